@@ -1,0 +1,1 @@
+//! The devices that run a job: a CUDA GPU, the emulator, and the CPU.

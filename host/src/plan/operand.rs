@@ -1,0 +1,115 @@
+//! Batches of matrices as a planner sees them: a layout within a buffer whose address is not yet known.
+
+use kernels_gpu::hw::global::Global;
+use kernels_gpu::tile::{Batch, Matrix};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+/// The memory that an operand lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Buffer {
+    /// The caller's buffer of this index.
+    Argument(usize),
+    /// The plan's workspace.
+    Workspace,
+}
+
+/// A batch of matrices. Strides count elements, and may be zero or negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand<T> {
+    pub buffer: Buffer,
+    /// Where the first element of the first matrix lies.
+    pub offset_bytes: isize,
+    pub batch: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub batch_stride: isize,
+    pub row_stride: isize,
+    pub column_stride: isize,
+    element: PhantomData<T>,
+}
+
+impl<T> Operand<T> {
+    /// An operand at the start of `buffer`. Shape and strides are in the order batch, rows, columns.
+    pub fn strided(buffer: Buffer, shape: [usize; 3], strides: [isize; 3]) -> Self {
+        let ([batch, rows, columns], [batch_stride, row_stride, column_stride]) = (shape, strides);
+        let element = PhantomData;
+        Operand { buffer, offset_bytes: 0, batch, rows, columns, batch_stride, row_stride, column_stride, element }
+    }
+
+    /// An operand that fills `buffer` in row-major order.
+    pub fn contiguous(buffer: Buffer, shape: [usize; 3]) -> Self {
+        Self::strided(buffer, shape, [(shape[1] * shape[2]) as isize, shape[2] as isize, 1])
+    }
+
+    /// Batch, rows and columns.
+    pub fn shape(&self) -> [usize; 3] {
+        [self.batch, self.rows, self.columns]
+    }
+
+    /// The same elements, with rows and columns exchanged.
+    pub fn transposed(self) -> Self {
+        let (row_stride, column_stride) = (self.column_stride, self.row_stride);
+        Operand { rows: self.columns, columns: self.rows, row_stride, column_stride, ..self }
+    }
+
+    /// The same block of every matrix.
+    pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows && columns.end <= self.columns, "the block lies outside the matrix");
+        let skipped = rows.start as isize * self.row_stride + columns.start as isize * self.column_stride;
+        Operand { rows: rows.len(), columns: columns.len(), ..self.advanced(skipped) }
+    }
+
+    /// A part of the batch.
+    pub fn matrices(self, range: Range<usize>) -> Self {
+        assert!(range.end <= self.batch, "the range lies outside the batch");
+        let skipped = range.start as isize * self.batch_stride;
+        Operand { batch: range.len(), ..self.advanced(skipped) }
+    }
+
+    /// The same layout, starting `elements` further on.
+    pub fn advanced(self, elements: isize) -> Self {
+        Operand { offset_bytes: self.offset_bytes + elements * size_of::<T>() as isize, ..self }
+    }
+
+    /// The same operand if `T` is `U`. This is how a generic planner reaches a kernel of one type.
+    pub fn of_type<U: Copy + 'static>(self) -> Option<Operand<U>>
+    where
+        T: 'static,
+    {
+        (&self as &dyn std::any::Any).downcast_ref().copied()
+    }
+}
+
+/// The addresses of one run.
+pub struct Bindings<'a> {
+    pub arguments: &'a [u64],
+    pub workspace: u64,
+}
+
+impl Bindings<'_> {
+    /// Where `buffer` starts.
+    pub fn address(&self, buffer: Buffer) -> u64 {
+        match buffer {
+            Buffer::Argument(index) => self.arguments[index],
+            Buffer::Workspace => self.workspace,
+        }
+    }
+
+    /// The first element of `operand`.
+    pub fn pointer<T>(&self, operand: Operand<T>) -> Global<T> {
+        Global::new(self.address(operand.buffer).wrapping_add_signed(operand.offset_bytes as i64))
+    }
+
+    /// `operand` as a kernel takes it.
+    pub fn batch<T: Copy>(&self, operand: Operand<T>) -> Batch<T> {
+        let first = Matrix {
+            origin: self.pointer(operand),
+            rows: operand.rows as u32,
+            columns: operand.columns as u32,
+            row_stride: operand.row_stride as i64,
+            column_stride: operand.column_stride as i64,
+        };
+        Batch { first, count: operand.batch as u32, stride: operand.batch_stride as i64 }
+    }
+}

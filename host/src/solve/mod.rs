@@ -1,0 +1,9 @@
+//! Plans for linear systems and least squares.
+
+mod least_squares;
+mod positive_definite;
+mod triangular;
+
+pub use least_squares::lstsq;
+pub use positive_definite::{factored, positive_definite};
+pub use triangular::triangular;
