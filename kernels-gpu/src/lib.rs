@@ -1,1 +1,18 @@
-//! Kernels.
+//! The GPU kernels of trifactor.
+//!
+//! One source has two targets. For `nvptx64` it becomes the PTX that ships with the `host` package; for any other
+//! target the same kernels run on an emulator. Only [`hw`] knows which.
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![cfg_attr(target_arch = "nvptx64", allow(internal_features, improper_ctypes, dead_code))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(abi_ptx, abi_unadjusted, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics)
+)]
+
+// Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
+#[allow(unexpected_cfgs)]
+#[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
+pub mod entry;
+pub mod hw;
+pub mod poison;
+pub mod tile;

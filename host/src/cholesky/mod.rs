@@ -5,7 +5,13 @@ use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
 /// Plans [`Job::Cholesky`](crate::job::Job::Cholesky).
-pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) -> Result<()> {
+pub fn factor<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    l: Operand<T>,
+    jitter: f64,
+    status: Operand<i32>,
+) -> Result<()> {
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }
 

@@ -36,11 +36,10 @@ impl Builder {
     ) {
         assert!(self.supports(kernel), "{} was planned for a device that cannot run it", kernel.info.name);
         if grid.blocks > 0 {
-            let with_arguments =
-                Box::new(move |at: &Bindings, launch: &mut dyn FnMut(*const u8)| {
-                    let arguments = arguments(at);
-                    launch((&raw const arguments).cast())
-                });
+            let with_arguments = Box::new(move |at: &Bindings, launch: &mut dyn FnMut(*const u8)| {
+                let arguments = arguments(at);
+                launch((&raw const arguments).cast())
+            });
             self.steps.push(Step::Launch { kernel: &kernel.info, grid, with_arguments });
         }
     }

@@ -5,10 +5,12 @@
 
 mod builder;
 mod operand;
+mod poison;
 mod tuning;
 
 pub use builder::Builder;
 pub use operand::{Bindings, Buffer, Operand};
+pub use poison::poison;
 pub use tuning::Tuning;
 
 use kernels_gpu::entry::{Grid, KernelInfo};

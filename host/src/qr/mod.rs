@@ -5,16 +5,36 @@ use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
 /// Plans [`Job::Geqrf`](crate::job::Job::Geqrf).
-pub fn geqrf<T: Real>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) -> Result<()> {
+pub fn geqrf<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    h: Operand<T>,
+    tau: Operand<T>,
+    status: Operand<i32>,
+) -> Result<()> {
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }
 
 /// Plans [`Job::Qr`](crate::job::Job::Qr).
-pub fn explicit<T: Real>(plan: &mut Builder, a: Operand<T>, q: Option<Operand<T>>, r: Operand<T>, positive: bool, status: Operand<i32>) -> Result<()> {
+pub fn explicit<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    q: Option<Operand<T>>,
+    r: Operand<T>,
+    positive: bool,
+    status: Operand<i32>,
+) -> Result<()> {
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }
 
 /// Plans [`Job::ApplyQ`](crate::job::Job::ApplyQ).
-pub fn apply_q<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, c: Operand<T>, out: Operand<T>, transposed: bool) -> Result<()> {
+pub fn apply_q<T: Real>(
+    plan: &mut Builder,
+    h: Operand<T>,
+    tau: Operand<T>,
+    c: Operand<T>,
+    out: Operand<T>,
+    transposed: bool,
+) -> Result<()> {
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }

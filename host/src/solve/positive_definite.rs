@@ -5,7 +5,14 @@ use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
 /// Plans [`Job::Solve`](crate::job::Job::Solve).
-pub fn positive_definite<T: Real>(plan: &mut Builder, a: Operand<T>, b: Operand<T>, x: Operand<T>, jitter: f64, status: Operand<i32>) -> Result<()> {
+pub fn positive_definite<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    jitter: f64,
+    status: Operand<i32>,
+) -> Result<()> {
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }
 

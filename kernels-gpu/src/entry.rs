@@ -1,0 +1,104 @@
+//! The table of kernels: for each instance, its arguments, its launch bounds and the function that it runs.
+
+use crate::poison;
+use core::marker::PhantomData;
+
+/// The oldest architecture that runs a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// sm_80, which every later GPU compiles.
+    Portable,
+    /// sm_90a, which only Hopper runs.
+    Hopper,
+}
+
+/// What a launch needs to know of a kernel.
+#[derive(Debug)]
+pub struct KernelInfo {
+    pub name: &'static str,
+    pub target: Target,
+    /// The threads of a block.
+    pub threads: u32,
+    /// How many blocks must fit on one multiprocessor, which caps the registers of a thread.
+    pub blocks_per_multiprocessor: u32,
+    pub shared_bytes: u32,
+    /// Runs one emulated thread. The pointer must be to the kernel's argument struct.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub run_thread: unsafe fn(*const u8),
+}
+
+/// A kernel that takes the struct `A`.
+pub struct Kernel<A> {
+    pub info: KernelInfo,
+    arguments: PhantomData<fn(A)>,
+}
+
+/// The blocks of a launch, along one axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub blocks: u32,
+    /// The blocks of one cluster. It divides `blocks`.
+    pub cluster: u32,
+}
+
+impl Grid {
+    /// Independent blocks.
+    pub fn blocks(count: usize) -> Grid {
+        Grid::clusters(count, 1)
+    }
+
+    /// `count` clusters of `size` blocks.
+    pub fn clusters(count: usize, size: usize) -> Grid {
+        assert!(count * size <= i32::MAX as usize, "a grid holds fewer than 2^31 blocks");
+        Grid { blocks: (count * size) as u32, cluster: size as u32 }
+    }
+}
+
+/// Declares each kernel: as a PTX entry when `--cfg` names it, or as a [`Kernel`] for the host.
+macro_rules! kernels {
+    ($($name:ident($arguments:ty): $target:ident, threads $threads:expr, blocks $blocks:expr, shared $shared:ty => $body:expr;)*) => {
+        $(
+            #[cfg(all(target_arch = "nvptx64", $name))]
+            #[unsafe(no_mangle)]
+            pub extern "ptx-kernel" fn $name(arguments: $arguments) {
+                $body(arguments)
+            }
+
+            #[cfg(not(target_arch = "nvptx64"))]
+            #[allow(non_upper_case_globals)]
+            pub static $name: Kernel<$arguments> = Kernel {
+                info: KernelInfo {
+                    name: stringify!($name),
+                    target: Target::$target,
+                    threads: $threads,
+                    blocks_per_multiprocessor: $blocks,
+                    shared_bytes: size_of::<$shared>() as u32,
+                    // SAFETY: the caller of `run_thread` passes a pointer to this type.
+                    run_thread: |arguments| $body(unsafe { arguments.cast::<$arguments>().read_unaligned() }),
+                },
+                arguments: PhantomData,
+            };
+        )*
+
+        /// Every kernel.
+        #[cfg(not(target_arch = "nvptx64"))]
+        pub static KERNELS: &[&KernelInfo] = &[$(&$name.info),*];
+    };
+}
+
+kernels! {
+    poison_f32(poison::Arguments<f32>): Portable, threads poison::THREADS, blocks 1, shared () => poison::fill_failed;
+    poison_f64(poison::Arguments<f64>): Portable, threads poison::THREADS, blocks 1, shared () => poison::fill_failed;
+
+    // QR on chip
+
+    // Blocked QR and matrix products
+
+    // QR as a wave of column blocks
+
+    // Cholesky
+
+    // Solves
+
+    // Probes of the hardware layer
+}

@@ -1,0 +1,45 @@
+//! Barriers in shared memory that count arrivals and bytes (`mbarrier`). Hopper only.
+//!
+//! A phase ends when all its arrivals have come and all the bytes that they announced have landed.
+
+use super::shared::Shared;
+use super::twin::asynchronous as twin;
+
+#[repr(C, align(8))]
+pub struct Barrier(u64);
+
+impl Shared<Barrier> {
+    /// Starts phase 0. [`publish_barriers`] and a block or cluster barrier must follow before any other use.
+    #[inline(always)]
+    #[track_caller]
+    pub fn init(self, arrivals: u32) {
+        twin::init_barrier(self.address(), arrivals);
+    }
+
+    /// Arrives, releasing this thread's writes to those who wait.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive(self) {
+        twin::arrive(self.address());
+    }
+
+    /// Arrives, and makes this phase wait for `bytes` more bytes of asynchronous writes.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_expecting(self, bytes: u32) {
+        twin::arrive_expecting(self.address(), bytes);
+    }
+
+    /// Waits for the end of the phase of this number. Only its parity counts, so a waiter may lag by one phase at most.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(self, phase: u32) {
+        twin::wait_barrier(self.address(), phase & 1);
+    }
+}
+
+/// Makes the barriers that this thread initialised visible to the copy engine and the cluster.
+#[inline(always)]
+pub fn publish_barriers() {
+    twin::publish_barriers();
+}

@@ -1,0 +1,187 @@
+//! Counting barriers and asynchronous writes. A write poisons its target at once, and lands only when waited for.
+
+use super::machine::{Cluster, POISON, fault, here, wait_until};
+use super::memory::{bytes_of, global};
+use super::races::{Clock, Use};
+use std::mem;
+
+/// A write that has started.
+#[derive(Clone)]
+pub struct PendingCopy {
+    to: u32,
+    data: Vec<u8>,
+}
+
+impl PendingCopy {
+    #[track_caller]
+    fn start(rank: usize, to: u32, data: Vec<u8>) -> Self {
+        let (cluster, thread) = here();
+        cluster.shared(thread, rank, to, data.len(), Use::Write).fill(POISON);
+        PendingCopy { to, data }
+    }
+}
+
+#[derive(Default)]
+pub struct CountingBarrier {
+    arrivals: u32,
+    missing_arrivals: u32,
+    missing_bytes: i64,
+    phase: u32,
+    writes: Vec<PendingCopy>,
+    released: Clock,
+    /// What had been released when the last phase ended.
+    completed: Clock,
+}
+
+impl CountingBarrier {
+    fn end_phase_if_complete(&mut self) {
+        if self.missing_arrivals == 0 && self.missing_bytes == 0 {
+            (self.phase, self.missing_arrivals) = (self.phase + 1, self.arrivals);
+            self.completed = self.released.clone();
+        }
+    }
+}
+
+impl Cluster {
+    #[track_caller]
+    fn counting_barrier(&mut self, rank: usize, address: u32) -> &mut CountingBarrier {
+        match self.blocks[rank].counting_barriers.get_mut(&address) {
+            Some(barrier) => barrier,
+            None => fault("the barrier was never initialised"),
+        }
+    }
+
+    /// The barrier, after releasing into it what `thread` has done.
+    #[track_caller]
+    fn released_into(&mut self, thread: usize, rank: usize, address: u32) -> &mut CountingBarrier {
+        let mut clock = mem::take(&mut self.counting_barrier(rank, address).released);
+        self.release(thread, &mut clock);
+        let barrier = self.counting_barrier(rank, address);
+        barrier.released = clock;
+        barrier
+    }
+
+    /// Lands the writes that count towards a barrier, as far as the end of its phase.
+    fn land(&mut self, rank: usize, address: u32) {
+        let phase = self.counting_barrier(rank, address).phase;
+        loop {
+            let barrier = self.counting_barrier(rank, address);
+            if barrier.phase != phase || barrier.writes.is_empty() {
+                return;
+            }
+            let write = barrier.writes.remove(0);
+            barrier.missing_bytes -= write.data.len() as i64;
+            barrier.end_phase_if_complete();
+            let span = self.span(rank, write.to, write.data.len());
+            self.blocks[rank].shared[span].copy_from_slice(&write.data);
+        }
+    }
+}
+
+#[track_caller]
+pub fn init_barrier(address: u32, arrivals: u32) {
+    let (cluster, thread) = here();
+    let rank = cluster.rank(thread);
+    cluster.shared(thread, rank, address, 8, Use::Write);
+    let barrier = CountingBarrier { arrivals, missing_arrivals: arrivals, ..Default::default() };
+    cluster.blocks[rank].counting_barriers.insert(address, barrier);
+}
+
+#[track_caller]
+pub fn arrive(address: u32) {
+    arrive_expecting(address, 0);
+}
+
+#[track_caller]
+pub fn arrive_expecting(address: u32, bytes: u32) {
+    let (cluster, thread) = here();
+    let rank = cluster.rank(thread);
+    cluster.shared(thread, rank, address, 8, Use::Read);
+    let barrier = cluster.released_into(thread, rank, address);
+    if barrier.missing_arrivals == 0 {
+        fault("an arrival came before the barrier's last phase had ended");
+    }
+    barrier.missing_arrivals -= 1;
+    barrier.missing_bytes += i64::from(bytes);
+    barrier.end_phase_if_complete();
+}
+
+#[track_caller]
+pub fn wait_barrier(address: u32, parity: u32) {
+    let (cluster, thread) = here();
+    let rank = cluster.rank(thread);
+    cluster.shared(thread, rank, address, 8, Use::Read);
+    let ended = move |cluster: &mut Cluster| cluster.counting_barrier(rank, address).phase & 1 != parity;
+    if !ended(cluster) {
+        wait_until("a counting barrier", move |cluster| {
+            if !ended(cluster) {
+                cluster.land(rank, address);
+            }
+            ended(cluster)
+        });
+    }
+    let cluster = here().0;
+    cluster.warps[thread / 32].clock.join(&cluster.blocks[rank].counting_barriers[&address].completed);
+}
+
+#[track_caller]
+fn write_counted(rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
+    let write = PendingCopy::start(rank, to, data);
+    let (cluster, thread) = here();
+    cluster.released_into(thread, rank, barrier).writes.push(write);
+}
+
+#[track_caller]
+pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
+    bulk_prefetch(from, bytes);
+    let (cluster, thread) = here();
+    write_counted(cluster.rank(thread), to, global(from, bytes as usize).to_vec(), barrier);
+}
+
+#[track_caller]
+pub fn bulk_prefetch(from: u64, bytes: u32) {
+    if bytes == 0 || !bytes.is_multiple_of(16) {
+        fault(format!("misaligned: a bulk copy of {bytes} bytes"));
+    }
+    global(from, bytes as usize);
+}
+
+#[track_caller]
+pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
+    write_counted(rank as usize, to, bytes_of(words)[..bytes].to_vec(), barrier);
+}
+
+#[track_caller]
+pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
+    let data = if wanted { global(from, bytes).to_vec() } else { vec![0; bytes] };
+    let (cluster, thread) = here();
+    let copy = PendingCopy::start(cluster.rank(thread), to, data);
+    let groups = &mut here().0.copies[thread];
+    match groups.back_mut() {
+        Some(open) => open.push(copy),
+        None => groups.push_back(vec![copy]),
+    }
+}
+
+pub fn commit_copies() {
+    let (cluster, thread) = here();
+    let groups = &mut cluster.copies[thread];
+    groups.resize(groups.len().max(1) + 1, Vec::new());
+}
+
+#[track_caller]
+pub fn wait_copies<const PENDING: u32>() {
+    let (cluster, thread) = here();
+    while cluster.copies[thread].len() > PENDING as usize + 1 {
+        for copy in cluster.copies[thread].pop_front().into_iter().flatten() {
+            cluster
+                .shared(thread, cluster.rank(thread), copy.to, copy.data.len(), Use::Write)
+                .copy_from_slice(&copy.data);
+        }
+    }
+}
+
+// The emulator has one view of memory, so these fences order nothing.
+pub fn publish_barriers() {}
+pub fn fence_async_shared() {}
+pub fn fence_async_global() {}

@@ -1,0 +1,105 @@
+//! The state of one emulated cluster, and the running thread's way to it.
+
+use super::asynchronous::{CountingBarrier, PendingCopy};
+use super::races::{Clock, Shadow};
+use super::scheduler::Fault;
+use super::sync::{Gathering, WarpBarrier};
+use super::wgmma::Products;
+use corosensei::Yielder;
+use std::cell::Cell;
+use std::collections::{HashMap, VecDeque};
+use std::fmt::Display;
+use std::ops::Range;
+use std::panic::{Location, resume_unwind};
+
+/// Fresh shared memory is filled with this byte, which makes NaN in every floating-point type.
+pub const POISON: u8 = 0xff;
+
+/// Where shared memory starts, as on Hopper, whose first KiB is reserved.
+pub const SHARED_BASE: u32 = 1024;
+
+pub struct Block {
+    pub shared: Vec<u8>,
+    pub shadows: Vec<Shadow>,
+    pub named_barriers: [WarpBarrier; 16],
+    pub counting_barriers: HashMap<u32, CountingBarrier>,
+    pub running_threads: usize,
+}
+
+pub struct Warp {
+    pub clock: Clock,
+    pub gathering: Gathering,
+    pub products: Products,
+}
+
+/// Threads and warps are numbered through the whole cluster.
+pub struct Cluster {
+    pub first_block: u32,
+    pub grid_size: u32,
+    pub block_size: usize,
+    pub regions: Vec<Range<u64>>,
+    pub blocks: Vec<Block>,
+    pub warps: Vec<Warp>,
+    pub barrier: WarpBarrier,
+    /// Each thread's groups of `cp.async`; the last is still open.
+    pub copies: Vec<VecDeque<Vec<PendingCopy>>>,
+}
+
+/// What a suspended thread waits for. The condition lives on that thread's stack.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub over: *const dyn Fn(&mut Cluster) -> bool,
+    pub what: &'static str,
+    pub site: &'static Location<'static>,
+}
+
+/// The thread that is running.
+#[derive(Clone, Copy)]
+pub struct Running {
+    pub cluster: *mut Cluster,
+    pub thread: usize,
+    pub yielder: *const Yielder<(), Wait>,
+}
+
+thread_local! {
+    pub static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
+}
+
+fn running() -> Running {
+    RUNNING.get().expect("a kernel was called outside the emulator")
+}
+
+/// The running thread's cluster, and its index there. The reference must not be kept across a wait.
+pub fn here<'a>() -> (&'a mut Cluster, usize) {
+    let running = running();
+    // SAFETY: one coroutine runs at a time, and the scheduler keeps the cluster in place until all have ended.
+    (unsafe { &mut *running.cluster }, running.thread)
+}
+
+/// Lets other threads run until `over` holds. It always gives them a turn, which is what shuffles the warps.
+#[track_caller]
+pub fn wait_until(what: &'static str, over: impl Fn(&mut Cluster) -> bool + 'static) {
+    let me = running();
+    // SAFETY: the yielder outlives its coroutine's body, and `over` outlives the suspension.
+    unsafe { &*me.yielder }.suspend(Wait { over: &raw const over, what, site: Location::caller() });
+    RUNNING.set(Some(me));
+}
+
+/// Ends the launch, blaming the running thread.
+#[cold]
+#[track_caller]
+pub fn fault(cause: impl Display) -> ! {
+    let (cluster, thread) = here();
+    resume_unwind(Box::new(Fault(format!("{cause}: {} at {}", cluster.name(thread), Location::caller()))))
+}
+
+impl Cluster {
+    pub fn rank(&self, thread: usize) -> usize {
+        thread / self.block_size
+    }
+
+    /// A thread, in words.
+    pub fn name(&self, thread: usize) -> String {
+        format!("thread {} of block {}", thread % self.block_size, self.first_block as usize + self.rank(thread))
+    }
+}

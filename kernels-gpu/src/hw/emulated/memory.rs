@@ -1,0 +1,100 @@
+//! Checked loads, stores and atomics. Global addresses are the host's own.
+
+use super::machine::{SHARED_BASE, fault, here, wait_until};
+use super::races::Use;
+use std::ptr;
+
+pub fn shared_base() -> u32 {
+    SHARED_BASE
+}
+
+pub fn bytes_of(words: [u32; 4]) -> [u8; 16] {
+    // SAFETY: both types are 16 bytes of plain data.
+    unsafe { std::mem::transmute(words) }
+}
+
+fn words_of(bytes: &[u8]) -> [u32; 4] {
+    let mut words = [0; 4];
+    // SAFETY: no more than the 16 bytes of `words` are written.
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), words.as_mut_ptr().cast(), bytes.len().min(16)) };
+    words
+}
+
+/// The bytes at a global address, after checking bounds and alignment.
+#[track_caller]
+pub fn global<'a>(address: u64, bytes: usize) -> &'a mut [u8] {
+    let end = address.saturating_add(bytes as u64);
+    if !here().0.regions.iter().any(|region| region.start <= address && end <= region.end) {
+        fault(format!("overrun: {bytes} global bytes at {address:#x} lie in no buffer"));
+    }
+    if !address.is_multiple_of(bytes.min(16) as u64) {
+        fault(format!("misaligned: {bytes} global bytes at {address:#x}"));
+    }
+    // SAFETY: the caller of `emulate` vouches for the regions, and the slice is dropped within the primitive.
+    unsafe { std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(address as usize), bytes) }
+}
+
+#[track_caller]
+pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
+    let (cluster, thread) = here();
+    words_of(cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Read))
+}
+
+#[track_caller]
+pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
+    let (cluster, thread) = here();
+    cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Write).copy_from_slice(&bytes_of(words)[..bytes]);
+}
+
+#[track_caller]
+pub fn load_remote(rank: u32, address: u32) -> u32 {
+    let (cluster, thread) = here();
+    words_of(cluster.shared(thread, rank as usize, address, 4, Use::Read))[0]
+}
+
+#[track_caller]
+pub fn load_global(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
+    if wanted { words_of(global(address, bytes)) } else { [0; 4] }
+}
+
+#[track_caller]
+pub fn store_global(address: u64, bytes: usize, wanted: bool, words: [u32; 4]) {
+    if wanted {
+        global(address, bytes).copy_from_slice(&bytes_of(words)[..bytes]);
+    }
+}
+
+#[track_caller]
+pub fn prefetch(address: u64) {
+    global(address, 1);
+}
+
+#[track_caller]
+pub fn fetch_add(address: u64, amount: u32) -> u32 {
+    let old = acquire(address);
+    store_global(address, 4, true, [old.wrapping_add(amount); 4]);
+    old
+}
+
+#[track_caller]
+pub fn raise_to(address: u64, value: u32) {
+    store_global(address, 4, true, [acquire(address).max(value); 4]);
+}
+
+#[track_caller]
+pub fn release_add(address: u64, amount: u32) {
+    fetch_add(address, amount);
+}
+
+#[track_caller]
+pub fn acquire(address: u64) -> u32 {
+    load_global(address, 4, true)[0]
+}
+
+#[track_caller]
+pub fn wait_for(address: u64, least: u32) -> u32 {
+    if acquire(address) < least {
+        wait_until("a flag", move |_| acquire(address) >= least);
+    }
+    acquire(address)
+}

@@ -1,0 +1,103 @@
+//! Finds races on shared memory with vector clocks.
+//!
+//! Each warp counts its own epochs, and knows the last epoch of every other warp that it has synchronised with. A word
+//! remembers its last write and its last read; the random order of warps varies which read that is.
+
+use super::machine::{Cluster, SHARED_BASE, fault};
+use std::ops::Range;
+
+/// For each warp of the cluster, the last of its epochs that is known to be over.
+#[derive(Clone, Default)]
+pub struct Clock(Vec<u32>);
+
+impl Clock {
+    pub fn start(warp: usize, warps: usize) -> Clock {
+        Clock((0..warps).map(|other| u32::from(other == warp)).collect())
+    }
+
+    pub fn join(&mut self, other: &Clock) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
+            *mine = (*mine).max(*theirs);
+        }
+    }
+
+    /// Ends the current epoch of `warp`, whose clock this is.
+    pub fn tick(&mut self, warp: usize) {
+        self.0[warp] += 1;
+    }
+
+    /// Whether `earlier` is ordered before whatever `thread`, whose warp's clock this is, does next.
+    fn covers(&self, earlier: Access, thread: usize) -> bool {
+        let (other, known) = (earlier.thread as usize, self.0[earlier.thread as usize / 32]);
+        earlier.epoch < known || (earlier.epoch == known && (other == thread || other / 32 != thread / 32))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Access {
+    thread: u32,
+    epoch: u32,
+}
+
+/// The history of one word.
+#[derive(Clone, Copy, Default)]
+pub struct Shadow {
+    write: Access,
+    read: Access,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Use {
+    Read,
+    Write,
+}
+
+impl Cluster {
+    /// The bytes at `address` in the block `rank`, after checking and recording this use of them by `thread`.
+    #[track_caller]
+    pub fn shared(&mut self, thread: usize, rank: usize, address: u32, bytes: usize, how: Use) -> &mut [u8] {
+        let span = self.span(rank, address, bytes);
+        let clock = &self.warps[thread / 32].clock;
+        let now = Access { thread: thread as u32, epoch: clock.0[thread / 32] };
+        let mut rival = None;
+        for shadow in &mut self.blocks[rank].shadows[span.start / 4..span.end.div_ceil(4)] {
+            if !clock.covers(shadow.write, thread) {
+                rival = Some(("write", shadow.write));
+            } else if how == Use::Write && !clock.covers(shadow.read, thread) {
+                rival = Some(("read", shadow.read));
+            }
+            // Two threads may own the halves of one word, so half words leave no history.
+            if bytes >= 4 {
+                *(if how == Use::Write { &mut shadow.write } else { &mut shadow.read }) = now;
+            }
+        }
+        if let Some((what, other)) = rival {
+            let other = self.name(other.thread as usize);
+            fault(format!("race on shared byte {} between a {what} by {other} and this {how:?}", span.start));
+        }
+        &mut self.blocks[rank].shared[span]
+    }
+
+    /// The place of these bytes in the block's memory, after checking bounds and alignment.
+    #[track_caller]
+    pub fn span(&self, rank: usize, address: u32, bytes: usize) -> Range<usize> {
+        let start = address.wrapping_sub(SHARED_BASE) as usize;
+        match self.blocks.get(rank) {
+            None => fault(format!("the cluster has no block {rank}")),
+            Some(block) if block.running_threads == 0 => fault(format!("block {rank} of the cluster has ended")),
+            Some(block) if start + bytes > block.shared.len() => {
+                fault(format!("overrun: {bytes} bytes at {start} of {} shared bytes", block.shared.len()))
+            }
+            _ if !start.is_multiple_of(bytes.min(16)) => fault(format!("misaligned: {bytes} shared bytes at {start}")),
+            _ => start..start + bytes,
+        }
+    }
+
+    /// Adds what the warp of `thread` has done so far to `into`, and starts its next epoch.
+    pub fn release(&mut self, thread: usize, into: &mut Clock) {
+        let clock = &mut self.warps[thread / 32].clock;
+        into.join(clock);
+        clock.tick(thread / 32);
+    }
+}

@@ -1,0 +1,178 @@
+//! Runs a launch: a few clusters at a time, their warps in a seeded random order.
+
+use super::machine::{Block, Cluster, POISON, RUNNING, Running, Wait, Warp};
+use super::races::{Clock, Shadow};
+use crate::entry::{Grid, KernelInfo};
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult};
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fmt, ptr};
+
+/// Enough for blocks to overtake each other, and few enough that a kernel which needs all at once deadlocks.
+const RESIDENT_CLUSTERS: usize = 3;
+
+/// The most times that a warp goes on before another has a turn.
+const LONGEST_TURN: u32 = 48;
+
+const STACK_BYTES: usize = 512 * 1024;
+
+thread_local! {
+    /// Mapping a stack costs more than running most threads.
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A kernel did something that is undefined, or would hang, on a GPU.
+#[derive(Debug)]
+pub struct Fault(pub String);
+
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// One launch on the emulator.
+pub struct Launch<'a> {
+    pub kernel: &'a KernelInfo,
+    pub grid: Grid,
+    /// The kernel's argument struct.
+    pub arguments: *const u8,
+    /// The host addresses that stand for global memory.
+    pub regions: &'a [Range<u64>],
+    /// Decides the order of the warps.
+    pub seed: u64,
+}
+
+/// Runs a launch to its end.
+///
+/// # Safety
+/// `arguments` points to the kernel's argument struct, and the kernel's use of `regions` is valid for the call.
+pub unsafe fn emulate(launch: &Launch) -> Result<(), Fault> {
+    catch_unwind(AssertUnwindSafe(|| run(launch)))
+        .unwrap_or_else(|payload| match payload.downcast::<Fault>() {
+            Ok(fault) => Err(*fault),
+            Err(panic) => Err(Fault(panic.downcast_ref::<String>().cloned().unwrap_or("a thread panicked".into()))),
+        })
+        .map_err(|Fault(cause)| Fault(format!("{}: {cause}", launch.kernel.name)))
+}
+
+fn run(launch: &Launch) -> Result<(), Fault> {
+    let mut random = fastrand::Rng::with_seed(launch.seed);
+    let mut unstarted = (0..launch.grid.blocks).step_by(launch.grid.cluster as usize);
+    let mut resident: Vec<Resident> = Vec::new();
+    loop {
+        resident.retain(|cluster| cluster.threads.iter().any(Option::is_some));
+        let room = RESIDENT_CLUSTERS - resident.len();
+        resident.extend(unstarted.by_ref().take(room).map(|first_block| Resident::start(launch, first_block)));
+        if resident.is_empty() {
+            return Ok(());
+        }
+        let warps = resident[0].threads.len() / 32;
+        let mut order: Vec<usize> = (0..resident.len() * warps).collect();
+        random.shuffle(&mut order);
+        let mut progressed = false;
+        for index in order {
+            let (cluster, turn) = (&mut resident[index / warps], random.u32(1..=LONGEST_TURN));
+            progressed |= (0..turn).take_while(|_| cluster.advance(index % warps, random.bool())).count() > 0;
+        }
+        if !progressed {
+            return Err(deadlock(&resident));
+        }
+    }
+}
+
+/// Names one thread for each place where threads are stuck.
+fn deadlock(resident: &[Resident]) -> Fault {
+    let mut places = std::collections::BTreeMap::new();
+    for cluster in resident {
+        for (index, thread) in cluster.threads.iter().enumerate() {
+            if let Some(Thread { wait: Some(wait), .. }) = thread {
+                let place = format!("waits for {} at {}", wait.what, wait.site);
+                places.entry(place).or_insert_with(|| cluster.state.name(index));
+            }
+        }
+    }
+    let stuck: Vec<String> = places.iter().map(|(place, thread)| format!("{thread} {place}")).collect();
+    Fault(format!("deadlock or divergent barrier: {}", stuck.join("; ")))
+}
+
+struct Thread {
+    coroutine: Coroutine<(), Wait, ()>,
+    wait: Option<Wait>,
+}
+
+struct Resident {
+    /// `None` once a thread has ended.
+    threads: Vec<Option<Thread>>,
+    state: Box<Cluster>,
+}
+
+impl Resident {
+    fn start(launch: &Launch, first_block: u32) -> Resident {
+        let (block_size, shared_bytes) = (launch.kernel.threads as usize, launch.kernel.shared_bytes as usize);
+        assert!(block_size.is_multiple_of(32), "a block is whole warps");
+        let thread_count = block_size * launch.grid.cluster as usize;
+        let block = |_| Block {
+            shared: vec![POISON; shared_bytes],
+            shadows: vec![Shadow::default(); shared_bytes.div_ceil(4)],
+            named_barriers: Default::default(),
+            counting_barriers: HashMap::new(),
+            running_threads: block_size,
+        };
+        let warp = |index| Warp {
+            clock: Clock::start(index, thread_count / 32),
+            gathering: Default::default(),
+            products: Default::default(),
+        };
+        let state = Box::new(Cluster {
+            first_block,
+            grid_size: launch.grid.blocks,
+            block_size,
+            regions: launch.regions.to_vec(),
+            blocks: (0..launch.grid.cluster).map(block).collect(),
+            warps: (0..thread_count / 32).map(warp).collect(),
+            barrier: Default::default(),
+            copies: vec![VecDeque::new(); thread_count],
+        });
+        let (run_thread, arguments) = (launch.kernel.run_thread, launch.arguments);
+        let thread = |_| {
+            let stack = SPARE_STACKS.with_borrow_mut(Vec::pop);
+            let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
+            let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
+                RUNNING.set(RUNNING.get().map(|running| Running { yielder, ..running }));
+                // SAFETY: the caller of `emulate` vouches for the arguments.
+                unsafe { run_thread(arguments) }
+            });
+            Some(Thread { coroutine, wait: None })
+        };
+        Resident { threads: (0..thread_count).map(thread).collect(), state }
+    }
+
+    /// Runs each lane of `warp` that can go on, up to its next wait. Tells whether there was one.
+    fn advance(&mut self, warp: usize, backwards: bool) -> bool {
+        let mut progressed = false;
+        for lane in 0..32 {
+            let index = warp * 32 + if backwards { 31 - lane } else { lane };
+            let Some(thread) = &mut self.threads[index] else { continue };
+            RUNNING.set(Some(Running { cluster: &raw mut *self.state, thread: index, yielder: ptr::null() }));
+            // SAFETY: the condition lives on the stack of this thread, which is suspended.
+            if thread.wait.is_some_and(|wait| !unsafe { (*wait.over)(&mut self.state) }) {
+                continue;
+            }
+            progressed = true;
+            match thread.coroutine.resume(()) {
+                CoroutineResult::Yield(wait) => thread.wait = Some(wait),
+                CoroutineResult::Return(()) => {
+                    let ended = self.threads[index].take().map(|thread| thread.coroutine.into_stack());
+                    SPARE_STACKS.with_borrow_mut(|stacks| stacks.extend(ended));
+                    let rank = self.state.rank(index);
+                    self.state.blocks[rank].running_threads -= 1;
+                }
+            }
+        }
+        progressed
+    }
+}

@@ -1,0 +1,165 @@
+//! Barriers and exchanges among whole warps.
+
+use super::machine::{Cluster, fault, here, wait_until};
+use super::races::Clock;
+use std::panic::Location;
+use std::{array, mem, ptr};
+
+pub fn thread_index() -> u32 {
+    let (cluster, thread) = here();
+    (thread % cluster.block_size) as u32
+}
+
+pub fn block_index() -> u32 {
+    here().0.first_block + cluster_rank()
+}
+
+pub fn grid_size() -> u32 {
+    here().0.grid_size
+}
+
+pub fn cluster_rank() -> u32 {
+    let (cluster, thread) = here();
+    cluster.rank(thread) as u32
+}
+
+pub fn cluster_size() -> u32 {
+    here().0.blocks.len() as u32
+}
+
+/// The lanes of one warp that have reached its next collective instruction.
+#[derive(Default)]
+pub struct Gathering {
+    /// Each lane's `(I, Option<O>)`, on that lane's stack.
+    slots: [*mut (); 32],
+    arrived: usize,
+    round: u64,
+    site: Option<&'static Location<'static>>,
+}
+
+/// Runs a collective instruction: the last lane to arrive turns all the inputs into all the outputs.
+#[track_caller]
+pub fn gather<I: Copy, O>(input: I, instruction: impl FnOnce(&[I; 32]) -> [O; 32]) -> O {
+    let (cluster, thread) = here();
+    let mut slot: (I, Option<O>) = (input, None);
+    let (gathering, site) = (&mut cluster.warps[thread / 32].gathering, Location::caller());
+    let first_site = *gathering.site.get_or_insert(site);
+    if !ptr::eq(first_site, site) && first_site != site {
+        fault(format!("divergent barrier or shuffle: other lanes wait at {first_site}"));
+    }
+    gathering.slots[thread % 32] = (&raw mut slot).cast();
+    gathering.arrived += 1;
+    let round = gathering.round;
+    if gathering.arrived == 32 {
+        (gathering.arrived, gathering.site, gathering.round) = (0, None, round + 1);
+        let slots = gathering.slots.map(<*mut ()>::cast::<(I, Option<O>)>);
+        // SAFETY: every lane waits at this same call, so each slot is alive and of this type.
+        let outputs = instruction(&slots.map(|slot| unsafe { (*slot).0 }));
+        for (slot, output) in slots.into_iter().zip(outputs) {
+            unsafe { (*slot).1 = Some(output) };
+        }
+    }
+    wait_until("its warp", move |cluster| cluster.warps[thread / 32].gathering.round > round);
+    slot.1.expect("the last lane wrote every output")
+}
+
+#[track_caller]
+pub fn sync_warp() {
+    gather((), |_| {
+        let (cluster, thread) = here();
+        cluster.warps[thread / 32].clock.tick(thread / 32);
+        [(); 32]
+    });
+}
+
+#[track_caller]
+pub fn shuffle(words: [u32; 4], _count: usize, lane: u32) -> [u32; 4] {
+    gather((words, lane as usize % 32), |lanes| array::from_fn(|me| lanes[lanes[me].1].0))
+}
+
+#[track_caller]
+pub fn shuffle_xor(words: [u32; 4], count: usize, mask: u32) -> [u32; 4] {
+    shuffle(words, count, here().1 as u32 ^ mask)
+}
+
+#[track_caller]
+pub fn ballot(vote: bool) -> u32 {
+    gather(vote, |votes| [votes.iter().rev().fold(0, |bits, &vote| bits << 1 | u32::from(vote)); 32])
+}
+
+#[track_caller]
+pub fn warp_max(value: u32) -> u32 {
+    gather(value, |values| [values.iter().copied().fold(0, u32::max); 32])
+}
+
+/// A barrier that counts warps.
+#[derive(Default)]
+pub struct WarpBarrier {
+    arrived: usize,
+    clock: Clock,
+    vote: bool,
+    round: u64,
+    /// The warps to release at the end of this round.
+    waiting: Vec<usize>,
+    /// The result of the last round's vote.
+    outcome: bool,
+}
+
+/// Arrives at the block's barrier `id`, or at the cluster's for `None`. If it waits, it returns the vote.
+#[track_caller]
+fn meet(id: Option<u32>, threads: usize, waits: bool, vote: bool) -> bool {
+    let thread = here().1;
+    let find = move |cluster: &mut Cluster| -> *mut WarpBarrier {
+        let rank = cluster.rank(thread);
+        id.map_or(&raw mut cluster.barrier, |id| &raw mut cluster.blocks[rank].named_barriers[id as usize])
+    };
+    let round = gather(vote, |votes| {
+        let cluster = here().0;
+        // SAFETY: nothing below reaches the barrier through `cluster`.
+        let barrier = unsafe { &mut *find(cluster) };
+        let round = barrier.round;
+        cluster.release(thread, &mut barrier.clock);
+        barrier.arrived += 32;
+        barrier.vote |= votes.contains(&true);
+        barrier.waiting.extend(waits.then_some(thread / 32));
+        if barrier.arrived == threads {
+            let next = WarpBarrier { round: round + 1, outcome: barrier.vote, ..Default::default() };
+            let ended = mem::replace(barrier, next);
+            for warp in ended.waiting {
+                cluster.warps[warp].clock.join(&ended.clock);
+            }
+        }
+        [round; 32]
+    });
+    if waits {
+        // SAFETY: the pointer is fresh, and only read.
+        wait_until("a barrier", move |cluster| unsafe { (*find(cluster)).round } > round);
+    }
+    // SAFETY: as above. A vote takes the whole block, so no later round can have ended.
+    unsafe { (*find(here().0)).outcome }
+}
+
+#[track_caller]
+pub fn sync_block() {
+    sync_block_or(false);
+}
+
+#[track_caller]
+pub fn sync_block_or(vote: bool) -> bool {
+    meet(Some(0), here().0.block_size, true, vote)
+}
+
+#[track_caller]
+pub fn sync_named(id: u32, threads: u32) {
+    meet(Some(id), threads as usize, true, false);
+}
+
+#[track_caller]
+pub fn arrive_named(id: u32, threads: u32) {
+    meet(Some(id), threads as usize, false, false);
+}
+
+#[track_caller]
+pub fn sync_cluster() {
+    meet(None, here().0.warps.len() * 32, true, false);
+}

@@ -1,0 +1,126 @@
+//! Typed addresses in global memory, and the flags through which blocks hand data over.
+
+use super::twin::memory as twin;
+use super::{Plain, from_words, to_words};
+use core::marker::PhantomData;
+
+/// The address of a `T` in global memory.
+#[repr(transparent)]
+pub struct Global<T> {
+    address: u64,
+    target: PhantomData<T>,
+}
+
+impl<T> Clone for Global<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Global<T> {}
+
+impl<T> Global<T> {
+    #[inline(always)]
+    pub fn new(address: u64) -> Self {
+        Global { address, target: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> u64 {
+        self.address
+    }
+
+    /// The address `count` values of `T` further on.
+    #[inline(always)]
+    pub fn offset(self, count: impl Into<i64>) -> Self {
+        Global::new(self.address.wrapping_add_signed(count.into().wrapping_mul(size_of::<T>() as i64)))
+    }
+
+    #[inline(always)]
+    pub fn cast<U>(self) -> Global<U> {
+        Global::new(self.address)
+    }
+
+    /// Asks for this address's cache line to be brought into L2.
+    #[inline(always)]
+    #[track_caller]
+    pub fn prefetch(self) {
+        twin::prefetch(self.address);
+    }
+}
+
+impl<T, const N: usize> Global<[T; N]> {
+    /// The address of an element.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at(self, index: u32) -> Global<T> {
+        debug_assert!((index as usize) < N, "index {index} overruns a global array of {N}");
+        self.cast::<T>().offset(index)
+    }
+}
+
+impl<T: Plain> Global<T> {
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(self) -> T {
+        self.load_if(true)
+    }
+
+    /// Loads without a branch. Gives zero, and touches nothing, unless `wanted`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_if(self, wanted: bool) -> T {
+        from_words(twin::load_global(self.address, size_of::<T>(), wanted))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(self, value: T) {
+        self.store_if(true, value);
+    }
+
+    /// Stores without a branch.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store_if(self, wanted: bool, value: T) {
+        twin::store_global(self.address, size_of::<T>(), wanted, to_words(value));
+    }
+}
+
+impl Global<u32> {
+    /// Adds atomically and returns the old value. It orders nothing else.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_add(self, amount: u32) -> u32 {
+        twin::fetch_add(self.address, amount)
+    }
+
+    /// Raises the value to at least `value`, atomically. It orders nothing else.
+    #[inline(always)]
+    #[track_caller]
+    pub fn raise_to(self, value: u32) {
+        twin::raise_to(self.address, value);
+    }
+
+    /// Adds atomically, after every write that this thread made or has waited for at a barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub fn release_add(self, amount: u32) {
+        twin::release_add(self.address, amount);
+    }
+
+    /// Reads the value, and sees every write that was released into it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn acquire(self) -> u32 {
+        twin::acquire(self.address)
+    }
+
+    /// Like [`acquire`](Self::acquire), but waits until the value is at least `least`. Traps after many seconds.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_for(self, least: u32) -> u32 {
+        twin::wait_for(self.address, least)
+    }
+}

@@ -1,0 +1,62 @@
+//! The hardware layer: threads, memory, barriers and tensor cores.
+//!
+//! The modules here give each primitive its type and its contract. `ptx/` implements them with instructions, and its
+//! twin `emulated/` on a CPU. Names follow `cuda_std` where it has one.
+//!
+//! Loads and stores are safe to call because a kernel's addresses come from a plan, whose layouts were checked against
+//! the buffers. The emulator checks every access.
+
+pub mod barrier;
+pub mod cluster;
+pub mod copy;
+pub mod global;
+pub mod math;
+pub mod shared;
+pub mod thread;
+pub mod warp;
+pub mod wgmma;
+
+#[cfg(target_arch = "nvptx64")]
+mod ptx;
+#[cfg(target_arch = "nvptx64")]
+use ptx as twin;
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod emulated;
+#[cfg(not(target_arch = "nvptx64"))]
+use emulated as twin;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use emulated::scheduler::{Fault, Launch, emulate};
+
+/// Data that one instruction moves: 2, 4, 8 or 16 bytes, at an address that is a multiple of that size.
+///
+/// # Safety
+/// The type has no padding, and any bits are a valid value.
+pub unsafe trait Plain: Copy + 'static {}
+
+// SAFETY: numbers, and arrays of them, have no padding and no invalid values.
+unsafe impl Plain for u16 {}
+unsafe impl Plain for u32 {}
+unsafe impl Plain for i32 {}
+unsafe impl Plain for u64 {}
+unsafe impl Plain for f32 {}
+unsafe impl Plain for f64 {}
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
+
+/// The bytes of `value` as words, padded with zeros.
+#[inline(always)]
+fn to_words<T: Plain>(value: T) -> [u32; 4] {
+    const { assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16)) };
+    let mut words = [0; 4];
+    // SAFETY: `T` fits, and has no padding.
+    unsafe { words.as_mut_ptr().cast::<T>().write_unaligned(value) };
+    words
+}
+
+/// The inverse of [`to_words`].
+#[inline(always)]
+fn from_words<T: Plain>(words: [u32; 4]) -> T {
+    const { assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16)) };
+    // SAFETY: `T` is no larger than the words, and any bits are valid.
+    unsafe { words.as_ptr().cast::<T>().read_unaligned() }
+}

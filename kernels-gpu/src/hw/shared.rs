@@ -1,0 +1,89 @@
+//! Typed addresses in the block's shared memory.
+
+use super::twin::memory as twin;
+use super::{Plain, from_words, to_words};
+use core::marker::PhantomData;
+
+/// The address of a `T` in shared memory.
+pub struct Shared<T> {
+    address: u32,
+    target: PhantomData<T>,
+}
+
+impl<T> Clone for Shared<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Shared<T> {}
+
+/// The block's shared memory, aligned to 1024 bytes. `T` is the struct that the kernel's entry names.
+#[inline(always)]
+pub fn dynamic_shared_mem<T>() -> Shared<T> {
+    Shared { address: twin::shared_base(), target: PhantomData }
+}
+
+/// `field!(shared.name)` is the address of that field of the struct at `shared`.
+#[macro_export]
+macro_rules! field {
+    ($shared:ident $(. $name:ident)+) => {
+        // SAFETY: `project` passes a pointer to room for the whole struct, and nothing is read through it.
+        $shared.project(|whole| unsafe { &raw const (*whole)$(.$name)+ })
+    };
+}
+
+impl<T> Shared<T> {
+    #[inline(always)]
+    pub fn address(self) -> u32 {
+        self.address
+    }
+
+    /// The address `count` values of `T` further on.
+    #[inline(always)]
+    pub fn offset(self, count: u32) -> Self {
+        self.offset_bytes(count.wrapping_mul(size_of::<T>() as u32))
+    }
+
+    #[inline(always)]
+    pub fn offset_bytes(self, bytes: u32) -> Self {
+        Shared { address: self.address.wrapping_add(bytes), target: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn cast<U>(self) -> Shared<U> {
+        Shared { address: self.address, target: PhantomData }
+    }
+
+    /// The address of the part that `part` picks; see [`field!`](crate::field).
+    #[inline(always)]
+    pub fn project<U>(self, part: impl FnOnce(*const T) -> *const U) -> Shared<U> {
+        let room = core::mem::MaybeUninit::<T>::uninit(); // Only its address is used, so the optimiser removes it.
+        self.offset_bytes((part(room.as_ptr()).addr() - room.as_ptr().addr()) as u32).cast()
+    }
+}
+
+impl<T, const N: usize> Shared<[T; N]> {
+    /// The address of an element.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at(self, index: u32) -> Shared<T> {
+        debug_assert!((index as usize) < N, "index {index} overruns a shared array of {N}");
+        self.cast::<T>().offset(index)
+    }
+}
+
+impl<T: Plain> Shared<T> {
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(self) -> T {
+        from_words(twin::load_shared(self.address, size_of::<T>()))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(self, value: T) {
+        twin::store_shared(self.address, size_of::<T>(), to_words(value));
+    }
+}

@@ -1,0 +1,46 @@
+//! A thread's place in the launch, and the barriers of its block.
+
+use super::twin::sync as twin;
+
+#[inline(always)]
+pub fn thread_idx_x() -> u32 {
+    twin::thread_index()
+}
+
+#[inline(always)]
+pub fn block_idx_x() -> u32 {
+    twin::block_index()
+}
+
+#[inline(always)]
+pub fn grid_dim_x() -> u32 {
+    twin::grid_size()
+}
+
+/// Waits for every thread of the block, and orders their memory accesses.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads() {
+    twin::sync_block();
+}
+
+/// Like [`sync_threads`], and tells whether any thread passed `true`.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_or(vote: bool) -> bool {
+    twin::sync_block_or(vote)
+}
+
+/// Waits at the barrier `id` (1 to 15) until `threads` threads, in whole warps, have arrived.
+#[inline(always)]
+#[track_caller]
+pub fn sync_named(id: u32, threads: u32) {
+    twin::sync_named(id, threads);
+}
+
+/// Counts this warp at the barrier `id` without waiting.
+#[inline(always)]
+#[track_caller]
+pub fn arrive_named(id: u32, threads: u32) {
+    twin::arrive_named(id, threads);
+}

@@ -1,0 +1,72 @@
+//! Strided views of matrices in global memory.
+
+use super::Scalar;
+use crate::hw::global::Global;
+
+/// One matrix. Strides count elements.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Matrix<T> {
+    pub origin: Global<T>,
+    pub rows: u32,
+    pub columns: u32,
+    pub row_stride: i64,
+    pub column_stride: i64,
+}
+
+impl<T: Copy> Matrix<T> {
+    /// The address of an element.
+    #[inline(always)]
+    pub fn at(self, row: u32, column: u32) -> Global<T> {
+        self.origin.offset(i64::from(row) * self.row_stride + i64::from(column) * self.column_stride)
+    }
+
+    #[inline(always)]
+    pub fn contains(self, row: u32, column: u32) -> bool {
+        (row < self.rows) & (column < self.columns)
+    }
+
+    /// The same elements, with rows and columns exchanged.
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        let Matrix { origin, rows, columns, row_stride, column_stride } = self;
+        Matrix { origin, rows: columns, columns: rows, row_stride: column_stride, column_stride: row_stride }
+    }
+
+    /// Everything below and to the right of an element, that element included. It may be empty.
+    #[inline(always)]
+    pub fn from(self, row: u32, column: u32) -> Self {
+        let (rows, columns) = (self.rows.saturating_sub(row), self.columns.saturating_sub(column));
+        Matrix { origin: self.at(row, column), rows, columns, ..self }
+    }
+}
+
+impl<T: Scalar> Matrix<T> {
+    /// An element, or zero outside the matrix.
+    #[inline(always)]
+    pub fn load_or_zero(self, row: u32, column: u32) -> T {
+        self.at(row, column).load_if(self.contains(row, column))
+    }
+
+    /// Writes an element, unless it lies outside the matrix.
+    #[inline(always)]
+    pub fn store_inside(self, row: u32, column: u32, value: T) {
+        self.at(row, column).store_if(self.contains(row, column), value);
+    }
+}
+
+/// Matrices of one shape, `stride` elements apart.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Batch<T> {
+    pub first: Matrix<T>,
+    pub count: u32,
+    pub stride: i64,
+}
+
+impl<T: Copy> Batch<T> {
+    #[inline(always)]
+    pub fn matrix(self, index: u32) -> Matrix<T> {
+        Matrix { origin: self.first.origin.offset(i64::from(index) * self.stride), ..self.first }
+    }
+}

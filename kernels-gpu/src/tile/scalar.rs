@@ -1,0 +1,112 @@
+//! The types that kernels compute in.
+
+use crate::hw::{Plain, math};
+use core::fmt::Debug;
+use core::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
+
+/// `f32` or `f64`.
+pub trait Scalar:
+    Plain
+    + Debug
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+{
+    const ZERO: Self;
+    const ONE: Self;
+    const NAN: Self;
+    /// The distance from 1 to the next larger number.
+    const EPSILON: Self;
+    /// The exponent of the largest finite number.
+    const MAX_EXPONENT: i32;
+
+    fn from_f64(value: f64) -> Self;
+    fn to_f64(self) -> f64;
+    /// `self · factor + addend`, rounded once. Rust never fuses the two by itself.
+    fn fma(self, factor: Self, addend: Self) -> Self;
+    fn square_root(self) -> Self;
+    /// `1 / √self` to about two ulps. For f32, subnormal input counts as zero.
+    fn quick_inverse_root(self) -> Self;
+    /// `1 / self` to about one ulp. For f32, subnormal input and output count as zero.
+    fn quick_reciprocal(self) -> Self;
+    fn magnitude(self) -> Self;
+    /// The larger of the two, ignoring NaN.
+    fn larger(self, other: Self) -> Self;
+    fn with_sign_of(self, other: Self) -> Self;
+    fn finite(self) -> bool;
+    /// `⌊log₂ |self|⌋`; `−MAX_EXPONENT` for zero and subnormals, and `MAX_EXPONENT + 1` if not finite.
+    fn exponent(self) -> i32;
+    /// `2^exponent`, with the exponent clamped so that both the result and its reciprocal are normal.
+    fn power_of_two(exponent: i32) -> Self;
+}
+
+macro_rules! scalar {
+    ($float:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr) => {
+        impl Scalar for $float {
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const NAN: Self = $float::NAN;
+            const EPSILON: Self = $float::EPSILON;
+            const MAX_EXPONENT: i32 = $float::MAX_EXP - 1;
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value as $float
+            }
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn fma(self, factor: Self, addend: Self) -> Self {
+                $fma(self, factor, addend)
+            }
+            #[inline(always)]
+            fn square_root(self) -> Self {
+                $root(self)
+            }
+            #[inline(always)]
+            fn quick_inverse_root(self) -> Self {
+                $inverse_root(self)
+            }
+            #[inline(always)]
+            fn quick_reciprocal(self) -> Self {
+                $reciprocal(self)
+            }
+            #[inline(always)]
+            fn magnitude(self) -> Self {
+                self.abs()
+            }
+            #[inline(always)]
+            fn larger(self, other: Self) -> Self {
+                self.max(other)
+            }
+            #[inline(always)]
+            fn with_sign_of(self, other: Self) -> Self {
+                self.copysign(other)
+            }
+            #[inline(always)]
+            fn finite(self) -> bool {
+                self.is_finite()
+            }
+            #[inline(always)]
+            fn exponent(self) -> i32 {
+                (self.abs().to_bits() >> ($float::MANTISSA_DIGITS - 1)) as i32 - Self::MAX_EXPONENT
+            }
+            #[inline(always)]
+            fn power_of_two(exponent: i32) -> Self {
+                let biased = exponent.clamp(1 - Self::MAX_EXPONENT, Self::MAX_EXPONENT - 1) + Self::MAX_EXPONENT;
+                Self::from_bits((biased as $bits) << ($float::MANTISSA_DIGITS - 1))
+            }
+        }
+    };
+}
+
+scalar!(f32, u32, math::fma_f32, math::sqrt_f32, math::rsqrt_f32, math::reciprocal_f32);
+scalar!(f64, u64, math::fma_f64, math::sqrt_f64, math::rsqrt_f64, math::reciprocal_f64);
