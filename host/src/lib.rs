@@ -6,6 +6,7 @@ mod error;
 mod job;
 mod plan;
 mod precision;
+mod ptx;
 mod qr;
 mod real;
 mod solve;

@@ -1,1 +1,35 @@
-fn main() {}
+//! Development tasks, run as `cargo xtask TASK` from the root of the repository.
+
+mod ptx;
+
+use clap::Parser;
+use std::path::Path;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Development tasks of trifactor")]
+enum Task {
+    /// Compiles the kernels to the PTX in host/ptx, and leaves its text in target/ptx
+    BuildPtx {
+        /// Builds only the kernels whose names start so; may be repeated
+        #[arg(long, value_name = "PREFIX")]
+        only: Vec<String>,
+        /// Leaves host/ptx as it is, and fails if it differs from what was built
+        #[arg(long, conflicts_with = "only")]
+        check: bool,
+    },
+    /// Runs clippy on the kernels as the GPU target sees them, with warnings denied
+    ClippyPtx,
+}
+
+/// The root of the repository.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the repository")
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::BuildPtx { check: true, .. } => ptx::check(),
+        Task::BuildPtx { only, .. } => ptx::build(&only),
+        Task::ClippyPtx => ptx::clippy(),
+    }
+}

@@ -1,0 +1,14 @@
+//! The kernels' PTX, which `cargo xtask build-ptx` writes to ptx/ and the build embeds.
+
+use crate::{Error, Result};
+use flate2::read::GzDecoder;
+
+/// Each kernel's name and compressed module.
+static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+
+/// The module that holds the kernel `name`, and no other.
+pub fn text(name: &str) -> Result<String> {
+    let unusable = |why| Error::Unavailable(format!("the PTX of {name} is {why}: run `cargo xtask build-ptx` and rebuild"));
+    let (_, compressed) = MODULES.iter().find(|(kernel, _)| *kernel == name).ok_or_else(|| unusable("missing"))?;
+    std::io::read_to_string(GzDecoder::new(*compressed)).map_err(|_| unusable("damaged"))
+}
