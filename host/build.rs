@@ -10,7 +10,9 @@ fn main() -> io::Result<()> {
     let mut rows = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten() {
         if let Some(name) = entry?.file_name().to_string_lossy().strip_suffix(".ptx.gz") {
-            rows.push(format!(r#"("{name}", include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/{name}.ptx.gz")))"#));
+            rows.push(format!(
+                r#"("{name}", include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/{name}.ptx.gz")))"#
+            ));
         }
     }
     rows.sort();

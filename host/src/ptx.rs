@@ -8,7 +8,8 @@ static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.r
 
 /// The module that holds the kernel `name`, and no other.
 pub fn text(name: &str) -> Result<String> {
-    let unusable = |why| Error::Unavailable(format!("the PTX of {name} is {why}: run `cargo xtask build-ptx` and rebuild"));
+    let unusable =
+        |why| Error::Unavailable(format!("the PTX of {name} is {why}: run `cargo xtask build-ptx` and rebuild"));
     let (_, compressed) = MODULES.iter().find(|(kernel, _)| *kernel == name).ok_or_else(|| unusable("missing"))?;
     std::io::read_to_string(GzDecoder::new(*compressed)).map_err(|_| unusable("damaged"))
 }

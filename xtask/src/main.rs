@@ -4,6 +4,7 @@ mod ptx;
 
 use clap::Parser;
 use std::path::Path;
+use std::process::ExitCode;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks of trifactor")]
@@ -26,10 +27,11 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the repository")
 }
 
-fn main() -> anyhow::Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
         Task::BuildPtx { check: true, .. } => ptx::check(),
         Task::BuildPtx { only, .. } => ptx::build(&only),
         Task::ClippyPtx => ptx::clippy(),
-    }
+    };
+    outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -51,7 +51,8 @@ fn folder(target: Target) -> PathBuf {
 fn cargo(subcommand: &str, target: Target) -> Result<Command> {
     let (processor, version) = architecture(target);
     // With v0 names, the order of a function's instances does not hang on a hash of the library's path.
-    let flags = [&format!("-Ctarget-cpu={processor}"), &format!("-Ctarget-feature=+{version}"), "-Csymbol-mangling-version=v0"];
+    let flags =
+        [&format!("-Ctarget-cpu={processor}"), &format!("-Ctarget-feature=+{version}"), "-Csymbol-mangling-version=v0"];
     let mut command = Command::new(env!("CARGO"));
     command
         .current_dir(crate::root())

@@ -38,7 +38,10 @@ impl Assembly {
         lines.extend(constants);
 
         let Bounds { threads, blocks } = bounds;
-        Some(format!("{}\n{signature}\n.maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n{{\n{body}}}\n", lines.join("\n")))
+        Some(format!(
+            "{}\n{signature}\n.maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n{{\n{body}}}\n",
+            lines.join("\n")
+        ))
     }
 
     fn declarations(&self, directives: &[&str]) -> impl Iterator<Item = &str> {
@@ -64,7 +67,8 @@ struct PlainNames {
 
 impl Default for PlainNames {
     fn default() -> Self {
-        let generated = Regex::new(r"\$L_\w+|\b(?:anon_|alloc_|switch_\$_table|__unnamed_)[\w$]+").expect("a valid pattern");
+        let generated =
+            Regex::new(r"\$L_\w+|\b(?:anon_|alloc_|switch_\$_table|__unnamed_)[\w$]+").expect("a valid pattern");
         PlainNames { generated, given: HashMap::new() }
     }
 }
@@ -99,7 +103,8 @@ mod tests {
     #[test]
     fn a_module_does_not_depend_on_its_neighbours() {
         let module = |text: String| Assembly::new(&text).module("second", Bounds { threads: 64, blocks: 2 }).unwrap();
-        let alone = module(format!(".version 8.0\n.global .b8 anon_$_9f[1] = {{7}};\n{}", entry("second", 0, "anon_$_9f")));
+        let alone =
+            module(format!(".version 8.0\n.global .b8 anon_$_9f[1] = {{7}};\n{}", entry("second", 0, "anon_$_9f")));
         let together = module(format!(
             ".version 8.0\n.global .b8 anon_$_1a[1] = {{3}};\n.global .b8 anon_$_2b[1] = {{7}};\n{}{}",
             entry("first", 0, "anon_$_1a"),
