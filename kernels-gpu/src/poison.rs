@@ -28,8 +28,8 @@ pub fn fill_failed<T: Scalar>(Arguments { status, results: [first, second] }: Ar
 fn fill<T: Scalar>(batch: Batch<T>) {
     let matrix = batch.matrix(block_idx_x());
     let mut index = u64::from(thread_idx_x());
-    let columns = u64::from(matrix.columns);
-    while index < u64::from(matrix.rows) * columns {
+    let columns = u64::from(matrix.columns).max(1); // Division by zero would need a call.
+    while index < u64::from(matrix.rows) * u64::from(matrix.columns) {
         matrix.at((index / columns) as u32, (index % columns) as u32).store(T::NAN);
         index += u64::from(THREADS);
     }
