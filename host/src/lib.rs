@@ -6,6 +6,7 @@ mod error;
 mod job;
 mod plan;
 mod precision;
+mod product;
 mod ptx;
 mod qr;
 mod real;

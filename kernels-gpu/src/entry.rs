@@ -1,6 +1,8 @@
 //! The table of kernels: for each instance, its arguments, its launch bounds and the function that it runs.
 
+use crate::multiply;
 use crate::poison;
+use crate::tile::product;
 use core::marker::PhantomData;
 
 /// The oldest architecture that runs a kernel.
@@ -93,6 +95,30 @@ kernels! {
     // QR on chip
 
     // Blocked QR and matrix products
+    multiply_128_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
+        => multiply::multiply::<product::SplitTf32, 4, 2>;
+    multiply_128_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
+        => multiply::multiply::<product::SplitBf16, 4, 2>;
+    multiply_128_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
+        => multiply::multiply::<product::Tf32, 4, 2>;
+    multiply_128_f64(multiply::Arguments<f64>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
+        => multiply::multiply::<product::Double, 4, 1>;
+    multiply_128_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
+        => multiply::multiply::<product::DoubleHopper, 4, 1>;
+    multiply_64_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
+        => multiply::multiply::<product::SplitTf32, 2, 2>;
+    multiply_64_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
+        => multiply::multiply::<product::SplitBf16, 2, 2>;
+    multiply_64_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
+        => multiply::multiply::<product::Tf32, 2, 2>;
+    multiply_64_f64(multiply::Arguments<f64>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
+        => multiply::multiply::<product::Double, 2, 1>;
+    multiply_64_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
+        => multiply::multiply::<product::DoubleHopper, 2, 1>;
+    multiply_parts_f32(multiply::PartArguments<f32>): Portable, threads multiply::THREADS, blocks 1, shared ()
+        => multiply::add_parts;
+    multiply_parts_f64(multiply::PartArguments<f64>): Portable, threads multiply::THREADS, blocks 1, shared ()
+        => multiply::add_parts;
 
     // QR as a wave of column blocks
 

@@ -8,11 +8,13 @@
     target_arch = "nvptx64",
     feature(abi_ptx, abi_unadjusted, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics)
 )]
+#![cfg_attr(target_arch = "nvptx64", feature(f16, repr_simd, simd_ffi))]
 
 // Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
 #[allow(unexpected_cfgs)]
 #[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 pub mod entry;
 pub mod hw;
+pub mod multiply;
 pub mod poison;
 pub mod tile;

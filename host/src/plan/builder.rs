@@ -27,6 +27,13 @@ impl Builder {
             && kernel.info.shared_bytes as usize <= self.limits.shared_bytes
     }
 
+    /// The first of `instances` that takes the arguments `A` and that the device can run. This is how a generic planner
+    /// finds the kernel for its type: `plan.instance(&[&entry::name_f32, &entry::name_f64])`.
+    pub fn instance<A>(&self, instances: &[&'static dyn std::any::Any]) -> &'static Kernel<A> {
+        let mut kernels = instances.iter().filter_map(|instance| instance.downcast_ref());
+        kernels.find(|kernel| self.supports(kernel)).expect("every type has a portable instance")
+    }
+
     /// Adds a launch. `arguments` is called on every run, with that run's addresses.
     pub fn launch<A>(
         &mut self,

@@ -11,6 +11,7 @@ pub mod cluster;
 pub mod copy;
 pub mod global;
 pub mod math;
+pub mod mma;
 pub mod shared;
 pub mod thread;
 pub mod warp;

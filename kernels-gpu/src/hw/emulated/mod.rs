@@ -8,6 +8,7 @@ pub mod asynchronous;
 mod machine;
 pub mod math;
 pub mod memory;
+pub mod mma;
 mod races;
 pub mod scheduler;
 pub mod sync;

@@ -9,6 +9,7 @@
 pub mod asynchronous;
 pub mod math;
 pub mod memory;
+pub mod mma;
 pub mod sync;
 pub mod wgmma;
 

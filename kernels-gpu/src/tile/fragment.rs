@@ -1,0 +1,137 @@
+//! Moves the fragments of a [`Product`](super::product::Product) between memory and registers.
+
+use super::{Matrix, Scalar};
+use crate::hw::shared::Shared;
+use crate::hw::warp::lane_id;
+use core::mem::transmute_copy;
+
+/// This lane's `(g, t)`: its row of a fragment, and its place among the four lanes that share that row.
+#[inline(always)]
+pub fn lane_place() -> (u32, u32) {
+    (lane_id() / 4, lane_id() % 4)
+}
+
+/// Four adjacent values from the one or two vectors of 16 bytes that hold them.
+#[inline(always)]
+fn from_vectors<T: Scalar>(vector: impl Fn(u32) -> [u32; 4]) -> [T; 4] {
+    let vectors = [vector(0), if size_of::<T>() == 8 { vector(1) } else { [0; 4] }];
+    // SAFETY: four scalars are no larger than two vectors, and any bits are valid.
+    unsafe { transmute_copy(&vectors) }
+}
+
+/// Four adjacent values, from an address that is a multiple of 16.
+#[inline(always)]
+pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
+    from_vectors(|i| first.cast::<[u32; 4]>().offset(i).load())
+}
+
+impl<T: Scalar> Matrix<T> {
+    /// Whether each row is contiguous, and starts at a multiple of `bytes`.
+    #[inline(always)]
+    pub fn has_aligned_rows(self, bytes: usize) -> bool {
+        let starts = self.origin.address() | (self.row_stride as u64).wrapping_mul(size_of::<T>() as u64);
+        (self.column_stride == 1) & starts.is_multiple_of(bytes as u64)
+    }
+
+    /// Whether every row is made of aligned runs of `count` elements.
+    #[inline(always)]
+    fn has_runs_of(self, count: u32) -> bool {
+        self.has_aligned_rows((count as usize * size_of::<T>()).min(16)) & self.columns.is_multiple_of(count)
+    }
+
+    /// The elements `(g + 8·i, 16·step + 4·t ..)` as `[i][step]`, with zeros outside the matrix: the values of a left
+    /// factor, or of a right one if this is its transpose.
+    #[inline(always)]
+    pub fn load_factor<const ROWS: usize, const STEPS: usize>(self) -> [[[T; 4]; STEPS]; ROWS] {
+        let (g, t) = lane_place();
+        let mine = self.from(g, 4 * t);
+        let mut values = [[[T::ZERO; 4]; STEPS]; ROWS];
+        let places = (0..ROWS * STEPS).map(|i| (i / STEPS, i % STEPS, (i / STEPS * 8) as u32, (i % STEPS * 16) as u32));
+        if self.has_runs_of(4) {
+            let mine = Matrix { column_stride: 1, ..mine };
+            for (i, step, row, column) in places {
+                let first = mine.at(row, column).cast::<[u32; 4]>();
+                values[i][step] = from_vectors(|part| first.offset(part).load_if(mine.contains(row, column)));
+            }
+        } else {
+            for (i, step, row, column) in places {
+                for k in 0..4 {
+                    values[i][step][k] = mine.load_or_zero(row, column + k as u32);
+                }
+            }
+        }
+        values
+    }
+}
+
+/// A warp's sums for a block of 16·`ROWS` × 8·`COLUMNS`.
+#[derive(Clone, Copy)]
+pub struct Sums<T, const ROWS: usize, const COLUMNS: usize>(pub [[[T; 4]; COLUMNS]; ROWS]);
+
+impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
+    pub const ZERO: Self = Sums([[[T::ZERO; 4]; COLUMNS]; ROWS]);
+
+    /// Visits each of this lane's pairs of neighbours, with its row and column counted from those of the lane's first.
+    #[inline(always)]
+    fn each_pair(&mut self, mut visit: impl FnMut(u32, u32, &mut [T; 2])) {
+        for i in 0..2 * ROWS {
+            for j in 0..COLUMNS {
+                visit(8 * i as u32, 8 * j as u32, &mut self.0[i / 2][j].as_chunks_mut().0[i % 2]);
+            }
+        }
+    }
+
+    /// Visits each of this lane's sums, with its row and column.
+    #[inline(always)]
+    pub fn each(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
+        let (g, t) = lane_place();
+        self.each_pair(
+            #[inline(always)]
+            |row, column, [first, second]| {
+                visit(g + row, 2 * t + column, first);
+                visit(g + row, 2 * t + column + 1, second);
+            },
+        );
+    }
+
+    /// The top left corner of `matrix`, with zeros outside it.
+    #[inline(always)]
+    pub fn load(matrix: Matrix<T>) -> Self {
+        let (g, t) = lane_place();
+        let (mine, mut sums) = (matrix.from(g, 2 * t), Self::ZERO);
+        if matrix.has_runs_of(2) {
+            let mine = Matrix { column_stride: 1, ..mine };
+            sums.each_pair(|row, column, pair| *pair = mine.at(row, column).cast().load_if(mine.contains(row, column)));
+        } else {
+            sums.each_pair(|row, column, pair| {
+                *pair = [mine.load_or_zero(row, column), mine.load_or_zero(row, column + 1)];
+            });
+        }
+        sums
+    }
+
+    /// Writes the top left corner of `matrix`, as far as the matrix goes.
+    #[inline(always)]
+    pub fn store(self, matrix: Matrix<T>) {
+        self.store_band(matrix, 8 * COLUMNS as i32);
+    }
+
+    /// Like [`store`](Self::store), but writes only where `column ≤ row + reach`.
+    #[inline(always)]
+    pub fn store_band(mut self, matrix: Matrix<T>, reach: i32) {
+        let (g, t) = lane_place();
+        let mine = matrix.from(g, 2 * t);
+        if matrix.has_runs_of(2) & (reach >= 8 * COLUMNS as i32) {
+            let mine = Matrix { column_stride: 1, ..mine };
+            self.each_pair(|row, column, pair| mine.at(row, column).cast().store_if(mine.contains(row, column), *pair));
+        } else {
+            let reach = reach + g as i32 - 2 * t as i32;
+            self.each_pair(|row, first, pair| {
+                for (column, value) in [(first, pair[0]), (first + 1, pair[1])] {
+                    let wanted = mine.contains(row, column) & (column as i32 - row as i32 <= reach);
+                    mine.at(row, column).store_if(wanted, value);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The ways to multiply on the tensor cores, behind one step: a warp adds 16 × 16 times 16 × 8 to 16 × 8 sums.
+//!
+//! Lane `4·g + t` brings four values of the rows `g` and `g + 8` of the left factor, and four of the column `g` of the
+//! right one. Which four inner indices belong to `t` is the caller's choice, so long as both factors agree: adjacent
+//! ones make a vector load, and `2t, 2t + 1, 2t + 8, 2t + 9` make two tiles of sums the next product's left factor.
+//! The lane's sums are those of [`hw::mma`](crate::hw::mma).
+
+use super::Scalar;
+use super::split::split;
+use crate::hw::math::{Bf16, F16, Half};
+use crate::hw::mma::{mma_f64, mma_f64_wide, mma_half, mma_tf32};
+use core::marker::PhantomData;
+
+/// A precision of the tensor cores.
+pub trait Product: 'static {
+    type Scalar: Scalar;
+    type Left: Copy;
+    type Right: Copy;
+    /// Whether [`add`](Self::add) rounds toward zero, so that a long sum drifts unless it is gathered in short parts.
+    const TRUNCATES: bool = size_of::<Self::Scalar>() == 4;
+
+    fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left;
+    fn right(column: [Self::Scalar; 4]) -> Self::Right;
+    /// `sums + left·right`. The whole warp makes this call together.
+    fn add(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4];
+
+    /// `sums + Σ left[i]·right[i]`, with the last addition rounded to nearest, so that repeating it does not drift.
+    #[inline(always)]
+    fn add_all<const STEPS: usize>(
+        sums: [Self::Scalar; 4],
+        left: &[Self::Left; STEPS],
+        right: &[Self::Right; STEPS],
+    ) -> [Self::Scalar; 4] {
+        let mut part = if Self::TRUNCATES { [Self::Scalar::ZERO; 4] } else { sums };
+        for step in 0..STEPS {
+            part = Self::add(part, &left[step], &right[step]);
+        }
+        if Self::TRUNCATES {
+            for i in 0..4 {
+                part[i] += sums[i];
+            }
+        }
+        part
+    }
+}
+
+/// An operand as the sum of a leading part and what rounding it left.
+#[derive(Clone, Copy)]
+pub struct Parts<T> {
+    pub high: T,
+    pub low: T,
+}
+
+/// Three products of 16-bit halves.
+pub struct Split<H>(PhantomData<H>);
+
+/// About 16 bits, over the whole range of f32.
+pub type SplitBf16 = Split<Bf16>;
+
+/// As accurate as f32, for operands that the caller has scaled into the range of fp16.
+pub type SplitF16 = Split<F16>;
+
+impl<H: Half> Product for Split<H> {
+    type Scalar = f32;
+    type Left = Parts<[u32; 4]>;
+    type Right = Parts<[u32; 2]>;
+
+    #[inline(always)]
+    fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
+        let (upper, lower) = (Self::right(upper), Self::right(lower));
+        Parts { high: interleave(upper.high, lower.high), low: interleave(upper.low, lower.low) }
+    }
+
+    #[inline(always)]
+    fn right(column: [f32; 4]) -> Self::Right {
+        let (first, second) = (split::<H>(column[0], column[1]), split::<H>(column[2], column[3]));
+        Parts { high: [first.high, second.high], low: [first.low, second.low] }
+    }
+
+    #[inline(always)]
+    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        let sums = mma_half::<H>(left.low, right.high, sums);
+        let sums = mma_half::<H>(left.high, right.low, sums);
+        mma_half::<H>(left.high, right.high, sums)
+    }
+}
+
+/// About 11 bits, over the whole range of f32.
+pub struct Tf32;
+
+impl Product for Tf32 {
+    type Scalar = f32;
+    type Left = [[u32; 4]; 2];
+    type Right = [[u32; 2]; 2];
+
+    #[inline(always)]
+    fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
+        interleave_halves(Self::right(upper), Self::right(lower))
+    }
+
+    #[inline(always)]
+    fn right([p, q, r, s]: [f32; 4]) -> Self::Right {
+        [[nearest_tf32(p), nearest_tf32(q)], [nearest_tf32(r), nearest_tf32(s)]]
+    }
+
+    #[inline(always)]
+    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        mma_tf32(left[1], right[1], mma_tf32(left[0], right[0], sums))
+    }
+}
+
+/// The bits of `value`, rounded to 11 significant ones. Whatever is not finite stays so.
+#[inline(always)]
+fn nearest_tf32(value: f32) -> u32 {
+    // Half a unit is added in floating point, since adding it to the bits would carry a NaN into the sign.
+    let bits = value.to_bits();
+    f32::from_bits(bits & 0xff80_0000).fma(1.0 / 2048.0, value).to_bits() & !0x1fff
+}
+
+/// As accurate as f32 over its whole range, with no scaling, at half the rate of [`SplitF16`].
+pub struct SplitTf32;
+
+impl Product for SplitTf32 {
+    type Scalar = f32;
+    type Left = Parts<[[u32; 4]; 2]>;
+    type Right = Parts<[[u32; 2]; 2]>;
+
+    #[inline(always)]
+    fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
+        let (upper, lower) = (Self::right(upper), Self::right(lower));
+        Parts { high: interleave_halves(upper.high, lower.high), low: interleave_halves(upper.low, lower.low) }
+    }
+
+    #[inline(always)]
+    fn right(column: [f32; 4]) -> Self::Right {
+        let mut parts = Parts { high: [[0; 2]; 2], low: [[0; 2]; 2] };
+        for i in 0..4 {
+            // The carry may turn a NaN into zero here, but the low part keeps it.
+            let high = column[i].to_bits().wrapping_add(0x1000) & !0x1fff;
+            parts.high[i / 2][i % 2] = high;
+            parts.low[i / 2][i % 2] = (column[i] - f32::from_bits(high)).to_bits();
+        }
+        parts
+    }
+
+    #[inline(always)]
+    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        let sums = Tf32::add(sums, &left.low, &right.high);
+        let sums = Tf32::add(sums, &left.high, &right.low);
+        Tf32::add(sums, &left.high, &right.high)
+    }
+}
+
+/// f64, by the instruction that Hopper adds or by the one that every GPU has.
+pub struct F64<const HOPPER: bool>;
+pub type Double = F64<false>;
+pub type DoubleHopper = F64<true>;
+
+impl<const HOPPER: bool> Product for F64<HOPPER> {
+    type Scalar = f64;
+    type Left = [[f64; 4]; 2];
+    type Right = [[f64; 2]; 2];
+
+    #[inline(always)]
+    fn left(upper: [f64; 4], lower: [f64; 4]) -> Self::Left {
+        interleave_halves(Self::right(upper), Self::right(lower))
+    }
+
+    #[inline(always)]
+    fn right([p, q, r, s]: [f64; 4]) -> Self::Right {
+        [[p, q], [r, s]]
+    }
+
+    #[inline(always)]
+    fn add(mut sums: [f64; 4], left: &Self::Left, right: &Self::Right) -> [f64; 4] {
+        for half in 0..2 {
+            if HOPPER {
+                sums = mma_f64_wide(left[half], right[half], sums);
+            } else {
+                for k in 0..2 {
+                    [sums[0], sums[1]] = mma_f64(left[half][2 * k], right[half][k], [sums[0], sums[1]]);
+                    [sums[2], sums[3]] = mma_f64(left[half][2 * k + 1], right[half][k], [sums[2], sums[3]]);
+                }
+            }
+        }
+        sums
+    }
+}
+
+/// The order in which an instruction takes the rows `g` and `g + 8`.
+#[inline(always)]
+fn interleave<T: Copy>(upper: [T; 2], lower: [T; 2]) -> [T; 4] {
+    [upper[0], lower[0], upper[1], lower[1]]
+}
+
+#[inline(always)]
+fn interleave_halves<T: Copy>(upper: [[T; 2]; 2], lower: [[T; 2]; 2]) -> [[T; 4]; 2] {
+    [interleave(upper[0], lower[0]), interleave(upper[1], lower[1])]
+}
