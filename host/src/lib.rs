@@ -3,7 +3,9 @@
 mod cholesky;
 mod device;
 mod error;
+mod formats;
 mod job;
+mod memory;
 mod plan;
 mod precision;
 mod product;
@@ -11,7 +13,17 @@ mod ptx;
 mod qr;
 mod real;
 mod solve;
+mod terminal;
 
 pub use error::{Error, Result};
 pub use precision::Precision;
 pub use real::Real;
+
+/// What the program and the tests need of the crate. Any of it may change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    /// The readers and writers of files.
+    pub mod formats {
+        pub use crate::formats::*;
+    }
+}

@@ -1,0 +1,174 @@
+//! Matrices in files: `.npy`, Matrix Market, and tables of text.
+//!
+//! A reader gives the numbers that the file's author meant, or an error that names the place and the cause.
+
+mod matrix_market;
+mod npy;
+mod outputs;
+mod table;
+
+pub use outputs::Outputs;
+pub use table::{Decimal, Delimiter, Regression, TableOptions};
+
+use crate::memory;
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::ArrayD;
+use std::fs;
+use std::path::Path;
+
+/// An array in the type that its file calls for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Numbers {
+    F32(ArrayD<f32>),
+    F64(ArrayD<f64>),
+}
+
+impl Numbers {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Numbers::F32(array) => array.shape(),
+            Numbers::F64(array) => array.shape(),
+        }
+    }
+
+    /// The same values in f64.
+    pub fn into_f64(self) -> Result<ArrayD<f64>> {
+        match self {
+            Numbers::F64(array) => Ok(array),
+            Numbers::F32(array) => {
+                ensure_room::<f64>(array.shape())?;
+                Ok(array.mapv(f64::from))
+            }
+        }
+    }
+
+    /// The values rounded to f32. One that would become infinite is an error.
+    pub fn into_f32(self) -> Result<ArrayD<f32>> {
+        match self {
+            Numbers::F32(array) => Ok(array),
+            Numbers::F64(array) => {
+                if let Some(value) = array.iter().find(|value| value.is_finite() && (**value as f32).is_infinite()) {
+                    bail!("{value:e} is too large for f32; use --dtype f64");
+                }
+                ensure_room::<f32>(array.shape())?;
+                Ok(array.mapv(|value| value as f32))
+            }
+        }
+    }
+}
+
+/// What a file held, and what its user should hear about how it was read.
+#[derive(Clone, Debug)]
+pub struct Reading<T> {
+    pub contents: T,
+    pub notes: Vec<String>,
+}
+
+/// The kinds of file, told apart by extension.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Npy,
+    MatrixMarket,
+    /// A table, with the delimiter that is written. Reading finds the delimiter in the text.
+    Table(char),
+}
+
+impl Format {
+    /// The format that the extension of `path` names.
+    pub fn of(path: &Path) -> Result<Format> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("npy") => Ok(Format::Npy),
+            Some("mtx") => Ok(Format::MatrixMarket),
+            Some("csv") => Ok(Format::Table(',')),
+            Some("tsv") => Ok(Format::Table('\t')),
+            Some("txt") => Ok(Format::Table(' ')),
+            _ => bail!("the extension must be .npy, .mtx, .csv, .tsv or .txt"),
+        }
+    }
+}
+
+/// Reads an array in any of the formats. All but `.npy` give exactly two axes.
+pub fn read(path: &Path, options: &TableOptions) -> Result<Reading<Numbers>> {
+    in_file(path, || {
+        let matrix = match Format::of(path)? {
+            Format::Npy => return Ok(Reading { contents: npy::read(path)?, notes: Vec::new() }),
+            Format::MatrixMarket => with_text(path, matrix_market::parse)?,
+            Format::Table(_) => with_text(path, |text| table::matrix(text, options))?,
+        };
+        Ok(Reading { contents: Numbers::F64(matrix.contents.into_dyn()), notes: matrix.notes })
+    })
+}
+
+/// Reads the column `target` of a table with a header, and `columns`, or else every other column.
+pub fn read_regression(
+    path: &Path,
+    options: &TableOptions,
+    target: &str,
+    columns: &[String],
+) -> Result<Reading<Regression>> {
+    in_file(path, || {
+        ensure!(matches!(Format::of(path)?, Format::Table(_)), "--target needs a table with a header");
+        with_text(path, |text| table::regression(text, options, target, columns))
+    })
+}
+
+/// Puts the file's name before any error of `work`.
+pub fn in_file<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().with_context(|| path.display().to_string())
+}
+
+fn with_text<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    ensure_room::<u8>(&[fs::metadata(path)?.len() as usize])?;
+    let bytes = fs::read(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    parse(&text)
+}
+
+/// The number of elements of an array of this shape, or an error if memory could not hold it.
+pub fn ensure_room<T>(shape: &[usize]) -> Result<usize> {
+    let bytes = shape.iter().fold(size_of::<T>() as f64, |bytes, &length| bytes * length as f64);
+    // Asking the system takes longer than reading a small file.
+    if bytes > 1e6 {
+        let free = memory::available();
+        ensure!(
+            bytes <= free as f64,
+            "{} values need {bytes:.0} bytes of memory, and {free} are free",
+            dimensions(shape)
+        );
+    }
+    Ok(bytes as usize / size_of::<T>())
+}
+
+/// A shape as people write it: `8 × 3 × 3`.
+pub fn dimensions(shape: &[usize]) -> String {
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" × ")
+}
+
+/// Text from a file, cut short and escaped so that it is fit for a message.
+fn quoted(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let shown = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
+    let start: String = text.chars().take(LONGEST).map(shown).collect();
+    format!("`{start}{}`", if text.chars().nth(LONGEST).is_some() { "…" } else { "" })
+}
+
+/// A number as programs print it, with Fortran's `1.5D+03` too. One beyond the range of f64 is not a number.
+fn parse_number(text: &str) -> Option<f64> {
+    let value: f64 = text.parse().ok().or_else(|| {
+        let (mantissa, exponent) = text.split_once(['D', 'd'])?;
+        exponent.starts_with(['+', '-']).then(|| format!("{mantissa}e{exponent}").parse().ok())?
+    })?;
+    (value.is_finite() || !text.ends_with(|c: char| c.is_ascii_digit())).then_some(value)
+}
+
+/// The lines of `text`, whichever of the three line ends it has.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let end = memchr::memchr2(b'\r', b'\n', rest.as_bytes()).or((!rest.is_empty()).then_some(rest.len()))?;
+        let (line, after) = rest.split_at(end);
+        rest = after.strip_prefix("\r\n").or(after.get(1..)).unwrap_or("");
+        Some(line)
+    })
+}
