@@ -1,5 +1,6 @@
 //! Batched dense QR and Cholesky on NVIDIA GPUs, with every kernel in Rust.
 
+mod api;
 mod cholesky;
 mod device;
 mod error;
@@ -15,6 +16,9 @@ mod real;
 mod solve;
 mod terminal;
 
+pub use api::{Cholesky, Layout, LeastSquares, Operation, Options, Plan, Qr, QrMode, Reflectors, Solution};
+pub use api::{cholesky, geqrf, lstsq, qr, solve};
+pub use device::{Device, DeviceBuffer, Stream};
 pub use error::{Error, Result};
 pub use precision::Precision;
 pub use real::Real;

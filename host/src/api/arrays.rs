@@ -1,0 +1,252 @@
+//! The upper level: ndarray arrays in, and ndarray arrays out.
+
+use super::axes::{self, Axes};
+use super::chunks::Transfer;
+use super::{Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution, filled};
+use crate::{Error, Real, Result};
+use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
+use std::borrow::Cow;
+
+/// Householder QR of each matrix in LAPACK's compact form, with the default [`Options`].
+///
+/// ```
+/// let reflectors = trifactor::geqrf(&ndarray::array![[3.0_f64, 1.0], [4.0, 2.0]])?;
+/// assert!((reflectors.h[[0, 0]] + 5.0).abs() < 1e-14 && (reflectors.tau[0] - 1.6).abs() < 1e-14);
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub fn geqrf<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
+    Options::new().geqrf(a)
+}
+
+/// The reduced Q and R of each matrix, with the default [`Options`].
+///
+/// ```
+/// let a = ndarray::array![[3.0_f32, 1.0], [4.0, 2.0], [0.0, 2.0]];
+/// let qr = trifactor::qr(&a)?;
+/// assert_eq!(qr.status, [0]);
+/// assert!((qr.q.dot(&qr.r) - a).iter().all(|error| error.abs() < 1e-5));
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub fn qr<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
+    Options::new().qr(a)
+}
+
+/// The least-squares solution of each A·X = B, with the default [`Options`].
+///
+/// ```
+/// use ndarray::array;
+///
+/// let line = trifactor::lstsq(&array![[1.0_f64, 0.0], [1.0, 1.0], [1.0, 2.0]], &array![1.0, 3.0, 5.0])?;
+/// assert_eq!(line.status, [0]);
+/// assert!((line.x[0] - 1.0).abs() < 1e-14 && (line.x[1] - 2.0).abs() < 1e-14);
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
+    a: &ArrayRef<T, D>,
+    b: &ArrayRef<T, E>,
+) -> Result<LeastSquares<T, E>> {
+    Options::new().lstsq(a, b)
+}
+
+/// The lower Cholesky factor of each matrix, with the default [`Options`].
+///
+/// ```
+/// let batch = ndarray::array![[[4.0_f32, 2.0], [2.0, 5.0]], [[1.0, 1.0], [1.0, 1.0]]];
+/// let cholesky = trifactor::cholesky(&batch)?;
+/// assert_eq!(cholesky.status, [0, 2]);
+/// assert!((cholesky.factor[[0, 1, 0]] - 1.0).abs() < 1e-6 && cholesky.factor[[1, 1, 0]].is_nan());
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub fn cholesky<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
+    Options::new().cholesky(a)
+}
+
+/// Solves each symmetric positive definite system A·X = B, with the default [`Options`].
+///
+/// ```
+/// use ndarray::array;
+///
+/// let solution = trifactor::solve(&array![[4.0_f64, 2.0], [2.0, 5.0]], &array![8.0, 12.0])?;
+/// assert!((solution.x[0] - 1.0).abs() < 1e-14 && (solution.x[1] - 2.0).abs() < 1e-14);
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub fn solve<T: Real, D: Dimension, E: Dimension>(a: &ArrayRef<T, D>, b: &ArrayRef<T, E>) -> Result<Solution<T, E>> {
+    Options::new().solve(a, b)
+}
+
+/// The operations on arrays.
+///
+/// The last two axes of an array are a matrix, and any before them count the batch. Strides are free. The inputs'
+/// batch axes match, or one input has none and is shared. B (or C) is a vector if it has one axis, or the shape of A
+/// less its last axis, and then so is the result. The result has B's dimension type, so a B that is to gain batch axes
+/// must be passed as `into_dyn()`.
+///
+/// A matrix that fails numerically has a non-zero status and NaN results, and the others are still right.
+///
+/// # Errors
+/// [`Error::Invalid`] for shapes or settings that do not suit the operation, [`Error::OutOfMemory`] if one matrix
+/// does not fit on the device, and [`Error::Device`] if the driver fails.
+impl Options {
+    /// Householder QR in LAPACK's compact form, signs included. Deficient rank is no failure.
+    pub fn geqrf<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
+        let ([h, tau], status) = self.call(Operation::Geqrf, &[a.view().into_dyn()])?;
+        Ok(Reflectors { h: typed(h)?, tau: typed(tau)?, status })
+    }
+
+    /// QR with explicit factors, as [`mode`](Self::mode) and [`positive`](Self::positive) choose.
+    #[doc(alias = "orgqr")]
+    pub fn qr<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
+        if self.mode == QrMode::R {
+            let ([r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
+            let mut no_columns = a.raw_dim();
+            no_columns[a.ndim() - 1] = 0;
+            return Ok(Qr { q: Array::from_elem(no_columns, T::ZERO), r: typed(r)?, status });
+        }
+        let ([q, r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
+        Ok(Qr { q: typed(q)?, r: typed(r)?, status })
+    }
+
+    /// Q·C, for the square Q of [`geqrf`](Self::geqrf)'s reflectors, without forming Q.
+    ///
+    /// [`transposed`](Self::transposed) and [`right`](Self::right) give the other three products.
+    #[doc(alias = "ormqr")]
+    pub fn apply_q<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        h: &ArrayRef<T, D>,
+        tau: &ArrayRef<T, D::Smaller>,
+        c: &ArrayRef<T, E>,
+    ) -> Result<Array<T, E>> {
+        let inputs = [h.view().into_dyn(), tau.view().into_dyn(), c.view().into_dyn()];
+        let ([product], _) = self.call(Operation::ApplyQ, &inputs)?;
+        typed(product)
+    }
+
+    /// The X that minimises ‖A·X − B‖, of least norm if A is wide. Deficient rank, by [`rcond`](Self::rcond), fails.
+    #[doc(alias = "gels")]
+    pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        a: &ArrayRef<T, D>,
+        b: &ArrayRef<T, E>,
+    ) -> Result<LeastSquares<T, E>> {
+        let ([x, residuals], status) = self.call(Operation::Lstsq, &[a.view().into_dyn(), b.view().into_dyn()])?;
+        Ok(LeastSquares { x: typed(x)?, residuals: typed(residuals)?, status })
+    }
+
+    /// The Cholesky factor of A plus [`jitter`](Self::jitter), from the triangle that [`upper`](Self::upper) chooses.
+    #[doc(alias = "potrf")]
+    pub fn cholesky<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
+        let ([factor], status) = self.call(Operation::Cholesky, &[a.view().into_dyn()])?;
+        Ok(Cholesky { factor: typed(factor)?, status })
+    }
+
+    /// Solves A·X = B for a symmetric positive definite A, which is read as by [`cholesky`](Self::cholesky).
+    #[doc(alias = "posv")]
+    pub fn solve<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        a: &ArrayRef<T, D>,
+        b: &ArrayRef<T, E>,
+    ) -> Result<Solution<T, E>> {
+        let ([x], status) = self.call(Operation::Solve, &[a.view().into_dyn(), b.view().into_dyn()])?;
+        Ok(Solution { x: typed(x)?, status })
+    }
+
+    /// Solves A·X = B, given the Cholesky factor of A: L, or U with [`upper`](Self::upper).
+    #[doc(alias = "potrs")]
+    pub fn cholesky_solve<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        factor: &ArrayRef<T, D>,
+        b: &ArrayRef<T, E>,
+    ) -> Result<Array<T, E>> {
+        let ([x], _) = self.call(Operation::CholeskySolve, &[factor.view().into_dyn(), b.view().into_dyn()])?;
+        typed(x)
+    }
+
+    /// Solves A·X = B for a triangular A. A zero on its diagonal gives infinities or NaN.
+    ///
+    /// It heeds [`upper`](Self::upper), [`transposed`](Self::transposed), [`right`](Self::right) and
+    /// [`unit_diagonal`](Self::unit_diagonal).
+    #[doc(alias = "trsm")]
+    pub fn solve_triangular<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        a: &ArrayRef<T, D>,
+        b: &ArrayRef<T, E>,
+    ) -> Result<Array<T, E>> {
+        let ([x], _) = self.call(Operation::SolveTriangular, &[a.view().into_dyn(), b.view().into_dyn()])?;
+        typed(x)
+    }
+
+    /// The natural logarithm of the determinant of each A, given its Cholesky factor of either triangle.
+    pub fn log_determinant<T: Real, D: Dimension>(
+        &self,
+        factor: &ArrayRef<T, D>,
+    ) -> Result<Array<T, <D::Smaller as Dimension>::Smaller>> {
+        let ([logarithm], _) = self.call(Operation::LogDeterminant, &[factor.view().into_dyn()])?;
+        typed(logarithm)
+    }
+
+    /// The outputs and statuses of any operation. `progress` hears how many more matrices are done.
+    #[doc(hidden)]
+    pub fn compute<T: Real>(
+        &self,
+        operation: Operation,
+        inputs: &[ArrayViewD<T>],
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<(Vec<ArrayD<T>>, Vec<i32>)> {
+        let axes = Axes::new(self, operation, &inputs.iter().map(|input| input.shape()).collect::<Vec<_>>())?;
+        let transfer = Transfer { options: self, operation, element_bytes: size_of::<T>(), axes: &axes };
+        let schedule = transfer.schedule()?;
+
+        let zeros = |shape: &Vec<usize>| {
+            let values = filled(T::ZERO, axes::count(shape))?;
+            ArrayD::<T>::from_shape_vec(&shape[..], values).map_err(|error| Error::Invalid(error.to_string()))
+        };
+        let mut outputs = axes.outputs.iter().map(zeros).collect::<Result<Vec<_>>>()?;
+        let mut status = filled(0, if operation.has_status() { axes.batch } else { 0 })?;
+        let inputs = inputs.iter().map(row_major).collect::<Result<Vec<_>>>()?;
+
+        let sources: Vec<_> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
+        let matrices = outputs.iter_mut().map(|output| output.as_slice_mut().expect("a new array is row-major"));
+        let targets = matrices.map(bytemuck::cast_slice_mut).chain([bytemuck::cast_slice_mut(&mut status)]);
+        transfer.run(schedule, &sources, targets.collect(), progress)?;
+        Ok((outputs, status))
+    }
+
+    /// The plan that [`compute`](Self::compute) would run for arrays of these shapes.
+    #[doc(hidden)]
+    pub fn explain<T: Real>(&self, operation: Operation, shapes: &[&[usize]]) -> Result<String> {
+        let axes = Axes::new(self, operation, shapes)?;
+        let schedule = Transfer { options: self, operation, element_bytes: size_of::<T>(), axes: &axes }.schedule()?;
+        let (plan, chunk_batch) = (&schedule.drafts[0], schedule.chunk_batch);
+        Ok(if chunk_batch < axes.batch {
+            format!("in chunks of {chunk_batch} matrices\n{plan}")
+        } else {
+            plan.to_string()
+        })
+    }
+
+    fn call<T: Real, const N: usize>(
+        &self,
+        operation: Operation,
+        inputs: &[ArrayViewD<T>],
+    ) -> Result<([ArrayD<T>; N], Vec<i32>)> {
+        let (outputs, status) = self.compute(operation, inputs, &|_| ())?;
+        Ok((outputs.try_into().unwrap_or_else(|_| unreachable!("{operation:?} has {N} outputs")), status))
+    }
+}
+
+/// The elements in row-major order, copied only if they lie otherwise.
+fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
+    if let Some(values) = array.as_slice() {
+        return Ok(Cow::Borrowed(values));
+    }
+    let mut values = filled(T::ZERO, array.len())?;
+    ndarray::ArrayViewMutD::from_shape(array.shape(), &mut values).expect("the lengths match").assign(array);
+    Ok(Cow::Owned(values))
+}
+
+fn typed<T, D: Dimension>(array: ArrayD<T>) -> Result<Array<T, D>> {
+    let axes = array.ndim();
+    array.into_dimensionality().map_err(|_| {
+        Error::Invalid(format!("the result has {axes} axes, more than its input's type holds: pass it as into_dyn()"))
+    })
+}

@@ -1,0 +1,143 @@
+//! Takes a batch from the host's memory through the device's, in chunks if it is large.
+//!
+//! Two threads, each with a stream and buffers of its own, take chunks in turn, so that one copies while the other
+//! computes. The tuning key `memory=BYTES` stands in for the device's free memory.
+
+use super::axes::Axes;
+use super::draft::{Draft, Prepared};
+use super::{Operation, Options};
+use crate::plan::Bindings;
+use crate::{Device, DeviceBuffer, Error, Result, Stream};
+use std::sync::{Mutex, PoisonError};
+
+/// Larger batches are split even if they fit, so that their copies overlap the work. This much fills any GPU.
+const MOST_BYTES_IN_A_CHUNK: usize = 1 << 30;
+
+/// A GPU rounds each allocation up, and the compiled kernels need room too.
+const GPU_RESERVE_BYTES: usize = 64 << 20;
+
+/// One call on row-major host memory.
+pub struct Transfer<'a> {
+    pub options: &'a Options,
+    pub operation: Operation,
+    pub element_bytes: usize,
+    pub axes: &'a Axes,
+}
+
+/// The host's side of some consecutive matrices. The statuses are the last output.
+struct Chunk<'a> {
+    batch: usize,
+    inputs: Vec<&'a [u8]>,
+    outputs: Vec<&'a mut [u8]>,
+}
+
+/// How a batch is split.
+pub struct Schedule {
+    /// The plan of a whole chunk, and then of the shorter last one, if there is one.
+    pub drafts: Vec<Draft>,
+    pub chunk_batch: usize,
+    /// The bytes of each buffer that a worker needs: inputs, outputs, statuses, workspace.
+    sizes: Vec<usize>,
+    workers: usize,
+}
+
+impl Transfer<'_> {
+    /// Finds the largest chunks that fit.
+    pub fn schedule(&self) -> Result<Schedule> {
+        let gpu_free = self.options.chosen_device().free_memory()?.map(|free| free.saturating_sub(GPU_RESERVE_BYTES));
+        let free = self.options.tuning.get("memory")?.or(gpu_free).unwrap_or(usize::MAX);
+        // Every matrix has a status or another output, so no chunk can hold more matrices than bytes.
+        let mut chunk_batch = self.axes.batch.min(MOST_BYTES_IN_A_CHUNK);
+        loop {
+            let mut schedule = self.split(chunk_batch)?;
+            let needed: usize = schedule.sizes.iter().sum();
+            if chunk_batch <= 1 && needed > free {
+                return Err(Error::OutOfMemory { needed, free });
+            }
+            schedule.workers = if chunk_batch < self.axes.batch && needed <= free / 2 { 2 } else { 1 };
+            let fits = schedule.workers == 2 || (chunk_batch == self.axes.batch && needed <= free);
+            if chunk_batch <= 1 || (fits && needed <= MOST_BYTES_IN_A_CHUNK) {
+                return Ok(schedule);
+            }
+            chunk_batch = chunk_batch.div_ceil(2);
+        }
+    }
+
+    fn split(&self, chunk_batch: usize) -> Result<Schedule> {
+        let draft = |batch| {
+            let inputs = self.axes.layouts(batch);
+            let outputs = self.operation.output_layouts(self.options, &inputs)?;
+            Draft::new(self.options, self.operation, self.element_bytes, &inputs, &outputs, None)
+        };
+        let rest = self.axes.batch.checked_rem(chunk_batch).filter(|&rest| rest > 0);
+        let drafts = [chunk_batch].into_iter().chain(rest).map(draft).collect::<Result<Vec<_>>>()?;
+        let buffers = drafts[0].signature.arguments().map(|(layout, element_bytes)| layout.elements() * element_bytes);
+        let sizes = buffers.chain(drafts.iter().map(|draft| draft.signature.workspace_bytes).max()).collect();
+        Ok(Schedule { drafts, chunk_batch, sizes, workers: 1 })
+    }
+
+    /// Computes `outputs`, the last of which is the statuses. `progress` hears the size of each finished chunk.
+    pub fn run(
+        &self,
+        schedule: Schedule,
+        inputs: &[&[u8]],
+        mut outputs: Vec<&mut [u8]>,
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<()> {
+        let Schedule { drafts, chunk_batch, sizes, workers } = schedule;
+        let total = self.axes.batch;
+        let plans = drafts.into_iter().map(Draft::prepare).collect::<Result<Vec<_>>>()?;
+        let chunks = (0..total).step_by(chunk_batch.max(1)).map(|first| {
+            let batch = chunk_batch.min(total - first);
+            let inputs = inputs.iter().enumerate().map(|(index, &bytes)| {
+                let each = bytes.len() / total;
+                if self.axes.is_shared(index) { bytes } else { &bytes[first * each..][..batch * each] }
+            });
+            let outputs = outputs.iter_mut().map(|rest| {
+                let each = rest.len() / (total - first);
+                rest.split_off_mut(..batch * each).expect("the outputs hold every matrix")
+            });
+            Chunk { batch, inputs: inputs.collect(), outputs: outputs.collect() }
+        });
+
+        let chunks = Mutex::new(chunks);
+        let next = || chunks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = || {
+            let worker = Worker::new(self.options.chosen_device(), &sizes)?;
+            while let Some(mut chunk) = next() {
+                worker.run(&plans[usize::from(chunk.batch < chunk_batch)], &mut chunk)?;
+                progress(chunk.batch);
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let other = (workers > 1).then(|| scope.spawn(work));
+            let own = work();
+            other.map_or(Ok(()), |other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).and(own)
+        })
+    }
+}
+
+struct Worker {
+    stream: Stream,
+    buffers: Vec<DeviceBuffer<u8>>,
+}
+
+impl Worker {
+    fn new(device: Device, sizes: &[usize]) -> Result<Worker> {
+        let buffers = sizes.iter().map(|&bytes| DeviceBuffer::new(device, bytes)).collect::<Result<_>>()?;
+        Ok(Worker { stream: Stream::new(device)?, buffers })
+    }
+
+    fn run(&self, plan: &Prepared, chunk: &mut Chunk) -> Result<()> {
+        let (inputs, outputs) = self.buffers.split_at(chunk.inputs.len());
+        for (buffer, bytes) in inputs.iter().zip(&chunk.inputs) {
+            buffer.write(&self.stream, 0, bytes)?;
+        }
+        let addresses: Vec<_> = self.buffers.iter().map(|buffer| buffer.as_mut_ptr() as u64).collect();
+        let (&workspace, arguments) = addresses.split_last().expect("the last buffer is the workspace");
+        // SAFETY: the buffers are this thread's own, and were sized for the plan. Reading them waits for it.
+        unsafe { plan.run(&Bindings { arguments, workspace }, self.stream.as_raw()) }?;
+        outputs.iter().zip(&mut chunk.outputs).try_for_each(|(buffer, bytes)| buffer.read(&self.stream, 0, bytes))
+    }
+}

@@ -1,0 +1,194 @@
+//! The lower level: a plan made once for a shape, and run on the caller's memory and stream.
+
+use super::draft::{Draft, Prepared};
+use super::{Layout, Operation, Options};
+use crate::plan::{Bindings, WORKSPACE_ALIGNMENT};
+use crate::{Error, Real, Result};
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// No operation has more buffers than `Lstsq`: two inputs, two outputs and the statuses.
+const MOST_ARGUMENTS: usize = 5;
+
+/// One operation, prepared for one device and one set of layouts.
+///
+/// Making a plan chooses the method and compiles its kernels. Running it allocates no buffer and does not wait for the
+/// GPU, so it can be captured in a CUDA graph. Threads may run one plan at once, each with a workspace of its own.
+/// A plan displays as the list of its launches.
+///
+/// ```
+/// use trifactor::{Device, DeviceBuffer, Layout, Operation, Options, Stream};
+///
+/// let device = Device::auto();
+/// let plan = Options::new().device(device).plan::<f32>(Operation::Cholesky, &[Layout::row_major([2, 2, 2])])?;
+///
+/// let stream = Stream::new(device)?;
+/// let a = DeviceBuffer::from_slice(&stream, &[4.0, 2.0, 2.0, 5.0, 1.0, 1.0, 1.0, 1.0])?;
+/// let l = DeviceBuffer::new(device, plan.outputs()[0].elements())?;
+/// let status = DeviceBuffer::new(device, 2)?;
+/// let workspace = DeviceBuffer::new(device, plan.workspace_bytes())?;
+/// // SAFETY: the buffers have the plan's sizes, and outlive the work.
+/// unsafe { plan.run(&[a.as_ptr()], &[l.as_mut_ptr()], status.as_mut_ptr(), workspace.as_mut_ptr(), stream.as_raw()) }?;
+///
+/// assert_eq!(status.to_vec(&stream)?, [0, 2]); // The second matrix is singular.
+/// assert!((l.to_vec(&stream)?[0] - 2.0).abs() < 1e-6);
+/// # Ok::<(), trifactor::Error>(())
+/// ```
+pub struct Plan<T> {
+    prepared: Prepared,
+    element: PhantomData<fn() -> T>,
+}
+
+impl Options {
+    /// Plans `operation` for inputs of these layouts, and row-major outputs.
+    ///
+    /// An input may have a batch of one, and is then shared by the whole batch.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the layouts or settings do not suit the operation.
+    pub fn plan<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
+        self.plan_strided(operation, inputs, &operation.output_layouts(self, inputs)?)
+    }
+
+    /// Like [`plan`](Self::plan), for outputs of these layouts. No two elements of an output may share an address.
+    pub fn plan_strided<T: Real>(
+        &self,
+        operation: Operation,
+        inputs: &[Layout],
+        outputs: &[Layout],
+    ) -> Result<Plan<T>> {
+        Plan::new(Draft::new(self, operation, size_of::<T>(), inputs, outputs, None)?)
+    }
+
+    /// Like [`plan`](Self::plan), but the first output replaces the input that [`Operation`] names.
+    ///
+    /// Pass that buffer to [`Plan::run`] as both.
+    pub fn plan_in_place<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
+        let mut outputs = operation.output_layouts(self, inputs)?;
+        let Some(replaced) = operation.replaceable_input() else {
+            return Err(Error::Invalid(format!("{operation:?} cannot run in place")));
+        };
+        outputs[0] = inputs[replaced];
+        Plan::new(Draft::new(self, operation, size_of::<T>(), inputs, &outputs, Some(replaced))?)
+    }
+}
+
+impl<T: Real> Plan<T> {
+    fn new(draft: Draft) -> Result<Self> {
+        Ok(Plan { prepared: draft.prepare()?, element: PhantomData })
+    }
+
+    /// The layouts of the outputs.
+    pub fn outputs(&self) -> &[Layout] {
+        &self.prepared.signature.outputs
+    }
+
+    /// The size of the workspace that [`run`](Self::run) needs, which may be 0.
+    pub fn workspace_bytes(&self) -> usize {
+        self.prepared.signature.workspace_bytes
+    }
+
+    /// Puts the work on `stream`, a `CUstream` or `cudaStream_t`. Null is CUDA's default stream.
+    ///
+    /// `status` receives one integer for each matrix, and may be null if the operation has no statuses. `workspace` is
+    /// aligned to 256 bytes; its contents do not matter, and it may be null if none is needed. Off the GPU the
+    /// pointers are host memory, the stream is ignored, and the work is done when this returns.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for the wrong number of pointers, or one that is null, misaligned or repeated;
+    /// [`Error::Device`] if the driver refuses a launch.
+    ///
+    /// # Safety
+    /// Every pointer addresses memory on the plan's device, of the plan's layout or size, and `stream` belongs to that
+    /// device's primary context. Until the work is done the memory stays allocated, nothing writes the inputs, and
+    /// nothing touches the rest. Outputs, statuses and workspace overlap nothing, except as planned in place.
+    pub unsafe fn run(
+        &self,
+        inputs: &[*const T],
+        outputs: &[*mut T],
+        status: *mut i32,
+        workspace: *mut u8,
+        stream: *mut c_void,
+    ) -> Result<()> {
+        let arguments = self.bind(inputs, outputs, status, workspace)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.prepared.run(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+    }
+
+    /// Runs the plan on a GPU, waits, and gives the kernel and the microseconds of each launch.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[doc(hidden)]
+    pub unsafe fn time_launches(
+        &self,
+        inputs: &[*const T],
+        outputs: &[*mut T],
+        status: *mut i32,
+        workspace: *mut u8,
+        stream: *mut c_void,
+    ) -> Result<Vec<(&'static str, f64)>> {
+        let arguments = self.bind(inputs, outputs, status, workspace)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.prepared.time_launches(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+    }
+
+    /// Checks what can be checked of the pointers, and lists them in the plan's order.
+    fn bind(
+        &self,
+        inputs: &[*const T],
+        outputs: &[*mut T],
+        status: *mut i32,
+        workspace: *mut u8,
+    ) -> Result<[u64; MOST_ARGUMENTS]> {
+        let signature = &self.prepared.signature;
+        let (expected, given) = ([signature.inputs.len(), signature.outputs.len()], [inputs.len(), outputs.len()]);
+        if given != expected {
+            return Err(Error::Invalid(format!("the plan's inputs and outputs number {expected:?}, not {given:?}")));
+        }
+        let mut arguments = [0; MOST_ARGUMENTS];
+        let addresses = inputs.iter().map(|&input| input as u64).chain(outputs.iter().map(|&output| output as u64));
+        for (argument, address) in arguments.iter_mut().zip(addresses.chain([status as u64])) {
+            *argument = address;
+        }
+
+        for (address, (layout, element_bytes)) in arguments.into_iter().zip(signature.arguments()) {
+            if layout.elements() > 0 && (address == 0 || !address.is_multiple_of(element_bytes as u64)) {
+                return Err(Error::Invalid(format!("the pointer {address:#x} is null or misaligned")));
+            }
+        }
+        if self.workspace_bytes() > 0 && (workspace.is_null() || !workspace.addr().is_multiple_of(WORKSPACE_ALIGNMENT))
+        {
+            return Err(Error::Invalid(format!(
+                "the workspace must be aligned to {WORKSPACE_ALIGNMENT} bytes, and not null"
+            )));
+        }
+        for (output, layout) in signature.outputs.iter().enumerate().filter(|(_, layout)| layout.elements() > 0) {
+            let address = arguments[inputs.len() + output];
+            for (input, _) in signature.inputs.iter().enumerate().filter(|(_, layout)| layout.elements() > 0) {
+                let replaces = output == 0 && signature.replaced == Some(input);
+                if replaces != (arguments[input] == address) {
+                    let rule = if replaces { "must be" } else { "was not planned to replace" };
+                    return Err(Error::Invalid(format!(
+                        "output {output}, of {:?}, {rule} input {input}",
+                        layout.shape()
+                    )));
+                }
+            }
+        }
+        Ok(arguments)
+    }
+}
+
+impl<T> fmt::Display for Plan<T> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.prepared.fmt(out)
+    }
+}
+
+impl<T> fmt::Debug for Plan<T> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_tuple("Plan").field(&self.prepared.signature).finish()
+    }
+}

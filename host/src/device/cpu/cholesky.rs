@@ -1,0 +1,39 @@
+//! Cholesky factors and triangular solves, by faer.
+
+use super::Outcome;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::{Mat, MatMut, MatRef, Par};
+
+/// Turns the lower triangle of `a + jitter·I` into its factor, and zeroes the upper one.
+pub fn factor(mut a: Mat<f64>, jitter: f64, threads: Par) -> Outcome<Mat<f64>> {
+    let order = a.nrows();
+    for i in 0..order {
+        a[(i, i)] += jitter;
+    }
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, threads, Default::default()));
+    cholesky_in_place(a.as_mut(), Default::default(), threads, MemStack::new(&mut scratch), Default::default())
+        .map_err(|LltError::NonPositivePivot { index }| index as i32 + 1)?;
+    // faer's vector stores reach above the diagonal.
+    for column in 0..order {
+        a.col_as_slice_mut(column)[..column].fill(0.0);
+    }
+    Ok(a)
+}
+
+/// Solves `l·lᵀ·x = b`.
+pub fn solve(l: MatRef<f64>, mut b: Mat<f64>, threads: Par) -> Mat<f64> {
+    solve_lower(l, b.as_mut(), false, threads);
+    solve_lower(l, b.as_mut(), true, threads);
+    b
+}
+
+/// Replaces `b` by `l⁻¹·b`, or by `l⁻ᵀ·b`, reading only the lower triangle.
+pub fn solve_lower(l: MatRef<f64>, b: MatMut<f64>, transposed: bool, threads: Par) {
+    if transposed {
+        solve_upper_triangular_in_place(l.transpose(), b, threads);
+    } else {
+        solve_lower_triangular_in_place(l, b, threads);
+    }
+}

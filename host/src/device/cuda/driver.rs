@@ -1,0 +1,157 @@
+//! The CUDA driver's entry points, each forwarding to a library that is opened on first use.
+//!
+//! Nothing links against the driver, so a program starts on a machine without one. The functions that cust calls are
+//! exported under their C names, and so stand in for the library at link time.
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use crate::{Error, Result};
+use cust::error::CudaError;
+use libloading::Library;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::LazyLock;
+
+/// The file that holds the driver.
+pub const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+// SAFETY: the driver's initialisers make no demands of the process that loads it.
+pub static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(LIBRARY_NAME) }.ok());
+
+/// A context, module, function, stream, event or graph.
+pub type Handle = *mut c_void;
+
+/// A `CUresult`. Unlike cust's enum, it can hold the codes of drivers newer than cust.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+#[must_use]
+pub struct Code(u32);
+
+impl Code {
+    pub const SUCCESS: Code = Code(0);
+    pub const NO_DEVICE: Code = Code(100);
+    const NOT_FOUND: Code = Code(500);
+
+    /// Turns a failure into an error that says what could not be done.
+    pub fn check(self, action: &str) -> Result<()> {
+        if self == Code::SUCCESS { Ok(()) } else { Err(self.error(action)) }
+    }
+
+    #[cold]
+    pub fn error(self, action: &str) -> Error {
+        let mut text = c"unknown error".as_ptr();
+        // SAFETY: on success the driver points `text` at a string of its own that lives for ever.
+        let text = match unsafe { cuGetErrorString(self.0, &mut text) } {
+            Code::SUCCESS => unsafe { CStr::from_ptr(text) }.to_string_lossy(),
+            _ => "unknown error".into(),
+        };
+        Error::Device(format!("cannot {action}: {text} (CUDA error {})", self.0))
+    }
+}
+
+impl From<CudaError> for Code {
+    fn from(error: CudaError) -> Code {
+        Code(error as u32)
+    }
+}
+
+/// `CUlaunchAttribute`, with its union of 64 bytes seen as words.
+#[repr(C, align(8))]
+pub struct LaunchAttribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 16],
+}
+
+impl LaunchAttribute {
+    /// Groups the blocks into clusters of this size.
+    pub fn cluster(blocks: u32) -> Self {
+        const CLUSTER_DIMENSION: u32 = 4;
+        let mut value = [0; 16];
+        value[..3].copy_from_slice(&[blocks, 1, 1]);
+        LaunchAttribute { id: CLUSTER_DIMENSION, padding: 0, value }
+    }
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+const _: () = assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConfig>() == 56);
+
+pub const DEVICE_MULTIPROCESSORS: u32 = 16;
+pub const DEVICE_CAPABILITY_MAJOR: u32 = 75;
+pub const DEVICE_CAPABILITY_MINOR: u32 = 76;
+pub const DEVICE_MOST_SHARED_BYTES: u32 = 97;
+pub const FUNCTION_MOST_DYNAMIC_SHARED_BYTES: u32 = 8;
+pub const FUNCTION_ALLOWS_LARGE_CLUSTERS: u32 = 14;
+pub const STREAM_NON_BLOCKING: u32 = 1;
+pub const CAPTURE_MODE_RELAXED: u32 = 2;
+pub const CAPTURE_STATUS_NONE: u32 = 0;
+
+macro_rules! forward {
+    ($($(#[$attribute:meta])? fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        $(#[$attribute])?
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> Code {
+            type Function = unsafe extern "C" fn($($type),*) -> Code;
+            static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| {
+                // SAFETY: the signature is that of cuda.h, and the library is never closed.
+                unsafe { LIBRARY.as_ref()?.get(stringify!($name).as_bytes()) }.ok().map(|symbol| *symbol)
+            });
+            // SAFETY: the caller keeps the contract of the driver's function.
+            FUNCTION.map_or(Code::NOT_FOUND, |function| unsafe { function($($argument),*) })
+        }
+    )*};
+}
+
+forward! {
+    #[unsafe(no_mangle)] fn cuModuleLoadDataEx(module: *mut Handle, image: Handle, count: u32, keys: Handle, values: Handle);
+    #[unsafe(no_mangle)] fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    #[unsafe(no_mangle)] fn cuModuleUnload(module: Handle);
+    #[unsafe(no_mangle)] fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    #[unsafe(no_mangle)] fn cuMemFree_v2(address: u64);
+
+    fn cuInit(flags: u32);
+    fn cuDriverGetVersion(version: *mut i32);
+    fn cuGetErrorString(code: u32, text: *mut *const c_char);
+    fn cuDeviceGetCount(count: *mut i32);
+    fn cuDeviceGet(device: *mut i32, ordinal: i32);
+    fn cuDeviceGetName(name: *mut u8, capacity: i32, device: i32);
+    fn cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+    fn cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+    fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPopCurrent_v2(context: *mut Handle);
+
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
+    fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
+    fn cuMemsetD8Async(address: u64, value: u8, count: usize, stream: Handle);
+    fn cuMemsetD32Async(address: u64, value: u32, count: usize, stream: Handle);
+
+    fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
+    fn cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, parameters: *const *const u8, extra: Handle);
+
+    fn cuStreamCreate(stream: *mut Handle, flags: u32);
+    fn cuStreamSynchronize(stream: Handle);
+    fn cuStreamDestroy_v2(stream: Handle);
+    fn cuEventCreate(event: *mut Handle, flags: u32);
+    fn cuEventRecord(event: Handle, stream: Handle);
+    fn cuEventSynchronize(event: Handle);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    fn cuEventDestroy_v2(event: Handle);
+
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut u32);
+    fn cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+    fn cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+    fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+    fn cuGraphLaunch(executable: Handle, stream: Handle);
+    fn cuGraphExecDestroy(executable: Handle);
+    fn cuGraphDestroy(graph: Handle);
+}

@@ -1,0 +1,62 @@
+//! Has the driver compile each kernel's PTX when a plan first needs it.
+
+use super::Gpu;
+use super::driver::{self, Code, Handle};
+use super::stream::despite_captures;
+use crate::Result;
+use cust::module::Module;
+use kernels_gpu::entry::{KernelInfo, Target};
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A compiled kernel. Its module is never unloaded, since a caller's graph may hold it for ever.
+#[derive(Clone, Copy)]
+pub struct Function(pub Handle);
+
+// SAFETY: a function handle is valid on every thread, and launching it changes nothing in it.
+unsafe impl Send for Function {}
+unsafe impl Sync for Function {}
+
+/// The kernels that one GPU has compiled, by name.
+#[derive(Default)]
+pub struct Cache(Mutex<HashMap<&'static str, Function>>);
+
+impl Gpu {
+    /// Compiles those of `kernels` that are new, each on a thread of its own, and returns the whole cache.
+    pub(super) fn load(
+        &self,
+        kernels: impl Iterator<Item = &'static KernelInfo>,
+    ) -> Result<MutexGuard<'_, HashMap<&'static str, Function>>> {
+        let mut cache = self.kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let missing: HashMap<_, _> =
+            kernels.filter(|kernel| !cache.contains_key(kernel.name)).map(|kernel| (kernel.name, kernel)).collect();
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                missing.into_iter().map(|(name, kernel)| (name, scope.spawn(|| self.compile(kernel)))).collect();
+            for (name, thread) in threads {
+                cache.insert(name, thread.join().expect("compiling a kernel does not panic")?);
+            }
+            Ok(())
+        })?;
+        Ok(cache)
+    }
+
+    fn compile(&self, kernel: &KernelInfo) -> Result<Function> {
+        let text = crate::ptx::text(kernel.name)?;
+        let action = format!("load the kernel {}", kernel.name);
+        let failed = |error| Code::from(error).error(&action);
+        let _context = self.enter()?;
+        despite_captures(|| {
+            let module = Box::leak(Box::new(Module::from_ptx(text, &[]).map_err(failed)?));
+            let function = module.get_function(kernel.name).map_err(failed)?.to_raw().cast();
+            // SAFETY: the function was just loaded into the current context.
+            let set =
+                |attribute, value| unsafe { driver::cuFuncSetAttribute(function, attribute, value) }.check(&action);
+            set(driver::FUNCTION_MOST_DYNAMIC_SHARED_BYTES, kernel.shared_bytes as i32)?;
+            if kernel.target == Target::Hopper {
+                set(driver::FUNCTION_ALLOWS_LARGE_CLUSTERS, 1)?;
+            }
+            Ok(Function(function))
+        })
+    }
+}
