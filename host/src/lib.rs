@@ -2,6 +2,7 @@
 
 mod api;
 mod cholesky;
+mod cli;
 mod device;
 mod error;
 mod formats;
@@ -26,6 +27,8 @@ pub use real::Real;
 /// What the program and the tests need of the crate. Any of it may change in any release.
 #[doc(hidden)]
 pub mod unstable {
+    pub use crate::cli::run as run_command_line;
+
     /// The readers and writers of files.
     pub mod formats {
         pub use crate::formats::*;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `trifactor` program. Its commands live in the library, beside the plans that they time and print.
+
+fn main() -> std::process::ExitCode {
+    trifactor::unstable::run_command_line()
+}

@@ -1,0 +1,210 @@
+//! The commands on files, through the real program.
+
+use ndarray::{ArrayD, Axis, Ix2, array};
+use serde_json::{Value, json};
+use std::fs;
+use std::process::{Command, Stdio};
+use trifactor::unstable::formats::{self, Numbers, Outputs};
+
+/// An empty folder to run the program in.
+struct Folder(tempfile::TempDir);
+
+struct Printed {
+    out: String,
+    error: String,
+}
+
+impl Printed {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| fs::write(folder.0.path().join(name), text).unwrap());
+        folder
+    }
+
+    fn save(&self, name: &str, array: ArrayD<f32>) {
+        let mut outputs = Outputs::default();
+        outputs.stage(&self.0.path().join(name), array.view()).unwrap();
+        outputs.commit().unwrap();
+    }
+
+    fn read(&self, name: &str) -> Numbers {
+        formats::read(&self.0.path().join(name), &Default::default()).unwrap().contents
+    }
+
+    fn load(&self, name: &str) -> ArrayD<f64> {
+        self.read(name).into_f64().unwrap()
+    }
+
+    /// The name and bytes of every file.
+    fn contents(&self) -> std::collections::BTreeMap<std::path::PathBuf, Vec<u8>> {
+        let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    }
+
+    /// The program, with any GPU hidden from it so that every machine gives the same answers.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_trifactor"));
+        command.args(line.split(' ')).current_dir(&self.0).env("CUDA_VISIBLE_DEVICES", "");
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str, exit_code: i32) -> Printed {
+        let output = self.command(line).output().unwrap();
+        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(exit_code), "{line}: {error}");
+        Printed { out, error }
+    }
+}
+
+#[track_caller]
+fn assert_close<D: ndarray::Dimension>(actual: &ArrayD<f64>, expected: ndarray::Array<f64, D>, tolerance: f64) {
+    assert_eq!(actual.shape(), expected.shape());
+    assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= tolerance), "{actual} is not {expected}");
+}
+
+#[test]
+fn qr_writes_lapacks_form_in_the_inputs_type() {
+    let folder = Folder::with(&[]);
+    folder.save("a.npy", array![[[3.0, 1.0], [4.0, 2.0]]].into_dyn());
+    let printed = folder.run("qr a.npy --h h.npy --tau tau.npy --r r.csv --json", 0);
+    assert_eq!(printed.json(), json!({ "device": "cpu", "dtype": "f32", "shape": [1, 2, 2], "status": [0] }));
+    assert!(printed.error.contains("using the cpu"));
+    assert!(matches!(folder.read("h.npy"), Numbers::F32(_)));
+    assert_close(&folder.load("h.npy"), array![[[-5.0, -2.2], [0.5, 0.4]]], 1e-6);
+    assert_close(&folder.load("tau.npy"), array![[1.6, 0.0]], 1e-6);
+    assert_close(&folder.load("r.csv"), array![[-5.0, -2.2], [0.0, 0.4]], 1e-6);
+}
+
+#[test]
+fn qr_gives_explicit_factors_in_every_mode() {
+    let folder = Folder::with(&[("a.csv", "3,1\n4,2\n0,0\n")]);
+    folder.run("qr a.csv --q q.mtx --r r.tsv --positive", 0);
+    assert_close(&folder.load("q.mtx"), array![[0.6, -0.8], [0.8, 0.6], [0.0, 0.0]], 1e-14);
+    assert_close(&folder.load("r.tsv"), array![[5.0, 2.2], [0.0, 0.4]], 1e-14);
+
+    folder.run("qr a.csv --q q.npy --r r.npy --complete", 0);
+    let [q, r] = ["q.npy", "r.npy"].map(|name| folder.load(name).into_dimensionality::<Ix2>().unwrap());
+    assert_eq!(q.dim(), (3, 3));
+    assert_close(&folder.load("a.csv"), q.dot(&r), 1e-14);
+    folder.run("qr a.csv --r alone.npy --complete", 0);
+    assert_close(&folder.load("alone.npy"), r, 1e-14);
+}
+
+#[test]
+fn a_failed_matrix_is_named_and_spoils_no_other() {
+    let folder = Folder::with(&[]);
+    folder.save("a.npy", array![[[4.0, 2.0], [2.0, 5.0]], [[1.0, 1.0], [1.0, 1.0]]].into_dyn());
+    let printed = folder.run("cholesky a.npy --out l.npy --json", 1);
+    assert_eq!(printed.json()["status"], json!([0, 2]));
+    assert!(printed.error.contains("matrix 1 failed with status 2: its leading minor of order 2"), "{}", printed.error);
+    let l = folder.load("l.npy");
+    assert_close(&l.index_axis(Axis(0), 0).to_owned(), array![[2.0, 0.0], [1.0, 2.0]], 1e-6);
+    assert!(l.index_axis(Axis(0), 1).iter().all(|value| value.is_nan()));
+    folder.run("cholesky a.npy --out l.npy --jitter 0.01", 0);
+
+    folder.save("nan.npy", array![[1.0, f32::NAN], [2.0, 3.0]].into_dyn());
+    assert_eq!(folder.run("qr nan.npy --r r.npy --tau t.npy --json", 1).json()["status"], json!([-1]));
+    assert!(folder.load("r.npy").iter().all(|value| value.is_nan()));
+}
+
+#[test]
+fn cholesky_reads_one_triangle_and_warns_of_the_other() {
+    let folder = Folder::with(&[("a.txt", "4 2\n9 5\n"), ("symmetric.txt", "4 2\n2.0000001 5\n")]);
+    let warning = folder.run("cholesky a.txt --out u.txt --upper", 0).error;
+    assert!(warning.contains("not symmetric: row 2, column 1 is 9.0") && warning.contains("upper"), "{warning}");
+    assert_close(&folder.load("u.txt"), array![[2.0, 1.0], [0.0, 2.0]], 1e-15);
+    assert!(!folder.run("cholesky symmetric.txt --out l.txt", 0).error.contains("warning"));
+}
+
+#[test]
+fn a_solution_has_the_axes_of_b_and_the_wider_type() {
+    let folder = Folder::with(&[("b.csv", "8\n12\n"), ("wide.csv", "1.0,1.0\n"), ("two.csv", "2\n")]);
+    folder.save("a.npy", array![[4.0, 2.0], [2.0, 5.0]].into_dyn());
+    folder.save("b.npy", array![8.0, 12.0].into_dyn());
+    for command in ["solve", "lstsq"] {
+        assert_eq!(folder.run(&format!("{command} a.npy b.npy --out x.npy --json"), 0).json()["dtype"], "f32");
+        assert_close(&folder.load("x.npy"), array![1.0, 2.0], 1e-5);
+        assert_eq!(folder.run(&format!("{command} a.npy b.csv --out x.npy --json"), 0).json()["dtype"], "f64");
+        assert_close(&folder.load("x.npy"), array![[1.0], [2.0]], 1e-14);
+    }
+    assert_eq!(folder.run("--dtype f32 lstsq wide.csv two.csv --out x.npy --json", 0).json()["dtype"], "f32");
+    assert_close(&folder.load("x.npy"), array![[1.0], [1.0]], 1e-6);
+}
+
+#[test]
+fn a_regression_names_its_coefficients() {
+    let table = "Town;x;Y;twice;note\nA;0;1,5;0;\nA;1;2,5;2;n/a\nB;2;4,5;4;\nB;3;7,5;6;late\n";
+    let folder = Folder::with(&[("t.csv", table), ("saved.txt", "# x y\n1 2\n2 4\n")]);
+    let fit = folder.run("lstsq t.csv --target y --columns x --intercept --json", 0).json();
+    let found = [&fit["coefficients"]["intercept"], &fit["coefficients"]["x"], &fit["residual_norm"]];
+    assert_close(&ndarray::arr1(&found.map(|value| value.as_f64().unwrap())).into_dyn(), array![1.0, 2.0, 1.0], 1e-14);
+
+    let out = folder.run("lstsq saved.txt --target y", 0).out;
+    let (name, value) = out.lines().next().unwrap().split_once(' ').unwrap();
+    assert!(name == "x" && (value.trim().parse::<f64>().unwrap() - 2.0).abs() < 1e-14, "{out}");
+    assert!(folder.run("lstsq t.csv --target y --columns x,twice", 1).error.contains("column `twice`"));
+}
+
+#[test]
+fn misuse_gets_one_message_and_touches_no_file() {
+    let files = [("a.csv", "4.0,2\n2,5\n"), ("three.csv", "1\n2\n3\n"), ("huge.csv", "1e300\n"), ("old.csv", "kept")];
+    let folder = Folder::with(&[&files[..], &[("hole.csv", "x,y\n1,2\n3,\n")]].concat());
+    folder.save("batch.npy", ArrayD::ones(vec![2, 1, 1]));
+    folder.save("vector.npy", ArrayD::ones(vec![2]));
+    let before = folder.contents();
+    for (line, cause) in [
+        ("qr absent.csv --r old.csv", "absent.csv: "),
+        ("qr hole.csv --r old.csv", "hole.csv: line 3, column 2 (`y`): the cell is empty"),
+        ("qr vector.npy --r old.csv", "vector.npy: a matrix has two axes"),
+        ("qr a.csv --q old.csv --r nowhere/r.csv", "nowhere/r.csv: cannot find its folder"),
+        ("qr a.csv --q old.csv --r r.xlsx", "r.xlsx: the extension"),
+        ("qr a.csv --q old.csv --r ./old.csv", "two outputs"),
+        ("qr a.csv --r a.csv", "overwrite an input"),
+        ("qr batch.npy --q q.npy --r old.csv", "old.csv: this format holds one matrix"),
+        ("qr huge.csv --r old.csv --dtype f32", "huge.csv: 1e300 is too large for f32"),
+        ("qr a.csv --r old.csv --device cuda", "error"),
+        ("qr a.csv --r old.csv --precision half", "split-bf16"),
+        ("cholesky three.csv --out old.csv", "three.csv: A must be square"),
+        ("cholesky a.csv --out old.csv --jitter nan", "jitter"),
+        ("solve a.csv three.csv --out old.csv", "a.csv and three.csv: A is 2 × 2"),
+        ("lstsq a.csv a.csv", "--out"),
+        ("lstsq a.csv --target y", "--target needs a header"),
+        ("lstsq hole.csv --target z", "no column is named `z`; the header has `x`, `y`"),
+        ("lstsq hole.csv --target y --columns y", "twice"),
+    ] {
+        let Printed { out, error } = folder.run(&format!("{line} --json"), 2);
+        assert!(out.is_empty() && error.contains(cause) && error.matches("error:").count() == 1, "{line}: {error}");
+        assert!(folder.contents() == before, "{line}");
+    }
+}
+
+#[test]
+fn explain_prints_the_launches_and_writes_nothing() {
+    let folder = Folder::with(&[("a.csv", "4.0,2\n2,5\n")]);
+    assert!(folder.run("cholesky a.csv --out l.csv --device emulator --explain", 0).out.contains("threads"));
+    assert_eq!(folder.contents().len(), 1);
+}
+
+#[test]
+fn devices_says_why_there_is_no_gpu() {
+    let listing = Folder::with(&[]).run("devices --json", 0).json();
+    assert_eq!((&listing["device"], &listing["devices"][0]["usable"]), (&json!("cpu"), &json!(false)));
+    assert!(!listing["devices"][0]["reason"].as_str().unwrap().is_empty());
+}
+
+#[test]
+fn a_closed_pipe_loses_neither_the_file_nor_the_exit_code() {
+    let folder = Folder::with(&[("good.csv", "4\n"), ("bad.csv", "-4\n")]);
+    for (line, exit_code) in [("cholesky bad.csv --out l.csv --json", 1), ("cholesky good.csv --out l.csv", 0)] {
+        let closed = || Stdio::from(std::io::pipe().unwrap().1);
+        assert_eq!(folder.command(line).stdout(closed()).stderr(closed()).status().unwrap().code(), Some(exit_code));
+    }
+    assert_close(&folder.load("l.csv"), array![[2.0]], 0.0);
+}
