@@ -1,7 +1,9 @@
 //! The table of kernels: for each instance, its arguments, its launch bounds and the function that it runs.
 
+use crate::hw::math::{Bf16, F16};
 use crate::multiply;
 use crate::poison;
+use crate::qr::wave;
 use crate::tile::product;
 use core::marker::PhantomData;
 
@@ -120,7 +122,19 @@ kernels! {
     multiply_parts_f64(multiply::PartArguments<f64>): Portable, threads multiply::THREADS, blocks 1, shared ()
         => multiply::add_parts;
 
-    // QR as a wave of column blocks
+    // QR as a wave of column strips
+    qr_wave_bf16_1(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<Bf16, true, 1>;
+    qr_wave_bf16_2(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<Bf16, true, 2>;
+    qr_wave_bf16_4(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<Bf16, true, 4>;
+    qr_wave_bf16_8(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<Bf16, true, 8>;
+    qr_wave_f16_1(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, true, 1>;
+    qr_wave_f16_2(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, true, 2>;
+    qr_wave_f16_4(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, true, 4>;
+    qr_wave_f16_8(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, true, 8>;
+    qr_wave_unsplit_1(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, false, 1>;
+    qr_wave_unsplit_2(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, false, 2>;
+    qr_wave_unsplit_4(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, false, 4>;
+    qr_wave_unsplit_8(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, false, 8>;
 
     // Cholesky
 

@@ -17,4 +17,5 @@ pub mod entry;
 pub mod hw;
 pub mod multiply;
 pub mod poison;
+pub mod qr;
 pub mod tile;

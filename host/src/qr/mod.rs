@@ -1,6 +1,8 @@
 //! Chooses the QR method for a shape.
 #![allow(unused_variables)]
 
+mod wave;
+
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
@@ -12,6 +14,9 @@ pub fn geqrf<T: Real>(
     tau: Operand<T>,
     status: Operand<i32>,
 ) -> Result<()> {
+    if wave::geqrf(plan, a, h, tau, status)? {
+        return Ok(());
+    }
     Err(crate::Error::Unavailable("no GPU method for this job".into()))
 }
 

@@ -3,6 +3,13 @@
 use super::twin::math as twin;
 pub use twin::{fma_f32, fma_f64, reciprocal_f32, reciprocal_f64, rsqrt_f32, rsqrt_f64, sqrt_f32, sqrt_f64};
 
+/// Chooses between two registers. LLVM would turn an `if` between two elements of an array into a computed index, which
+/// sends the array to local memory.
+#[inline(always)]
+pub fn select(condition: bool, yes: f32, no: f32) -> f32 {
+    twin::select(condition, yes, no)
+}
+
 /// A 16-bit floating-point type. Values travel in pairs, the first in the low half of a word.
 pub trait Half: Copy + 'static {
     const IS_BF16: bool;

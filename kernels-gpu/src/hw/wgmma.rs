@@ -33,13 +33,19 @@ impl<const LINES: usize> Shared<Tile<LINES>> {
     /// The halves `16·step..16·step + 16` of each line: a line is a row of A, or a column of B.
     #[inline(always)]
     pub fn along_lines(self, step: u32) -> Descriptor<false> {
-        Descriptor(self.address() / 16 + step * 2)
+        Descriptor(self.descriptor_start() + step * 2)
     }
 
     /// The lines `16·step..16·step + 16`, each a row of a B of 64 columns.
     #[inline(always)]
     pub fn across_lines(self, step: u32) -> Descriptor<true> {
-        Descriptor(self.address() / 16 + step * 128)
+        Descriptor(self.descriptor_start() + step * 128)
+    }
+
+    /// In a cluster, the high bits of an address name the block.
+    #[inline(always)]
+    fn descriptor_start(self) -> u32 {
+        (self.address() & 0x3ffff) / 16
     }
 }
 

@@ -32,6 +32,11 @@ pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
     a.mul_add(b, c)
 }
 
+#[inline]
+pub fn select(condition: bool, yes: f32, no: f32) -> f32 {
+    if condition { yes } else { no }
+}
+
 pub fn sqrt_f32(x: f32) -> f32 {
     x.sqrt()
 }

@@ -37,6 +37,19 @@ pub fn sqrt_f64(x: f64) -> f64 {
     intrinsics::sqrtf64(x)
 }
 
+#[inline(always)]
+pub fn select(condition: bool, yes: f32, no: f32) -> f32 {
+    let chosen;
+    unsafe {
+        asm!(
+            "{{ .reg .pred p; setp.ne.u32 p, {3}, 0; selp.f32 {0}, {1}, {2}, p; }}",
+            out(reg32) chosen, in(reg32) yes, in(reg32) no, in(reg32) u32::from(condition),
+            options(pure, nomem, nostack),
+        );
+    }
+    chosen
+}
+
 macro_rules! pack {
     ($name:ident, $instruction:literal) => {
         #[inline(always)]

@@ -21,7 +21,14 @@ pub fn wait<const PENDING: u32>() {
 /// Completes a descriptor: groups of eight lines lie 1024 bytes apart, in the 128-byte swizzle.
 #[inline(always)]
 fn descriptor(start: u32) -> u64 {
-    u64::from(start & 0x3fff) | 1 << 16 | (1024 / 16) << 32 | 1 << 62
+    let descriptor;
+    unsafe {
+        asm!(
+            "mov.b64 {}, {{{}, 0x40000040}};",
+            out(reg64) descriptor, in(reg32) start + (1 << 16), options(pure, nomem, nostack),
+        );
+    }
+    descriptor
 }
 
 /// One product into `$sums`, with the operands after the accumulator written as `$tail`.

@@ -1,0 +1,89 @@
+//! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
+//!
+//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, `wave.cohort` the
+//! matrices that advance together, and `wave.split=bf16` keeps bf16 halves on short matrices.
+
+use crate::plan::{Builder, Operand, poison};
+use crate::{Error, Precision, Real, Result};
+use kernels_gpu::entry::{self, Grid, Kernel};
+use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, WIDTH, tiles_before};
+
+/// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
+const SHORT_ROWS: usize = 256;
+
+/// What the workspace may take beyond the input's size.
+const SPARE_BYTES: usize = 60 << 20;
+
+/// Plans the factoring and returns true, or returns false if this method is not for the job.
+pub fn geqrf<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    h: Operand<T>,
+    tau: Operand<T>,
+    status: Operand<i32>,
+) -> Result<bool> {
+    let (Some(a), Some(h), Some(tau)) = (a.of_type::<f32>(), h.of_type(), tau.of_type()) else { return Ok(false) };
+    let chosen = plan.tuning.get::<String>("qr.method")?.map_or(a.rows > WIDTH as usize, |method| method == "wave");
+    if !chosen || !plan.supports(&entry::qr_wave_f16_1) || a.rows > LARGEST_CLUSTER * BLOCK_ROWS as usize {
+        return Ok(false);
+    }
+    let cluster = cluster(plan, a.rows)?;
+    let kernel = kernel(plan, a.rows, cluster)?;
+    let cohort = plan.tuning.get("wave.cohort")?.unwrap_or(a.batch).max(1);
+
+    let (chunks, strips) = (a.rows.div_ceil(WIDTH as usize), a.columns.div_ceil(WIDTH as usize));
+    let tiles_per_matrix = tiles_before(chunks.min(strips - 1) as u32, chunks as u32);
+    let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
+    let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
+    let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
+    plan.scoped(|plan| {
+        let tiles = plan.scratch::<SplitTile>([at_once, tiles_per_matrix as usize, 1]);
+        let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
+        for first in (0..a.batch).step_by(at_once) {
+            let part = first..a.batch.min(first + at_once);
+            let [a, h, tau] = [a, h, tau].map(|operand| operand.matrices(part.clone()));
+            let status = status.matrices(part);
+            plan.zero(counters);
+            plan.launch(kernel, Grid::clusters(a.batch * strips, cluster), move |at| Arguments {
+                a: at.batch(a),
+                h: at.batch(h),
+                tau: at.batch(tau),
+                status: at.batch(status),
+                tiles: at.pointer(tiles),
+                counters: at.pointer(counters),
+                tiles_per_matrix,
+                cohort: cohort.min(a.batch) as u32,
+            });
+        }
+    });
+    poison(plan, status, &[h, tau]);
+    Ok(true)
+}
+
+fn kernel(plan: &Builder, rows: usize, cluster: usize) -> Result<&'static Kernel<Arguments>> {
+    let bf16 = plan.tuning.get::<String>("wave.split")?.map_or(rows > SHORT_ROWS, |half| half == "bf16");
+    let by_cluster = match plan.precision {
+        Precision::SplitBf16 if bf16 => {
+            [&entry::qr_wave_bf16_1, &entry::qr_wave_bf16_2, &entry::qr_wave_bf16_4, &entry::qr_wave_bf16_8]
+        }
+        Precision::SplitBf16 | Precision::Full => {
+            [&entry::qr_wave_f16_1, &entry::qr_wave_f16_2, &entry::qr_wave_f16_4, &entry::qr_wave_f16_8]
+        }
+        // A scaled fp16 has the same 11 bits as TF32, and its product is twice as fast.
+        Precision::Tf32 => {
+            [&entry::qr_wave_unsplit_1, &entry::qr_wave_unsplit_2, &entry::qr_wave_unsplit_4, &entry::qr_wave_unsplit_8]
+        }
+    };
+    Ok(by_cluster[cluster.ilog2() as usize])
+}
+
+/// The fewest blocks that hold a strip, since every column of a panel waits for an exchange among them.
+fn cluster(plan: &Builder, rows: usize) -> Result<usize> {
+    let least = rows.div_ceil(BLOCK_ROWS as usize).next_power_of_two();
+    match plan.tuning.get::<usize>("wave.cluster")? {
+        Some(size) if !size.is_power_of_two() || size > LARGEST_CLUSTER => {
+            Err(Error::Invalid("wave.cluster must be 1, 2, 4 or 8".into()))
+        }
+        size => Ok(size.unwrap_or(1).max(least)),
+    }
+}

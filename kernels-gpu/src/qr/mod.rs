@@ -1,0 +1,3 @@
+//! Householder QR.
+
+pub mod wave;

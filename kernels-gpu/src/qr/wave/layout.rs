@@ -1,0 +1,162 @@
+//! Who holds which rows, and what lies where in shared memory and in the workspace.
+
+use crate::field;
+use crate::hw::barrier::{Barrier, publish_barriers};
+use crate::hw::cluster::{cluster_rank, sync_cluster};
+use crate::hw::shared::Shared;
+use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::warp::warp_id;
+use crate::hw::wgmma::Tile;
+
+/// The columns of a strip and the rows of a chunk: the side of a `wgmma` tile.
+pub const WIDTH: u32 = 64;
+/// Two warpgroups, so that one splits operands while the other's products run.
+pub const THREADS: u32 = 256;
+pub const WARPS: usize = 8;
+/// The chunks that a warpgroup holds. Five take 160 registers a thread; six would spill.
+pub const SLOTS: usize = 5;
+/// The rows that a block holds.
+pub const BLOCK_ROWS: u32 = 2 * SLOTS as u32 * WIDTH;
+pub const LARGEST_CLUSTER: usize = 8;
+
+/// V and T are multiplied by this before they are split, or their low fp16 halves would be subnormal. |T| ≤ 4.
+pub const REFLECTOR_SCALE: f32 = 8192.0;
+
+/// A 64 × 64 tile as two halves. For V a line is 64 rows of one reflector; for T it is a column.
+#[repr(C)]
+pub struct SplitTile {
+    pub high: Tile<64>,
+    pub low: Tile<64>,
+}
+
+/// The tiles that the panels before `panel` publish: each its T, then the chunks of V from its diagonal down.
+pub fn tiles_before(panel: u32, chunks: u32) -> u32 {
+    panel * (2 * chunks + 3 - panel) / 2
+}
+
+/// One column of the block's rows. Four words of padding spread neighbouring columns over the banks.
+pub type StagedColumn = [f32; BLOCK_ROWS as usize + 4];
+
+/// A quarter of the 32 registers of W, for each thread of a warpgroup.
+pub type Cells = [[f32; 4]; 128];
+
+/// Shared memory while earlier panels are applied.
+#[repr(C)]
+pub struct Updating {
+    pub t: SplitTile,
+    /// Partial sums of W on their way to be added.
+    pub inbox: [Cells; 16],
+    /// W, summed over the cluster.
+    pub weights: [Cells; 8],
+    /// For each warpgroup, a ring of chunks of V.
+    pub v: [[SplitTile; SLOTS]; 2],
+}
+
+/// What one warp receives from its namesakes in the cluster for one reflector.
+#[repr(C)]
+pub struct Mailbox {
+    pub sums: [[f32; 8]; LARGEST_CLUSTER],
+    pub pivot_row: [[f32; 4]; 2],
+}
+
+/// Shared memory while the strip is factored.
+#[repr(C)]
+pub struct Factoring {
+    /// Column by column. Entries in a warp's own 8 × 8 block are in `t_near_diagonal` instead.
+    pub t: [[f32; WIDTH as usize]; WIDTH as usize],
+    /// Another block may write here as soon as it has the last W, so these must lie within [`Updating::inbox`].
+    pub mailboxes: [[Mailbox; 2]; WARPS],
+    /// For each column of T, the eight entries that end with its diagonal, τ.
+    pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
+    pub columns: [StagedColumn; WIDTH as usize],
+}
+
+/// A block's shared memory.
+#[repr(C)]
+pub struct Memory {
+    /// Later a [`Factoring`].
+    pub updating: Updating,
+    pub barriers: Barriers,
+    /// The bits of each column's largest magnitude, within each warpgroup's rows.
+    pub largest: [[u32; WIDTH as usize]; 2],
+    /// What undoes each column's scaling; NaN if the column is not finite.
+    pub unscale: [f32; WIDTH as usize],
+    pub ticket: u32,
+}
+
+const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
+const _: () = assert!(core::mem::offset_of!(Factoring, mailboxes) == core::mem::offset_of!(Updating, inbox));
+
+/// Each takes one arrival a phase.
+#[repr(C)]
+pub struct Barriers {
+    pub v: [[Barrier; SLOTS]; 2],
+    pub t: Barrier,
+    pub inbox: Barrier,
+    pub weights: Barrier,
+    pub mailboxes: [[Barrier; 2]; WARPS],
+    pub reflectors: [Barrier; WIDTH as usize],
+}
+
+pub fn init_barriers(memory: Shared<Memory>) {
+    // The first warp is busy with the ticket.
+    let index = THREADS - 1 - thread_idx_x();
+    if (index as usize) < size_of::<Barriers>() / size_of::<Barrier>() {
+        field!(memory.barriers).cast::<Barrier>().offset(index).init(1);
+        publish_barriers();
+    }
+}
+
+/// A warp's place in its cluster. Chunk `c` belongs to block `c % BLOCKS`, whose warpgroups take its chunks in turn.
+#[derive(Clone, Copy)]
+pub struct Place<const BLOCKS: u32> {
+    pub rank: u32,
+    pub warp: u32,
+    /// The chunks of the whole matrix.
+    pub chunks: u32,
+}
+
+impl<const BLOCKS: u32> Place<BLOCKS> {
+    pub fn new(rows: u32) -> Self {
+        Place { rank: if BLOCKS > 1 { cluster_rank() } else { 0 }, warp: warp_id(), chunks: rows.div_ceil(WIDTH) }
+    }
+
+    pub fn warpgroup(self) -> u32 {
+        self.warp / 4
+    }
+
+    pub fn leads_cluster(self) -> bool {
+        (self.rank == 0) & (thread_idx_x() == 0)
+    }
+
+    /// The block's chunk number `local`, as a chunk of the matrix.
+    pub fn chunk(self, local: u32) -> u32 {
+        local * BLOCKS + self.rank
+    }
+
+    /// How many of the block's chunks lie above `chunk`.
+    pub fn chunks_above(self, chunk: u32) -> u32 {
+        (chunk + BLOCKS - 1 - self.rank) / BLOCKS
+    }
+
+    /// Which of the block's chunks the warpgroup holds in `slot`.
+    pub fn local(self, slot: u32) -> u32 {
+        2 * slot + self.warpgroup()
+    }
+
+    /// The warpgroup's slots that hold `chunk` and the chunks below it.
+    pub fn slots_from(self, chunk: u32) -> core::ops::Range<u32> {
+        let odd = 1 - self.warpgroup();
+        (self.chunks_above(chunk) + odd) / 2..(self.chunks_above(self.chunks) + odd) / 2
+    }
+
+    /// Reads a word of the block `rank`.
+    pub fn load_from(self, rank: u32, word: Shared<u32>) -> u32 {
+        if BLOCKS > 1 { word.load_from(rank) } else { word.load() }
+    }
+
+    /// A barrier for the cluster. A lone block takes the cheaper one.
+    pub fn synchronize(self) {
+        if BLOCKS > 1 { sync_cluster() } else { sync_threads() }
+    }
+}

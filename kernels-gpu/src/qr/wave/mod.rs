@@ -1,0 +1,110 @@
+//! Householder QR as a wave of column strips, in one launch on Hopper.
+//!
+//! A strip is 64 columns of one matrix. One cluster loads it into registers, applies the block reflectors of the strips
+//! to its left as they appear, factors what remains, and publishes its own V and T. So every element is read once and
+//! written once, and while one strip is being factored those to its right already catch up: look-ahead needs no code.
+//!
+//! Strips are handed out by a ticket, in an order in which each depends only on earlier ones. The earliest unfinished
+//! strip is therefore always running, however few blocks the GPU admits.
+//!
+//! Rows come in chunks of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks.
+
+mod layout;
+mod panel;
+mod publish;
+mod reflectors;
+mod strip;
+mod sums;
+mod update;
+
+pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, Memory, SplitTile, THREADS, WIDTH, tiles_before};
+
+use crate::field;
+use crate::hw::cluster::sync_cluster;
+use crate::hw::global::Global;
+use crate::hw::math::Half;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::warp::warp_shuffle_idx;
+use crate::tile::Batch;
+use layout::Place;
+use reflectors::{Reflectors, Stream};
+use strip::Strip;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments {
+    pub a: Batch<f32>,
+    pub h: Batch<f32>,
+    pub tau: Batch<f32>,
+    pub status: Batch<i32>,
+    /// The published panels of each matrix, `tiles_per_matrix` apart.
+    pub tiles: Global<SplitTile>,
+    /// Zero at the launch: the ticket, then for each matrix the blocks that have published.
+    pub counters: Global<u32>,
+    pub tiles_per_matrix: u32,
+    /// How many matrices advance together.
+    pub cohort: u32,
+}
+
+/// Factors one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
+#[doc(alias = "geqrf")]
+pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
+    let memory = dynamic_shared_mem::<Memory>();
+    let (rows, columns) = (arguments.a.first.rows, arguments.a.first.columns);
+    let (strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
+    let place = Place::<BLOCKS>::new(rows);
+    let (matrix, index) = take_ticket(memory, place, &arguments, strips);
+    let reflectors = Reflectors {
+        tiles: arguments.tiles.offset(i64::from(matrix) * i64::from(arguments.tiles_per_matrix)),
+        published: arguments.counters.offset(1 + matrix),
+    };
+
+    let earlier_panels = index.min(panels);
+    let mut strip = Strip::load(place, arguments.a.matrix(matrix).from(0, index * WIDTH));
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, earlier_panels);
+    strip.scale_columns(memory, place);
+    for panel in 0..earlier_panels {
+        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, panel, &mut strip);
+    }
+    sync_threads(); // The strip is staged where the products have been reading V.
+    strip.stage(memory, place);
+    let finite = strip::synchronize_on_finite(memory);
+
+    // The first strip sets the status before it publishes, and the others have waited for that.
+    let status = arguments.status.matrix(matrix).origin;
+    status.store_if(place.leads_cluster() & (index == 0 || !finite), if finite { 0 } else { -1 });
+    let h = arguments.h.matrix(matrix).from(0, index * WIDTH);
+    if index < panels {
+        let (width, has_followers) = (h.columns.min(WIDTH), index + 1 < strips);
+        panel::factor(memory, place, index, width, has_followers);
+        sync_threads();
+        if has_followers {
+            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
+        }
+        publish::tau(memory, place, arguments.tau.matrix(matrix).from(index * WIDTH, 0));
+    }
+    publish::columns(memory, place, h, index * WIDTH);
+    if BLOCKS > 1 {
+        sync_cluster(); // No block may end while its writes to another are under way.
+    }
+}
+
+/// Prepares the barriers, and returns this cluster's matrix and strip.
+fn take_ticket<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    arguments: &Arguments,
+    strips: u32,
+) -> (u32, u32) {
+    if thread_idx_x() == 0 && place.rank == 0 {
+        field!(memory.ticket).store(arguments.counters.fetch_add(1));
+    }
+    layout::init_barriers(memory);
+    place.synchronize();
+    let ticket = warp_shuffle_idx(place.load_from(0, field!(memory.ticket)), 0);
+
+    let first = ticket / (arguments.cohort * strips).max(1) * arguments.cohort;
+    let (within, cohort) = (ticket - first * strips, arguments.cohort.min(arguments.a.count - first).max(1));
+    (first + within % cohort, within / cohort)
+}

@@ -1,0 +1,257 @@
+//! Factors the staged strip from its diagonal down, in registers, and builds its compact-WY T on the way.
+//!
+//! Each warp holds eight whole columns, their rows spread over its lanes. The warps lead in turn: the leader makes a
+//! reflector and puts it back into the staged column, behind a barrier, and all others apply it as it arrives.
+//!
+//! T costs no extra code. Once column `i` has become a reflector, its registers go on as `z = τᵢ·vᵢ`, and later
+//! reflectors are applied to `z` as to any column. The weight with which `v_c` is then added, `−τ_c·v_cᵀz`, is `T[i, c]`.
+
+use super::layout::{Factoring, Memory, Place, WIDTH};
+use super::sums::{Exchange, spread, sum_over_lanes};
+use crate::field;
+use crate::hw::barrier::Barrier;
+use crate::hw::shared::Shared;
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
+use crate::tile::Scalar;
+
+/// Eight columns of 640 rows take 160 registers a lane.
+const COLUMNS_PER_WARP: u32 = 8;
+
+/// Below a sum of squares of 2⁻¹⁰⁰, terms have underflowed. Times 2¹⁰⁰, no entry's square overflows or vanishes.
+const FAINT: f32 = f32::from_bits((127 - 100) << 23);
+
+/// Beside a diagonal entry of 2⁻³⁸ or more, a faint tail adds nothing to the norm.
+const DOMINANT: f32 = f32::from_bits((127 - 38) << 23);
+
+/// Factors the first `width` columns of the strip `index`. T is complete only if `wants_t`.
+#[doc(alias = "geqr2", alias = "larft")]
+pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32, width: u32, wants_t: bool) {
+    let leaders = width.div_ceil(COLUMNS_PER_WARP);
+    if place.warp >= leaders {
+        return;
+    }
+    let steps = COLUMNS_PER_WARP * if wants_t { leaders } else { place.warp + 1 };
+    let rows = Rows::new(place, index);
+    match rows.chunks {
+        0..=2 => Panel::<4, BLOCKS>::load(memory, place, rows).run(steps),
+        3..=4 => Panel::<8, BLOCKS>::load(memory, place, rows).run(steps),
+        5..=6 => Panel::<12, BLOCKS>::load(memory, place, rows).run(steps),
+        7..=8 => Panel::<16, BLOCKS>::load(memory, place, rows).run(steps),
+        _ => Panel::<20, BLOCKS>::load(memory, place, rows).run(steps),
+    }
+}
+
+/// A lane's rows: two from each of the block's chunks from the diagonal down.
+///
+/// In the first chunk, register 0 takes the half that holds this warp's diagonal entries, so a pivot is always there.
+#[derive(Clone, Copy)]
+struct Rows {
+    /// The staged row at which the first chunk starts.
+    start: u32,
+    chunks: u32,
+    /// The rows of registers 0 and 1, counted from the diagonal chunk.
+    head: [u32; 2],
+}
+
+impl Rows {
+    fn new<const BLOCKS: u32>(place: Place<BLOCKS>, diagonal_chunk: u32) -> Self {
+        let first = place.chunks_above(diagonal_chunk);
+        let head = (place.chunk(first) - diagonal_chunk) * WIDTH + place.warpgroup() * LANES + lane_id();
+        Rows { start: first * WIDTH, chunks: place.chunks_above(place.chunks) - first, head: [head, head ^ LANES] }
+    }
+
+    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last one, or its only two.
+    fn has<const R: usize>(self, chunk: usize) -> bool {
+        (R > 4 && chunk + 1 < R / 2) || (chunk as u32) < self.chunks
+    }
+
+    fn load<const R: usize>(self, column: Shared<f32>) -> [f32; R] {
+        let (column, mut values) = (column.offset(self.start), [0.0; R]);
+        if self.has::<R>(0) {
+            for r in 0..2 {
+                values[r] = column.offset(self.head[r] % WIDTH).load();
+            }
+        }
+        for chunk in 1..R / 2 {
+            if self.has::<R>(chunk) {
+                let pair = column.offset(chunk as u32 * WIDTH + 2 * lane_id()).cast();
+                [values[2 * chunk], values[2 * chunk + 1]] = pair.load();
+            }
+        }
+        values
+    }
+
+    fn store<const R: usize>(self, column: Shared<f32>, values: [f32; R]) {
+        let column = column.offset(self.start);
+        if self.has::<R>(0) {
+            for r in 0..2 {
+                column.offset(self.head[r] % WIDTH).store(values[r]);
+            }
+        }
+        for chunk in 1..R / 2 {
+            if self.has::<R>(chunk) {
+                column
+                    .offset(chunk as u32 * WIDTH + 2 * lane_id())
+                    .cast()
+                    .store([values[2 * chunk], values[2 * chunk + 1]]);
+            }
+        }
+    }
+
+    /// `values` below the diagonal of `column`, `diagonal` on it, and `above` above it.
+    fn joined<const R: usize>(self, column: u32, above: [f32; 2], diagonal: f32, mut values: [f32; R]) -> [f32; R] {
+        for r in 0..2 {
+            let other = if self.head[r] == column { diagonal } else { above[r] };
+            values[r] = if self.head[r] > column { values[r] } else { other };
+        }
+        values
+    }
+}
+
+/// The reflector `I − τ·v·vᵀ` that turns `(α, x)` into `(β, 0)`, where `v = (1, scale·x)`.
+#[doc(alias = "larfg")]
+struct Reflection {
+    beta: f32,
+    tau: f32,
+    scale: f32,
+}
+
+impl Reflection {
+    fn new(alpha: f32, tail_squared: f32) -> Self {
+        let squared = alpha.fma(alpha, tail_squared);
+        let inverse_norm = squared.quick_inverse_root();
+        let beta = -(squared * inverse_norm).copysign(alpha);
+        Reflection { beta, tau: alpha.abs().fma(inverse_norm, 1.0), scale: (alpha - beta).quick_reciprocal() }
+    }
+
+    /// The same for a tail that has been divided by [`FAINT`].
+    fn of_faint_tail(alpha: f32, tail_squared: f32) -> Self {
+        if tail_squared == 0.0 {
+            Reflection { beta: alpha, tau: 0.0, scale: 0.0 }
+        } else if alpha.abs() >= DOMINANT {
+            Reflection { beta: -alpha, tau: 2.0, scale: 0.5 * FAINT * alpha.quick_reciprocal() }
+        } else {
+            let magnified = Reflection::new(alpha * (1.0 / FAINT), tail_squared);
+            Reflection { beta: magnified.beta * FAINT, ..magnified }
+        }
+    }
+}
+
+/// One warp's columns, with `R` rows in each lane.
+struct Panel<const R: usize, const BLOCKS: u32> {
+    columns: [[f32; R]; 8],
+    rows: Rows,
+    place: Place<BLOCKS>,
+    staged: Shared<Factoring>,
+    published: Shared<[Barrier; WIDTH as usize]>,
+    exchange: Exchange<BLOCKS>,
+}
+
+impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
+    fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows) -> Self {
+        let staged = memory.cast::<Factoring>();
+        let mut columns = [[0.0; R]; 8];
+        for j in 0..8 {
+            columns[j] = rows.load(field!(staged.columns).at(place.warp * COLUMNS_PER_WARP + j as u32).cast());
+        }
+        let (published, exchange) = (field!(memory.barriers.reflectors), Exchange::new(memory, place));
+        Panel { columns, rows, place, staged, published, exchange }
+    }
+
+    fn run(mut self, steps: u32) {
+        for column in 0..steps {
+            if column / COLUMNS_PER_WARP == self.place.warp { self.lead(column) } else { self.follow(column) }
+        }
+    }
+
+    /// Turns `columns[0]` into a reflector and applies it. The columns rotate by one, so that this code serves all eight.
+    fn lead(&mut self, column: u32) {
+        let staged = self.staged;
+        let above = [self.columns[0][0], self.columns[0][1]];
+        let mut tail = self.rows.joined(column, [0.0; 2], 0.0, self.columns[0]);
+        // Products with the unscaled tail share one reduction with its norm.
+        let (mut products, pivot_row) = self.products_and_pivot_row(column, &tail);
+        let mut reflection = Reflection::new(pivot_row[0], products[0]);
+        if products[0] < FAINT {
+            for r in 0..R {
+                tail[r] *= 1.0 / FAINT;
+            }
+            products = self.products_and_pivot_row(column, &tail).0;
+            reflection = Reflection::of_faint_tail(pivot_row[0], products[0]);
+        }
+        let Reflection { beta, tau, scale } = reflection;
+
+        let mut weights = [tau; 8];
+        for j in 1..8 {
+            weights[j - 1] = -tau * products[j].fma(scale, pivot_row[j]);
+        }
+        for r in 0..R {
+            tail[r] *= scale;
+        }
+        self.rows.store(field!(staged.columns).at(column).cast(), self.rows.joined(column, above, beta, tail));
+        if lane_id() == 0 {
+            let entries = field!(staged.t_near_diagonal).at(column).cast::<[f32; 4]>();
+            entries.store([weights[0], weights[1], weights[2], weights[3]]);
+            entries.offset(1).store([weights[4], weights[5], weights[6], weights[7]]);
+        }
+        sync_warp();
+        if lane_id() == 0 {
+            self.published.at(column).arrive();
+        }
+
+        let v = self.rows.joined(column, [0.0; 2], 1.0, tail);
+        for j in 0..8 {
+            for r in 0..R {
+                self.columns[j][r] = if j < 7 { v[r].fma(weights[j], self.columns[j + 1][r]) } else { v[r] * tau };
+            }
+        }
+    }
+
+    /// Applies another warp's reflector.
+    fn follow(&mut self, column: u32) {
+        let staged = self.staged;
+        self.published.at(column).wait(0);
+        let v = self.rows.joined(column, [0.0; 2], 1.0, self.rows.load(field!(staged.columns).at(column).cast()));
+        let tau = field!(staged.t_near_diagonal).at(column).at(7).load();
+
+        let mut product = sum_over_lanes(self.products(&v, &self.columns[0]));
+        if BLOCKS > 1 {
+            product = self.exchange.sum(product);
+        }
+        let weight = -tau * product;
+        let weights = spread(weight);
+        if lane_id().is_multiple_of(4) {
+            field!(staged.t).at(column).at(self.place.warp * COLUMNS_PER_WARP + lane_id() / 4).store(weight);
+        }
+        for j in 0..8 {
+            for r in 0..R {
+                self.columns[j][r] = v[r].fma(weights[j], self.columns[j][r]);
+            }
+        }
+    }
+
+    /// This lane's part of the products of `x` with `first` and with the columns after the first.
+    fn products(&self, x: &[f32; R], first: &[f32; R]) -> [f32; 8] {
+        let mut sums = [0.0; 8];
+        for r in (0..R).rev() {
+            for j in 0..8 {
+                let other = if j == 0 { first[r] } else { self.columns[j][r] };
+                sums[j] = if r == R - 1 { x[r] * other } else { x[r].fma(other, sums[j]) };
+            }
+        }
+        sums
+    }
+
+    /// The squared norm of `tail` and its products with the other columns, and each column's entry in the pivot row.
+    fn products_and_pivot_row(&mut self, column: u32, tail: &[f32; R]) -> ([f32; 8], [f32; 8]) {
+        let mut pivot_row = [0.0; 8];
+        for j in 0..8 {
+            pivot_row[j] = warp_shuffle_idx(self.columns[j][0], column);
+        }
+        let mut product = sum_over_lanes(self.products(tail, tail));
+        if BLOCKS > 1 {
+            (product, pivot_row) = self.exchange.sum_with_row(product, pivot_row, self.rows.head[0] < WIDTH);
+        }
+        (spread(product), pivot_row)
+    }
+}

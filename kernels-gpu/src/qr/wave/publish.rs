@@ -1,0 +1,121 @@
+//! Writes the factored strip from shared memory: split V and T for the strips to its right, then H and τ.
+
+use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WARPS, WIDTH};
+use super::reflectors::Reflectors;
+use crate::field;
+use crate::hw::global::Global;
+use crate::hw::math::Half;
+use crate::hw::shared::Shared;
+use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::warp::{LANES, lane_id};
+use crate::hw::wgmma::{Tile, swizzled};
+use crate::tile::Matrix;
+use crate::tile::split::split;
+
+/// Publishes the block's part of the panel `index`, which has `width` reflectors.
+pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    reflectors: Reflectors,
+    index: u32,
+    width: u32,
+) {
+    let staged = memory.cast::<Factoring>();
+    // A thread takes a run of eight entries from each of two lines of a tile.
+    let (lines, first) = ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8);
+    for local in place.chunks_above(index)..place.chunks_above(place.chunks) {
+        let runs = lines.map(|line| load_run(field!(staged.columns).at(line).at(local * WIDTH + first)));
+        for half in 0..2 {
+            let (line, mut run) = (lines[half], runs[half]);
+            if place.chunk(local) == index {
+                for i in 0..8 {
+                    let row = first + i as u32;
+                    run[i] = if row > line { run[i] } else { f32::from(row == line) };
+                }
+            }
+            store_run::<H, SPLIT>(reflectors.v(place, index, place.chunk(local)), line, first, run);
+        }
+    }
+    if place.rank == 0 {
+        for line in lines {
+            let mut run = [0.0; 8];
+            if line < width && first + 8 <= line {
+                run = load_run(field!(staged.t).at(line).at(first));
+            } else if line < width {
+                for i in 0..8 {
+                    if first + i as u32 <= line {
+                        run[i] = field!(staged.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
+                    }
+                }
+            }
+            store_run::<H, SPLIT>(reflectors.t(place, index), line, first, run);
+        }
+    }
+    sync_threads();
+    if thread_idx_x() == 0 {
+        reflectors.published.release_add(1);
+    }
+}
+
+fn load_run(from: Shared<f32>) -> [f32; 8] {
+    let ([a, b, c, d], [e, f, g, h]) = (from.cast::<[f32; 4]>().load(), from.offset(4).cast::<[f32; 4]>().load());
+    [a, b, c, d, e, f, g, h]
+}
+
+fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, first: u32, run: [f32; 8]) {
+    let (mut high, mut low) = ([0; 4], [0; 4]);
+    for i in 0..4 {
+        let pair = split::<H>(run[2 * i] * REFLECTOR_SCALE, run[2 * i + 1] * REFLECTOR_SCALE);
+        (high[i], low[i]) = (pair.high, pair.low);
+    }
+    let place = tile.cast::<u8>().offset(swizzled(line, first));
+    place.cast().store(high);
+    if SPLIT {
+        place.offset(size_of::<Tile<64>>() as u32).cast().store(low);
+    }
+}
+
+/// Writes the first 64 entries of `tau`.
+pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau: Matrix<f32>) {
+    let (staged, column) = (memory.cast::<Factoring>(), thread_idx_x());
+    if place.rank == 0 && column < tau.rows.min(WIDTH) {
+        tau.at(column, 0).store(field!(staged.t_near_diagonal).at(column).at(7).load());
+    }
+}
+
+/// Writes the strip to the first 64 columns of `target`. Column `j` is scaled back down to the row `diagonal + j`.
+pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
+    let staged = memory.cast::<Factoring>();
+    let chunks = place.chunks_above(place.chunks);
+    if target.row_stride == 1 {
+        // Neighbouring lanes write neighbouring rows.
+        for column in (place.warp..target.columns.min(WIDTH)).step_by(WARPS) {
+            let unscale = field!(memory.unscale).at(column).load();
+            for local in 0..chunks {
+                for within in [lane_id(), LANES + lane_id()] {
+                    let row = place.chunk(local) * WIDTH + within;
+                    let value = field!(staged.columns).at(column).at(local * WIDTH + within).load();
+                    target.store_inside(row, column, if row <= diagonal + column { value * unscale } else { value });
+                }
+            }
+        }
+        return;
+    }
+    // Neighbouring lanes write neighbouring columns, each thread 16 rows of a chunk.
+    let (column, within) = (thread_idx_x() % WIDTH, thread_idx_x() / WIDTH * 16);
+    let unscale = field!(memory.unscale).at(column).load();
+    for local in 0..chunks {
+        let from = field!(staged.columns).at(column).at(local * WIDTH + within);
+        let runs = [load_run(from), load_run(from.offset(8))];
+        let row = place.chunk(local) * WIDTH + within;
+        let mine = target.from(row, column);
+        let (inside, scaled) =
+            (if mine.columns > 0 { mine.rows } else { 0 }, (diagonal + column + 1).saturating_sub(row));
+        let mut to = mine.origin;
+        for i in 0..16 {
+            let value = runs[i / 8][i % 8];
+            to.store_if((i as u32) < inside, if (i as u32) < scaled { value * unscale } else { value });
+            to = to.offset(mine.row_stride);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The published block reflectors of one matrix, and their way into shared memory by bulk copies.
+
+use super::layout::{Memory, Place, SLOTS, SplitTile, tiles_before};
+use crate::field;
+use crate::hw::barrier::Barrier;
+use crate::hw::copy::{bulk_copy, fence_async_global};
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::thread::sync_named;
+use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
+use crate::hw::wgmma::WARPGROUP_THREADS;
+
+const RING: u32 = SLOTS as u32;
+
+/// One matrix's part of the workspace.
+#[derive(Clone, Copy)]
+pub struct Reflectors {
+    pub tiles: Global<SplitTile>,
+    /// Counts the blocks that have published their part of a panel.
+    pub published: Global<u32>,
+}
+
+impl Reflectors {
+    pub fn t<const BLOCKS: u32>(self, place: Place<BLOCKS>, panel: u32) -> Global<SplitTile> {
+        self.tiles.offset(tiles_before(panel, place.chunks))
+    }
+
+    pub fn v<const BLOCKS: u32>(self, place: Place<BLOCKS>, panel: u32, chunk: u32) -> Global<SplitTile> {
+        self.tiles.offset(tiles_before(panel, place.chunks) + 1 + chunk - panel)
+    }
+}
+
+/// A warpgroup's chunks of V, numbered in the order of their use. Its first warp keeps the ring as full as it can.
+pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    reflectors: Reflectors,
+    /// The panels that this strip needs, and how many of them are known to be published.
+    wanted: u32,
+    ready: u32,
+    /// The panel and slot of the next chunk to ask for, and its number.
+    panel: u32,
+    slot: u32,
+    requested: u32,
+    /// The chunks that have been used for the last time.
+    pub released: u32,
+}
+
+impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
+    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, wanted: u32) -> Self {
+        let mut stream =
+            Stream { memory, place, reflectors, wanted, ready: 0, panel: 0, slot: 0, requested: 0, released: 0 };
+        if stream.is_producer() && wanted > 0 {
+            stream.catch_up(0);
+        }
+        stream
+    }
+
+    /// Waits until `panel` is published, and asks for its T. The last panel's T must be out of use.
+    pub fn begin(&mut self, panel: u32) {
+        let memory = self.memory;
+        if self.is_producer() && self.ready <= panel {
+            self.catch_up(panel + 1);
+        }
+        if self.place.warp == 0 {
+            Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
+        }
+    }
+
+    pub fn tile(&self, number: u32) -> Shared<SplitTile> {
+        let memory = self.memory;
+        field!(memory.updating.v).at(self.place.warpgroup()).at(number % RING)
+    }
+
+    pub fn wait(&self, number: u32) {
+        self.barrier(number).wait(number / RING);
+    }
+
+    /// Gives the oldest chunk's place to a later one, once the whole warpgroup has done with it.
+    pub fn release(&mut self) {
+        sync_named(1 + self.place.warpgroup(), WARPGROUP_THREADS);
+        self.released += 1;
+        if self.is_producer() {
+            self.refill();
+        }
+    }
+
+    fn is_producer(&self) -> bool {
+        self.place.warp.is_multiple_of(4)
+    }
+
+    fn barrier(&self, number: u32) -> Shared<Barrier> {
+        let memory = self.memory;
+        field!(memory.barriers.v).at(self.place.warpgroup()).at(number % RING)
+    }
+
+    /// Waits for at least `panels` panels, and asks for whatever is published by then.
+    fn catch_up(&mut self, panels: u32) {
+        let mut published = 0;
+        if lane_id() == 0 {
+            published = self.reflectors.published.wait_for(panels * BLOCKS);
+            fence_async_global();
+        }
+        sync_warp();
+        self.ready = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.wanted);
+        self.refill();
+    }
+
+    fn refill(&mut self) {
+        let end = self.place.slots_from(0).end;
+        while self.panel < self.ready && self.slot < end && self.requested < self.released + RING {
+            let source = self.reflectors.v(self.place, self.panel, self.place.chunk(self.place.local(self.slot)));
+            Self::fetch(self.tile(self.requested), source, self.barrier(self.requested));
+            self.requested += 1;
+            self.slot += 1;
+            if self.slot == end {
+                self.panel += 1;
+                self.slot = self.place.slots_from(self.panel).start;
+            }
+        }
+    }
+
+    fn fetch(to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
+        let bytes = size_of::<SplitTile>() as u32 / if SPLIT { 1 } else { 2 };
+        if lane_id() == 0 {
+            barrier.arrive_expecting(bytes);
+            bulk_copy(to, from, bytes, barrier);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! A strip in registers, transposed: each chunk is laid out as a `wgmma` accumulator whose rows are the strip's columns.
+//!
+//! A thread holds two neighbouring columns. Register `4i + 2c + e` of a slot is column `c` of them, and row
+//! `8i + 2·(lane % 4) + e` of the chunk.
+
+use super::layout::{Factoring, Memory, Place, SLOTS, WIDTH};
+use crate::field;
+use crate::hw::shared::Shared;
+use crate::hw::thread::{sync_threads_or, thread_idx_x};
+use crate::hw::warp::{lane_id, warp_shuffle_xor};
+use crate::tile::{Matrix, Scalar};
+
+/// Each column's largest entry gets this exponent. Then W, at most twice a norm over 5120 rows, fits in fp16.
+const SCALED_EXPONENT: i32 = 6;
+
+pub struct Strip {
+    pub slots: [[f32; 32]; SLOTS],
+}
+
+/// The first of this thread's two columns.
+fn first_column() -> u32 {
+    thread_idx_x() % 128 / 4 * 2
+}
+
+/// The first of this thread's rows in a chunk.
+fn first_row() -> u32 {
+    lane_id() % 4 * 2
+}
+
+impl Strip {
+    /// The first 64 columns of `source`, padded with zeros.
+    pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) -> Self {
+        let in_pairs = source.column_stride == 1
+            && (source.origin.address() / 4 | source.row_stride as u64 | u64::from(source.columns.min(WIDTH))) % 2 == 0;
+        let mut slots = [[0.0; 32]; SLOTS];
+        for slot in 0..SLOTS {
+            if place.slots_from(0).contains(&(slot as u32)) {
+                let mine = source.from(place.chunk(place.local(slot as u32)) * WIDTH + first_row(), first_column());
+                slots[slot] = if in_pairs { load_chunk::<true>(mine) } else { load_chunk::<false>(mine) };
+            }
+        }
+        Strip { slots }
+    }
+
+    /// Brings each column into the range of fp16 by a power of two, which changes neither V nor τ.
+    pub fn scale_columns<const BLOCKS: u32>(&mut self, memory: Shared<Memory>, place: Place<BLOCKS>) {
+        // As integers, the bits of a NaN exceed those of every number.
+        let mut largest = [0; 2];
+        for slot in 0..SLOTS {
+            for i in 0..32 {
+                largest[i / 2 % 2] = self.slots[slot][i].abs().to_bits().max(largest[i / 2 % 2]);
+            }
+        }
+        let largest = largest_in_quad(largest);
+        let of_group = |group: u32| field!(memory.largest).at(group).at(first_column());
+        if lane_id() % 4 == 0 {
+            of_group(place.warpgroup()).cast().store(largest);
+        }
+        place.synchronize();
+
+        let mut largest = [0; 2];
+        for round in 0..BLOCKS.div_ceil(2) {
+            let group = (4 * round + lane_id() % 4) & (2 * BLOCKS - 1);
+            for c in 0..2 {
+                largest[c] = place.load_from(group / 2, of_group(group % 2).offset(c as u32)).max(largest[c]);
+            }
+        }
+        let largest = largest_in_quad(largest);
+        for c in 0..2 {
+            let largest = f32::from_bits(largest[c]);
+            let shift = SCALED_EXPONENT - largest.exponent();
+            if place.warpgroup() == 0 && lane_id() % 4 == 0 {
+                let unscale = if largest.finite() { f32::power_of_two(-shift) } else { f32::NAN };
+                field!(memory.unscale).at(first_column() + c as u32).store(unscale);
+            }
+            for slot in 0..SLOTS {
+                for i in 0..16 {
+                    self.slots[slot][i / 2 * 4 + 2 * c + i % 2] *= f32::power_of_two(shift);
+                }
+            }
+        }
+    }
+
+    /// Writes the strip to shared memory, column by column.
+    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>) {
+        let factoring = memory.cast::<Factoring>();
+        for slot in 0..SLOTS {
+            if !place.slots_from(0).contains(&(slot as u32)) {
+                continue;
+            }
+            let row = place.local(slot as u32) * WIDTH + first_row();
+            for i in 0..16 {
+                let column = field!(factoring.columns).at(first_column() + i as u32 % 2);
+                column.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
+            }
+        }
+    }
+}
+
+/// One slot's registers, from the matrix that starts at this thread's first element.
+fn load_chunk<const IN_PAIRS: bool>(mine: Matrix<f32>) -> [f32; 32] {
+    let rows = [if mine.columns > 0 { mine.rows } else { 0 }, if mine.columns > 1 { mine.rows } else { 0 }];
+    let (mut values, mut from) = ([0.0; 32], mine.origin);
+    for k in 0..16 {
+        let (row, register) = ((k / 2 * 8 + k % 2) as u32, k / 2 * 4 + k % 2);
+        [values[register], values[register + 2]] = if IN_PAIRS {
+            from.cast().load_if(row < rows[0])
+        } else {
+            [from.load_if(row < rows[0]), from.offset(mine.column_stride).load_if(row < rows[1])]
+        };
+        from = from.offset(if k % 2 == 0 { mine.row_stride } else { 7 * mine.row_stride });
+    }
+    values
+}
+
+/// Waits for the block, and tells whether the strip was finite when it was loaded.
+pub fn synchronize_on_finite(memory: Shared<Memory>) -> bool {
+    !sync_threads_or(field!(memory.unscale).at(thread_idx_x() % WIDTH).load().is_nan())
+}
+
+fn largest_in_quad(mut values: [u32; 2]) -> [u32; 2] {
+    for mask in [1, 2] {
+        let other = warp_shuffle_xor(values, mask);
+        values = [values[0].max(other[0]), values[1].max(other[1])];
+    }
+    values
+}
