@@ -9,7 +9,7 @@ use kernels_gpu::entry::{self, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, WIDTH, tiles_before};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
-const SHORT_ROWS: usize = 256;
+const SHORT_ROWS: usize = 128;
 
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;

@@ -17,6 +17,7 @@ pub const WARPGROUP_THREADS: u32 = 128;
 
 /// `LINES` lines of 64 halves, in the 128-byte swizzle. It must lie at a multiple of 1024 bytes in shared memory.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct Tile<const LINES: usize>([[u32; 32]; LINES]);
 
 /// The byte offset in a [`Tile`] of the half `index` of `line`. Runs of eight halves stay together.

@@ -24,6 +24,7 @@ pub const REFLECTOR_SCALE: f32 = 8192.0;
 
 /// A 64 × 64 tile as two halves. For V a line is 64 rows of one reflector; for T it is a column.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct SplitTile {
     pub high: Tile<64>,
     pub low: Tile<64>,
