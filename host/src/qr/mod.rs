@@ -1,7 +1,7 @@
 //! Chooses the QR method for a shape.
 #![allow(unused_variables)]
 
-mod wave;
+pub mod wave;
 
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -14,7 +14,8 @@ pub fn geqrf<T: Real>(
     tau: Operand<T>,
     status: Operand<i32>,
 ) -> Result<()> {
-    if wave::geqrf(plan, a, h, tau, status)? {
+    if wave::factor(plan, [a, h, tau], wave::Extra::Nothing, status)? {
+        crate::plan::poison(plan, status, &[h, tau]);
         return Ok(());
     }
     Err(crate::Error::Unavailable("no GPU method for this job".into()))

@@ -3,36 +3,62 @@
 //! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, `wave.cohort` the
 //! matrices that advance together, and `wave.split=bf16` keeps bf16 halves on short matrices.
 
-use crate::plan::{Builder, Operand, poison};
+use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
 use kernels_gpu::entry::{self, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, WIDTH, tiles_before};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
+/// They do for an explicit Q as well, which would lose orthogonality.
 const SHORT_ROWS: usize = 128;
 
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;
 
+/// What the launch computes besides H and τ.
+#[derive(Clone, Copy)]
+pub enum Extra<T> {
+    Nothing,
+    /// `product = Qᵀ·sides`. Sides that are not finite give status −1.
+    Transformed {
+        sides: Operand<T>,
+        product: Operand<T>,
+    },
+    /// The first columns of Q.
+    Q(Operand<T>),
+}
+
 /// Plans the factoring and returns true, or returns false if this method is not for the job.
-pub fn geqrf<T: Real>(
+///
+/// It sets the status, but leaves the results of a failed matrix for the caller to poison.
+pub fn factor<T: Real>(
     plan: &mut Builder,
-    a: Operand<T>,
-    h: Operand<T>,
-    tau: Operand<T>,
+    [a, h, tau]: [Operand<T>; 3],
+    extra: Extra<T>,
     status: Operand<i32>,
 ) -> Result<bool> {
-    let (Some(a), Some(h), Some(tau)) = (a.of_type::<f32>(), h.of_type(), tau.of_type()) else { return Ok(false) };
+    let none = a.block(0..0, 0..0);
+    let (sides, product, forms_q) = match extra {
+        Extra::Nothing => (none, none, false),
+        Extra::Transformed { sides, product } => (sides, product, false),
+        Extra::Q(q) => (none, q, true),
+    };
+    let [Some(a), Some(h), Some(tau), Some(sides), Some(product)] =
+        [a, h, tau, sides, product].map(Operand::of_type::<f32>)
+    else {
+        return Ok(false);
+    };
     let chosen = plan.tuning.get::<String>("qr.method")?.map_or(a.rows > WIDTH as usize, |method| method == "wave");
     if !chosen || !plan.supports(&entry::qr_wave_f16_1) || a.rows > LARGEST_CLUSTER * BLOCK_ROWS as usize {
         return Ok(false);
     }
     let cluster = cluster(plan, a.rows)?;
-    let kernel = kernel(plan, a.rows, cluster)?;
+    let kernel = kernel(plan, a.rows > SHORT_ROWS && !forms_q, cluster)?;
     let cohort = plan.tuning.get("wave.cohort")?.unwrap_or(a.batch).max(1);
 
-    let (chunks, strips) = (a.rows.div_ceil(WIDTH as usize), a.columns.div_ceil(WIDTH as usize));
-    let tiles_per_matrix = tiles_before(chunks.min(strips - 1) as u32, chunks as u32);
+    let [chunks, own_strips, extra_strips] = [a.rows, a.columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
+    let strips = own_strips + extra_strips;
+    let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
     let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
     let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
     let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
@@ -41,7 +67,7 @@ pub fn geqrf<T: Real>(
         let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
         for first in (0..a.batch).step_by(at_once) {
             let part = first..a.batch.min(first + at_once);
-            let [a, h, tau] = [a, h, tau].map(|operand| operand.matrices(part.clone()));
+            let [a, h, tau, sides, product] = [a, h, tau, sides, product].map(|all| all.matrices(part.clone()));
             let status = status.matrices(part);
             plan.zero(counters);
             plan.launch(kernel, Grid::clusters(a.batch * strips, cluster), move |at| Arguments {
@@ -49,19 +75,21 @@ pub fn geqrf<T: Real>(
                 h: at.batch(h),
                 tau: at.batch(tau),
                 status: at.batch(status),
-                tiles: at.pointer(tiles),
-                counters: at.pointer(counters),
-                tiles_per_matrix,
+                sides: at.batch(sides),
+                product: at.batch(product),
+                forms_q: forms_q.into(),
                 cohort: cohort.min(a.batch) as u32,
+                tiles: at.pointer(tiles),
+                tiles_per_matrix,
+                counters: at.pointer(counters),
             });
         }
     });
-    poison(plan, status, &[h, tau]);
     Ok(true)
 }
 
-fn kernel(plan: &Builder, rows: usize, cluster: usize) -> Result<&'static Kernel<Arguments>> {
-    let bf16 = plan.tuning.get::<String>("wave.split")?.map_or(rows > SHORT_ROWS, |half| half == "bf16");
+fn kernel(plan: &Builder, bf16_is_enough: bool, cluster: usize) -> Result<&'static Kernel<Arguments>> {
+    let bf16 = plan.tuning.get::<String>("wave.split")?.map_or(bf16_is_enough, |half| half == "bf16");
     let by_cluster = match plan.precision {
         Precision::SplitBf16 if bf16 => {
             [&entry::qr_wave_bf16_1, &entry::qr_wave_bf16_2, &entry::qr_wave_bf16_4, &entry::qr_wave_bf16_8]

@@ -28,7 +28,7 @@ use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::warp_shuffle_idx;
 use crate::tile::Batch;
 use layout::Place;
-use reflectors::{Reflectors, Stream};
+use reflectors::{Order, Reflectors, Stream};
 use strip::Strip;
 
 #[repr(C)]
@@ -38,21 +38,27 @@ pub struct Arguments {
     pub h: Batch<f32>,
     pub tau: Batch<f32>,
     pub status: Batch<i32>,
-    /// The published panels of each matrix, `tiles_per_matrix` apart.
-    pub tiles: Global<SplitTile>,
-    /// Zero at the launch: the ticket, then for each matrix the blocks that have published.
-    pub counters: Global<u32>,
-    pub tiles_per_matrix: u32,
+    /// Further strips, after A's, compute `product = Qᵀ·sides`. It may have no columns.
+    pub sides: Batch<f32>,
+    pub product: Batch<f32>,
+    /// If not zero, `product` becomes the first columns of Q instead.
+    pub forms_q: u32,
     /// How many matrices advance together.
     pub cohort: u32,
+    /// The published panels of each matrix, `tiles_per_matrix` apart.
+    pub tiles: Global<SplitTile>,
+    pub tiles_per_matrix: u32,
+    /// Zero at the launch: the ticket, then for each matrix the blocks that have published.
+    pub counters: Global<u32>,
 }
 
-/// Factors one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
-#[doc(alias = "geqrf")]
+/// Computes one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
+#[doc(alias = "geqrf", alias = "orgqr")]
 pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
     let memory = dynamic_shared_mem::<Memory>();
     let (rows, columns) = (arguments.a.first.rows, arguments.a.first.columns);
-    let (strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
+    let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
+    let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
     let place = Place::<BLOCKS>::new(rows);
     let (matrix, index) = take_ticket(memory, place, &arguments, strips);
     let reflectors = Reflectors {
@@ -60,12 +66,19 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
         published: arguments.counters.offset(1 + matrix),
     };
 
-    let earlier_panels = index.min(panels);
-    let mut strip = Strip::load(place, arguments.a.matrix(matrix).from(0, index * WIDTH));
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, earlier_panels);
+    let of_a = index < own_strips;
+    let first_column = WIDTH * if of_a { index } else { index - own_strips };
+    let (mut strip, order) = if of_a || arguments.forms_q == 0 {
+        let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+        (Strip::load(place, source.from(0, first_column)), Order { panels: index.min(panels), backwards: false })
+    } else {
+        // Later panels leave these columns of the identity as they are.
+        (Strip::identity(place, first_column), Order { panels: (index - own_strips + 1).min(panels), backwards: true })
+    };
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, order);
     strip.scale_columns(memory, place);
-    for panel in 0..earlier_panels {
-        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, panel, &mut strip);
+    for step in 0..order.panels {
+        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, step, &mut strip);
     }
     sync_threads(); // The strip is staged where the products have been reading V.
     strip.stage(memory, place);
@@ -74,17 +87,17 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     // The first strip sets the status before it publishes, and the others have waited for that.
     let status = arguments.status.matrix(matrix).origin;
     status.store_if(place.leads_cluster() & (index == 0 || !finite), if finite { 0 } else { -1 });
-    let h = arguments.h.matrix(matrix).from(0, index * WIDTH);
     if index < panels {
-        let (width, has_followers) = (h.columns.min(WIDTH), index + 1 < strips);
+        let (width, has_followers) = ((columns - first_column).min(WIDTH), index + 1 < strips);
         panel::factor(memory, place, index, width, has_followers);
         sync_threads();
         if has_followers {
             publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
         }
-        publish::tau(memory, place, arguments.tau.matrix(matrix).from(index * WIDTH, 0));
+        publish::tau(memory, place, arguments.tau.matrix(matrix).from(first_column, 0));
     }
-    publish::columns(memory, place, h, index * WIDTH);
+    let target = if of_a { arguments.h.matrix(matrix) } else { arguments.product.matrix(matrix) };
+    publish::columns(memory, place, target.from(0, first_column), if of_a { first_column } else { rows });
     if BLOCKS > 1 {
         sync_cluster(); // No block may end while its writes to another are under way.
     }

@@ -30,16 +30,29 @@ impl Reflectors {
     }
 }
 
+/// The panels that a strip goes through: forwards to apply Qᵀ, and backwards to apply Q.
+#[derive(Clone, Copy)]
+pub struct Order {
+    pub panels: u32,
+    pub backwards: bool,
+}
+
+impl Order {
+    pub fn panel(self, step: u32) -> u32 {
+        if self.backwards { self.panels.saturating_sub(step + 1) } else { step }
+    }
+}
+
 /// A warpgroup's chunks of V, numbered in the order of their use. Its first warp keeps the ring as full as it can.
 pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     reflectors: Reflectors,
-    /// The panels that this strip needs, and how many of them are known to be published.
-    wanted: u32,
+    pub order: Order,
+    /// The steps whose panels are known to be published.
     ready: u32,
-    /// The panel and slot of the next chunk to ask for, and its number.
-    panel: u32,
+    /// The step and slot of the next chunk to ask for, and its number.
+    step: u32,
     slot: u32,
     requested: u32,
     /// The chunks that have been used for the last time.
@@ -47,19 +60,20 @@ pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
 }
 
 impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
-    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, wanted: u32) -> Self {
+    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
+        let slot = place.slots_from(order.panel(0)).start;
         let mut stream =
-            Stream { memory, place, reflectors, wanted, ready: 0, panel: 0, slot: 0, requested: 0, released: 0 };
-        if stream.is_producer() && wanted > 0 {
+            Stream { memory, place, reflectors, order, ready: 0, step: 0, slot, requested: 0, released: 0 };
+        if stream.is_producer() && order.panels > 0 {
             stream.catch_up(0);
         }
         stream
     }
 
-    /// Waits until `panel` is published, and asks for its T. The last panel's T must be out of use.
-    pub fn begin(&mut self, panel: u32) {
-        let memory = self.memory;
-        if self.is_producer() && self.ready <= panel {
+    /// Waits until the panel of `step` is published, and asks for its T. The last step's T must be out of use.
+    pub fn begin(&mut self, step: u32) {
+        let (memory, panel) = (self.memory, self.order.panel(step));
+        if self.is_producer() && self.ready <= step {
             self.catch_up(panel + 1);
         }
         if self.place.warp == 0 {
@@ -102,20 +116,24 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             fence_async_global();
         }
         sync_warp();
-        self.ready = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.wanted);
+        let published = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.order.panels);
+        self.ready = if self.order.backwards && published < self.order.panels { 0 } else { published };
         self.refill();
     }
 
     fn refill(&mut self) {
         let end = self.place.slots_from(0).end;
-        while self.panel < self.ready && self.slot < end && self.requested < self.released + RING {
-            let source = self.reflectors.v(self.place, self.panel, self.place.chunk(self.place.local(self.slot)));
-            Self::fetch(self.tile(self.requested), source, self.barrier(self.requested));
-            self.requested += 1;
+        while self.step < self.ready && self.requested < self.released + RING {
+            if self.slot < end {
+                let (panel, chunk) = (self.order.panel(self.step), self.place.chunk(self.place.local(self.slot)));
+                let source = self.reflectors.v(self.place, panel, chunk);
+                Self::fetch(self.tile(self.requested), source, self.barrier(self.requested));
+                self.requested += 1;
+            }
             self.slot += 1;
-            if self.slot == end {
-                self.panel += 1;
-                self.slot = self.place.slots_from(self.panel).start;
+            if self.slot >= end {
+                self.step += 1;
+                self.slot = self.place.slots_from(self.order.panel(self.step)).start;
             }
         }
     }

@@ -42,6 +42,21 @@ impl Strip {
         Strip { slots }
     }
 
+    /// The columns of the identity from `first` on.
+    pub fn identity<const BLOCKS: u32>(place: Place<BLOCKS>, first: u32) -> Self {
+        let mut slots = [[0.0; 32]; SLOTS];
+        for slot in 0..SLOTS {
+            let row = place.chunk(place.local(slot as u32)) * WIDTH + first_row();
+            // Both numbers are even, so a thread has either two ones or none.
+            let distance = (first + first_column()).wrapping_sub(row);
+            for i in 0..8 {
+                let one = f32::from(distance == 8 * i as u32);
+                (slots[slot][4 * i], slots[slot][4 * i + 3]) = (one, one);
+            }
+        }
+        Strip { slots }
+    }
+
     /// Brings each column into the range of fp16 by a power of two, which changes neither V nor τ.
     pub fn scale_columns<const BLOCKS: u32>(&mut self, memory: Shared<Memory>, place: Place<BLOCKS>) {
         // As integers, the bits of a NaN exceed those of every number.

@@ -1,4 +1,4 @@
-//! Applies a block reflector to a strip on the tensor cores: Cᵀ ← Cᵀ − ((Cᵀ·V)·T)·Vᵀ.
+//! Applies a block reflector to a strip on the tensor cores: Cᵀ ← Cᵀ − ((Cᵀ·V)·T)·Vᵀ, with Tᵀ when going backwards.
 //!
 //! In this transposed form each product's result is the next one's left operand, so it stays in registers, and one
 //! copy of V in shared memory serves both the first product and the last.
@@ -19,11 +19,11 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     stream: &mut Stream<SPLIT, BLOCKS>,
-    panel: u32,
+    step: u32,
     strip: &mut Strip,
 ) {
-    stream.begin(panel);
-    let slots = place.slots_from(panel);
+    stream.begin(step);
+    let slots = place.slots_from(stream.order.panel(step));
 
     let mut partial = Accumulator::new([0.0; 32]);
     for slot in 0..SLOTS {
@@ -35,14 +35,18 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
         }
     }
     let weights = if BLOCKS > 1 {
-        sum_over_cluster(memory, place, panel, partial.values())
+        sum_over_cluster(memory, place, step, partial.values())
     } else {
         sum_over_block(memory, place, partial.values())
     };
 
     let left = Left::<SPLIT>::new::<H>(weights, 1.0 / REFLECTOR_SCALE);
-    field!(memory.barriers.t).wait(panel);
-    let weights = left.times::<H, false>(field!(memory.updating.t), Shared::along_lines);
+    field!(memory.barriers.t).wait(step);
+    let weights = if stream.order.backwards {
+        left.times::<H, true>(field!(memory.updating.t), Shared::across_lines)
+    } else {
+        left.times::<H, false>(field!(memory.updating.t), Shared::along_lines)
+    };
     sync_threads(); // The next panel overwrites T and the inbox.
 
     let left = Left::<SPLIT>::new::<H>(weights, 1.0 / REFLECTOR_SCALE);
