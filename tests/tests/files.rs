@@ -60,6 +60,9 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
         ("sep=;\n\"two\nlines\";y\n1.5;-2\n3;4000.25\n5;0.006\n", "header on line 2"),
         (",,\n,x,y\n,1.5,-2\n,3,4000.25\n,5,0.006\n", "empty columns"),
         (",x,y\n0,1.5,-2\n1,3,4000.25\n2,5,0.006\n", "row labels in column 1"),
+        (" 0 1\n0 1.5 -2\n1 3 4000.25\n2 5 0.006\n", "row labels"),
+        ("     x     y\n0  1.5  -2\n1  3  4000.25\n2  5  0.006\n", "row labels"),
+        (",x,y\na,1.5,-2\nb,3,4000.25\nc,5,0.006\nTotal,9.5,3998.26\n", "sums the others"),
         (",0,1\n0,1.5,-2\n1,3,4000.25\n2,5,0.006\n", "row labels"),
         (",x,y\n2024-01-01,1.5,-2\n2024-01-02,3,4000.25\n2024-01-05,5,0.006\n", "row labels"),
         ("\"\";\"x\";\"y\"\n\"1\";1,5;-2\n\"2\";3;4000,25\n\"3\";5;0,006\n", "row labels"),
@@ -116,6 +119,7 @@ fn a_table_with_a_hole_or_two_meanings_is_refused() {
         ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column 1 (`x`): the value is missing"),
         (",x,y\na,,\nb,3,4\nc,5,6\n", "line 2"),
         ("x,y\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 (`x`): `about 1` is not a number"),
+        ("about 1\t2\n3\t4\n5\t6\n", "line 1, column 1"),
         ("one,2\n3,4\n5,6\n", "line 1, column 1"),
         ("x,y\n$1,2\n$3,4\n", "`$1` is not a number"),
         ("1,2\n3\n5,6\n", "line 2, column 2: a value is missing"),
@@ -198,6 +202,7 @@ fn a_faulty_npy_file_is_refused() {
     assert_refused("a.npy", npy("<f8", "False", "(4294967296, 4294967296, 4)", &[]), "truncated");
     assert_refused("a.npy", npy("<f8", "False", "(4294967296, 4294967296, 0)", &[]), "too large");
     assert_refused("a.npy", npy("<c8", "False", "(1, 1)", &[0; 8]), "complex");
+    assert_refused("a.npy", npy("|O", "False", "(1, 1)", &[0; 8]), "does not hold numbers");
     assert_refused("a.npy", npy("<U1", "False", "(1, 1)", &[0; 4]), "not supported");
     assert_refused("a.npy", &npy("<f4", "False", "(1,)", &[])[..20], "truncated inside its header");
     assert_refused("a.npy", "1,2\n3,4\n", "not a .npy file");
@@ -254,12 +259,12 @@ fn bits(array: Numbers) -> ArrayD<u64> {
     array.into_f64().unwrap().mapv(|value| if value.is_nan() { u64::MAX } else { value.to_bits() })
 }
 
-fn settings(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+fn seeded() -> ProptestConfig {
+    ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }
 
 proptest! {
-    #![proptest_config(settings(150))]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_matrix_reads_back_exactly(name in names(), matrix in matrices()) {
@@ -287,25 +292,21 @@ proptest! {
         let place = format!("line {}, column {}", hole / columns + 1, hole % columns + 1);
         assert_refused("a.csv", (0..rows).map(row).collect::<String>(), &place);
     }
-}
-
-proptest! {
-    #![proptest_config(settings(600))]
 
     /// Damage can leave a valid file, so the claim is only that a refusal is one line that names the file.
     #[test]
     fn damaged_bytes_never_cause_a_panic(
         name in names(),
         matrix in matrices(),
-        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..3usize), 1..6),
+        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..3usize), 6),
     ) {
         let mut bytes = written(name, &matrix);
         for (place, byte, removed) in damage {
             let start = place.index(bytes.len());
             bytes.splice(start..(start + removed).min(bytes.len()), [byte]);
-        }
-        if let Err(error) = read(name, bytes) {
-            prop_assert!(error.contains(name) && !error.contains('\n'), "{error}");
+            if let Err(error) = read(name, &bytes) {
+                prop_assert!(error.contains(name) && !error.contains('\n'), "{error}");
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask TASK` from the root of the repository.
 
+mod dist;
 mod ptx;
 
 use clap::Parser;
@@ -20,6 +21,8 @@ enum Task {
     },
     /// Runs clippy on the kernels as the GPU target sees them, with warnings denied
     ClippyPtx,
+    /// Packs a release build of the program, with its manual and licences, into target/dist
+    Dist,
 }
 
 /// The root of the repository.
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
         Task::BuildPtx { check: true, .. } => ptx::check(),
         Task::BuildPtx { only, .. } => ptx::build(&only),
         Task::ClippyPtx => ptx::clippy(),
+        Task::Dist => dist::build(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -14,6 +14,7 @@ pub fn read(path: &Path) -> Result<Numbers> {
     let mut file = File::open(path)?;
     let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("the file is truncated inside its header"),
+        _ if error.to_string().contains("type string") => anyhow!("the array does not hold numbers; save it as floats"),
         // The parser of the header goes on to draw the place, over several lines.
         ErrorKind::InvalidData => {
             anyhow!("not a .npy file, or its header is damaged: {}", error.to_string().lines().next().unwrap_or(""))

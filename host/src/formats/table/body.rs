@@ -33,7 +33,7 @@ pub fn read(text: &str, layout: Layout, columns: &[usize], options: &TableOption
         } else {
             body.add(row)?;
             could_be_one_column &= could_be_one_number(row.text);
-            if body.layout.labels {
+            if body.places.get(body.layout.margin) == Some(&None) {
                 row.cell(body.layout.margin).clone_into(&mut last_label);
             }
         }
@@ -46,6 +46,7 @@ pub fn read(text: &str, layout: Layout, columns: &[usize], options: &TableOption
         }
     }
 
+    body.drop_totals(&last_label);
     let shape = [body.values.len() / body.count, body.count];
     let mut notes = vec![body.describe(shape)];
     notes.append(&mut body.layout.notes);
@@ -53,9 +54,6 @@ pub fn read(text: &str, layout: Layout, columns: &[usize], options: &TableOption
     notes.extend(comments.note("comment").into_iter().chain(blanks.note("empty row")).chain(body.grouped));
     if could_be_one_column {
         notes.push("warning: if this is one column with decimal commas, give --decimal comma".to_owned());
-    }
-    if ["total", "totals", "sum", "mean", "average"].contains(&last_label.to_lowercase().as_str()) {
-        notes.push(format!("warning: the last row, {}, was read as data", quoted(&last_label)));
     }
     Ok(Reading { contents: Array2::from_shape_vec(shape, body.values)?, notes })
 }
@@ -135,6 +133,26 @@ impl Body<'_> {
             }
         }
         if length < self.layout.width { Err(self.refuse_width(row, length)) } else { Ok(()) }
+    }
+
+    /// Leaves out the last row if its label says that it sums the others, and it does.
+    fn drop_totals(&mut self, label: &str) {
+        const LABELS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+        /// A spreadsheet sums the exact values, but may save them rounded.
+        const ROUNDING: f64 = 1e-3;
+        if !LABELS.contains(&label.trim_end_matches(':').to_lowercase().as_str()) {
+            return;
+        }
+        let (above, last) = self.values.split_at(self.values.len() - self.count);
+        let is_sum = |(place, total): (usize, &f64)| {
+            (above.iter().skip(place).step_by(self.count).sum::<f64>() - total).abs() <= ROUNDING * total.abs()
+        };
+        if !above.is_empty() && last.iter().enumerate().all(is_sum) {
+            self.values.truncate(above.len());
+            self.layout.notes.push(format!("skipped the last row, {}, which sums the others", quoted(label)));
+        } else {
+            self.layout.notes.push(format!("warning: the last row, {}, was read as data", quoted(label)));
+        }
     }
 
     fn place(&self, row: &Row, column: usize) -> String {

@@ -48,6 +48,9 @@ impl Layout {
         if headers.is_empty() && options.header != Some(false) {
             layout.take_names_from_comment(comments.iter().rfind(|comment| comment.line < first.line));
             layout.warn_of_numbered_header(body);
+            if first.len() > layout.width {
+                layout.notes.push(format!("skipped the empty columns right of column {}", layout.width));
+            }
         }
         Ok(layout)
     }
@@ -68,22 +71,28 @@ impl Layout {
 
         // Without a header to end them, titles like `Run 5` are told from the numbers by their width.
         if !has_header && rows.last().is_some_and(starts_with_figure) {
-            let is_title = |row: &&Row| is_word(row.cell(self.margin)) && row.filled() != self.width;
+            let ends_like_data = |row: &Row| {
+                row.filled() > self.width
+                    && row.cells().take(row.filled()).skip(row.filled() - self.width).all(is_number)
+            };
+            let is_title =
+                |row: &&Row| is_word(row.cell(self.margin)) && row.filled() != self.width && !ends_like_data(row);
             count += rows[count..].iter().take_while(is_title).count();
         }
         let numbered_header = match options.header {
             Some(wanted) => wanted && !has_header,
-            None => !has_header && options.row_labels != Some(false) && self.is_numbered_header(&rows[count..]),
+            None => !has_header && self.is_numbered_header(&rows[count..], options),
         };
         (count + usize::from(numbered_header)).min(rows.len())
     }
 
     /// Whether `rows` open like pandas' default `,0,1,2`, above labels.
-    fn is_numbered_header(&self, rows: &[Row]) -> bool {
+    fn is_numbered_header(&self, rows: &[Row], options: &TableOptions) -> bool {
         let [first, body @ ..] = rows else { return false };
         let labels = || body.iter().map(|row| row.cell(self.margin));
         let labelled = matches!(counts_from(labels()), Some(0 | 1)) || labels().all(is_text);
-        first.cell(self.margin).is_empty() && !body.is_empty() && labelled
+        let is_short = first.is_indented() && first.len() + 1 == self.width && counts_from(first.cells()) == Some(0);
+        (first.cell(self.margin).is_empty() || is_short) && !body.is_empty() && options.row_labels.unwrap_or(labelled)
     }
 
     fn could_be_header(&self, row: &Row) -> bool {
@@ -139,10 +148,15 @@ impl Layout {
         let labels = || body.iter().map(|row| row.cell(self.margin));
         let is_quoted = |row: &Row| row.text.starts_with('"') && !row.text.ends_with('"');
         let looks_labelled = || {
-            let counted = header.len() > 1 && counts_from(labels()).is_some();
+            let counted = (header.len() > 1 || self.is_machine_written(header)) && counts_from(labels()).is_some();
             counted || labels().all(is_text) || body.iter().all(is_quoted)
         };
         header.len() + 1 == self.width && options.row_labels.unwrap_or_else(looks_labelled)
+    }
+
+    /// Whether a row of names between spaces is quoted or indented, as a title would not be.
+    fn is_machine_written(&self, header: &Row) -> bool {
+        header.is_indented() || (self.delimiter == Delimiter::SPACES && header.text.starts_with('"'))
     }
 
     fn has_labels(&self, headers: &[&Row], body: &[Row]) -> Result<bool> {
@@ -152,7 +166,7 @@ impl Layout {
             format!("line {}, column {}: {cause}; give --row-labels yes or no", header.line, self.margin + 1)
         };
         if header.len() < self.width {
-            let is_plain = self.delimiter == Delimiter::SPACES && !body[0].text.starts_with('"');
+            let is_plain = self.delimiter == Delimiter::SPACES && !self.is_machine_written(header);
             ensure!(!is_plain || labels().all(is_text), doubt("this is a title, or the rows below begin with labels"));
             return Ok(true);
         }

@@ -120,6 +120,11 @@ impl Row<'_> {
         self.cells().zip(1..).filter(|(cell, _)| !cell.is_empty()).last().map_or(0, |(_, count)| count)
     }
 
+    /// Whether the first cell is one that only its space shows, as where pandas leaves the index unnamed.
+    pub fn is_indented(&self) -> bool {
+        self.delimiter == Delimiter::SPACES && self.record.get(0) == Some("")
+    }
+
     pub fn is_blank(&self) -> bool {
         self.cells().all(str::is_empty)
     }
