@@ -14,13 +14,13 @@ struct Entry {
 }
 
 impl Entry {
-    fn usable(device: Device) -> Entry {
+    fn usable(device: Device, name: &str) -> Entry {
         let free = device.free_memory().ok().flatten();
         let memory = free.map_or(String::new(), |bytes| format!(", {:.1} GiB free", bytes as f64 / f64::from(1 << 30)));
         Entry {
             device: device.to_string(),
-            description: format!("{}{memory}", device.name()),
-            fields: json!({ "device": device.to_string(), "usable": true, "name": device.name(), "free_bytes": free }),
+            description: format!("{name}{memory}"),
+            fields: json!({ "device": device.to_string(), "usable": true, "name": name, "free_bytes": free }),
         }
     }
 
@@ -32,13 +32,14 @@ impl Entry {
 
 pub fn run(options: &Options) -> Result<Outcome> {
     let gpu = |(index, gpu): (usize, crate::Result<Device>)| {
-        gpu.map_or_else(|reason| Entry::unusable(format!("cuda:{index}"), reason), Entry::usable)
+        gpu.map_or_else(|reason| Entry::unusable(format!("cuda:{index}"), reason), |gpu| Entry::usable(gpu, gpu.name()))
     };
     let mut entries = match Device::gpus() {
         Ok(gpus) => gpus.into_iter().enumerate().map(gpu).collect(),
         Err(reason) => vec![Entry::unusable("cuda".to_owned(), reason)],
     };
-    entries.extend([Device::cpu(), Device::emulator()].map(Entry::usable));
+    entries.push(Entry::usable(Device::cpu(), "this machine's processor"));
+    entries.push(Entry::usable(Device::emulator(), "the GPU kernels, run slowly on the processor"));
     let default = Device::auto().to_string();
     if options.json {
         let devices: Vec<Value> = entries.into_iter().map(|entry| entry.fields).collect();

@@ -45,12 +45,14 @@ fn precisions() -> impl TypedValueParser<Value = Precision> {
 }
 
 impl Options {
-    /// The device that `--device` names. If `auto` finds no GPU, standard error says why.
+    /// The device that `--device` names. Standard error says which one `auto` chose, and why if that is no GPU.
     pub fn open_device(&self) -> Result<Device> {
         let device: Device = self.device.parse()?;
-        if self.device == "auto" && !device.is_gpu() {
-            let reason = Device::cuda(0).err().map_or(String::new(), |reason| format!(": {reason}"));
-            note(format_args!("using the cpu{reason}"));
+        if self.device == "auto" {
+            match Device::cuda(0) {
+                Err(reason) if !device.is_gpu() => note(format_args!("using the cpu: {reason}")),
+                _ => note(format_args!("using {device}: {}", device.name())),
+            }
         }
         Ok(device)
     }
