@@ -1,5 +1,6 @@
 //! The table of kernels: for each instance, its arguments, its launch bounds and the function that it runs.
 
+use crate::audit;
 use crate::hw::math::{Bf16, F16};
 use crate::multiply;
 use crate::poison;
@@ -139,6 +140,14 @@ kernels! {
     // Cholesky
 
     // Solves
+
+    // Forming and verifying the benchmarks' matrices
+    audit_square_f32(audit::Square<f32>): Portable, threads audit::THREADS, blocks 4, shared audit::Slices
+        => audit::square_triangle;
+    audit_square_f64(audit::Square<f64>): Portable, threads audit::THREADS, blocks 4, shared audit::Slices
+        => audit::square_triangle;
+    audit_sums_f32(audit::Sums<f32>): Portable, threads audit::THREADS, blocks 1, shared () => audit::sum_columns;
+    audit_sums_f64(audit::Sums<f64>): Portable, threads audit::THREADS, blocks 1, shared () => audit::sum_columns;
 
     // Probes of the hardware layer
 }

@@ -5,8 +5,9 @@
 use super::{Layout, Operation, Options, empty};
 use crate::device::{Program, cpu};
 use crate::job::Job;
-use crate::plan::{Bindings, Builder, Launches, Tuning};
+use crate::plan::{Bindings, Builder, Launches, Step, Tuning};
 use crate::{Device, Error, Real, Result};
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::fmt;
 
@@ -98,6 +99,21 @@ impl Draft {
             Work::CpuDouble(job) => Work::CpuDouble(job),
         };
         Ok(Prepared { signature: self.signature, work })
+    }
+}
+
+impl Options {
+    /// The names of the kernels that a plan for row-major outputs would launch.
+    pub(crate) fn kernels(
+        &self,
+        operation: Operation,
+        element_bytes: usize,
+        inputs: &[Layout],
+    ) -> Result<BTreeSet<&'static str>> {
+        let draft = Draft::new(self, operation, element_bytes, inputs, &operation.output_layouts(self, inputs)?, None)?;
+        let Work::Kernels(Chosen { launches, .. }) = draft.work else { return Ok(BTreeSet::new()) };
+        let name = |step: &Step| if let Step::Launch { kernel, .. } = step { Some(kernel.name) } else { None };
+        Ok(launches.steps.iter().filter_map(name).collect())
     }
 }
 

@@ -52,12 +52,12 @@ impl Operation {
     }
 
     /// Whether a matrix can fail.
-    pub(super) fn has_status(self) -> bool {
+    pub(crate) fn has_status(self) -> bool {
         matches!(self, Self::Geqrf | Self::Qr | Self::Lstsq | Self::Cholesky | Self::Solve)
     }
 
     /// The input that the first output may replace.
-    pub(super) fn replaceable_input(self) -> Option<usize> {
+    pub(crate) fn replaceable_input(self) -> Option<usize> {
         match self {
             Self::Geqrf | Self::Cholesky => Some(0),
             Self::CholeskySolve | Self::SolveTriangular => Some(1),
@@ -103,7 +103,7 @@ impl Operation {
     }
 
     /// Checks the inputs, and gives row-major layouts for the outputs.
-    pub(super) fn output_layouts(self, options: &Options, inputs: &[Layout]) -> Result<Vec<Layout>> {
+    pub(crate) fn output_layouts(self, options: &Options, inputs: &[Layout]) -> Result<Vec<Layout>> {
         self.check_input_count(inputs.len())?;
         let batch = inputs.iter().map(|input| input.shape()[0]).find(|&batch| batch != 1).unwrap_or(1);
         for (input, name) in inputs.iter().zip(self.input_names()) {

@@ -111,7 +111,7 @@ impl Options {
         Options { tuning, ..self }
     }
 
-    pub(super) fn chosen_device(&self) -> Device {
+    pub(crate) fn chosen_device(&self) -> Device {
         self.device.unwrap_or_else(Device::auto)
     }
 

@@ -2,9 +2,12 @@
 //!
 //! A command returns an [`Outcome`] if it ran, and an error if it was misused or could not read its input.
 
+mod bench;
+mod check;
 mod cholesky;
 mod devices;
 mod files;
+mod generated;
 mod lstsq;
 mod options;
 mod qr;
@@ -37,6 +40,8 @@ struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
+    generated: generated::Arguments,
+    #[command(flatten)]
     options: Options,
 }
 
@@ -50,6 +55,10 @@ enum Command {
     Solve(cholesky::Solve),
     /// Solve a least-squares problem, or fit a regression from one table
     Lstsq(lstsq::Arguments),
+    /// Time a suite of jobs, and verify each result
+    Bench(bench::Arguments),
+    /// Run the whole correctness suite on a device
+    Check(check::Arguments),
     /// List the devices, and say why a GPU cannot be used
     Devices,
 }
@@ -76,11 +85,17 @@ pub fn run() -> ExitCode {
 
 fn dispatch(line: &CommandLine) -> Result<Outcome> {
     let options = &line.options;
+    if let Some(n) = line.generated.n {
+        anyhow::ensure!(line.command.is_none(), "--n before a command has no meaning; give one or the other");
+        return generated::run(&line.generated, n, options);
+    }
     match &line.command {
         Some(Command::Qr(arguments)) => qr::run(arguments, options),
         Some(Command::Cholesky(arguments)) => cholesky::factor(arguments, options),
         Some(Command::Solve(arguments)) => cholesky::solve(arguments, options),
         Some(Command::Lstsq(arguments)) => lstsq::run(arguments, options),
+        Some(Command::Bench(arguments)) => bench::run(arguments, options),
+        Some(Command::Check(arguments)) => check::run(arguments, options),
         Some(Command::Devices) => devices::run(options),
         None => CommandLine::command().error(clap::error::ErrorKind::MissingSubcommand, "give a command or --n").exit(),
     }

@@ -18,6 +18,12 @@ impl Tuning {
         self.0.get(key).map(parse).transpose()
     }
 
+    /// These settings, with `others` added or put in their place.
+    pub fn and(mut self, others: Tuning) -> Tuning {
+        self.0.extend(others.0);
+        self
+    }
+
     /// `limits`, narrowed by these settings.
     pub fn narrow(&self, limits: Limits) -> Result<Limits> {
         Ok(Limits {

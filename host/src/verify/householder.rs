@@ -1,0 +1,45 @@
+//! Products with the Q of LAPACK's `geqrf` form, in f64: Q = H₁·H₂⋯, where Hⱼ = I − τⱼ·vⱼ·vⱼᵀ.
+//!
+//! Nothing here assumes that Hⱼ is orthogonal, since that is what is being measured.
+
+use super::dense::{add_product, lower, product, squared};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, s};
+
+const BLOCK: usize = 96;
+
+/// The first columns of Q, one for each reflector.
+pub fn form_q(h: ArrayView2<f64>, tau: ArrayView1<f64>) -> Array2<f64> {
+    let mut q = Array2::zeros((h.nrows(), tau.len()));
+    q.diag_mut().fill(1.0);
+    for first in (0..tau.len()).step_by(BLOCK).rev() {
+        apply_block(h, tau, first, false, q.slice_mut(s![first.., first..]));
+    }
+    q
+}
+
+/// `Q·c`, or `Qᵀ·c`.
+pub fn apply_q(h: ArrayView2<f64>, tau: ArrayView1<f64>, transposed: bool, mut c: Array2<f64>) -> Array2<f64> {
+    let mut blocks: Vec<_> = (0..tau.len()).step_by(BLOCK).collect();
+    if !transposed {
+        blocks.reverse();
+    }
+    blocks.into_iter().for_each(|first| apply_block(h, tau, first, transposed, c.slice_mut(s![first.., ..])));
+    c
+}
+
+/// Applies the block of reflectors from `first` on, as I − V·T·Vᵀ, to the rows `c` that it touches.
+fn apply_block(h: ArrayView2<f64>, tau: ArrayView1<f64>, first: usize, transposed: bool, c: ArrayViewMut2<f64>) {
+    let width = BLOCK.min(tau.len() - first);
+    let mut v = lower(h.slice(s![first.., first..first + width]));
+    v.diag_mut().fill(1.0);
+    let overlaps = squared(v.t());
+    let mut t = Array2::zeros((width, width));
+    for j in 0..width {
+        for i in 0..j {
+            t[[i, j]] = -tau[first + j] * t.row(i).dot(&overlaps.row(j));
+        }
+        t[[j, j]] = tau[first + j];
+    }
+    let weights = product(if transposed { t.t() } else { t.view() }, product(v.t(), c.view()).view());
+    add_product(c, -1.0, v.view(), weights.view());
+}

@@ -1,0 +1,52 @@
+//! The backward errors of one matrix's solutions, each right-hand side by itself.
+
+use super::dense::{self, column_lengths, column_sums};
+use super::{Measure, worst_relative};
+use crate::{Device, Options};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+
+/// ‖b − A·x‖₁ / (‖A‖₁·‖x‖₁).
+pub fn square(a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Vec<Measure> {
+    let sizes = column_sums(x) * dense::norm(a);
+    vec![Measure::residual(worst_relative(column_sums(residual(a, b, x).view()), sizes))]
+}
+
+/// How far `x` is from the solution of least norm, and `lengths` from the lengths of its residuals.
+///
+/// For a tall A, with its columns scaled to unit length, the residual is ‖Aᵀ·(b − A·x)‖₂ / (‖x‖₂ + ‖b‖₂). For a wide
+/// one, with its longest row so scaled, it is ‖b − A·x‖₂ / (‖x‖₂ + ‖b‖₂).
+pub fn least_squares(
+    a: ArrayView2<f64>,
+    b: ArrayView2<f64>,
+    x: ArrayView2<f64>,
+    lengths: ArrayView1<f64>,
+) -> Vec<Measure> {
+    let residual = residual(a, b, x);
+    let true_lengths = column_lengths(residual.view());
+    let (errors, sizes, stray) = if a.nrows() >= a.ncols() {
+        let scales = column_lengths(a).insert_axis(Axis(1));
+        let gradient = dense::product(a.t(), residual.view()) / &scales;
+        (column_lengths(gradient.view()), column_lengths((&x * &scales).view()), 0.0)
+    } else {
+        (true_lengths.clone(), column_lengths(x) * dense::largest(column_lengths(a.t())), outside_row_space(a, x))
+    };
+    let sizes = sizes + column_lengths(b);
+    vec![
+        Measure::residual(worst_relative(errors, sizes.clone())),
+        Measure::new("residual length", worst_relative((true_lengths - lengths).abs(), sizes)),
+        Measure::new("null space", stray),
+    ]
+}
+
+/// With A's rows scaled to unit length, the least ‖x − Aᵀ·y‖₂, relative to ‖y‖₂.
+fn outside_row_space(a: ArrayView2<f64>, x: ArrayView2<f64>) -> f64 {
+    let rows = &a.t() / &column_lengths(a.t());
+    let Ok(fit) = Options::new().device(Device::cpu()).rcond(0.0).lstsq(&rows, &x) else { return f64::INFINITY };
+    worst_relative(column_lengths(residual(rows.view(), x, fit.x.view()).view()), column_lengths(fit.x.view()))
+}
+
+fn residual(a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Array2<f64> {
+    let mut residual = b.to_owned();
+    dense::add_product(residual.view_mut(), -1.0, a, x);
+    residual
+}
