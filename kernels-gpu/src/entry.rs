@@ -2,10 +2,11 @@
 
 use crate::audit;
 use crate::hw::math::{Bf16, F16};
-use crate::multiply;
 use crate::poison;
+use crate::qr::blocked::{panel, triangle, update};
 use crate::qr::wave;
 use crate::tile::product;
+use crate::{copy, multiply, norms};
 use core::marker::PhantomData;
 
 /// The oldest architecture that runs a kernel.
@@ -122,6 +123,46 @@ kernels! {
         => multiply::add_parts;
     multiply_parts_f64(multiply::PartArguments<f64>): Portable, threads multiply::THREADS, blocks 1, shared ()
         => multiply::add_parts;
+    qr_panel_1024x8_f32(panel::Arguments<f32>): Portable, threads 128, blocks 4, shared panel::Memory<f32, 4>
+        => panel::factor_piece::<f32, 2, 32, 4>;
+    qr_panel_1024x16_f32(panel::Arguments<f32>): Portable, threads 128, blocks 2, shared panel::Memory<f32, 4>
+        => panel::factor_piece::<f32, 4, 32, 4>;
+    qr_panel_768x24_f32(panel::Arguments<f32>): Portable, threads 128, blocks 2, shared panel::Memory<f32, 4>
+        => panel::factor_piece::<f32, 6, 24, 4>;
+    qr_panel_256x32_f32(panel::Arguments<f32>): Portable, threads 128, blocks 4, shared panel::Memory<f32, 4>
+        => panel::factor_piece::<f32, 8, 8, 4>;
+    qr_panel_1024x32_f32(panel::Arguments<f32>): Portable, threads 256, blocks 1, shared panel::Memory<f32, 8>
+        => panel::factor_piece::<f32, 8, 16, 8>;
+    qr_panel_1024x8_f64(panel::Arguments<f64>): Portable, threads 128, blocks 2, shared panel::Memory<f64, 4>
+        => panel::factor_piece::<f64, 2, 32, 4>;
+    qr_panel_512x16_f64(panel::Arguments<f64>): Portable, threads 128, blocks 2, shared panel::Memory<f64, 4>
+        => panel::factor_piece::<f64, 4, 16, 4>;
+    qr_panel_256x32_f64(panel::Arguments<f64>): Portable, threads 128, blocks 2, shared panel::Memory<f64, 4>
+        => panel::factor_piece::<f64, 8, 8, 4>;
+    qr_panel_512x32_f64(panel::Arguments<f64>): Portable, threads 256, blocks 1, shared panel::Memory<f64, 8>
+        => panel::factor_piece::<f64, 8, 8, 8>;
+    qr_update_full(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
+        => update::apply::<product::SplitTf32, product::SplitTf32>;
+    qr_update_bf16(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
+        => update::apply::<product::SplitBf16, product::SplitTf32>;
+    qr_update_tf32(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
+        => update::apply::<product::Tf32, product::SplitTf32>;
+    qr_update_f64(update::Arguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Memory<f64>
+        => update::apply::<product::Double, product::Double>;
+    qr_update_f64_hopper(update::Arguments<f64>): Hopper, threads update::THREADS, blocks 2, shared update::Memory<f64>
+        => update::apply::<product::DoubleHopper, product::DoubleHopper>;
+    qr_expand_f32(update::ExpandArguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Square<f32>
+        => update::expand::<product::SplitTf32>;
+    qr_expand_f64(update::ExpandArguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Square<f64>
+        => update::expand::<product::Double>;
+    qr_triangle_f32(triangle::Arguments<f32>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f32>
+        => triangle::form;
+    qr_triangle_f64(triangle::Arguments<f64>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f64>
+        => triangle::form;
+    copy_f32(copy::Arguments<f32>): Portable, threads copy::THREADS, blocks 4, shared () => copy::copy;
+    copy_f64(copy::Arguments<f64>): Portable, threads copy::THREADS, blocks 4, shared () => copy::copy;
+    norms_f32(norms::Arguments<f32>): Portable, threads norms::THREADS, blocks 1, shared norms::Memory => norms::of_columns;
+    norms_f64(norms::Arguments<f64>): Portable, threads norms::THREADS, blocks 1, shared norms::Memory => norms::of_columns;
 
     // QR as a wave of column strips
     qr_wave_bf16_1(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<Bf16, true, 1>;

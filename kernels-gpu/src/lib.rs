@@ -10,13 +10,15 @@
 )]
 #![cfg_attr(target_arch = "nvptx64", feature(f16, repr_simd, simd_ffi))]
 
-// Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
 pub mod audit;
+pub mod copy;
+// Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
 #[allow(unexpected_cfgs)]
 #[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 pub mod entry;
 pub mod hw;
 pub mod multiply;
+pub mod norms;
 pub mod poison;
 pub mod qr;
 pub mod tile;

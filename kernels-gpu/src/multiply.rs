@@ -54,7 +54,6 @@ pub struct Arguments<T> {
 }
 
 /// One block for each tile of each matrix of `c`. A line holds `STEPS` steps of the product.
-#[inline(always)]
 #[doc(alias = "gemm")]
 pub fn multiply<P: Product, const SLABS: usize, const STEPS: usize>(job: Arguments<P::Scalar>) {
     const { assert!(STEPS * 16 * size_of::<P::Scalar>() == LINE_BYTES as usize) };
@@ -99,7 +98,6 @@ pub fn multiply<P: Product, const SLABS: usize, const STEPS: usize>(job: Argumen
 }
 
 /// This block's matrix, and the first row and column of its tile.
-#[inline(always)]
 fn find_tile<T>(c: Matrix<T>, tile_rows: u32) -> (u32, u32, u32) {
     let (down, across) = (c.rows.div_ceil(tile_rows), c.columns.div_ceil(TILE_COLUMNS));
     let (matrix, tile) = divide(block_idx_x(), down * across);
@@ -109,7 +107,6 @@ fn find_tile<T>(c: Matrix<T>, tile_rows: u32) -> (u32, u32, u32) {
 }
 
 /// Starts to copy the first line of each of `count` rows of `source`, with zeros outside it.
-#[inline(always)]
 fn fetch<T: Scalar>(lines: Shared<Line>, source: Matrix<T>, count: u32) {
     let (thread, depth) = (thread_idx_x(), LINE_BYTES / size_of::<T>() as u32);
     if source.has_aligned_rows(16) & (source.columns >= depth) {
@@ -135,7 +132,6 @@ fn fetch<T: Scalar>(lines: Shared<Line>, source: Matrix<T>, count: u32) {
 }
 
 /// Adds the products of a warp's `rows` and `columns`. Each lane takes 32 adjacent bytes of a line.
-#[inline(always)]
 fn add_lines<P: Product, const SLABS: usize, const STEPS: usize>(
     sums: &mut Sums<P::Scalar, SLABS, 4>,
     rows: Shared<Line>,
@@ -174,7 +170,6 @@ pub struct PartArguments<T> {
 }
 
 /// C ← β·C + the sum of its parts, with one thread for each element. There are fewer than 2³² of them.
-#[inline(always)]
 pub fn add_parts<T: Scalar>(job: PartArguments<T>) {
     /// Loads in flight.
     const TOGETHER: u32 = 16;

@@ -66,6 +66,13 @@ impl Builder {
         operand
     }
 
+    /// Like [`scratch`](Self::scratch), with rows padded to whole vectors of 16 bytes unless they are shorter than one.
+    pub fn aligned_scratch<T>(&mut self, [batch, rows, columns]: [usize; 3]) -> Operand<T> {
+        let vector = 16 / size_of::<T>();
+        let pitch = if columns < vector { columns } else { columns.next_multiple_of(vector) };
+        self.scratch([batch, rows, pitch]).block(0..rows, 0..columns)
+    }
+
     /// Runs `part`, then frees the workspace that it reserved for later steps to use.
     pub fn scoped<R>(&mut self, part: impl FnOnce(&mut Self) -> R) -> R {
         let before = self.bytes_in_use;

@@ -4,11 +4,13 @@
 //! the emulator.
 
 mod builder;
+mod copy;
 mod operand;
 mod poison;
 mod tuning;
 
 pub use builder::Builder;
+pub use copy::{Part, Transfer, copy};
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::poison;
 pub use tuning::Tuning;

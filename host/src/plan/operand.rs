@@ -60,6 +60,17 @@ impl<T> Operand<T> {
         Operand { rows: rows.len(), columns: columns.len(), ..self.advanced(skipped) }
     }
 
+    /// Everything below and to the right of an element, that element included.
+    pub fn from(self, row: usize, column: usize) -> Self {
+        let (rows, columns) = (row..self.rows, column..self.columns);
+        self.block(rows, columns)
+    }
+
+    /// The same columns with no rows, which is how a kernel is told that an operand is absent.
+    pub fn nothing(self) -> Self {
+        Operand { rows: 0, ..self }
+    }
+
     /// A part of the batch.
     pub fn matrices(self, range: Range<usize>) -> Self {
         assert!(range.end <= self.batch, "the range lies outside the batch");

@@ -1,10 +1,13 @@
 //! Least squares by QR.
-#![allow(unused_variables)]
 
-use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use super::triangular;
+use crate::plan::{Builder, Operand, Part, Transfer, poison};
+use crate::{Real, Result, qr};
+use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::norms;
 
 /// Plans [`Job::Lstsq`](crate::job::Job::Lstsq).
+#[doc(alias = "gels")]
 pub fn lstsq<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -14,5 +17,40 @@ pub fn lstsq<T: Real>(
     rcond: f64,
     status: Operand<i32>,
 ) -> Result<()> {
-    Err(crate::Error::Unavailable("no GPU method for this job".into()))
+    plan.scoped(|plan| {
+        if a.rows < a.columns {
+            column_norms(plan, b.nothing(), residuals);
+            return least_norm(plan, a, b, x, rcond, status);
+        }
+        let (r, sides) = qr::reduce(plan, a, b, status)?;
+        let _ = rcond;
+        column_norms(plan, sides.from(a.columns, 0), residuals);
+        triangular(plan, r, sides.block(0..a.columns, 0..b.columns), x, true, false)
+    })?;
+    poison(plan, status, &[x, residuals]);
+    Ok(())
+}
+
+/// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0].
+fn least_norm<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    rcond: f64,
+    status: Operand<i32>,
+) -> Result<()> {
+    let (h, tau) = qr::room_for_factors(plan, a.transposed());
+    qr::geqrf(plan, a.transposed(), h, tau, status)?;
+    let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
+    Transfer { status: Some(status), ..Transfer::new(Part::All, b, x) }.plan(plan);
+    let _ = rcond;
+    triangular(plan, r.transposed(), top, top, false, false)?;
+    qr::apply_q(plan, h, tau, x, x, false)
+}
+
+fn column_norms<T: Real>(plan: &mut Builder, a: Operand<T>, norms: Operand<T>) {
+    let kernel = plan.instance(&[&entry::norms_f32, &entry::norms_f64]);
+    let grid = Grid::blocks(a.batch * a.columns.div_ceil(norms::COLUMNS as usize));
+    plan.launch(kernel, grid, move |at| norms::Arguments { a: at.batch(a), norms: at.batch(norms) });
 }

@@ -1,3 +1,4 @@
 //! Householder QR.
 
+pub mod blocked;
 pub mod wave;

@@ -1,18 +1,17 @@
-//! Moves the fragments of a [`Product`](super::product::Product) between memory and registers.
+//! Moves the fragments of a [`Product`] between memory and registers.
 
+use super::product::Product;
 use super::{Matrix, Scalar};
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
 use core::mem::transmute_copy;
 
 /// This lane's `(g, t)`: its row of a fragment, and its place among the four lanes that share that row.
-#[inline(always)]
 pub fn lane_place() -> (u32, u32) {
     (lane_id() / 4, lane_id() % 4)
 }
 
 /// Four adjacent values from the one or two vectors of 16 bytes that hold them.
-#[inline(always)]
 fn from_vectors<T: Scalar>(vector: impl Fn(u32) -> [u32; 4]) -> [T; 4] {
     let vectors = [vector(0), if size_of::<T>() == 8 { vector(1) } else { [0; 4] }];
     // SAFETY: four scalars are no larger than two vectors, and any bits are valid.
@@ -20,29 +19,24 @@ fn from_vectors<T: Scalar>(vector: impl Fn(u32) -> [u32; 4]) -> [T; 4] {
 }
 
 /// Four adjacent values, from an address that is a multiple of 16.
-#[inline(always)]
 pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
     from_vectors(|i| first.cast::<[u32; 4]>().offset(i).load())
 }
 
 impl<T: Scalar> Matrix<T> {
     /// Whether each row is contiguous, and starts at a multiple of `bytes`.
-    #[inline(always)]
     pub fn has_aligned_rows(self, bytes: usize) -> bool {
         let starts = self.origin.address() | (self.row_stride as u64).wrapping_mul(size_of::<T>() as u64);
         (self.column_stride == 1) & starts.is_multiple_of(bytes as u64)
     }
 
     /// Whether every row is made of aligned runs of `count` elements.
-    #[inline(always)]
     fn has_runs_of(self, count: u32) -> bool {
         self.has_aligned_rows((count as usize * size_of::<T>()).min(16)) & self.columns.is_multiple_of(count)
     }
 
-    /// The elements `(g + 8·i, 16·step + 4·t ..)` as `[i][step]`, with zeros outside the matrix: the values of a left
-    /// factor, or of a right one if this is its transpose.
-    #[inline(always)]
-    pub fn load_factor<const ROWS: usize, const STEPS: usize>(self) -> [[[T; 4]; STEPS]; ROWS] {
+    /// The top left corner, with zeros outside the matrix.
+    pub fn load_factor<const ROWS: usize, const STEPS: usize>(self) -> Factor<T, ROWS, STEPS> {
         let (g, t) = lane_place();
         let mine = self.from(g, 4 * t);
         let mut values = [[[T::ZERO; 4]; STEPS]; ROWS];
@@ -60,7 +54,34 @@ impl<T: Scalar> Matrix<T> {
                 }
             }
         }
-        values
+        Factor(values)
+    }
+}
+
+/// A warp's 8·`ROWS` × 16·`STEPS` values of a left factor, or of the transpose of a right one. `[i][step]` holds the
+/// elements `(8·i + g, 16·step + 4·t ..)`.
+pub struct Factor<T, const ROWS: usize, const STEPS: usize>(pub [[[T; 4]; STEPS]; ROWS]);
+
+impl<T: Scalar, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
+    /// Visits each of this lane's values, with its row and column.
+    pub fn each(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
+        let (g, t) = lane_place();
+        for i in 0..ROWS {
+            for k in 0..4 * STEPS {
+                visit(8 * i as u32 + g, (k / 4 * 16 + k % 4) as u32 + 4 * t, &mut self.0[i][k / 4][k % 4]);
+            }
+        }
+    }
+
+    /// The values, made ready as a right factor.
+    pub fn as_right<P: Product<Scalar = T>>(&self) -> [[P::Right; STEPS]; ROWS] {
+        let mut right = [[P::right([T::ZERO; 4]); STEPS]; ROWS];
+        for i in 0..ROWS {
+            for step in 0..STEPS {
+                right[i][step] = P::right(self.0[i][step]);
+            }
+        }
+        right
     }
 }
 
@@ -71,8 +92,24 @@ pub struct Sums<T, const ROWS: usize, const COLUMNS: usize>(pub [[[T; 4]; COLUMN
 impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
     pub const ZERO: Self = Sums([[[T::ZERO; 4]; COLUMNS]; ROWS]);
 
+    /// Adds a product, of which `left` has two entries for each 16 rows, as a [`Factor`] does.
+    pub fn add_product<P: Product<Scalar = T>, const STEPS: usize>(
+        &mut self,
+        left: &[[[T; 4]; STEPS]],
+        right: &[[P::Right; STEPS]; COLUMNS],
+    ) {
+        for i in 0..ROWS {
+            let mut slab = [P::left([T::ZERO; 4], [T::ZERO; 4]); STEPS];
+            for step in 0..STEPS {
+                slab[step] = P::left(left[2 * i][step], left[2 * i + 1][step]);
+            }
+            for j in 0..COLUMNS {
+                self.0[i][j] = P::add_all(self.0[i][j], &slab, &right[j]);
+            }
+        }
+    }
+
     /// Visits each of this lane's pairs of neighbours, with its row and column counted from those of the lane's first.
-    #[inline(always)]
     fn each_pair(&mut self, mut visit: impl FnMut(u32, u32, &mut [T; 2])) {
         for i in 0..2 * ROWS {
             for j in 0..COLUMNS {
@@ -82,20 +119,15 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
     }
 
     /// Visits each of this lane's sums, with its row and column.
-    #[inline(always)]
     pub fn each(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
         let (g, t) = lane_place();
-        self.each_pair(
-            #[inline(always)]
-            |row, column, [first, second]| {
-                visit(g + row, 2 * t + column, first);
-                visit(g + row, 2 * t + column + 1, second);
-            },
-        );
+        self.each_pair(|row, column, [first, second]| {
+            visit(g + row, 2 * t + column, first);
+            visit(g + row, 2 * t + column + 1, second);
+        });
     }
 
     /// The top left corner of `matrix`, with zeros outside it.
-    #[inline(always)]
     pub fn load(matrix: Matrix<T>) -> Self {
         let (g, t) = lane_place();
         let (mine, mut sums) = (matrix.from(g, 2 * t), Self::ZERO);
@@ -111,13 +143,11 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
     }
 
     /// Writes the top left corner of `matrix`, as far as the matrix goes.
-    #[inline(always)]
     pub fn store(self, matrix: Matrix<T>) {
         self.store_band(matrix, 8 * COLUMNS as i32);
     }
 
     /// Like [`store`](Self::store), but writes only where `column ≤ row + reach`.
-    #[inline(always)]
     pub fn store_band(mut self, matrix: Matrix<T>, reach: i32) {
         let (g, t) = lane_place();
         let mine = matrix.from(g, 2 * t);

@@ -39,6 +39,12 @@ impl<T: Copy> Matrix<T> {
         let (rows, columns) = (self.rows.saturating_sub(row), self.columns.saturating_sub(column));
         Matrix { origin: self.at(row, column), rows, columns, ..self }
     }
+
+    /// The first `rows` rows, or all if there are fewer.
+    #[inline(always)]
+    pub fn top(self, rows: u32) -> Self {
+        Matrix { rows: self.rows.min(rows), ..self }
+    }
 }
 
 impl<T: Scalar> Matrix<T> {

@@ -1,0 +1,60 @@
+//! Copies between layouts.
+
+use super::{Buffer, Builder, Operand};
+use crate::Real;
+use kernels_gpu::copy::{Arguments, DEPTH, THREADS};
+use kernels_gpu::entry::{self, Grid};
+
+pub use kernels_gpu::copy::Part;
+
+/// Fills `target` from a part of `source`. Whatever lies outside `source` counts as zero.
+#[derive(Clone, Copy)]
+pub struct Transfer<T> {
+    pub source: Operand<T>,
+    pub target: Operand<T>,
+    pub part: Part,
+    /// A matrix by the signs of whose diagonal the rows are multiplied.
+    pub signs: Option<Operand<T>>,
+    /// Set to −1 for each matrix whose copy is not finite, and otherwise left as it is.
+    pub status: Option<Operand<i32>>,
+}
+
+/// Adds a launch that copies `source` to `target`, unless they are the same.
+pub fn copy<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>) {
+    Transfer::new(Part::All, source, target).plan(plan);
+}
+
+impl<T: Real> Transfer<T> {
+    pub fn new(part: Part, source: Operand<T>, target: Operand<T>) -> Self {
+        Transfer { source, target, part, signs: None, status: None }
+    }
+
+    /// Adds the launch. Source and target are either the same or apart.
+    pub fn plan(self, plan: &mut Builder) {
+        let Transfer { mut source, mut target, part, signs, status } = self;
+        let writes = source != target || part != Part::All || signs.is_some();
+        if target.shape().contains(&0) || (!writes && status.is_none()) {
+            return;
+        }
+        let by_rows = |matrix: Operand<T>| matrix.column_stride.abs() <= matrix.row_stride.abs();
+        let turned = part == Part::All && !by_rows(target);
+        if turned {
+            (source, target) = (source.transposed(), target.transposed());
+        }
+        // Eight columns fill whole sectors on both sides of a transposition.
+        let width = target.columns.next_power_of_two().min(if by_rows(source) && by_rows(target) { 64 } else { 8 });
+        let height = (THREADS * DEPTH) as usize / width;
+        let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
+        let status = status.unwrap_or(Operand::contiguous(Buffer::Workspace, [0; 3]));
+        plan.launch(plan.instance(&[&entry::copy_f32, &entry::copy_f64]), grid, move |at| Arguments {
+            source: at.batch(source),
+            target: at.batch(target),
+            status: at.batch(status),
+            part,
+            signs: at.batch(signs.unwrap_or(source.nothing())),
+            signs_by_column: turned.into(),
+            writes: writes.into(),
+            width_bits: width.ilog2(),
+        });
+    }
+}

@@ -1,0 +1,148 @@
+//! The blocked Householder QR, for any shape and type on any GPU.
+//!
+//! Columns are taken in blocks, and a block in panels. A panel's reflectors update the rest of their block; the block's
+//! are then merged, and update the rest of the matrix.
+//!
+//! Tuning key: `qr.block` is the width of a block, from 32 (one level of blocking) to 256.
+
+pub mod panel;
+mod reflector;
+
+pub use reflector::PANEL;
+
+use crate::plan::{Builder, Operand, Part, Transfer};
+use crate::{Real, Result};
+use kernels_gpu::qr::blocked::triangle;
+use reflector::BlockReflector;
+use std::ops::Range;
+
+/// Workspace that wide blocks may take even where the input is smaller.
+const SPARE_BYTES: usize = 32 << 20;
+
+/// The reflectors of a factored matrix.
+#[derive(Clone, Copy)]
+pub struct Reflectors<T> {
+    pub h: Operand<T>,
+    pub tau: Operand<T>,
+    /// The T of each block, one below another, if they were kept.
+    pub triangles: Option<Operand<T>>,
+}
+
+/// Factors `a` and sets `status`, but leaves the results of a failed matrix for the caller to poison.
+pub fn factor<T: Real>(
+    plan: &mut Builder,
+    [a, h, tau]: [Operand<T>; 3],
+    status: Operand<i32>,
+    keep: bool,
+) -> Result<Reflectors<T>> {
+    plan.zero(status);
+    Transfer { status: Some(status), ..Transfer::new(Part::All, a, h) }.plan(plan);
+    factor_in_place(plan, h, tau, keep)
+}
+
+/// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. If `keep`, the T
+/// of every block stays in the workspace of the current scope.
+pub fn factor_in_place<T: Real>(
+    plan: &mut Builder,
+    h: Operand<T>,
+    tau: Operand<T>,
+    keep: bool,
+) -> Result<Reflectors<T>> {
+    let width = block_width(plan, h, tau.rows)?;
+    let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
+    for block in blocks(tau.rows, width) {
+        let (columns, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
+        let rest = h.from(block.start, block.end);
+        plan.scoped(|plan| {
+            let t = match triangles {
+                Some(triangles) => triangles.block(block.clone(), 0..block.len()),
+                None => plan.scratch([h.batch, if rest.columns > 0 { block.len() } else { 0 }, block.len()]),
+            };
+            if block.len() <= PANEL {
+                panel::factor(plan, columns, tau, t)?;
+                return BlockReflector::new(plan, columns, t).apply(plan, rest, true);
+            }
+            factor_block(plan, columns, tau)?;
+            if t.rows == 0 { Ok(()) } else { BlockReflector::form(plan, columns, tau, t)?.apply(plan, rest, true) }
+        })?;
+    }
+    Ok(Reflectors { h, tau, triangles })
+}
+
+/// Replaces one block by its factors, a panel at a time.
+fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>) -> Result<()> {
+    blocks(block.columns, PANEL).try_for_each(|range| {
+        let (columns, rest) = (block.block(range.start..block.rows, range.clone()), block.from(range.start, range.end));
+        plan.scoped(|plan| {
+            let t = plan.scratch([block.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
+            panel::factor(plan, columns, tau.block(range, 0..1), t)?;
+            BlockReflector::new(plan, columns, t).apply(plan, rest, true)
+        })
+    })
+}
+
+impl<T: Real> Reflectors<T> {
+    /// `c ← Q·c`, or `Qᵀ·c`.
+    #[doc(alias = "ormqr")]
+    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) -> Result<()> {
+        self.apply_blocks(plan, c, transposed, |start| c.from(start, 0))
+    }
+
+    /// Fills `q` with the first columns of Q. If `positive`, each has the sign that makes R's diagonal positive.
+    #[doc(alias = "orgqr")]
+    pub fn form_q(self, plan: &mut Builder, q: Operand<T>, positive: bool) -> Result<()> {
+        Transfer { signs: positive.then_some(self.h), ..Transfer::new(Part::Identity, self.h, q) }.plan(plan);
+        // Going backwards, the columns left of a block are still zero in its rows.
+        self.apply_blocks(plan, q, false, |start| q.from(start, start))
+    }
+
+    /// Applies each block to the `part` of `c` that it changes, given the block's first column.
+    fn apply_blocks(
+        self,
+        plan: &mut Builder,
+        c: Operand<T>,
+        transposed: bool,
+        part: impl Fn(usize) -> Operand<T>,
+    ) -> Result<()> {
+        let Reflectors { h, tau, triangles } = self;
+        let width = triangles.map_or(block_width(plan, c, tau.rows)?, |triangles| triangles.columns);
+        let mut order: Vec<_> = blocks(tau.rows, width).collect();
+        if !transposed {
+            order.reverse();
+        }
+        order.into_iter().try_for_each(|block| {
+            let (columns, size) = (h.block(block.start..h.rows, block.clone()), block.len());
+            plan.scoped(|plan| {
+                let reflector = match triangles {
+                    Some(triangles) => BlockReflector::new(plan, columns, triangles.block(block.clone(), 0..size)),
+                    None => {
+                        let t = plan.scratch([h.batch, size, size]);
+                        BlockReflector::form(plan, columns, tau.block(block.clone(), 0..1), t)?
+                    }
+                };
+                reflector.apply(plan, part(block.start), transposed)
+            })
+        })
+    }
+}
+
+fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(width).map(move |start| start..count.min(start + width))
+}
+
+/// How many of `count` reflectors are applied to `c` at a time.
+fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> Result<usize> {
+    // An update by 128 reflectors in f64 still waits for memory, but each wider block lengthens the panels' updates.
+    let mut width = match count {
+        ..=256 => PANEL,
+        257..=2048 => 128,
+        _ => 256,
+    };
+    // V, two copies of W, T and VᵀV must take no more room than the matrix itself.
+    let room = (c.rows * c.columns).max(SPARE_BYTES / size_of::<T>() / c.batch);
+    while width > PANEL && width * (c.rows + 2 * c.columns + 2 * width) > room {
+        width /= 2;
+    }
+    let width = plan.tuning.get("qr.block")?.unwrap_or(width);
+    Ok(width.clamp(PANEL, triangle::THREADS as usize).min(count))
+}

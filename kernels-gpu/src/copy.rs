@@ -1,0 +1,74 @@
+//! Copies a matrix, or a triangle of it, between any two layouts. Whatever lies outside the source counts as zero.
+
+use crate::hw::thread::{block_idx_x, thread_idx_x};
+use crate::qr::blocked::panel::unit_lower;
+use crate::tile::{Batch, Scalar, divide};
+
+pub const THREADS: u32 = 256;
+/// The elements that a thread copies, all from one column.
+pub const DEPTH: u32 = 8;
+
+/// What the target receives.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    All,
+    /// The upper triangle, with zeros below it.
+    Upper,
+    /// The strictly lower triangle, with ones on the diagonal and zeros above it.
+    UnitLower,
+    /// The identity.
+    Identity,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub source: Batch<T>,
+    pub target: Batch<T>,
+    /// Set to −1 for a matrix if any element written is not finite. It may have no rows.
+    pub status: Batch<i32>,
+    pub part: Part,
+    /// Each row, or each column, is multiplied by the sign of this matrix's diagonal element. It may have no rows.
+    pub signs: Batch<T>,
+    pub signs_by_column: u32,
+    /// Whether anything is written to the target.
+    pub writes: u32,
+    /// A block's tile has 2^`width_bits` columns.
+    pub width_bits: u32,
+}
+
+/// One block for each tile of the target.
+#[doc(alias = "lacpy")]
+pub fn copy<T: Scalar>(job: Arguments<T>) {
+    let (width, height, shape) = (1 << job.width_bits, THREADS >> job.width_bits, job.target.first);
+    let (rest, across) = divide(block_idx_x(), (shape.columns + width - 1) >> job.width_bits);
+    let (matrix, down) = divide(rest, divide(shape.rows - 1, height * DEPTH).0 + 1);
+    let first_row = down * height * DEPTH + (thread_idx_x() >> job.width_bits);
+    let column = across * width + (thread_idx_x() & (width - 1));
+    let (source, target, signs) = (job.source.matrix(matrix), job.target.matrix(matrix), job.signs.matrix(matrix));
+
+    let (mut values, mut diagonals) = ([T::ZERO; DEPTH as usize], [T::ZERO; DEPTH as usize]);
+    for i in 0..DEPTH as usize {
+        let row = first_row + i as u32 * height;
+        let wanted = (job.part == Part::All)
+            | ((job.part == Part::Upper) & (column >= row))
+            | ((job.part == Part::UnitLower) & (column < row));
+        values[i] = source.at(row, column).load_if(wanted & source.contains(row, column));
+        if signs.rows > 0 {
+            let index = if job.signs_by_column != 0 { column } else { row };
+            diagonals[i] = signs.load_or_zero(index, index);
+        }
+    }
+    let mut finite = true;
+    for i in 0..DEPTH as usize {
+        let row = first_row + i as u32 * height;
+        let has_ones = matches!(job.part, Part::UnitLower | Part::Identity);
+        let value = if has_ones { unit_lower(row, column, values[i]) } else { values[i] };
+        // Adding zero turns the −0 of a negated zero back into 0.
+        let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[i]), T::ZERO) } else { value };
+        target.at(row, column).store_if((job.writes != 0) & target.contains(row, column), value);
+        finite &= value.finite() | !target.contains(row, column);
+    }
+    job.status.matrix(matrix).origin.store_if(!finite & (job.status.first.rows > 0), -1);
+}

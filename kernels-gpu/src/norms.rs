@@ -1,0 +1,51 @@
+//! The 2-norms of columns, over the whole range of the type.
+
+use crate::hw::shared::dynamic_shared_mem;
+use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::tile::{Batch, Matrix, Scalar, divide};
+
+pub const THREADS: u32 = 256;
+/// The columns of a block.
+pub const COLUMNS: u32 = 8;
+const HEIGHT: u32 = THREADS / COLUMNS;
+
+pub type Memory = [[f64; COLUMNS as usize]; HEIGHT as usize];
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub a: Batch<T>,
+    /// A row for each column of `a`.
+    pub norms: Batch<T>,
+}
+
+#[doc(alias = "nrm2")]
+pub fn of_columns<T: Scalar>(job: Arguments<T>) {
+    let (matrix, group) = divide(block_idx_x(), job.a.first.columns.div_ceil(COLUMNS));
+    let (row, column) = (thread_idx_x() / COLUMNS, group * COLUMNS + thread_idx_x() % COLUMNS);
+    let mine = job.a.matrix(matrix).from(row, column);
+    let exponent = sum_column(mine, f64::abs).exponent();
+    let scale = f64::power_of_two(-exponent);
+    let norm = sum_column(mine, |value| (value * scale) * (value * scale)).square_root() * f64::power_of_two(exponent);
+    if row == 0 {
+        job.norms.matrix(matrix).store_inside(column, 0, T::from_f64(norm));
+    }
+}
+
+/// The sum of `term` over this thread's column, of which `mine` starts at this thread's first element.
+fn sum_column<T: Scalar>(mine: Matrix<T>, term: impl Fn(f64) -> f64) -> f64 {
+    /// Loads in flight.
+    const TOGETHER: u32 = 8;
+    let mut sum = 0.0;
+    for round in 0..mine.rows.div_ceil(TOGETHER * HEIGHT) {
+        for i in 0..TOGETHER {
+            sum += term(mine.load_or_zero((round * TOGETHER + i) * HEIGHT, 0).to_f64());
+        }
+    }
+    let (parts, column) = (dynamic_shared_mem::<Memory>(), thread_idx_x() % COLUMNS);
+    parts.at(thread_idx_x() / COLUMNS).at(column).store(sum);
+    sync_threads();
+    let total = (0..HEIGHT).map(|row| parts.at(row).at(column).load()).sum();
+    sync_threads();
+    total
+}

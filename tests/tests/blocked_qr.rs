@@ -1,0 +1,166 @@
+//! The blocked QR on the emulator, with its trees, chunks and wide blocks forced onto small matrices.
+
+use ndarray::{Array2, ArrayRef2, Axis, concatenate, s};
+use trifactor::{Device, Options, Precision, QrMode, Real};
+
+/// A tree of three levels at 300 × 20.
+const TREE: &str = "qr.method=blocked,qr.piece=70";
+/// Two levels of blocking, chunks in the fused update, and parts in the general products.
+const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128";
+
+fn emulator(tuning: &str) -> Options {
+    Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap())
+}
+
+fn cpu() -> Options {
+    Options::new().device(Device::cpu())
+}
+
+/// Uniform in ±1, and exact in f32.
+fn random(rows: usize, columns: usize) -> Array2<f64> {
+    let mut state = (rows * 1000 + columns) as u64;
+    Array2::from_shape_simple_fn((rows, columns), || {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 40) as f64 / f64::from(1 << 23) - 1.0
+    })
+}
+
+/// Matrices whose reflectors are hard to form: dependent, zero and triangular, and scaled over much of f32's range.
+fn hard(rows: usize, columns: usize) -> [Array2<f64>; 4] {
+    let a = random(rows, columns);
+    let from = |element: &dyn Fn(usize, usize) -> f64| Array2::from_shape_fn(a.dim(), |(i, j)| element(i, j));
+    [
+        from(&|i, _| a[[i, 0]]),
+        from(&|i, j| if j % 3 == 1 || (i > j && j < 5) { 0.0 } else { a[[i, j]] }),
+        from(&|i, j| a[[i, j]] * 2f64.powi(j as i32 % 3 * 100 - 100)),
+        from(&|i, j| a[[i, j]] * 2f64.powi(-8 * i.min(15) as i32)),
+    ]
+}
+
+fn narrow<T: Real>(a: &ArrayRef2<f64>) -> Array2<T> {
+    a.mapv(T::from_f64)
+}
+
+fn widen<T: Real>(a: &ArrayRef2<T>) -> Array2<f64> {
+    a.mapv(T::to_f64)
+}
+
+/// Asserts that each column is within `bound` of its own norm. NaN fails.
+#[track_caller]
+fn assert_close(found: &ArrayRef2<f64>, expected: &ArrayRef2<f64>, bound: f64) {
+    assert_eq!(found.dim(), expected.dim());
+    for (j, (found, expected)) in found.columns().into_iter().zip(expected.columns()).enumerate() {
+        let (error, norm) = ((&found - &expected).pow2().sum().sqrt(), expected.pow2().sum().sqrt());
+        assert!(error <= bound * norm, "column {j} is off by {:e} of its norm", error / norm);
+    }
+}
+
+fn bound<T: Real>() -> f64 {
+    30.0 * T::EPSILON.to_f64()
+}
+
+#[track_caller]
+fn assert_factors(q: &ArrayRef2<f64>, r: &ArrayRef2<f64>, a: &ArrayRef2<f64>, bound: f64) {
+    assert_close(&q.dot(r), a, bound);
+    assert_close(&q.t().dot(q), &Array2::eye(q.ncols()), bound);
+}
+
+/// Checks H and τ by the Q that the CPU makes of them.
+fn check_geqrf<T: Real>(options: &Options, a: &ArrayRef2<f64>, bound: f64) {
+    let factors = options.geqrf(&narrow::<T>(a)).unwrap();
+    let (h, count) = (widen(&factors.h), factors.tau.len());
+    let identity = Array2::eye(a.nrows());
+    let q = cpu().apply_q(&h, &factors.tau.mapv(T::to_f64), &identity.slice(s![.., ..count])).unwrap();
+    assert_factors(&q, &h.slice(s![..count, ..]).triu(0), a, bound);
+}
+
+#[test]
+fn a_tree_gives_the_reflectors_of_the_unblocked_method() {
+    for (rows, columns) in [(300, 20), (150, 3), (230, 13), (200, 40)] {
+        let mut a = random(rows, columns);
+        a.slice_mut(s![1.., 0]).fill(0.0);
+        let (found, expected) = (emulator(TREE).geqrf(&a).unwrap(), cpu().geqrf(&a).unwrap());
+        assert_eq!(found.tau[0], 0.0);
+        assert_close(&found.h, &expected.h, 1e-13);
+        assert_close(&found.tau.insert_axis(Axis(1)), &expected.tau.insert_axis(Axis(1)), 1e-14);
+    }
+}
+
+#[test]
+fn hard_matrices_keep_their_accuracy() {
+    for a in hard(140, 20) {
+        check_geqrf::<f32>(&emulator(TREE), &a, bound::<f32>());
+    }
+    for a in hard(40, 36) {
+        check_geqrf::<f32>(&emulator(TREE), &a, bound::<f32>());
+        check_geqrf::<f64>(&emulator(TREE), &a, bound::<f64>());
+    }
+}
+
+#[test]
+fn every_panel_kernel_is_right_when_full() {
+    let options = emulator("qr.method=blocked");
+    for (rows, columns) in [(1024, 8), (1024, 16), (768, 24), (256, 32), (1024, 32)] {
+        check_geqrf::<f32>(&options, &random(rows, columns), bound::<f32>());
+    }
+    for (rows, columns) in [(1025, 8), (512, 16), (256, 32), (512, 32)] {
+        check_geqrf::<f64>(&options, &random(rows, columns), bound::<f64>());
+    }
+}
+
+#[test]
+fn a_tree_forms_an_orthogonal_q_whatever_the_rank() {
+    // The last leaf is wide at 143 rows.
+    for a in hard(143, 9).into_iter().chain([random(300, 20)]) {
+        let found = emulator("qr.method=tsqr,qr.piece=20").positive(true).qr(&narrow::<f32>(&a)).unwrap();
+        assert!(found.r.diag().iter().all(|&entry| entry >= 0.0));
+        assert_factors(&widen(&found.q), &widen(&found.r), &a, bound::<f32>());
+    }
+}
+
+#[test]
+fn each_precision_meets_its_bound() {
+    let a = random(270, 70);
+    for (precision, bound) in [(Precision::Full, bound::<f32>()), (Precision::SplitBf16, 3e-5), (Precision::Tf32, 2e-3)]
+    {
+        check_geqrf::<f32>(&emulator(WIDE).precision(precision), &a, bound);
+    }
+}
+
+#[test]
+fn q_is_formed_in_every_shape() {
+    for (tuning, rows, columns, mode) in [
+        (WIDE, 135, 71, QrMode::Reduced),
+        (WIDE, 45, 99, QrMode::Reduced),
+        ("qr.method=blocked,arch=80,shared=101376", 50, 35, QrMode::Complete),
+    ] {
+        let a = random(rows, columns);
+        let found = emulator(tuning).mode(mode).positive(true).qr(&a).unwrap();
+        assert!(found.r.diag().iter().all(|&entry| entry > 0.0));
+        assert_factors(&found.q, &found.r, &a, bound::<f64>());
+    }
+}
+
+#[test]
+fn q_is_applied_from_either_side() {
+    let factors = cpu().geqrf(&random(90, 70)).unwrap();
+    for (tuning, transposed, right) in [(WIDE, false, true), (TREE, true, false)] {
+        let c = if right { random(5, 90) } else { random(90, 37) };
+        let apply =
+            |options: Options| options.transposed(transposed).right(right).apply_q(&factors.h, &factors.tau, &c);
+        assert_close(&apply(emulator(tuning)).unwrap(), &apply(cpu()).unwrap(), bound::<f64>());
+    }
+}
+
+#[test]
+fn input_that_is_not_finite_fails_alone() {
+    for (tuning, spoiler) in [(TREE, f32::NAN), ("qr.method=tsqr,qr.piece=30", f32::INFINITY)] {
+        let sound = narrow::<f32>(&random(80, 5)).insert_axis(Axis(0));
+        let mut a = concatenate![Axis(0), sound, sound];
+        a[[0, 79, 4]] = spoiler;
+        let found = emulator(tuning).qr(&a).unwrap();
+        assert_eq!(found.status, [-1, 0]);
+        assert!(found.q.index_axis(Axis(0), 0).iter().chain(found.r.index_axis(Axis(0), 0)).all(|x| x.is_nan()));
+        assert_eq!(found.q.slice(s![1.., .., ..]), emulator(tuning).qr(&sound).unwrap().q);
+    }
+}
