@@ -5,6 +5,7 @@ use crate::hw::math::{Bf16, F16};
 use crate::poison;
 use crate::qr::blocked::{panel, triangle, update};
 use crate::qr::wave;
+use crate::solve::{self, few_sides, many_sides, rank, tiny};
 use crate::tile::product;
 use crate::{copy, multiply, norms};
 use core::marker::PhantomData;
@@ -181,6 +182,22 @@ kernels! {
     // Cholesky
 
     // Solves
+    substitute_tiny_f32(solve::Systems<f32>): Portable, threads tiny::THREADS, blocks 1,
+        shared () => tiny::solve;
+    substitute_tiny_f64(solve::Systems<f64>): Portable, threads tiny::THREADS, blocks 1,
+        shared () => tiny::solve;
+    substitute_few_f32(few_sides::Arguments<f32>): Portable, threads few_sides::THREADS, blocks 1,
+        shared few_sides::Memory<f32> => few_sides::solve;
+    substitute_few_f64(few_sides::Arguments<f64>): Portable, threads few_sides::THREADS, blocks 1,
+        shared few_sides::Memory<f64> => few_sides::solve;
+    substitute_many_f32(many_sides::Arguments<f32>): Portable, threads many_sides::THREADS, blocks 4,
+        shared many_sides::Memory<f32> => many_sides::solve;
+    substitute_many_f64(many_sides::Arguments<f64>): Portable, threads many_sides::THREADS, blocks 3,
+        shared many_sides::Memory<f64> => many_sides::solve;
+    rank_f32(rank::Arguments<f32>): Portable, threads rank::THREADS, blocks 1,
+        shared rank::Memory<f32> => rank::check;
+    rank_f64(rank::Arguments<f64>): Portable, threads rank::THREADS, blocks 1,
+        shared rank::Memory<f64> => rank::check;
 
     // Forming and verifying the benchmarks' matrices
     audit_square_f32(audit::Square<f32>): Portable, threads audit::THREADS, blocks 4, shared audit::Slices

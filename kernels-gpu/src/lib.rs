@@ -21,4 +21,5 @@ pub mod multiply;
 pub mod norms;
 pub mod poison;
 pub mod qr;
+pub mod solve;
 pub mod tile;

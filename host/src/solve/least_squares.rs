@@ -1,6 +1,6 @@
 //! Least squares by QR.
 
-use super::triangular;
+use super::{rank, triangular};
 use crate::plan::{Builder, Operand, Part, Transfer, poison};
 use crate::{Real, Result, qr};
 use kernels_gpu::entry::{self, Grid};
@@ -23,7 +23,7 @@ pub fn lstsq<T: Real>(
             return least_norm(plan, a, b, x, rcond, status);
         }
         let (r, sides) = qr::reduce(plan, a, b, status)?;
-        let _ = rcond;
+        rank::check(plan, r, rcond, status);
         column_norms(plan, sides.from(a.columns, 0), residuals);
         triangular(plan, r, sides.block(0..a.columns, 0..b.columns), x, true, false)
     })?;
@@ -44,7 +44,7 @@ fn least_norm<T: Real>(
     qr::geqrf(plan, a.transposed(), h, tau, status)?;
     let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
     Transfer { status: Some(status), ..Transfer::new(Part::All, b, x) }.plan(plan);
-    let _ = rcond;
+    rank::check(plan, r, rcond, status);
     triangular(plan, r.transposed(), top, top, false, false)?;
     qr::apply_q(plan, h, tau, x, x, false)
 }

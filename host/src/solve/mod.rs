@@ -2,6 +2,7 @@
 
 mod least_squares;
 mod positive_definite;
+mod rank;
 mod triangular;
 
 pub use least_squares::lstsq;

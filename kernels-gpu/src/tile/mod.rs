@@ -1,11 +1,14 @@
 //! Matrix views, register fragments and split products: the vocabulary that kernels are written in.
 
+mod column;
+mod crew;
 pub mod fragment;
 mod matrix;
 pub mod product;
 mod scalar;
 pub mod split;
 
+pub use crew::Crew;
 pub use matrix::{Batch, Matrix};
 pub use scalar::Scalar;
 

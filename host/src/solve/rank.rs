@@ -1,0 +1,21 @@
+//! Plans the rank status of a triangular factor.
+
+use crate::Real;
+use crate::plan::{Builder, Operand};
+use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::solve::rank::{Arguments, SUMS};
+
+/// Where `status` is 0, sets it to the first j at which the first j columns of the upper triangle `r`, scaled to unit
+/// norm, have an estimated condition past `1/rcond`.
+#[doc(alias = "laic1")]
+pub fn check<T: Real>(plan: &mut Builder, r: Operand<T>, rcond: f64, status: Operand<i32>) {
+    plan.scoped(|plan| {
+        let sums = plan.scratch([r.batch, SUMS, r.columns]);
+        plan.launch(plan.instance(&[&entry::rank_f32, &entry::rank_f64]), Grid::blocks(r.batch), move |at| Arguments {
+            r: at.batch(r),
+            sums: at.batch(sums),
+            status: at.batch(status),
+            rcond: T::from_f64(rcond),
+        });
+    });
+}

@@ -1,0 +1,93 @@
+//! Incremental condition estimation (Bischof; LAPACK's `laic1`) of a triangle R whose columns are scaled to unit norm.
+//!
+//! For the first j columns it keeps a unit vector z for which σ = ‖zᵀR‖ is small, and another for which it is large.
+//! A new column, with w above its diagonal γ, extends z to (s·z, c), where (s, c) is the eigenvector of
+//!
+//! ```text
+//! ⎡ σ² + α²   αγ ⎤
+//! ⎣   αγ      γ² ⎦ ,   α = zᵀw.
+//! ```
+//!
+//! z itself is never stored. Each later column carries its own α forward as α ← s·α + c·(its element of row j), so a
+//! step needs no reduction.
+
+use crate::tile::{Crew, Scalar};
+
+/// The pairs (s, c) of one step, for the small and the large estimate.
+pub type Turn<T> = [T; 4];
+
+/// What the rows so far contribute to one column.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Column<T> {
+    pub squares: T,
+    /// α for the small estimate, before the column is scaled to unit norm.
+    pub small: T,
+    pub large: T,
+}
+
+impl<T: Scalar> Column<T> {
+    pub const EMPTY: Self = Column { squares: T::ZERO, small: T::ZERO, large: T::ZERO };
+
+    /// Takes in the column's `element` of the row whose step made `turn`.
+    pub fn absorb(&mut self, element: T, turn: Turn<T>) {
+        self.squares = element.fma(element, self.squares);
+        self.small = turn[1].fma(element, turn[0] * self.small);
+        self.large = turn[3].fma(element, turn[2] * self.large);
+    }
+}
+
+/// The estimate for the columns so far. Every member of a crew holds the same one.
+#[derive(Clone, Copy)]
+pub struct Estimate<T> {
+    smallest: T,
+    largest: T,
+    rcond: T,
+    /// The first count of columns whose condition passed `1/rcond`, or 0.
+    pub status: i32,
+}
+
+impl<T: Scalar> Estimate<T> {
+    pub fn new(rcond: T) -> Self {
+        // From these values, the general step gives σ = 1 and z = (1) for the first column.
+        Estimate { smallest: T::ONE + T::ONE, largest: T::ZERO, rcond, status: 0 }
+    }
+
+    /// Adds the column `j`, whose sums and `diagonal` are those that the member `j % crew.size` passes.
+    pub fn admit(&mut self, crew: Crew, j: u32, column: Column<T>, diagonal: T) -> Turn<T> {
+        // A zero column makes NaN here, which fails the test below.
+        let unit = diagonal.fma(diagonal, column.squares).quick_inverse_root();
+        let gamma = crew.broadcast(diagonal * unit, j);
+        let small = Eigen::of(self.smallest, crew.broadcast(column.small * unit, j), gamma);
+        let large = Eigen::of(self.largest, crew.broadcast(column.large * unit, j), gamma);
+        // The eigenvalues multiply to σ²γ², which gives the smaller without cancellation.
+        self.smallest *= gamma.magnitude() * small.value.quick_inverse_root();
+        self.largest = large.value * large.value.quick_inverse_root();
+        let sound = self.smallest > self.rcond * self.largest;
+        if self.status == 0 && !sound {
+            self.status = j as i32 + 1;
+        }
+        [-small.vector[1], small.vector[0], large.vector[0], large.vector[1]]
+    }
+}
+
+/// The larger eigenvalue of a step's matrix, and its unit eigenvector.
+struct Eigen<T> {
+    value: T,
+    vector: [T; 2],
+}
+
+impl<T: Scalar> Eigen<T> {
+    fn of(sigma: T, alpha: T, gamma: T) -> Self {
+        let half = T::from_f64(0.5);
+        let (first, second, coupling) = (alpha.fma(alpha, sigma * sigma), gamma * gamma, alpha * gamma);
+        let gap = half * (first - second);
+        // The floor picks a vector where the eigenvalues are equal. It is felt only if σ is far below any ε.
+        let discriminant = gap.fma(gap, coupling.fma(coupling, T::power_of_two(2 - T::MAX_EXPONENT)));
+        let root = discriminant * discriminant.quick_inverse_root();
+        let long = gap.magnitude() + root;
+        let unit = long.fma(long, coupling * coupling).quick_inverse_root();
+        let vector = if gap >= T::ZERO { [long * unit, coupling * unit] } else { [coupling * unit, long * unit] };
+        Eigen { value: half.fma(first + second, root), vector }
+    }
+}

@@ -1,0 +1,104 @@
+//! Substitution for one right-hand side at a time, at the speed of reading the triangle.
+//!
+//! A warp takes a strip of 32 rows, one to a lane. It subtracts each square to the left of the diagonal, times that
+//! square's part of the solution, and then solves the square on the diagonal.
+//!
+//! With systems enough to fill the GPU, a warp takes every strip of its system. Otherwise the strips form a relay:
+//! each has a warp of its own, which uses the earlier parts of the solution as they appear.
+
+use super::Systems;
+use super::square::{SIDE, Square};
+use crate::hw::copy::{commit_copies, wait_copies};
+use crate::hw::global::Global;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::block_idx_x;
+use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
+use crate::tile::{Scalar, divide};
+
+pub const THREADS: u32 = SIDE;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub systems: Systems<T>,
+    /// Whether each strip has a block of its own, rather than each right-hand side.
+    pub relay: bool,
+    /// For a relay, zeroed words: the next ticket, and then the finished strips of each right-hand side.
+    pub counters: Global<u32>,
+}
+
+/// One square is in use while the next arrives.
+pub type Memory<T> = [Square<T>; 2];
+
+#[doc(alias = "trsv")]
+pub fn solve<T: Scalar>(Arguments { systems, relay, counters }: Arguments<T>) {
+    let Systems { l, b, x, unit_diagonal } = systems;
+    let lane = lane_id();
+    // Tickets go out in the order of the strips, so a warp only waits for warps that are already running.
+    let ticket = || warp_shuffle_idx(if lane == 0 { counters.fetch_add(1) } else { 0 }, 0);
+    let (first, system) = if relay { divide(ticket(), x.count * x.first.columns) } else { (0, block_idx_x()) };
+    let end = if relay { first + 1 } else { x.first.rows.div_ceil(SIDE) };
+    let (matrix, side) = divide(system, x.first.columns);
+    let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
+    let finished = counters.offset(1 + system);
+    let mut known = if relay { 0 } else { end };
+
+    let memory = dynamic_shared_mem::<Memory<T>>();
+    let (mut square, mut spare) = (memory.at(0), memory.at(1));
+    square.fetch(l, first, 0);
+    commit_copies();
+    for strip in first..end {
+        let row = strip * SIDE + lane;
+        let mut rest = b.load_or_zero(row, side);
+        for across in 0..strip + 1 {
+            let (down, next) = if across < strip { (strip, across + 1) } else { (strip + 1, 0) };
+            if down < end {
+                spare.fetch(l, down, next);
+            }
+            commit_copies();
+            if across < strip && across >= known {
+                known = finished.wait_for(across + 1);
+            }
+            let solved = x.at(across * SIDE + lane, side).load_if(across < strip);
+            wait_copies::<1>();
+            sync_warp();
+            rest =
+                if across < strip { rest - product(square, solved) } else { substitute(square, rest, unit_diagonal) };
+            sync_warp(); // The next fetch overwrites this square.
+            (square, spare) = (spare, square);
+        }
+        x.store_inside(row, side, rest);
+    }
+    sync_warp(); // The release covers the whole warp's stores.
+    if relay && lane == 0 {
+        finished.release_add(1);
+    }
+}
+
+/// This lane's element of `square·vector`.
+fn product<T: Scalar>(square: Shared<Square<T>>, vector: T) -> T {
+    let mut sums = [T::ZERO; 4];
+    for run in 0..SIDE as usize / 4 {
+        let elements = square.run(lane_id() as usize, run);
+        for i in 0..4 {
+            sums[i] = elements[i].fma(warp_shuffle_idx(vector, (4 * run + i) as u32), sums[i]);
+        }
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+/// This lane's element of `square⁻¹·rest`.
+fn substitute<T: Scalar>(square: Shared<Square<T>>, mut rest: T, unit_diagonal: bool) -> T {
+    let inverse = square.inverse_diagonal(unit_diagonal);
+    for run in 0..SIDE as usize / 4 {
+        let elements = square.run(lane_id() as usize, run);
+        for i in 0..4 {
+            let column = (4 * run + i) as u32;
+            let solved = warp_shuffle_idx(rest * inverse, column);
+            if column < lane_id() {
+                rest = (-elements[i]).fma(solved, rest);
+            }
+        }
+    }
+    rest * inverse
+}

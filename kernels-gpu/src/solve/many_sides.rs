@@ -1,0 +1,100 @@
+//! Substitution for many right-hand sides, one to a thread, against a triangle of up to 128 rows.
+//!
+//! The block stages one strip of 32 rows at a time, and a thread keeps that strip of its side in registers. All lanes
+//! read the same element of the triangle, so one load from shared memory feeds 128 multiplications.
+
+use super::Systems;
+use super::square::{SIDE, Square};
+use crate::hw::copy::{commit_copies, wait_copies};
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::hw::warp::{lane_id, sync_warp, warp_id};
+use crate::tile::{Matrix, Scalar, divide};
+
+pub const THREADS: u32 = 128;
+
+/// Each warp fetches one square of a strip.
+pub const MOST_ROWS: u32 = THREADS;
+
+const ROWS: usize = SIDE as usize;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub systems: Systems<T>,
+    /// Whether `x` starts with a sum that is to be added to `b`.
+    pub add_x: bool,
+}
+
+pub type Memory<T> = [Square<T>; (MOST_ROWS / SIDE) as usize];
+
+#[doc(alias = "trsm")]
+pub fn solve<T: Scalar>(Arguments { systems: Systems { l, b, x, unit_diagonal }, add_x }: Arguments<T>) {
+    let (matrix, part) = divide(block_idx_x(), x.first.columns.div_ceil(THREADS));
+    let (side, warp) = (part * THREADS + thread_idx_x(), warp_id());
+    let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
+    let squares = dynamic_shared_mem::<Memory<T>>();
+    for strip in 0..x.rows.div_ceil(SIDE) {
+        if warp <= strip {
+            squares.at(warp).fetch(l, strip, warp);
+        }
+        commit_copies();
+        let mut rest: [T; ROWS] = b.from(strip * SIDE, side).load_column();
+        if add_x {
+            let sum: [T; ROWS] = x.from(strip * SIDE, side).load_column();
+            rest = core::array::from_fn(|i| rest[i] + sum[i]);
+        }
+        wait_copies::<0>();
+        if warp == strip {
+            sync_warp();
+            let square = squares.at(strip);
+            square.at(lane_id()).at(lane_id()).store(square.inverse_diagonal(unit_diagonal));
+        }
+        sync_threads();
+        if side < x.columns {
+            subtract_solved(&mut rest, squares, x.from(0, side), strip * SIDE);
+            substitute(&mut rest, squares.at(strip));
+            x.from(strip * SIDE, side).store_column(rest);
+        }
+        sync_threads(); // The next strip overwrites the squares.
+    }
+}
+
+/// Subtracts the strip's first `count` columns, times the elements of `solved` that this thread stored earlier.
+fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], squares: Shared<Memory<T>>, solved: Matrix<T>, count: u32) {
+    const RUNS: usize = 2;
+    const STEP: u32 = 4 * RUNS as u32;
+    let solved = Matrix { rows: count, ..solved };
+    let mut next: [T; 4 * RUNS] = solved.load_column();
+    for step in 0..count / STEP {
+        let (column, factors) = (step * STEP, next);
+        next = solved.from(column + STEP, 0).load_column();
+        for run in 0..RUNS {
+            for row in 0..ROWS {
+                let elements = squares.at(column / SIDE).run(row, (column % SIDE / 4) as usize + run);
+                for i in 0..4 {
+                    rest[row] = (-elements[i]).fma(factors[4 * run + i], rest[row]);
+                }
+            }
+        }
+    }
+}
+
+/// `rest ← square⁻¹·rest`, where the diagonal of `square` holds reciprocals.
+fn substitute<T: Scalar>(rest: &mut [T; ROWS], square: Shared<Square<T>>) {
+    for run in 0..ROWS / 4 {
+        for row in 0..ROWS {
+            if row >= 4 * run {
+                let elements = square.run(row, run);
+                for i in 0..4 {
+                    let column = 4 * run + i;
+                    if column < row {
+                        rest[row] = (-elements[i]).fma(rest[column], rest[row]);
+                    } else if column == row {
+                        rest[row] *= elements[i];
+                    }
+                }
+            }
+        }
+    }
+}

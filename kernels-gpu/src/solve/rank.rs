@@ -1,0 +1,113 @@
+//! The rank status of an upper triangle of any size, with a block for each matrix.
+//!
+//! It goes down R in strips of 32 rows. The first warp takes the [estimate](super::condition) through the strip's
+//! square on the diagonal, and then all threads bring the later columns up to date.
+
+use super::condition::{Column, Estimate, Turn};
+use super::square::{SIDE, Square};
+use crate::field;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::warp::warp_id;
+use crate::tile::fragment::load_four;
+use crate::tile::{Batch, Crew, Matrix, Scalar};
+
+pub const THREADS: u32 = 512;
+
+/// The rows of [`Arguments::sums`].
+pub const SUMS: usize = 4;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub r: Batch<T>,
+    /// Workspace with a column for each of R's.
+    pub sums: Batch<T>,
+    /// Only a status of 0 is changed.
+    pub status: Batch<i32>,
+    pub rcond: T,
+}
+
+#[repr(C)]
+pub struct Memory<T> {
+    turns: [Turn<T>; SIDE as usize],
+    diagonal: Square<T>,
+}
+
+pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
+    let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
+    let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
+    let mut estimate = Estimate::new(rcond);
+    for strip in 0..r.columns.div_ceil(SIDE) {
+        let top = strip * SIDE;
+        if leads {
+            admit_square(
+                &mut estimate,
+                Piece::load(r, sums, top, top + thread),
+                top..r.columns.min(top + SIDE),
+                memory,
+            );
+        }
+        if sync_threads_or(estimate.status != 0) {
+            break;
+        }
+        let mut column = top + SIDE + thread;
+        while column < r.columns {
+            let mut piece = Piece::load(r, sums, top, column);
+            for i in 0..SIDE {
+                piece.sums.absorb(piece.elements[i as usize], load_four(field!(memory.turns).at(i).at(0)));
+            }
+            sums.from(0, column).store_column([piece.sums.squares, piece.sums.small, piece.sums.large, piece.largest]);
+            column += THREADS;
+        }
+        sync_threads(); // The first warp reads these sums, and overwrites the turns.
+    }
+    if thread == 0 && status.load() == 0 {
+        status.store(estimate.status);
+    }
+}
+
+/// Takes the estimate through `columns`, of which each lane has a piece, and leaves the turns in `memory`.
+fn admit_square<T: Scalar>(
+    estimate: &mut Estimate<T>,
+    Piece { elements, mut sums, .. }: Piece<T>,
+    columns: core::ops::Range<u32>,
+    memory: Shared<Memory<T>>,
+) {
+    // Shared memory can be indexed at run time, which keeps the loop below rolled.
+    let element = |row: u32| field!(memory.diagonal).at(row % SIDE).at(thread_idx_x());
+    for i in 0..SIDE {
+        element(i).store(elements[i as usize]);
+    }
+    for j in columns {
+        let element = element(j).load();
+        let turn = estimate.admit(Crew::WARP, j, sums, element);
+        sums.absorb(element, turn);
+        if thread_idx_x() == 0 {
+            let halves = field!(memory.turns).at(j % SIDE).cast::<[T; 2]>();
+            halves.store([turn[0], turn[1]]);
+            halves.offset(1).store([turn[2], turn[3]]);
+        }
+    }
+}
+
+/// One strip of a column, and the sums of the strips above it, scaled by the power of two nearest `1/largest`.
+struct Piece<T> {
+    elements: [T; SIDE as usize],
+    sums: Column<T>,
+    /// The column's largest magnitude down to the end of this strip.
+    largest: T,
+}
+
+impl<T: Scalar> Piece<T> {
+    fn load(r: Matrix<T>, sums: Matrix<T>, top: u32, column: u32) -> Self {
+        let elements: [T; SIDE as usize] = Matrix { rows: column + 1, ..r }.from(top, column).load_column();
+        let earlier = Matrix { rows: if top > 0 { SUMS as u32 } else { 0 }, ..sums };
+        let [squares, small, large, largest_above] = earlier.from(0, column).load_column();
+        let largest = elements.iter().fold(largest_above, |largest, element| largest.larger(element.magnitude()));
+        let scale = T::power_of_two(-largest.exponent());
+        let change = scale / T::power_of_two(-largest_above.exponent());
+        let sums = Column { squares: squares * change * change, small: small * change, large: large * change };
+        Piece { elements: elements.map(|element| element * scale), sums, largest }
+    }
+}

@@ -1,0 +1,45 @@
+//! A 32 × 32 square of a triangular matrix, staged in shared memory by one warp.
+
+use crate::hw::copy::copy_async;
+use crate::hw::shared::Shared;
+use crate::hw::warp::{LANES, lane_id};
+use crate::tile::fragment::load_four;
+use crate::tile::{Matrix, Scalar};
+
+pub const SIDE: u32 = LANES;
+
+/// The padding keeps rows aligned for vector loads, and puts neighbouring rows in different banks.
+const PITCH: u32 = SIDE + 4;
+
+pub type Square<T> = [[T; PITCH as usize]; SIDE as usize];
+
+impl<T: Scalar> Shared<Square<T>> {
+    /// Starts to copy the square `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
+    pub(super) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
+        let (square, lane) = (l.from(down * SIDE, across * SIDE), lane_id());
+        // The lanes lie along whichever axis is closer in memory, and each copies a line along the other.
+        let along_rows = square.column_stride.abs() <= square.row_stride.abs();
+        let (lines, start, step, in_triangle) = if along_rows {
+            (square, self.at(0).at(lane), PITCH, u32::MAX << lane)
+        } else {
+            (square.transposed(), self.at(lane).at(0), 1, u32::MAX >> (SIDE - 1 - lane))
+        };
+        let inside = if lane < lines.columns { !u32::MAX.unbounded_shl(lines.rows) } else { 0 };
+        let wanted = if down == across { inside & in_triangle } else { inside };
+        let mut from = lines.at(0, lane);
+        for i in 0..SIDE {
+            copy_async(start.offset(i * step), from, wanted >> i & 1 != 0);
+            from = from.offset(lines.row_stride);
+        }
+    }
+
+    /// The elements `(row, 4·run..4·run + 4)`.
+    pub(super) fn run(self, row: usize, run: usize) -> [T; 4] {
+        load_four(self.at(row as u32).at(4 * run as u32))
+    }
+
+    /// The reciprocal of this lane's element of the diagonal.
+    pub(super) fn inverse_diagonal(self, unit_diagonal: bool) -> T {
+        if unit_diagonal { T::ONE } else { T::ONE / self.at(lane_id()).at(lane_id()).load() }
+    }
+}
