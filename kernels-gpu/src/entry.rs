@@ -1,6 +1,7 @@
 //! The table of kernels: for each instance, its arguments, its launch bounds and the function that it runs.
 
 use crate::audit;
+use crate::cholesky;
 use crate::hw::math::{Bf16, F16};
 use crate::poison;
 use crate::qr::blocked::{panel, triangle, update};
@@ -180,6 +181,52 @@ kernels! {
     qr_wave_unsplit_8(wave::Arguments): Hopper, threads wave::THREADS, blocks 1, shared wave::Memory => wave::factor::<F16, false, 8>;
 
     // Cholesky
+    cholesky_tiny_f32(cholesky::Arguments<f32>): Portable, threads cholesky::tiny::THREADS, blocks 1, shared ()
+        => cholesky::tiny::factor;
+    cholesky_tiny_f64(cholesky::Arguments<f64>): Portable, threads cholesky::tiny::THREADS, blocks 1, shared ()
+        => cholesky::tiny::factor;
+    cholesky_resident_16_f32(cholesky::Arguments<f32>): Portable, threads 32, blocks 32,
+        shared cholesky::resident::Memory<product::SplitF16, 1> => cholesky::resident::factor::<product::SplitF16, 1>;
+    cholesky_resident_32_f32(cholesky::Arguments<f32>): Portable, threads 64, blocks 16,
+        shared cholesky::resident::Memory<product::SplitF16, 2> => cholesky::resident::factor::<product::SplitF16, 2>;
+    cholesky_resident_48_f32(cholesky::Arguments<f32>): Portable, threads 96, blocks 10,
+        shared cholesky::resident::Memory<product::SplitF16, 3> => cholesky::resident::factor::<product::SplitF16, 3>;
+    cholesky_resident_64_f32(cholesky::Arguments<f32>): Portable, threads 128, blocks 8,
+        shared cholesky::resident::Memory<product::SplitF16, 4> => cholesky::resident::factor::<product::SplitF16, 4>;
+    cholesky_resident_96_f32(cholesky::Arguments<f32>): Portable, threads 192, blocks 4,
+        shared cholesky::resident::Memory<product::SplitF16, 6> => cholesky::resident::factor::<product::SplitF16, 6>;
+    cholesky_resident_128_f32(cholesky::Arguments<f32>): Portable, threads 256, blocks 2,
+        shared cholesky::resident::Memory<product::SplitF16, 8> => cholesky::resident::factor::<product::SplitF16, 8>;
+    cholesky_resident_16_f64(cholesky::Arguments<f64>): Portable, threads 32, blocks 16,
+        shared cholesky::resident::Memory<product::Double, 1> => cholesky::resident::factor::<product::Double, 1>;
+    cholesky_resident_32_f64(cholesky::Arguments<f64>): Portable, threads 64, blocks 8,
+        shared cholesky::resident::Memory<product::Double, 2> => cholesky::resident::factor::<product::Double, 2>;
+    cholesky_resident_64_f64(cholesky::Arguments<f64>): Portable, threads 128, blocks 3,
+        shared cholesky::resident::Memory<product::Double, 4> => cholesky::resident::factor::<product::Double, 4>;
+    cholesky_wavefront_f32_hopper(cholesky::wavefront::Arguments<f32>): Hopper, threads 288, blocks 1,
+        shared cholesky::wavefront::Memory<product::SplitF16, 8, 8>
+        => cholesky::wavefront::with_warpgroups::<8>;
+    cholesky_wavefront_f64_hopper(cholesky::wavefront::Arguments<f64>): Hopper, threads 160, blocks 2,
+        shared cholesky::wavefront::Memory<product::DoubleHopper, 4, 3>
+        => cholesky::wavefront::with_warps::<product::DoubleHopper, 4, 3, true>;
+    cholesky_wavefront_f32(cholesky::wavefront::Arguments<f32>): Portable, threads 160, blocks 2,
+        shared cholesky::wavefront::Memory<product::SplitF16, 4, 4>
+        => cholesky::wavefront::with_warps::<product::SplitF16, 4, 4, false>;
+    cholesky_wavefront_f64(cholesky::wavefront::Arguments<f64>): Portable, threads 160, blocks 2,
+        shared cholesky::wavefront::Memory<product::Double, 4, 2>
+        => cholesky::wavefront::with_warps::<product::Double, 4, 2, false>;
+    cholesky_prepare_f32(cholesky::wavefront::Arguments<f32>): Portable, threads cholesky::wavefront::EDGE_THREADS,
+        blocks 1, shared () => cholesky::wavefront::prepare;
+    cholesky_prepare_f64(cholesky::wavefront::Arguments<f64>): Portable, threads cholesky::wavefront::EDGE_THREADS,
+        blocks 1, shared () => cholesky::wavefront::prepare;
+    cholesky_conclude_f32(cholesky::wavefront::Arguments<f32>): Portable, threads cholesky::wavefront::EDGE_THREADS,
+        blocks 1, shared () => cholesky::wavefront::conclude;
+    cholesky_conclude_f64(cholesky::wavefront::Arguments<f64>): Portable, threads cholesky::wavefront::EDGE_THREADS,
+        blocks 1, shared () => cholesky::wavefront::conclude;
+    cholesky_determinant_f32(cholesky::determinant::Arguments<f32>): Portable, threads cholesky::determinant::THREADS,
+        blocks 1, shared () => cholesky::determinant::log_determinant;
+    cholesky_determinant_f64(cholesky::determinant::Arguments<f64>): Portable, threads cholesky::determinant::THREADS,
+        blocks 1, shared () => cholesky::determinant::log_determinant;
 
     // Solves
     substitute_tiny_f32(solve::Systems<f32>): Portable, threads tiny::THREADS, blocks 1,

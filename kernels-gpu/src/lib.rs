@@ -8,9 +8,9 @@
     target_arch = "nvptx64",
     feature(abi_ptx, abi_unadjusted, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics)
 )]
-#![cfg_attr(target_arch = "nvptx64", feature(f16, repr_simd, simd_ffi))]
 
 pub mod audit;
+pub mod cholesky;
 pub mod copy;
 // Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
 #[allow(unexpected_cfgs)]

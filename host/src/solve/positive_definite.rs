@@ -1,6 +1,7 @@
 //! Solves by Cholesky factors.
-#![allow(unused_variables)]
 
+use super::triangular;
+use crate::cholesky::{self, OnChip};
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
@@ -13,10 +14,20 @@ pub fn positive_definite<T: Real>(
     jitter: f64,
     status: Operand<i32>,
 ) -> Result<()> {
-    Err(crate::Error::Unavailable("no GPU method for this job".into()))
+    if let Some(method) = OnChip::choose_for_solving(plan, b)? {
+        method.solve(plan, [a, b, x], jitter, status);
+        return Ok(());
+    }
+    plan.scoped(|plan| {
+        let l = plan.scratch(a.shape());
+        cholesky::factor(plan, a, l, jitter, status)?;
+        // The factor of a failed matrix is NaN, and so is whatever is solved with it.
+        factored(plan, l, b, x)
+    })
 }
 
 /// Plans [`Job::CholeskySolve`](crate::job::Job::CholeskySolve).
 pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) -> Result<()> {
-    Err(crate::Error::Unavailable("no GPU method for this job".into()))
+    triangular(plan, l, b, x, false, false)?;
+    triangular(plan, l.transposed(), x, x, true, false)
 }

@@ -1,4 +1,5 @@
-//! Barriers in shared memory that count arrivals and bytes (`mbarrier`). Hopper only.
+//! Barriers in shared memory that count arrivals and bytes (`mbarrier`). Hopper only, but for those calls that say
+//! otherwise, and for `init` and `arrive` with a block barrier in place of [`publish_barriers`].
 //!
 //! A phase ends when all its arrivals have come and all the bytes that they announced have landed.
 
@@ -35,6 +36,20 @@ impl Shared<Barrier> {
     #[track_caller]
     pub fn wait(self, phase: u32) {
         twin::wait_barrier(self.address(), phase & 1);
+    }
+
+    /// Like [`wait`](Self::wait), but spins rather than sleeps. Every GPU has it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn poll(self, phase: u32) {
+        twin::poll_barrier(self.address(), phase & 1);
+    }
+
+    /// Arrives once this thread's [`copy_async`](super::copy::copy_async)s so far have landed. Every GPU has it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_after_copies(self) {
+        twin::arrive_after_copies(self.address());
     }
 }
 

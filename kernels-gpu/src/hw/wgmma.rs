@@ -90,7 +90,18 @@ impl<const N: usize> Accumulator<N> {
     #[track_caller]
     pub fn multiply_shared<H: Half>(&mut self, a: Descriptor<false>, b: Descriptor<false>, accumulate: bool) {
         const { assert!(matches!(N, 32 | 64 | 128)) };
-        self.0.multiply_shared::<H>(a.0, b.0, accumulate);
+        self.0.multiply_shared::<H, false>(a.0, b.0, accumulate);
+    }
+
+    /// Like [`multiply_shared`](Self::multiply_shared), for operands whose lines hold only the 16 halves of this step.
+    ///
+    /// Eight lines fill 256 aligned bytes, and the next eight lie 512 bytes further on. In the last four of each
+    /// eight, the two runs of eight halves change places (the 32-byte swizzle).
+    #[inline(always)]
+    #[track_caller]
+    pub fn multiply_narrow<H: Half>(&mut self, a: Shared<H>, b: Shared<H>, accumulate: bool) {
+        const { assert!(matches!(N, 32 | 64 | 128)) };
+        self.0.multiply_shared::<H, true>(a.address() / 16, b.address() / 16, accumulate);
     }
 }
 

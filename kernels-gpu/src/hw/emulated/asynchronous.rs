@@ -124,6 +124,17 @@ pub fn wait_barrier(address: u32, parity: u32) {
     cluster.warps[thread / 32].clock.join(&cluster.blocks[rank].counting_barriers[&address].completed);
 }
 
+pub use wait_barrier as poll_barrier;
+
+#[track_caller]
+pub fn arrive_after_copies(address: u32) {
+    let (cluster, thread) = here();
+    let copies: Vec<_> = cluster.copies[thread].drain(..).flatten().collect();
+    let bytes = copies.iter().map(|copy| copy.data.len() as u32).sum();
+    cluster.counting_barrier(cluster.rank(thread), address).writes.extend(copies);
+    arrive_expecting(address, bytes);
+}
+
 #[track_caller]
 fn write_counted(rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
     let write = PendingCopy::start(rank, to, data);

@@ -52,13 +52,26 @@ pub fn wait<const PENDING: u32>() {
     });
 }
 
+/// Marks the descriptor of an operand in the 32-byte swizzle.
+const NARROW_LINES: u32 = 1 << 31;
+
+/// The address of eight halves of a line.
+fn run_address(descriptor: u32, line: u32, run: u32) -> u32 {
+    let start = (descriptor & !NARROW_LINES) * 16 + run * 16;
+    let (plain, period) = if descriptor & NARROW_LINES == 0 {
+        (start + line * 128, 8)
+    } else {
+        (start + line / 8 * 512 + line % 8 * 32, 2)
+    };
+    plain ^ (plain / 128 % period * 16)
+}
+
 /// Reads `lines` lines of `halves` halves each, starting `first_line` lines after the descriptor's address.
 fn read_lines<H: Half>(descriptor: u32, first_line: usize, lines: usize, halves: usize) -> Vec<f64> {
     let mut values = Vec::with_capacity(lines * halves);
     for line in first_line..first_line + lines {
         for run in 0..halves / 8 {
-            let plain = descriptor * 16 + (line * 128 + run * 16) as u32;
-            let address = plain ^ (plain / 128 % 8 * 16);
+            let address = run_address(descriptor, line as u32, run as u32);
             let (cluster, thread) = here();
             let (words, _) = cluster.shared(thread, cluster.rank(thread), address, 16, Use::Read).as_chunks();
             values.extend(words.iter().flat_map(|word| H::unpack(u32::from_le_bytes(*word)).map(f64::from)));
@@ -134,7 +147,8 @@ impl<const N: usize> Registers<N> {
 
     #[inline(never)]
     #[track_caller]
-    pub fn multiply_shared<H: Half>(&mut self, a: u32, b: u32, accumulate: bool) {
+    pub fn multiply_shared<H: Half, const NARROW: bool>(&mut self, a: u32, b: u32, accumulate: bool) {
+        let [a, b] = [a, b].map(|start| if NARROW { start | NARROW_LINES } else { start });
         self.sums = gather(self.start(accumulate), |old| {
             let a = read_lines::<H>(a, here().1 / 32 % 4 * 16, 16, 16);
             product::<H, N>(&a, b, false, *old)

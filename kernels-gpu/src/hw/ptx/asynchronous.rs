@@ -46,6 +46,22 @@ pub fn wait_barrier(barrier: u32, parity: u32) {
 }
 
 #[inline(always)]
+pub fn poll_barrier(barrier: u32, parity: u32) {
+    instruction!(
+        "{{ .reg .pred p; .reg .b32 attempts; mov.u32 attempts, 0;",
+        "again: mbarrier.test_wait.parity.shared.b64 p, [{barrier}], {parity}; @p bra done; nanosleep.u32 20;",
+        "add.u32 attempts, attempts, 1; setp.lt.u32 p, attempts, {most}; @p bra again; trap;",
+        "done: }}",
+        barrier = in(reg32) barrier, parity = in(reg32) parity, most = const 8 * MOST_ATTEMPTS
+    );
+}
+
+#[inline(always)]
+pub fn arrive_after_copies(barrier: u32) {
+    instruction!("cp.async.mbarrier.arrive.noinc.shared.b64 [{}];", in(reg32) barrier);
+}
+
+#[inline(always)]
 pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
     let read = if wanted { bytes as u32 } else { 0 };
     match bytes {

@@ -1,6 +1,7 @@
 //! Warp-wide products.
 
 use crate::hw::math::Half;
+use core::arch::asm;
 
 #[repr(C)]
 struct Two<T>(T, T);
@@ -12,8 +13,6 @@ unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.mma.m16n8k16.row.col.bf16"]
     safe fn mma_bf16(a0: u32, a1: u32, a2: u32, a3: u32, b0: u32, b1: u32, s: f32, t: f32, u: f32, v: f32)
     -> Four<f32>;
-    #[link_name = "llvm.nvvm.mma.m16n8k16.row.col.f32.f32"]
-    safe fn mma_f16(a0: H2, a1: H2, a2: H2, a3: H2, b0: H2, b1: H2, s: f32, t: f32, u: f32, v: f32) -> Four<f32>;
     #[link_name = "llvm.nvvm.mma.m16n8k8.row.col.tf32"]
     safe fn mma_tf32(a0: u32, a1: u32, a2: u32, a3: u32, b0: u32, b1: u32, s: f32, t: f32, u: f32, v: f32)
     -> Four<f32>;
@@ -24,19 +23,22 @@ unsafe extern "unadjusted" {
     -> Four<f64>;
 }
 
-/// LLVM's `<2 x half>`.
-#[repr(simd)]
-struct H2([f16; 2]);
-
 #[inline(always)]
-pub fn half<H: Half>(a: [u32; 4], b: [u32; 2], [s, t, u, v]: [f32; 4]) -> [f32; 4] {
-    // SAFETY: both types are four bytes, and any bits are valid.
-    let pair = |word: u32| unsafe { core::mem::transmute::<u32, H2>(word) };
-    let Four(s, t, u, v) = if H::IS_BF16 {
-        mma_bf16(a[0], a[1], a[2], a[3], b[0], b[1], s, t, u, v)
+pub fn half<H: Half>(a: [u32; 4], b: [u32; 2], [mut s, mut t, mut u, mut v]: [f32; 4]) -> [f32; 4] {
+    if H::IS_BF16 {
+        Four(s, t, u, v) = mma_bf16(a[0], a[1], a[2], a[3], b[0], b[1], s, t, u, v);
     } else {
-        mma_f16(pair(a[0]), pair(a[1]), pair(a[2]), pair(a[3]), pair(b[0]), pair(b[1]), s, t, u, v)
-    };
+        // The intrinsic takes vectors, which rustc cannot pass on this target.
+        unsafe {
+            asm!(
+                "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
+                "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};",
+                inout(reg32) s, inout(reg32) t, inout(reg32) u, inout(reg32) v,
+                in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg32) b[0], in(reg32) b[1],
+                options(nomem, nostack),
+            );
+        }
+    }
     [s, t, u, v]
 }
 

@@ -31,6 +31,12 @@ fn descriptor(start: u32) -> u64 {
     descriptor
 }
 
+/// Completes a descriptor: groups of eight lines lie 512 bytes apart, in the 32-byte swizzle.
+#[inline(always)]
+fn narrow_descriptor(start: u32) -> u64 {
+    u64::from(start & 0x3fff) | 1 << 16 | (512 / 16) << 32 | 3 << 62
+}
+
 /// One product into `$sums`, with the operands after the accumulator written as `$tail`.
 macro_rules! product {
     ($half:ident, $sums:expr, $accumulate:expr, $tail:literal, $($operands:tt)*) => {
@@ -103,7 +109,8 @@ impl<const N: usize> Registers<N> {
     }
 
     #[inline(always)]
-    pub fn multiply_shared<H: Half>(&mut self, a: u32, b: u32, accumulate: bool) {
+    pub fn multiply_shared<H: Half, const NARROW: bool>(&mut self, a: u32, b: u32, accumulate: bool) {
+        let descriptor = if NARROW { narrow_descriptor } else { descriptor };
         product!(
             H, &mut self.0, accumulate, "{a}, {b}, p, 1, 1, 0, 0",
             a = in(reg64) descriptor(a), b = in(reg64) descriptor(b)

@@ -1,0 +1,86 @@
+//! Plans the wavefront of tiles: its workspace, and the order of its tasks.
+//!
+//! `cholesky.group` and `cholesky.cadence` set the arguments of those names, and `cholesky.matrices` the most matrices
+//! of one launch.
+
+use crate::plan::{Builder, Operand};
+use crate::{Real, Result};
+use kernels_gpu::cholesky::SIDE;
+use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, Tiling};
+use kernels_gpu::entry::{self, Grid, Kernel};
+use kernels_gpu::hw::warp::LANES;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+/// The workspace may exceed the input by this much. It leaves room for alignment within 64 MiB.
+const SPARE_BYTES: usize = 63 << 20;
+
+pub fn factor<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    l: Operand<T>,
+    jitter: f64,
+    status: Operand<i32>,
+) -> Result<()> {
+    let kernel: &Kernel<Arguments<T>> = plan.instance(&[
+        &entry::cholesky_wavefront_f32_hopper,
+        &entry::cholesky_wavefront_f64_hopper,
+        &entry::cholesky_wavefront_f32,
+        &entry::cholesky_wavefront_f64,
+    ]);
+    let prepare = plan.instance(&[&entry::cholesky_prepare_f32, &entry::cholesky_prepare_f64]);
+    let conclude = plan.instance(&[&entry::cholesky_conclude_f32, &entry::cholesky_conclude_f64]);
+    let strips = kernel.info.threads / LANES - 1;
+    let tiling = Tiling::new(a.rows as u32, strips);
+    let resident_blocks = plan.limits.multiprocessors * kernel.info.blocks_per_multiprocessor as usize;
+
+    // A matrix just over one tile packs into more than its own size, so a large batch of them goes in parts.
+    let packed_length = tiling.slabs_above(tiling.tiles) as usize * (strips * SIDE * SIDE) as usize;
+    let scales_length = tiling.padded_order() as usize;
+    let bytes_each = (packed_length + 2 * scales_length) * size_of::<T>(); // There are fewer counters than scales.
+    let fitting = (a.batch * a.rows * a.rows * size_of::<T>() + SPARE_BYTES) / bytes_each;
+    let most_matrices = plan.tuning.get("cholesky.matrices")?.map_or(fitting.max(1), NonZeroUsize::get);
+    let matrices = a.batch.div_ceil(a.batch.div_ceil(most_matrices));
+
+    let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
+    let cadence = plan.tuning.get("cholesky.cadence")?.map_or(cadence_for(matrices, resident_blocks), NonZeroU32::get);
+
+    plan.scoped(|plan| {
+        let packed = plan.scratch::<T>([matrices, 1, packed_length]);
+        let scales = plan.scratch::<T>([matrices, 1, scales_length]);
+        let counters = plan.scratch::<u32>([1, 1, Arguments::<T>::counters(tiling, matrices as u32) as usize]);
+        for first in (0..a.batch).step_by(matrices) {
+            let part = first..a.batch.min(first + matrices);
+            let (a, l, status) = (a.matrices(part.clone()), l.matrices(part.clone()), status.matrices(part));
+            let launches = [
+                (prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize)),
+                (kernel, resident_blocks.min(a.batch * tiling.tasks() as usize)),
+                (conclude, a.batch * plan.limits.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize)),
+            ];
+            for (kernel, blocks) in launches {
+                plan.launch(kernel, Grid::blocks(blocks), move |at| Arguments {
+                    a: at.batch(a),
+                    l: at.batch(l),
+                    status: at.batch(status),
+                    jitter: T::from_f64(jitter),
+                    tiling,
+                    group,
+                    cadence,
+                    packed: at.pointer(packed),
+                    scales: at.pointer(scales),
+                    counters: at.pointer(counters),
+                });
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Groups of columns pay once the slabs of one matrix no longer fit in L2.
+fn group_for(tiling: Tiling) -> u32 {
+    if tiling.tiles > 48 { 4 } else { 1 }
+}
+
+/// Publishing early shortens the chain, but stalls the publisher. It pays when blocks would otherwise be idle.
+fn cadence_for(matrices: usize, resident_blocks: usize) -> u32 {
+    if 4 * matrices <= resident_blocks { 2 } else { 8 }
+}

@@ -1,0 +1,152 @@
+//! Elimination within one warp's 16 × 16 block, two columns at a time.
+//!
+//! The block stays in the layout of the tensor cores' sums, where one lane of each four holds both columns of a pair.
+//! Columns are eliminated unscaled, as in `L·D·Lᵀ`, so the square roots are off the chain of pivots. The blocks below
+//! the diagonal repeat the same eliminations. That is substitution: no inverse is formed, and no condition number
+//! enters the residual. Multipliers include their minus sign, so an elimination adds.
+
+use super::packed::Outlet;
+use crate::hw::shared::Shared;
+use crate::hw::warp::warp_shuffle_idx;
+use crate::tile::Scalar;
+use crate::tile::fragment::{lane_place, load_four};
+
+/// The rows and columns of a block.
+pub const SIDE: u32 = 16;
+
+/// Lane `4·g + t` holds the element `(g + 8·r, 8·half + 2·t + e)` as `[half][r][e]`.
+#[derive(Clone, Copy)]
+pub struct Block<T>(pub [[[T; 2]; 2]; 2]);
+
+/// What a diagonal block leaves for those below it, in entries of four values. It takes the place of a packed block.
+pub type Pivots<T> = [[T; 4]; 56];
+
+/// The entry with the multiples of `pair` that lane `t` takes from its two columns in `half`.
+fn multipliers_entry(pair: u32, half: u32, t: u32) -> u32 {
+    4 * (pair + 8 * (half - pair / 4)) + t
+}
+
+/// The entry with the multiplier within `pair`, then the inverse roots of its two pivots.
+fn pair_entry(pair: u32) -> u32 {
+    48 + pair
+}
+
+/// Whether `pair` comes before some column of `half`.
+fn reaches(pair: u32, half: u32) -> bool {
+    pair < 4 * half + 3
+}
+
+/// A row's two values of a pair, after the first column has been taken from the second.
+fn reduced<T: Scalar>([first, second]: [T; 2], multiplier: T) -> [T; 2] {
+    [first, first.fma(multiplier, second)]
+}
+
+/// `1 / √pivot`, refined since every element of the column carries its error. NaN unless the pivot is positive and finite.
+fn inverse_root<T: Scalar>(pivot: T) -> T {
+    let root = pivot.quick_inverse_root();
+    (-pivot * root).fma(root, T::ONE).fma(root * T::from_f64(0.5), root)
+}
+
+impl<T: Scalar> Block<T> {
+    pub const ZERO: Self = Block([[[T::ZERO; 2]; 2]; 2]);
+
+    /// The values of `pair` in the row `g + 8·r`.
+    fn pair_in_row(&self, pair: u32, g: u32, r: u32) -> [T; 2] {
+        warp_shuffle_idx(self.0[pair as usize / 4][r as usize], 4 * g + pair % 4)
+    }
+
+    /// Takes multiples of `pair`, whose values in this lane's row `r` are `row`, from the later columns of `half`.
+    fn eliminate(&mut self, pair: u32, half: u32, r: u32, row: [T; 2], multipliers: [T; 4]) {
+        let later = 4 * half + lane_place().1 > pair;
+        for (e, value) in self.0[half as usize][r as usize].iter_mut().enumerate() {
+            let updated = row[1].fma(multipliers[2 * e + 1], row[0].fma(multipliers[2 * e], *value));
+            *value = if later { updated } else { *value };
+        }
+    }
+
+    /// Turns this lane's pair in `half` into columns of L, given its entry.
+    fn finish(&mut self, half: u32, [multiplier, first_root, second_root, _]: [T; 4]) {
+        for row in &mut self.0[half as usize] {
+            let [first, second] = reduced(*row, multiplier);
+            *row = [first * first_root, second * second_root];
+        }
+    }
+
+    /// The Cholesky factor of this diagonal block, but for arbitrary values above the diagonal.
+    #[doc(alias = "potf2")]
+    pub fn factor(mut self, pivots: Outlet<Pivots<T>>) -> Self {
+        let (g, t) = lane_place();
+        for half in 0..2 {
+            let mut mine = [T::ZERO; 3];
+            for owner in 0..4 {
+                let pair = 4 * half + owner;
+                let first = warp_shuffle_idx(self.0[half as usize][half as usize][0], 4 * (2 * owner) + owner);
+                let below = self.pair_in_row(pair, 2 * owner + 1, half);
+                let first_reciprocal = -first.quick_reciprocal();
+                let multiplier = below[0] * first_reciprocal;
+                let second = reduced(below, multiplier)[1];
+                let second_reciprocal = -second.quick_reciprocal();
+                mine = if t == owner { [multiplier, first, second] } else { mine };
+
+                let mut rows = [[T::ZERO; 2]; 2];
+                for r in 0..2 {
+                    if r >= half && reaches(pair, r) {
+                        rows[r as usize] = reduced(self.pair_in_row(pair, g, r), multiplier);
+                    }
+                }
+                for target in 0..2 {
+                    if reaches(pair, target) {
+                        // By symmetry, a column's multipliers come from the row of the same index.
+                        let [p, q] = reduced(self.pair_in_row(pair, 2 * t, target), multiplier);
+                        let [u, v] = reduced(self.pair_in_row(pair, 2 * t + 1, target), multiplier);
+                        let multipliers =
+                            [p * first_reciprocal, q * second_reciprocal, u * first_reciprocal, v * second_reciprocal];
+                        for r in target..2 {
+                            self.eliminate(pair, target, r, rows[r as usize], multipliers);
+                        }
+                        pivots.put_four(multipliers_entry(pair, target, t), g == 0, multipliers);
+                    }
+                }
+            }
+            let entry = [mine[0], inverse_root(mine[1]), inverse_root(mine[2]), T::ZERO];
+            pivots.put_four(pair_entry(4 * half + t), g == 0, entry);
+            self.finish(half, entry);
+        }
+        self
+    }
+
+    /// `self·L⁻ᵀ`, for the diagonal block L that left `pivots`.
+    #[doc(alias = "trsm")]
+    pub fn substitute(mut self, pivots: Shared<Pivots<T>>) -> Self {
+        let (g, t) = lane_place();
+        let entry = |index| pivots.at(index).cast::<T>();
+        for pair in 0..7 {
+            let multiplier = entry(pair_entry(pair)).load();
+            let rows = [0, 1].map(|r| reduced(self.pair_in_row(pair, g, r), multiplier));
+            for target in 0..2 {
+                if reaches(pair, target) {
+                    let multipliers = load_four(entry(multipliers_entry(pair, target, t)));
+                    for r in 0..2 {
+                        self.eliminate(pair, target, r, rows[r as usize], multipliers);
+                    }
+                }
+            }
+        }
+        for half in 0..2 {
+            self.finish(half, load_four(entry(pair_entry(4 * half + t))));
+        }
+        self
+    }
+
+    /// This block with zeros above its diagonal.
+    pub fn lower_triangle(mut self) -> Self {
+        let (g, t) = lane_place();
+        self.0[1][0] = [T::ZERO; 2];
+        for half in 0..2 {
+            for (e, value) in (0..2).zip(&mut self.0[half][half]) {
+                *value = if 2 * t + e <= g { *value } else { T::ZERO };
+            }
+        }
+        self
+    }
+}

@@ -1,0 +1,73 @@
+//! The Cholesky factor of one tile on the diagonal, right-looking, with a warp to each strip.
+//!
+//! In step `k`, warp `k` factors its diagonal block and the warps below substitute. Warp `k + 1` needs only its own
+//! result to update its diagonal block, so it starts the next step while the others exchange theirs and update.
+
+use super::packed::{Outlet, Packing, Slab};
+use super::strip::Strip;
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::thread::{arrive_named, sync_named};
+use crate::hw::warp::{LANES, lane_id};
+
+/// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.
+pub type Exchange<P, const BLOCKS: usize> = [Slab<P, BLOCKS>; 2];
+
+/// Where the slabs go for other thread blocks, and the flag that counts them.
+pub struct Publication<P: Packing, const BLOCKS: usize> {
+    pub slabs: Global<Slab<P, BLOCKS>>,
+    pub progress: Global<u32>,
+}
+
+const PIVOTS_READY: u32 = 1;
+const SLAB_READY: u32 = 2;
+
+/// The barriers from this one up are free for the caller.
+pub const FIRST_FREE_BARRIER: u32 = 4;
+
+/// Factors a tile of `warps` strips, of which this is the strip `warp`.
+#[doc(alias = "potrf")]
+pub fn factor_tile<P: Packing, const BLOCKS: usize>(
+    mut strip: Strip<P, BLOCKS>,
+    warp: u32,
+    warps: u32,
+    exchange: Shared<Exchange<P, BLOCKS>>,
+    publication: Option<Publication<P, BLOCKS>>,
+) {
+    let outlet = |step: u32| Outlet {
+        shared: Some(exchange.at(step % 2).at(warp)),
+        global: publication.as_ref().map(|to| to.slabs.offset(step).at(warp)),
+    };
+    let from_pivots = |step: u32| LANES * (warps - step);
+    // The warp that has just finished has nothing else to do, so it waits for the slab and publishes it.
+    let at_slab = |step: u32| from_pivots(step) - if publication.is_some() { 0 } else { LANES };
+    // It may get there before the others have left the last step's barrier, so two barriers then take turns.
+    let slab_ready = |step: u32| SLAB_READY + if publication.is_some() { step % 2 } else { 0 };
+
+    // The bound tells the compiler that a tile of one block has no such steps.
+    for step in 0..if BLOCKS > 1 { warp } else { 0 } {
+        let slab = exchange.at(step % 2);
+        sync_named(PIVOTS_READY, from_pivots(step));
+        let finished = strip.substitute(step, slab.at(step).cast());
+        finished.store(outlet(step));
+        if BLOCKS == 2 || warp == step + 1 {
+            arrive_named(slab_ready(step), at_slab(step));
+            strip.update_diagonal(&finished);
+        } else {
+            sync_named(slab_ready(step), at_slab(step));
+            strip.update(&finished, slab, step, warp);
+        }
+    }
+
+    let factor = strip.front().factor(outlet(warp).cast());
+    if BLOCKS > 1 {
+        arrive_named(PIVOTS_READY, from_pivots(warp));
+    }
+    strip.record(warp, factor.lower_triangle());
+    if let Some(publication) = &publication {
+        sync_named(slab_ready(warp), at_slab(warp));
+        if lane_id() == 0 {
+            publication.progress.release_add(1);
+        }
+    }
+}

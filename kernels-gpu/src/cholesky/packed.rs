@@ -1,0 +1,149 @@
+//! Finished blocks of L in the form that the tensor cores read, and where they are sent.
+//!
+//! Every product here is `L₁·L₂ᵀ`, so one form serves both factors, and a block is split once however often it is used.
+
+use super::block::Block;
+use crate::hw::Plain;
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::warp::lane_id;
+use crate::tile::Scalar;
+use crate::tile::product::{F64, Parts, Product, SplitF16};
+use core::mem::transmute_copy;
+
+/// A product whose operands can be stored: a lane's four values of one row make two words.
+pub trait Packing: Product {
+    type Word: Plain;
+
+    fn words(row: Self::Right) -> [Self::Word; 2];
+    fn as_right(row: [Self::Word; 2]) -> Self::Right;
+    fn as_left(rows: [[Self::Word; 2]; 2]) -> Self::Left;
+}
+
+impl Packing for SplitF16 {
+    type Word = [u32; 2];
+
+    fn words(row: Self::Right) -> [Self::Word; 2] {
+        [row.high, row.low]
+    }
+
+    fn as_right([high, low]: [Self::Word; 2]) -> Self::Right {
+        Parts { high, low }
+    }
+
+    fn as_left([upper, lower]: [[Self::Word; 2]; 2]) -> Self::Left {
+        let part = |i: usize| [upper[i][0], lower[i][0], upper[i][1], lower[i][1]];
+        Parts { high: part(0), low: part(1) }
+    }
+}
+
+impl<const HOPPER: bool> Packing for F64<HOPPER> {
+    type Word = [f64; 2];
+
+    fn words(row: Self::Right) -> [Self::Word; 2] {
+        row
+    }
+
+    fn as_right(row: [Self::Word; 2]) -> Self::Right {
+        row
+    }
+
+    fn as_left(rows: [[Self::Word; 2]; 2]) -> Self::Left {
+        let [upper, lower] = rows.map(|[first, second]| [first[0], first[1], second[0], second[1]]);
+        Self::left(upper, lower)
+    }
+}
+
+/// A block in memory: for each group of eight rows, the lanes' first words and then their second ones.
+pub type Stored<P> = [<P as Packing>::Word; 128];
+
+/// A column of blocks as tall as a tile. In fp16, its high and its low halves are each a narrow operand of `wgmma`.
+pub type Slab<P, const BLOCKS: usize> = [Stored<P>; BLOCKS];
+
+/// Where this lane's word lies in a stored block. The exchange in the last four rows of eight is `wgmma`'s swizzle.
+fn word_index(r: usize, word: usize) -> u32 {
+    (64 * r + 32 * word) as u32 + (lane_id() ^ (lane_id() / 16 * 2))
+}
+
+/// A lane's words of a block, for the rows `g` and `g + 8`.
+pub struct Packed<P: Packing>([[P::Word; 2]; 2]);
+
+impl<P: Packing> Packed<P> {
+    pub fn new(Block([left, right]): Block<P::Scalar>) -> Self {
+        Packed([0, 1].map(|r| P::words(P::right([left[r][0], left[r][1], right[r][0], right[r][1]]))))
+    }
+
+    pub fn load(from: Shared<Stored<P>>) -> Self {
+        Packed([0, 1].map(|r| [0, 1].map(|word| from.at(word_index(r, word)).load())))
+    }
+
+    pub fn store(&self, to: Outlet<Stored<P>>) {
+        for i in 0..4 {
+            to.cast::<P::Word>().offset(word_index(i / 2, i % 2)).put(true, self.0[i / 2][i % 2]);
+        }
+    }
+
+    /// `sum + self·otherᵀ`.
+    pub fn add_product(&self, other: &Self, sum: Block<P::Scalar>) -> Block<P::Scalar> {
+        Block([0, 1].map(|half| {
+            let [[p, q], [u, v]] = sum.0[half];
+            let [p, q, u, v] = P::add_all([p, q, u, v], &[P::as_left(self.0)], &[P::as_right(other.0[half])]);
+            [[p, q], [u, v]]
+        }))
+    }
+
+    /// `block − self·otherᵀ`.
+    pub fn subtract_product(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
+        Block([0, 1].map(|half| {
+            let product = P::add([P::Scalar::ZERO; 4], &P::as_left(self.0), &P::as_right(other.0[half]));
+            [0, 1].map(|r| [0, 1].map(|e| block.0[half][r][e] - product[2 * r + e]))
+        }))
+    }
+}
+
+/// Where a result goes: to the other warps, to other thread blocks, or to both.
+pub struct Outlet<T> {
+    pub shared: Option<Shared<T>>,
+    pub global: Option<Global<T>>,
+}
+
+impl<T> Clone for Outlet<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Outlet<T> {}
+
+impl<T> Outlet<T> {
+    pub fn cast<U>(self) -> Outlet<U> {
+        Outlet { shared: self.shared.map(Shared::cast), global: self.global.map(Global::cast) }
+    }
+
+    fn offset(self, count: u32) -> Self {
+        Outlet { shared: self.shared.map(|to| to.offset(count)), global: self.global.map(|to| to.offset(count)) }
+    }
+}
+
+impl<T: Plain> Outlet<T> {
+    fn put(self, wanted: bool, value: T) {
+        if let Some(to) = self.shared.filter(|_| wanted) {
+            to.store(value);
+        }
+        if let Some(to) = self.global {
+            to.store_if(wanted, value);
+        }
+    }
+}
+
+impl<T: Scalar, const N: usize> Outlet<[[T; 4]; N]> {
+    /// Writes one entry, 16 bytes at a time.
+    pub fn put_four(self, index: u32, wanted: bool, values: [T; 4]) {
+        let to = self.cast::<[T; 4]>().offset(index).cast::<[u32; 4]>();
+        // SAFETY: eight scalars are at least two vectors, and have no padding.
+        let vectors: [[u32; 4]; 2] = unsafe { transmute_copy(&[values; 2]) };
+        for part in 0..size_of::<T>() / 4 {
+            to.offset(part as u32).put(wanted, vectors[part]);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! One thread block factors one matrix of at most `16·BLOCKS` rows, and solves with it while it is in shared memory.
+
+use super::block::{Block, SIDE};
+use super::diagonal::{Exchange, factor_tile};
+use super::packed::Packing;
+use super::staging::Staging;
+use super::strip::{Scales, Strip};
+use super::{Arguments, scale_for};
+use crate::field;
+use crate::hw::copy::{commit_copies, wait_copies};
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max, warp_shuffle_idx};
+use crate::tile::fragment::load_four;
+use crate::tile::{Matrix, Scalar};
+
+#[repr(C)]
+pub struct Memory<P: Packing, const BLOCKS: usize> {
+    exchange: Exchange<P, BLOCKS>,
+    staging: [Staging<P::Scalar, BLOCKS>; BLOCKS],
+    scales: [[P::Scalar; SIDE as usize]; BLOCKS],
+    /// For each warp, how many rows there are from its first failure on.
+    failed_rows: [u32; BLOCKS],
+}
+
+pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) {
+    let memory = dynamic_shared_mem::<Memory<P, BLOCKS>>();
+    let (index, warp, lane) = (block_idx_x(), warp_id(), lane_id());
+    let (order, first_row) = (arguments.a.first.rows, SIDE * warp);
+    let warps = order.div_ceil(SIDE);
+    let (staging, scales) = (field!(memory.staging).at(warp), field!(memory.scales));
+    let l = arguments.l.matrix(index).from(first_row, 0);
+
+    if warp < warps {
+        staging.fetch(arguments.a.matrix(index).from(first_row, 0), warp + 1);
+        commit_copies();
+        if l.rows > 0 {
+            staging.fill(l.from(0, first_row + SIDE), BLOCKS as u32, P::Scalar::ZERO);
+        }
+        wait_copies::<0>();
+        sync_warp();
+        if lane < SIDE {
+            let diagonal = staging.element(lane, first_row + lane);
+            let shifted = diagonal.load() + arguments.jitter;
+            diagonal.store(shifted);
+            scales.at(warp).at(lane).store(scale_for(shifted));
+        }
+    }
+    sync_threads(); // A strip's columns take their scales from the warps above.
+
+    let mut failed_rows = 0;
+    if warp < warps {
+        let scales = Scales { rows: scales.at(warp).cast(), columns: scales.cast() };
+        let strip = Strip::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS]);
+        factor_tile(strip, warp, warps, field!(memory.exchange), None);
+        if l.rows > 0 {
+            staging.store_to(l, warp + 1);
+        }
+        failed_rows = staging.first_failure(warp, order - first_row).map_or(0, |row| order - first_row - row);
+    }
+
+    let mut status = 0;
+    if sync_threads_or(failed_rows > 0) {
+        if lane == 0 {
+            field!(memory.failed_rows).at(warp).store(failed_rows);
+        }
+        sync_threads();
+        status = order + 1 - warp_max(field!(memory.failed_rows).at(lane % BLOCKS as u32).load());
+        staging.fill(l, BLOCKS as u32, P::Scalar::NAN);
+    }
+    if thread_idx_x() == 0 {
+        arguments.status.matrix(index).origin.store(status as i32);
+    }
+
+    // After a failure, the NaN on the diagonal reaches every element of the solution.
+    let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
+    let mut side = warp;
+    while side < b.columns {
+        solve(field!(memory.staging).at(0), b.from(0, side), x.from(0, side));
+        side += BLOCKS as u32;
+    }
+}
+
+/// The rows of a tile, in groups of one for each lane.
+const MOST_GROUPS: usize = 4;
+
+/// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The strips of `l` follow each other in memory.
+#[doc(alias = "potrs")]
+fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) {
+    let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));
+    let row = |group: usize| LANES * group as u32 + lane;
+    let held = |group: usize| row(group).min(SIDE * BLOCKS as u32 - 1);
+    let rows_in = |group: usize| b.rows.saturating_sub(LANES * group as u32).min(LANES);
+    let (mut values, mut reciprocals) = ([T::ZERO; MOST_GROUPS], [T::ZERO; MOST_GROUPS]);
+    for group in 0..groups {
+        values[group] = b.load_or_zero(row(group), 0);
+        reciprocals[group] = T::ONE / l.element(held(group), held(group)).load();
+    }
+
+    for group in 0..groups {
+        for four in 0..rows_in(group).div_ceil(4) {
+            let mut columns = [[T::ZERO; 4]; MOST_GROUPS];
+            for later in group..groups {
+                columns[later] = load_four(l.element(held(later), LANES * group as u32 + 4 * four));
+            }
+            for i in 0..4 {
+                let owner = 4 * four + i as u32;
+                let known = warp_shuffle_idx(values[group] * reciprocals[group], owner);
+                for later in group..groups {
+                    let updated = (-known).fma(columns[later][i], values[later]);
+                    values[later] = if later > group || lane > owner { updated } else { values[later] };
+                }
+            }
+        }
+        values[group] *= reciprocals[group];
+    }
+
+    for group in (0..groups).rev() {
+        for owner in (0..rows_in(group)).rev() {
+            let mut elements = [T::ZERO; MOST_GROUPS];
+            for earlier in 0..group + 1 {
+                elements[earlier] = l.element(LANES * group as u32 + owner, held(earlier)).load();
+            }
+            let known = warp_shuffle_idx(values[group] * reciprocals[group], owner);
+            for earlier in 0..group + 1 {
+                let updated = (-known).fma(elements[earlier], values[earlier]);
+                values[earlier] = if earlier < group || lane < owner { updated } else { values[earlier] };
+            }
+        }
+        x.store_inside(row(group), 0, values[group] * reciprocals[group]);
+    }
+}

@@ -1,0 +1,92 @@
+//! A warp's 16 rows of a tile, in registers, as they are eliminated from left to right.
+//!
+//! Each step moves the unfinished blocks one place to the left. The block to finish is then always the first, so the
+//! steps are a rolled loop and still index registers by constants.
+
+use super::block::{Block, Pivots, SIDE};
+use super::packed::{Packed, Packing, Slab};
+use super::staging::Staging;
+use crate::hw::shared::Shared;
+use crate::tile::Scalar;
+use crate::tile::fragment::lane_place;
+
+/// The scales of a strip's rows and columns, in shared memory.
+#[derive(Clone, Copy)]
+pub struct Scales<T> {
+    pub rows: Shared<T>,
+    pub columns: Shared<T>,
+}
+
+pub struct Strip<P: Packing, const BLOCKS: usize> {
+    blocks: [Block<P::Scalar>; BLOCKS],
+    /// The reciprocals of the scales of this lane's two rows.
+    unscale: [P::Scalar; 2],
+    /// Holds A at first, and receives L.
+    staging: Shared<Staging<P::Scalar, BLOCKS>>,
+}
+
+impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
+    /// The scaled rows in `staging`, less `sums`.
+    pub fn new(
+        staging: Shared<Staging<P::Scalar, BLOCKS>>,
+        scales: Scales<P::Scalar>,
+        sums: [Block<P::Scalar>; BLOCKS],
+    ) -> Self {
+        let (g, t) = lane_place();
+        let row_scales = [0, 8].map(|row| scales.rows.offset(g + row).load());
+        let mut blocks = sums;
+        for (index, block) in (0..).zip(&mut blocks) {
+            let Block(a) = staging.block(index);
+            for half in 0..2 {
+                let column_scales: [P::Scalar; 2] =
+                    scales.columns.offset(SIDE * index + 8 * half as u32 + 2 * t).cast().load();
+                for i in 0..4 {
+                    let (r, e) = (i / 2, i % 2);
+                    let sum = &mut block.0[half][r][e];
+                    *sum = (a[half][r][e] * row_scales[r]).fma(column_scales[e], -*sum);
+                }
+            }
+        }
+        Strip { blocks, unscale: row_scales.map(|scale| P::Scalar::power_of_two(-scale.exponent())), staging }
+    }
+
+    /// The first unfinished block.
+    pub fn front(&self) -> Block<P::Scalar> {
+        self.blocks[0]
+    }
+
+    /// Records the finished block `step` of L.
+    pub fn record(&self, step: u32, block: Block<P::Scalar>) {
+        self.staging.put_block(step, block, self.unscale);
+    }
+
+    /// Finishes the block `step`, which lies below the diagonal block that left `pivots`.
+    pub fn substitute(&self, step: u32, pivots: Shared<Pivots<P::Scalar>>) -> Packed<P> {
+        let finished = self.front().substitute(pivots);
+        self.record(step, finished);
+        Packed::new(finished)
+    }
+
+    /// Updates the one block that is left, which lies on the diagonal.
+    pub fn update_diagonal(&mut self, finished: &Packed<P>) {
+        self.blocks[0] = finished.subtract_product(finished, self.blocks[1.min(BLOCKS - 1)]);
+    }
+
+    /// Updates the blocks after `step`, as far as `last`. `slab` holds that step's column of the diagonal tile.
+    pub fn update(&mut self, finished: &Packed<P>, slab: Shared<Slab<P, BLOCKS>>, step: u32, last: u32) {
+        // Products without a branch between them overlap, which saves more than the few needless ones cost.
+        let updated = |count: usize| {
+            let mut blocks = self.blocks;
+            for i in 1..BLOCKS.min(count + 1) {
+                blocks[i - 1] = finished.subtract_product(&Packed::load(slab.at(last.min(step + i as u32))), blocks[i]);
+            }
+            blocks
+        };
+        self.blocks = match last - step {
+            0 => self.blocks,
+            5.. if BLOCKS > 5 => updated(BLOCKS),
+            3.. if BLOCKS > 3 => updated(4),
+            _ => updated(2),
+        };
+    }
+}

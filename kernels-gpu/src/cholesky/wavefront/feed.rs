@@ -1,0 +1,98 @@
+//! The warp that draws a thread block's tickets, waits for other blocks, and copies their slabs into shared memory.
+
+use super::ring::{Ring, Stage};
+use super::tiling::{Order, Task};
+use super::{Arguments, Message, NO_MATRIX};
+use crate::cholesky::packed::{Packing, Slab};
+use crate::field;
+use crate::hw::copy::{bulk_copy, copy_async, fence_async_global};
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
+
+pub fn feed<P: Packing, const BLOCKS: usize>(
+    arguments: &Arguments<P::Scalar>,
+    mut tasks: Ring<Message>,
+    mut stages: Ring<Stage<P, BLOCKS>>,
+) {
+    let mut order = Order::new(arguments.tiling, arguments.a.count, arguments.group);
+    loop {
+        // Drawing no sooner than this leaves the next task to a block that can start it.
+        let slot = tasks.next_empty();
+        let ticket = if lane_id() == 0 { arguments.tickets().fetch_add(1) } else { 0 };
+        let task = order.task(warp_shuffle_idx(ticket, 0));
+        if lane_id() == 0 {
+            slot.contents.store(task.map_or([NO_MATRIX; 4], |task| [task.matrix, task.row, task.column, 0]));
+            slot.filled().arrive();
+        }
+        let Some(task) = task else { return };
+        feed_task(arguments, task, &mut stages);
+    }
+}
+
+/// Copies the slabs to the left of the tile, and then, unless it lies on the diagonal, those of the diagonal tile above.
+fn feed_task<P: Packing, const BLOCKS: usize>(
+    arguments: &Arguments<P::Scalar>,
+    Task { matrix, row, column }: Task,
+    stages: &mut Ring<Stage<P, BLOCKS>>,
+) {
+    let [mut rows, mut columns] = [row, column].map(|row| Source::<P, BLOCKS> {
+        slabs: arguments.slabs::<P, BLOCKS>(matrix, row),
+        progress: arguments.progress(matrix, row),
+        ready: 0,
+    });
+    let left = arguments.tiling.start(column);
+    let count = if row == column { left } else { left + arguments.tiling.width(column) };
+    for step in 0..count {
+        let slot = stages.next_empty();
+        let (stage, both) = (slot.contents, row != column && step < left);
+        if both {
+            rows.wait_for(step, stages.hopper);
+        }
+        columns.wait_for(step, stages.hopper);
+        let (from_rows, from_columns) = (rows.slabs.offset(step), columns.slabs.offset(step));
+        if stages.hopper {
+            let bytes = size_of::<Slab<P, BLOCKS>>() as u32;
+            if lane_id() == 0 {
+                slot.filled().arrive_expecting(if both { 2 * bytes } else { bytes });
+                bulk_copy(field!(stage.columns), from_columns, bytes, slot.filled());
+                if both {
+                    bulk_copy(field!(stage.rows), from_rows, bytes, slot.filled());
+                }
+            }
+            sync_warp();
+        } else {
+            copy_by_lanes(field!(stage.columns), from_columns);
+            if both {
+                copy_by_lanes(field!(stage.rows), from_rows);
+            }
+            slot.filled().arrive_after_copies();
+        }
+    }
+}
+
+/// One row of tiles in the workspace.
+struct Source<P: Packing, const BLOCKS: usize> {
+    slabs: Global<Slab<P, BLOCKS>>,
+    progress: Global<u32>,
+    /// How many slabs were finished at the last look.
+    ready: u32,
+}
+
+impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
+    fn wait_for(&mut self, slab: u32, hopper: bool) {
+        if self.ready <= slab {
+            self.ready = self.progress.wait_for(slab + 1);
+            if hopper {
+                fence_async_global();
+            }
+        }
+    }
+}
+
+fn copy_by_lanes<T>(to: Shared<T>, from: Global<T>) {
+    for pass in 0..size_of::<T>() as u32 / (16 * LANES) {
+        let vector = pass * LANES + lane_id();
+        copy_async(to.cast::<[u32; 4]>().offset(vector), from.cast::<[u32; 4]>().offset(vector), true);
+    }
+}

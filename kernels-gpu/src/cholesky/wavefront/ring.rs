@@ -1,0 +1,95 @@
+//! The queues in shared memory through which the feeding warp passes tasks and slabs to the working warps.
+
+use crate::cholesky::packed::{Packing, Slab};
+use crate::field;
+use crate::hw::barrier::Barrier;
+use crate::hw::shared::Shared;
+use crate::hw::warp::{lane_id, sync_warp};
+
+/// One step of a sum: a slab of the tile's own rows, and one of the rows that match its columns.
+#[repr(C)]
+pub struct Stage<P: Packing, const BLOCKS: usize> {
+    pub rows: Slab<P, BLOCKS>,
+    pub columns: Slab<P, BLOCKS>,
+}
+
+/// The barriers of one slot.
+#[repr(C)]
+pub struct Gate {
+    filled: Barrier,
+    emptied: Barrier,
+}
+
+/// One warp's position in a ring of slots. Every warp goes through every slot.
+pub struct Ring<T> {
+    slots: Shared<T>,
+    gates: Shared<Gate>,
+    length: u32,
+    /// Whether the GPU has Hopper's barriers and bulk copies.
+    pub hopper: bool,
+    index: u32,
+    lap: u32,
+}
+
+/// A slot that a warp is filling or reading.
+pub struct Slot<T> {
+    pub contents: Shared<T>,
+    gate: Shared<Gate>,
+}
+
+impl<T> Ring<T> {
+    pub fn new<const N: usize>(slots: Shared<[T; N]>, gates: Shared<[Gate; N]>, hopper: bool) -> Self {
+        Ring { slots: slots.cast(), gates: gates.cast(), length: N as u32, hopper, index: 0, lap: 0 }
+    }
+
+    /// One thread calls this, before a barrier of the block.
+    pub fn init(&self, filling_threads: u32, reading_warps: u32) {
+        for index in 0..self.length {
+            let gate = self.gates.offset(index);
+            field!(gate.filled).init(filling_threads);
+            field!(gate.emptied).init(reading_warps);
+        }
+    }
+
+    /// Waits until every reader has left the next slot.
+    pub fn next_empty(&mut self) -> Slot<T> {
+        let gate = self.gates.offset(self.index);
+        // A new barrier counts the phase before its first as over.
+        self.advance(field!(gate.emptied), self.lap + 1)
+    }
+
+    /// Waits until the next slot is filled.
+    pub fn next_filled(&mut self) -> Slot<T> {
+        let gate = self.gates.offset(self.index);
+        self.advance(field!(gate.filled), self.lap)
+    }
+
+    fn advance(&mut self, barrier: Shared<Barrier>, phase: u32) -> Slot<T> {
+        if self.hopper {
+            barrier.wait(phase)
+        } else {
+            barrier.poll(phase)
+        }
+        let slot = Slot { contents: self.slots.offset(self.index), gate: self.gates.offset(self.index) };
+        (self.index, self.lap) =
+            if self.index + 1 == self.length { (0, self.lap + 1) } else { (self.index + 1, self.lap) };
+        slot
+    }
+}
+
+impl<T> Slot<T> {
+    /// The barrier at which those who fill the slot arrive.
+    pub fn filled(&self) -> Shared<Barrier> {
+        let gate = self.gate;
+        field!(gate.filled)
+    }
+
+    /// Tells that this warp has finished reading.
+    pub fn leave(self) {
+        let gate = self.gate;
+        sync_warp();
+        if lane_id() == 0 {
+            field!(gate.emptied).arrive();
+        }
+    }
+}
