@@ -43,14 +43,15 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
     let cadence = plan.tuning.get("cholesky.cadence")?.map_or(cadence_for(matrices, resident_blocks), NonZeroU32::get);
+    let part = plan.tuning.get("cholesky.part")?.map_or(8, NonZeroU32::get);
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
         let scales = plan.scratch::<T>([matrices, 1, scales_length]);
         let counters = plan.scratch::<u32>([1, 1, Arguments::<T>::counters(tiling, matrices as u32) as usize]);
         for first in (0..a.batch).step_by(matrices) {
-            let part = first..a.batch.min(first + matrices);
-            let (a, l, status) = (a.matrices(part.clone()), l.matrices(part.clone()), status.matrices(part));
+            let range = first..a.batch.min(first + matrices);
+            let (a, l, status) = (a.matrices(range.clone()), l.matrices(range.clone()), status.matrices(range));
             let launches = [
                 (prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize)),
                 (kernel, resident_blocks.min(a.batch * tiling.tasks() as usize)),
@@ -65,6 +66,7 @@ pub fn factor<T: Real>(
                     tiling,
                     group,
                     cadence,
+                    part,
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),

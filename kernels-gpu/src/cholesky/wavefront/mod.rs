@@ -48,6 +48,8 @@ pub struct Arguments<T> {
     pub group: u32,
     /// After how many slabs the tile just below the diagonal publishes them: a power of two. Others wait for their end.
     pub cadence: u32,
+    /// The most slabs that the tensor cores sum by themselves.
+    pub part: u32,
     /// The slabs of each matrix, row of tiles after row.
     pub packed: Global<T>,
     /// One for each padded row of each matrix.
@@ -153,7 +155,10 @@ fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
         let task = Task { matrix, row, column };
         let worker = Worker::<P, BLOCKS> { arguments, task, warp, private: field!(memory.private).at(warp) };
         worker.start_loading();
-        let sums = sum(&mut stages, Terms { warp, slabs: arguments.tiling.start(column), diagonal: row == column });
+        let sums = sum(
+            &mut stages,
+            Terms { warp, part: arguments.part, slabs: arguments.tiling.start(column), diagonal: row == column },
+        );
         let strip = worker.strip(sums);
         if row == column {
             factor_tile(strip, warp, arguments.tiling.width(row), field!(memory.exchange), Some(worker.publication()));

@@ -14,6 +14,7 @@ use crate::tile::product::SplitF16;
 pub struct Terms {
     pub warp: u32,
     pub slabs: u32,
+    pub part: u32,
     /// On the diagonal both factors are the same slab, which is copied once.
     pub diagonal: bool,
 }
@@ -42,16 +43,14 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
     sums
 }
 
-/// The tensor cores round sums toward zero. Over this many slabs, that error is still the size of f32's own.
-const SLABS_PER_PART: u32 = 8;
-
-/// With `wgmma`, for a tile of 128 × 128.
+/// With `wgmma`, for a tile of 128 × 128. The tensor cores round toward zero, so their sums are kept short.
 pub fn by_warpgroups(stages: &mut Ring<Stage<SplitF16, 8>>, terms: Terms) -> [Block<f32>; 8] {
     let mut sums = [Block::ZERO; 8];
-    let mut slabs_left = terms.slabs;
-    while slabs_left > 0 {
-        let slabs = slabs_left.min(SLABS_PER_PART);
-        slabs_left -= slabs;
+    let mut done = 0;
+    while done < terms.slabs {
+        // The first columns of a factor often outweigh all the rest, so the first parts are the shortest.
+        let slabs = done.max(1).min(terms.part).min(terms.slabs - done);
+        done += slabs;
         let mut part = Accumulator::<64>::unset();
         let mut start = |accumulate| {
             let slot = stages.next_filled();
