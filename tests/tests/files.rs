@@ -72,6 +72,8 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
     ] {
         assert_reads("a.CSV", text, &TableOptions::default(), &expected, said);
     }
+    let wide = ("\"1.25\",".repeat(999) + "\"1.25\"\n").repeat(3);
+    assert_reads("a.csv", &wide, &TableOptions::default(), &Array2::from_elem((3, 1000), 1.25), "commas");
     let utf16: Vec<u8> = "\u{feff}é\ty\r\n1.5\t-2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [&utf16[..], b"\xe9;y\n1,5;-2\n"] {
         assert_eq!(read("a.txt", bytes).unwrap().contents, Numbers::F64(array![[1.5, -2.0]].into_dyn()));
@@ -120,6 +122,7 @@ fn a_table_with_a_hole_or_two_meanings_is_refused() {
         (",x,y\na,,\nb,3,4\nc,5,6\n", "line 2"),
         ("x,y\nabout 1,2\n3,4\n5,6\n", "line 2, column 1 (`x`): `about 1` is not a number"),
         ("about 1\t2\n3\t4\n5\t6\n", "line 1, column 1"),
+        ("\"1,5\", \"2,5\"\n\"3,5\", \"4,5\"\n", "line 1, column 2"),
         ("one,2\n3,4\n5,6\n", "line 1, column 1"),
         ("x,y\n$1,2\n$3,4\n", "`$1` is not a number"),
         ("1,2\n3\n5,6\n", "line 2, column 2: a value is missing"),

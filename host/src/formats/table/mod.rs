@@ -16,6 +16,7 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use layout::Layout;
 use ndarray::{Array2, ArrayView2};
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// What a user has settled about a table. The rest is found from its text.
@@ -69,13 +70,15 @@ pub fn regression(
         _ => predictors.iter().map(|name| find_column(names, name)).collect::<Result<_>>()?,
     };
     columns.push(target);
-    if let Some(index) = (1..columns.len()).find(|&index| columns[..index].contains(&columns[index])) {
-        bail!("--target and --columns name {} twice", quoted(&names[columns[index]]));
+    let mut chosen = HashSet::new();
+    if let Some(&column) = columns.iter().find(|&column| !chosen.insert(column)) {
+        bail!("--target and --columns name {} twice", quoted(&names[column]));
     }
+    let mut used = HashSet::new();
     let name = |&column: &usize| match names[column].as_str() {
         "" => format!("column {}", column + 1),
-        name if names.iter().filter(|other| *other == name).count() > 1 => format!("{name} (column {})", column + 1),
-        name => name.to_owned(),
+        name if used.insert(name) => name.to_owned(),
+        name => format!("{name} (column {})", column + 1),
     };
     let names = columns.iter().map(name).collect();
     let Reading { contents: values, notes } = body::read(text, layout, &columns, options)?;

@@ -29,10 +29,8 @@ impl Delimiter {
     /// The delimiter that makes the best table of the first lines of `text`.
     pub fn find(text: &str, decimal: Option<Decimal>) -> Delimiter {
         const LINES: usize = 200;
-        const BYTES_OF_A_LINE: usize = 2000;
         let sample = lines(text).filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '%'])).take(LINES);
-        let sample: Vec<&str> = sample.map(|line| &line[..line.floor_char_boundary(BYTES_OF_A_LINE)]).collect();
-        let sample = sample.join("\n");
+        let sample = sample.map(start_of).collect::<Vec<_>>().join("\n");
         let is_candidate = |delimiter: &Delimiter| {
             (*delimiter, decimal) != (Self::COMMA, Some(Decimal::Comma))
                 || sample.contains("\",")
@@ -59,6 +57,16 @@ impl Delimiter {
             is_regular &= cells > 1 && cells == *named_columns.get_or_insert(if is_header { cells } else { 0 });
         }
         (is_regular && points > 0, points)
+    }
+}
+
+/// As much of a line as shows its delimiter, with no quoted cell cut open.
+fn start_of(line: &str) -> &str {
+    const BYTES: usize = 2000;
+    let start = &line[..line.floor_char_boundary(BYTES)];
+    match start.rsplit_once('"') {
+        Some((before, _)) if start.len() < line.len() && before.matches('"').count() % 2 == 0 => before,
+        _ => start,
     }
 }
 
@@ -101,8 +109,7 @@ impl Row<'_> {
     pub fn cells(&self) -> impl Iterator<Item = &str> {
         let spaced = self.delimiter == Delimiter::SPACES;
         let has_remark = spaced && !self.text.starts_with('#');
-        // A quote opens a cell only as its first byte, so one that follows padding is still there.
-        let cells = self.record.iter().map(|cell| cell.trim().trim_matches('"').trim());
+        let cells = self.record.iter().map(unwrapped);
         cells.filter(move |cell| !(spaced && cell.is_empty())).take_while(move |cell| !(has_remark && *cell == "#"))
     }
 
@@ -133,6 +140,12 @@ impl Row<'_> {
     pub fn is_comment(&self) -> bool {
         ["#", "%", "//", "```"].iter().any(|mark| self.text.starts_with(mark)) && !is_spreadsheet_error(self.cell(0))
     }
+}
+
+/// `cell` without its padding. The CSV parser leaves the quotes of a cell that begins with padding.
+fn unwrapped(cell: &str) -> &str {
+    let cell = cell.trim();
+    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
 }
 
 /// Reads the rows of a text one after another. Empty lines are not rows.
