@@ -5,6 +5,7 @@ use crate::cholesky;
 use crate::hw::math::{Bf16, F16};
 use crate::poison;
 use crate::qr::blocked::{panel, triangle, update};
+use crate::qr::on_chip::{self, least_squares as fit, shape::*};
 use crate::qr::wave;
 use crate::solve::{self, few_sides, many_sides, rank, tiny};
 use crate::tile::product;
@@ -99,6 +100,74 @@ kernels! {
     poison_f64(poison::Arguments<f64>): Portable, threads poison::THREADS, blocks 1, shared () => poison::fill_failed;
 
     // QR on chip
+    chip_qr_square4_f32(on_chip::Arguments<f32>): Portable, threads Square4::THREADS, blocks 1,
+        shared Memory<f32, Square4> => on_chip::factor::<f32, Square4>;
+    chip_qr_square4_f64(on_chip::Arguments<f64>): Portable, threads Square4::THREADS, blocks 1,
+        shared Memory<f64, Square4> => on_chip::factor::<f64, Square4>;
+    chip_qr_square8_f32(on_chip::Arguments<f32>): Portable, threads Square8::THREADS, blocks 1,
+        shared Memory<f32, Square8> => on_chip::factor::<f32, Square8>;
+    chip_qr_square8_f64(on_chip::Arguments<f64>): Portable, threads Square8::THREADS, blocks 1,
+        shared Memory<f64, Square8> => on_chip::factor::<f64, Square8>;
+    chip_qr_square16_f32(on_chip::Arguments<f32>): Portable, threads Square16::THREADS, blocks 1,
+        shared Memory<f32, Square16> => on_chip::factor::<f32, Square16>;
+    chip_qr_square16_f64(on_chip::Arguments<f64>): Portable, threads Square16::THREADS, blocks 1,
+        shared Memory<f64, Square16> => on_chip::factor::<f64, Square16>;
+    chip_qr_square32_f32(on_chip::Arguments<f32>): Portable, threads Square32::THREADS, blocks 1,
+        shared Memory<f32, Square32> => on_chip::factor::<f32, Square32>;
+    chip_qr_square32_f64(on_chip::Arguments<f64>): Portable, threads Square32::THREADS, blocks 1,
+        shared Memory<f64, Square32> => on_chip::factor::<f64, Square32>;
+    chip_qr_tall128_f32(on_chip::Arguments<f32>): Portable, threads Tall128::THREADS, blocks 1,
+        shared Memory<f32, Tall128> => on_chip::factor::<f32, Tall128>;
+    chip_qr_tall128_f64(on_chip::Arguments<f64>): Portable, threads Tall128::THREADS, blocks 1,
+        shared Memory<f64, Tall128> => on_chip::factor::<f64, Tall128>;
+    chip_qr_tall48_f32(on_chip::Arguments<f32>): Portable, threads Tall48::THREADS, blocks 20,
+        shared Memory<f32, Tall48> => on_chip::factor::<f32, Tall48>;
+    chip_qr_tall48_f64(on_chip::Arguments<f64>): Portable, threads Tall48::THREADS, blocks 1,
+        shared Memory<f64, Tall48> => on_chip::factor::<f64, Tall48>;
+    chip_qr_tall64_f32(on_chip::Arguments<f32>): Portable, threads Tall64::THREADS, blocks 16,
+        shared Memory<f32, Tall64> => on_chip::factor::<f32, Tall64>;
+    chip_qr_tall64_f64(on_chip::Arguments<f64>): Portable, threads Tall64::THREADS, blocks 1,
+        shared Memory<f64, Tall64> => on_chip::factor::<f64, Tall64>;
+    chip_qr_square64_f32(on_chip::Arguments<f32>): Portable, threads Square64::THREADS, blocks 8,
+        shared Memory<f32, Square64> => on_chip::factor::<f32, Square64>;
+    chip_qr_square64_f64(on_chip::Arguments<f64>): Portable, threads Square64::THREADS, blocks 1,
+        shared Memory<f64, Square64> => on_chip::factor::<f64, Square64>;
+    chip_qr_tall256_f32(on_chip::Arguments<f32>): Portable, threads Tall256::THREADS, blocks 5,
+        shared Memory<f32, Tall256> => on_chip::factor::<f32, Tall256>;
+    chip_qr_tall256_f64(on_chip::Arguments<f64>): Portable, threads Tall256::THREADS, blocks 2,
+        shared Memory<f64, Tall256> => on_chip::factor::<f64, Tall256>;
+    chip_qr_square128_f32(on_chip::Arguments<f32>): Portable, threads Square128::THREADS, blocks 2,
+        shared Memory<f32, Square128> => on_chip::factor::<f32, Square128>;
+    chip_qr_square128_f64(on_chip::Arguments<f64>): Portable, threads Square128::THREADS, blocks 1,
+        shared Memory<f64, Square128> => on_chip::factor::<f64, Square128>;
+    chip_lstsq_square4_f32(fit::Arguments<f32>): Portable, threads Square4::THREADS, blocks 1,
+        shared Memory<f32, Square4> => fit::solve::<f32, Square4>;
+    chip_lstsq_square4_f64(fit::Arguments<f64>): Portable, threads Square4::THREADS, blocks 1,
+        shared Memory<f64, Square4> => fit::solve::<f64, Square4>;
+    chip_lstsq_square16_f32(fit::Arguments<f32>): Portable, threads Square16::THREADS, blocks 1,
+        shared Memory<f32, Square16> => fit::solve::<f32, Square16>;
+    chip_lstsq_square16_f64(fit::Arguments<f64>): Portable, threads Square16::THREADS, blocks 1,
+        shared Memory<f64, Square16> => fit::solve::<f64, Square16>;
+    chip_lstsq_tall128_f32(fit::Arguments<f32>): Portable, threads Tall128::THREADS, blocks 1,
+        shared Memory<f32, Tall128> => fit::solve::<f32, Tall128>;
+    chip_lstsq_tall128_f64(fit::Arguments<f64>): Portable, threads Tall128::THREADS, blocks 1,
+        shared Memory<f64, Tall128> => fit::solve::<f64, Tall128>;
+    chip_lstsq_tall64_f32(fit::Arguments<f32>): Portable, threads Tall64::THREADS, blocks 16,
+        shared Memory<f32, Tall64> => fit::solve::<f32, Tall64>;
+    chip_lstsq_tall64_f64(fit::Arguments<f64>): Portable, threads Tall64::THREADS, blocks 1,
+        shared Memory<f64, Tall64> => fit::solve::<f64, Tall64>;
+    chip_lstsq_square64_f32(fit::Arguments<f32>): Portable, threads Square64::THREADS, blocks 8,
+        shared Memory<f32, Square64> => fit::solve::<f32, Square64>;
+    chip_lstsq_square64_f64(fit::Arguments<f64>): Portable, threads Square64::THREADS, blocks 1,
+        shared Memory<f64, Square64> => fit::solve::<f64, Square64>;
+    chip_lstsq_tall256_f32(fit::Arguments<f32>): Portable, threads Tall256::THREADS, blocks 5,
+        shared Memory<f32, Tall256> => fit::solve::<f32, Tall256>;
+    chip_lstsq_tall256_f64(fit::Arguments<f64>): Portable, threads Tall256::THREADS, blocks 2,
+        shared Memory<f64, Tall256> => fit::solve::<f64, Tall256>;
+    chip_lstsq_square128_f32(fit::Arguments<f32>): Portable, threads Square128::THREADS, blocks 2,
+        shared Memory<f32, Square128> => fit::solve::<f32, Square128>;
+    chip_lstsq_square128_f64(fit::Arguments<f64>): Portable, threads Square128::THREADS, blocks 1,
+        shared Memory<f64, Square128> => fit::solve::<f64, Square128>;
 
     // Blocked QR and matrix products
     multiply_128_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>

@@ -4,6 +4,7 @@
 //! straight from its tree and is `blocked` for the rest.
 
 mod blocked;
+pub mod on_chip;
 mod wave;
 
 use crate::plan::{Builder, Operand, Part, Transfer, copy, poison};
@@ -19,6 +20,9 @@ pub fn geqrf<T: Real>(
     tau: Operand<T>,
     status: Operand<i32>,
 ) -> Result<()> {
+    if on_chip::geqrf(plan, [a, h, tau], status)? {
+        return Ok(());
+    }
     if !wave::factor(plan, [a, h, tau], Extra::Nothing, status)? {
         blocked::factor(plan, [a, h, tau], status, false)?;
     }
@@ -35,6 +39,9 @@ pub fn explicit<T: Real>(
     positive: bool,
     status: Operand<i32>,
 ) -> Result<()> {
+    if on_chip::explicit(plan, a, q, r, positive, status)? {
+        return Ok(());
+    }
     if forms_q_from_tree(plan, a)? && q.is_none_or(|q| q.columns == a.columns) {
         plan.zero(status);
         blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status)?;

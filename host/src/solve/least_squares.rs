@@ -17,6 +17,9 @@ pub fn lstsq<T: Real>(
     rcond: f64,
     status: Operand<i32>,
 ) -> Result<()> {
+    if qr::on_chip::lstsq(plan, [a, b, x, residuals], rcond, status)? {
+        return Ok(());
+    }
     plan.scoped(|plan| {
         if a.rows < a.columns {
             column_norms(plan, b.nothing(), residuals);

@@ -86,4 +86,11 @@ impl<T: Plain> Shared<T> {
     pub fn store(self, value: T) {
         twin::store_shared(self.address, size_of::<T>(), to_words(value));
     }
+
+    /// Stores without a branch, so that the work that leads to `value` can overlap with what precedes it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store_if(self, wanted: bool, value: T) {
+        twin::store_shared_if(self.address, size_of::<T>(), wanted, to_words(value));
+    }
 }

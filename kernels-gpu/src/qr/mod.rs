@@ -1,4 +1,5 @@
 //! Householder QR.
 
 pub mod blocked;
+pub mod on_chip;
 pub mod wave;

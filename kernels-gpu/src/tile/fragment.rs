@@ -23,6 +23,16 @@ pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
     from_vectors(|i| first.cast::<[u32; 4]>().offset(i).load())
 }
 
+/// The inverse of [`load_four`].
+#[inline(always)]
+pub fn store_four<T: Scalar>(first: Shared<T>, values: [T; 4]) {
+    for i in 0..size_of::<T>() / 4 {
+        // SAFETY: four scalars fill that many vectors, and have no padding.
+        let vector = unsafe { values.as_ptr().cast::<[u32; 4]>().add(i).read() };
+        first.cast().offset_bytes(16 * i as u32).store(vector);
+    }
+}
+
 impl<T: Scalar> Matrix<T> {
     /// Whether each row is contiguous, and starts at a multiple of `bytes`.
     pub fn has_aligned_rows(self, bytes: usize) -> bool {

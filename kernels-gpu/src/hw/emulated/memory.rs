@@ -47,6 +47,13 @@ pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
 }
 
 #[track_caller]
+pub fn store_shared_if(address: u32, bytes: usize, wanted: bool, words: [u32; 4]) {
+    if wanted {
+        store_shared(address, bytes, words);
+    }
+}
+
+#[track_caller]
 pub fn load_remote(rank: u32, address: u32) -> u32 {
     let (cluster, thread) = here();
     words_of(cluster.shared(thread, rank as usize, address, 4, Use::Read))[0]

@@ -48,6 +48,14 @@ pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
 }
 
 #[inline(always)]
+pub fn store_shared_if(address: u32, bytes: usize, wanted: bool, words: [u32; 4]) {
+    access!(
+        bytes, in words, "{{ .reg .pred p; setp.ne.u32 p, {wanted}, 0; @p st.shared", "[{at}], ", "; }}",
+        at = in(reg32) address, wanted = in(reg32) u32::from(wanted), options(nostack)
+    );
+}
+
+#[inline(always)]
 pub fn load_global(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
     let mut words = [0; 4];
     access!(

@@ -1,0 +1,86 @@
+//! Householder QR of matrices that fit on chip, and what follows from it, in one launch.
+//!
+//! A team of threads takes a matrix: one thread, part of a warp, a warp or a block, as the [`Shape`] has it. The
+//! matrix passes through a stage in shared memory into the team's registers, and each column returns to the stage when
+//! it becomes a reflector. From there the team writes H and tau, or R and Q, or solves a least-squares problem.
+
+mod householder;
+pub mod least_squares;
+mod refinement;
+pub mod shape;
+mod stage;
+mod team;
+mod vector;
+
+use crate::hw::thread::sync_threads;
+use crate::tile::{Batch, Scalar};
+use shape::Shape;
+use stage::Stages;
+use team::Team;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub a: Batch<T>,
+    /// H, or R if `explicit`. It may be `a`.
+    pub triangle: Batch<T>,
+    /// tau, or Q if `explicit`. Q has no columns if it is not wanted.
+    pub orthogonal: Batch<T>,
+    pub status: Batch<i32>,
+    pub explicit: bool,
+    /// Whether R's diagonal is made non-negative.
+    pub positive: bool,
+}
+
+pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
+    let (stages, team) = (Stages::<T, S>::new(), Team::<T, S>::new());
+    let steps = a.first.rows.min(a.first.columns);
+    stages.load(a);
+    let finite = householder::factor(team, a.first.rows, a.first.columns);
+    team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), if finite { 0 } else { -1 });
+    let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, steps, positive));
+    if !explicit {
+        let tau = team.own(orthogonal);
+        team.for_each_column(|j| tau.store_inside(j, 0, team.stage.head(j).tau()));
+    }
+    team.sync(); // Other threads may still be reading the reflectors.
+    unscale(team, triangle.first.rows, explicit, positive);
+    stages.store(triangle);
+    if let Some(q) = q {
+        sync_threads(); // The whole block copies each stage out.
+        q.store(0);
+        stages.store(orthogonal);
+    }
+}
+
+/// Turns the first `rows` rows of a factored stage into R if `explicit`, or else into LAPACK's H.
+fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
+    for slot in 0..S::WIDTH {
+        let (column, head) = (team.column(slot), team.stage.head(team.column(slot)));
+        let below = if explicit { T::ZERO } else { head.inverse_pivot() };
+        for run in 0..S::RUNS {
+            if run > 0 && run as u32 * S::BAND >= rows {
+                break;
+            }
+            let mut elements = team.stage.run(team.row(run), column);
+            for i in 0..4 {
+                let row = team.row(run) + i as u32;
+                let (mut value, mut factor) = (elements[i], below);
+                if S::reaches_triangle(run, slot) && row <= column {
+                    (value, factor) = (if row == column { head.diagonal() } else { value }, head.scale);
+                }
+                elements[i] = value.fma(factor, head.poison());
+            }
+            team.stage.set_run(team.row(run), column, elements);
+        }
+    }
+    if positive {
+        team.sync();
+        team.for_each_column(|column| {
+            for row in 0..rows.min(column + 1) {
+                let element = team.stage.at(row, column);
+                element.store(element.load() * team.stage.head(row).sign());
+            }
+        });
+    }
+}

@@ -1,0 +1,67 @@
+//! The sizes of matrix that have a kernel, and how each is spread over threads.
+
+use super::stage::StageMemory;
+use crate::hw::warp::LANES;
+
+/// Room for a matrix of up to `ROWS × COLUMNS`, in the registers of `CREW × GROUPS` threads.
+///
+/// Columns are dealt to the groups in turn. Each group is a crew, within one warp, whose members take rows in turn, in
+/// runs of four. A small crew makes sums short; a large one leaves each thread less to multiply.
+pub trait Shape: Copy {
+    const ROWS: u32;
+    const COLUMNS: u32;
+    const CREW: u32;
+    const GROUPS: u32;
+    /// The threads of a block, which holds several teams only if each lies within a warp.
+    const THREADS: u32;
+    type Memory<T>;
+
+    const TEAM: u32 = Self::CREW * Self::GROUPS;
+    const TEAMS: u32 = Self::THREADS / Self::TEAM;
+    /// The threads of a team that share a warp.
+    const SPAN: u32 = if Self::TEAM < LANES { Self::TEAM } else { LANES };
+    /// The rows that a crew covers with one run for each member.
+    const BAND: u32 = 4 * Self::CREW;
+    /// A thread's runs in each of its columns.
+    const RUNS: usize = (Self::ROWS / Self::BAND) as usize;
+    /// A thread's columns.
+    const WIDTH: usize = (Self::COLUMNS / Self::GROUPS) as usize;
+
+    /// Whether any thread has an element on or above the diagonal in that run and slot. It is known when compiling.
+    fn reaches_triangle(run: usize, slot: usize) -> bool {
+        run as u32 * Self::BAND < (slot as u32 + 1) * Self::GROUPS
+    }
+}
+
+/// The shared memory of a block.
+pub type Memory<T, S> = <S as Shape>::Memory<T>;
+
+macro_rules! shapes {
+    ($($(#[$doc:meta])* $name:ident: $rows:literal x $columns:literal, crew $crew:literal, groups $groups:literal, threads $threads:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name;
+
+        impl Shape for $name {
+            const ROWS: u32 = $rows;
+            const COLUMNS: u32 = $columns;
+            const CREW: u32 = $crew;
+            const GROUPS: u32 = $groups;
+            const THREADS: u32 = $threads;
+            type Memory<T> = [StageMemory<T, $rows, $columns>; $threads / ($crew * $groups)];
+        }
+    )*};
+}
+
+shapes! {
+    Square4: 4 x 4, crew 1, groups 1, threads 128;
+    Square8: 8 x 8, crew 1, groups 2, threads 64;
+    Square16: 16 x 16, crew 1, groups 8, threads 64;
+    Square32: 32 x 32, crew 2, groups 16, threads 32;
+    Square64: 64 x 64, crew 4, groups 16, threads 64;
+    Square128: 128 x 128, crew 8, groups 32, threads 256;
+    Tall48: 48 x 24, crew 4, groups 8, threads 32;
+    Tall64: 64 x 32, crew 4, groups 8, threads 32;
+    Tall128: 128 x 8, crew 8, groups 4, threads 32;
+    Tall256: 256 x 32, crew 16, groups 8, threads 128;
+}

@@ -1,0 +1,214 @@
+//! A matrix's place in shared memory, and the copies between there and global memory.
+//!
+//! Once factored, a column of the stage holds R above the diagonal, and from the diagonal down the vector u of the
+//! reflector I + u·uᵀ/(β·u₀). R's column and u each have a scale of their own, which the column's [`Head`] undoes.
+
+use super::shape::Shape;
+use crate::hw::copy::{commit_copies, copy_async, wait_copies};
+use crate::hw::global::Global;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::tile::fragment::{load_four, store_four};
+use crate::tile::{Batch, Scalar};
+use core::marker::PhantomData;
+
+/// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring stages.
+#[repr(C)]
+pub struct StageMemory<T, const ROWS: usize, const COLUMNS: usize> {
+    columns: [ColumnMemory<T, ROWS>; COLUMNS],
+    padding: [T; 4],
+}
+
+#[repr(C)]
+struct ColumnMemory<T, const ROWS: usize> {
+    head: Head<T>,
+    elements: [T; ROWS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Head<T> {
+    /// What the reflector leaves on the diagonal, in the scale of u.
+    pub beta: T,
+    /// u₀, or zero if the reflector is the identity.
+    pub pivot: T,
+    /// The power of two that takes the scale of u to that of the column.
+    pub shrink: T,
+    /// The power of two that takes the scale of the column to that of A. NaN if A is not finite.
+    pub scale: T,
+}
+
+impl<T: Scalar> Head<T> {
+    /// Zero, or NaN for a failed matrix. It is added to every result.
+    pub fn poison(self) -> T {
+        self.scale * T::ZERO
+    }
+
+    /// R's diagonal, in the scale of the column.
+    pub fn diagonal(self) -> T {
+        self.beta * self.shrink
+    }
+
+    /// The sign of R's diagonal, as 1 or −1.
+    pub fn sign(self) -> T {
+        T::ONE.with_sign_of(self.beta)
+    }
+
+    /// The factor that takes u to LAPACK's v.
+    pub fn inverse_pivot(self) -> T {
+        if self.pivot == T::ZERO { T::ZERO } else { reciprocal(self.pivot) }
+    }
+
+    pub fn tau(self) -> T {
+        self.poison() - if self.pivot == T::ZERO { T::ZERO } else { self.pivot / self.beta }
+    }
+}
+
+/// `1/x`, almost always correctly rounded, for an `x` far from both ends of the range.
+fn reciprocal<T: Scalar>(x: T) -> T {
+    let guess = x.quick_reciprocal();
+    guess.fma((-x).fma(guess, T::ONE), guess)
+}
+
+/// One matrix.
+#[derive(Clone, Copy)]
+pub struct Stage<T, S> {
+    start: Shared<T>,
+    shape: PhantomData<S>,
+}
+
+impl<T: Scalar, S: Shape> Stage<T, S> {
+    /// The distance between columns.
+    const PITCH: u32 = size_of::<Head<u8>>() as u32 + S::ROWS;
+
+    pub fn at(self, row: u32, column: u32) -> Shared<T> {
+        self.start.offset(column * Self::PITCH + (Self::PITCH - S::ROWS) + row)
+    }
+
+    /// The four elements from `(row, column)` down.
+    pub fn run(self, row: u32, column: u32) -> [T; 4] {
+        load_four(self.at(row, column))
+    }
+
+    pub fn set_run(self, row: u32, column: u32, run: [T; 4]) {
+        store_four(self.at(row, column), run);
+    }
+
+    pub fn head(self, column: u32) -> Head<T> {
+        let [beta, pivot, shrink, scale] = load_four(self.reflector(column).cast());
+        Head { beta, pivot, shrink, scale }
+    }
+
+    pub fn set_head(self, column: u32, Head { beta, pivot, shrink, scale }: Head<T>) {
+        store_four(self.reflector(column).cast(), [beta, pivot, shrink, scale]);
+    }
+
+    /// The `beta` and `pivot` of a head.
+    pub fn reflector(self, column: u32) -> Shared<[T; 2]> {
+        self.start.offset(column * Self::PITCH).cast()
+    }
+
+    /// The `shrink` of a head.
+    pub fn shrink(self, column: u32) -> Shared<T> {
+        self.reflector(column).offset(1).cast()
+    }
+
+    /// The factor of u·uᵀ in the reflector of `column`.
+    pub fn weight(self, column: u32) -> T {
+        let [beta, pivot] = self.reflector(column).load();
+        let identity = pivot == T::ZERO;
+        // Dividing either way keeps a branch out of the chain of reflectors.
+        let weight = if identity { T::ONE } else { beta * pivot }.quick_reciprocal();
+        if identity { T::ZERO } else { weight }
+    }
+}
+
+/// The matrices of a block, which all its threads copy together.
+///
+/// A warp copies patches of 4 rows by 8 columns. Those meet no bank twice, and use whole sectors of global memory if
+/// the matrix is stored by rows, and half sectors if by columns.
+#[derive(Clone, Copy)]
+pub struct Stages<T, S>(PhantomData<(T, S)>);
+
+impl<T: Scalar, S: Shape> Stages<T, S> {
+    /// The size of one stage.
+    const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
+    const PATCH_ROWS: u32 = 4;
+    const PATCH_COLUMNS: u32 = if S::COLUMNS < 8 { S::COLUMNS } else { 8 };
+    /// How many patches down a column are in flight together.
+    const DEPTH: u32 = if S::ROWS < 32 {
+        S::ROWS / 4
+    } else if S::ROWS.is_multiple_of(32) {
+        8
+    } else {
+        4
+    };
+
+    pub fn new() -> Self {
+        Stages(PhantomData)
+    }
+
+    pub fn of(self, team: u32) -> Stage<T, S> {
+        Stage { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
+    }
+
+    /// Fills the stages from `batch`, with zeros around each matrix, and waits for the block.
+    pub fn load(self, batch: Batch<T>) {
+        self.for_each_line(batch, |to, mut from, rows| {
+            for patch in 0..S::ROWS / Self::PATCH_ROWS {
+                let row = patch * Self::PATCH_ROWS;
+                copy_async(to.offset(row), from, (row as i32) < rows);
+                from = from.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
+            }
+        });
+        commit_copies();
+        wait_copies::<0>();
+        sync_threads();
+    }
+
+    /// Waits for the block, and copies the top left of each stage to `batch`.
+    pub fn store(self, batch: Batch<T>) {
+        let height = Self::DEPTH * Self::PATCH_ROWS;
+        sync_threads();
+        self.for_each_line(batch, |mut from, mut to, mut rows| {
+            loop {
+                let mut elements = [T::ZERO; 8];
+                for patch in 0..Self::DEPTH {
+                    elements[patch as usize] = from.offset(patch * Self::PATCH_ROWS).load();
+                }
+                for patch in 0..Self::DEPTH {
+                    to.store_if(((patch * Self::PATCH_ROWS) as i32) < rows, elements[patch as usize]);
+                    to = to.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
+                }
+                (from, rows) = (from.offset(height), rows - height as i32);
+                if height == S::ROWS || rows <= 0 {
+                    break;
+                }
+            }
+        });
+    }
+
+    /// Visits each column of which this thread copies every fourth element. `visit` gets the first such element on the
+    /// stage and in `batch`, and the number of the matrix's rows from there down, which is 0 or less outside it.
+    fn for_each_line(self, batch: Batch<T>, visit: impl Fn(Shared<T>, Global<T>, i32)) {
+        let (thread, patch_size) = (thread_idx_x() % S::THREADS, Self::PATCH_ROWS * Self::PATCH_COLUMNS);
+        // The block's patches lie side by side, and those that are left over go to further matrices.
+        let abreast = (S::THREADS / patch_size).min(S::COLUMNS / Self::PATCH_COLUMNS);
+        let (width, teams) = (abreast * Self::PATCH_COLUMNS, S::THREADS / patch_size / abreast);
+        let (team, row) = (thread / patch_size / abreast, thread % patch_size / Self::PATCH_COLUMNS);
+        let first_column = thread / patch_size % abreast * Self::PATCH_COLUMNS + thread % Self::PATCH_COLUMNS;
+        let index = block_idx_x() * S::TEAMS + team;
+        let (staged, mut top) = (self.of(team).at(row, first_column), batch.matrix(index).at(row, first_column));
+        for across in 0..S::COLUMNS / width {
+            let inside = first_column + across * width < batch.first.columns;
+            let (rows, mut global) = (if inside { batch.first.rows as i32 - row as i32 } else { 0 }, top);
+            for turn in 0..S::TEAMS / teams {
+                let present = S::TEAMS == 1 || ((turn * teams) as i32) < batch.count as i32 - index as i32;
+                let staged = staged.offset(across * width * Stage::<T, S>::PITCH);
+                visit(staged.offset_bytes(turn * teams * Self::BYTES), global, if present { rows } else { 0 });
+                global = global.offset(batch.stride * i64::from(teams));
+            }
+            top = top.offset(batch.first.column_stride * i64::from(width));
+        }
+    }
+}

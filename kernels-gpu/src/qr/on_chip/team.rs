@@ -1,0 +1,87 @@
+//! A thread's place among those that share its matrix.
+
+use super::shape::Shape;
+use super::stage::{Stage, Stages};
+use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot, warp_id};
+use crate::tile::{Batch, Crew, Matrix, Scalar};
+
+/// The last block's spare teams factor zeros and store nothing, so that every lane of a warp takes the same path.
+#[derive(Clone, Copy)]
+pub struct Team<T, S> {
+    pub stage: Stage<T, S>,
+    /// This warp's place in the team.
+    pub warp: u32,
+}
+
+impl<T: Scalar, S: Shape> Team<T, S> {
+    /// The crew of a column. Its members lie apart so that neighbouring lanes read the same run of a reflector, which
+    /// halves the cost of the load.
+    pub const CREW: Crew = Crew { size: S::CREW, stride: S::SPAN / S::CREW };
+
+    pub fn new() -> Self {
+        Team { stage: Stages::new().of(thread_idx_x() / S::TEAM), warp: if S::TEAM > LANES { warp_id() } else { 0 } }
+    }
+
+    pub fn thread(self) -> u32 {
+        thread_idx_x() % S::TEAM
+    }
+
+    /// This thread's column number `slot`.
+    pub fn column(self, slot: usize) -> u32 {
+        slot as u32 * S::GROUPS + self.warp * Self::CREW.stride + lane_id() % Self::CREW.stride
+    }
+
+    /// The first row of this thread's run number `run`.
+    pub fn row(self, run: usize) -> u32 {
+        run as u32 * S::BAND + 4 * Self::CREW.member()
+    }
+
+    /// Whether `column` lies in this warp.
+    pub fn warp_holds(self, column: u32) -> bool {
+        column % S::GROUPS / Self::CREW.stride == self.warp
+    }
+
+    /// Deals the stage's columns to the team's threads.
+    pub fn for_each_column(self, mut visit: impl FnMut(u32)) {
+        for turn in 0..S::COLUMNS.div_ceil(S::TEAM) {
+            let column = turn * S::TEAM + self.thread();
+            if column < S::COLUMNS {
+                visit(column);
+            }
+        }
+    }
+
+    /// Waits for the team, and orders its memory accesses.
+    #[track_caller]
+    pub fn sync(self) {
+        if S::TEAM > LANES {
+            sync_threads();
+        } else if S::TEAM > 1 {
+            sync_warp();
+        }
+    }
+
+    /// Like [`sync`](Self::sync), and tells whether every thread of the team passed `true`.
+    #[track_caller]
+    pub fn sync_all(self, vote: bool) -> bool {
+        if S::TEAM > LANES {
+            return !sync_threads_or(!vote);
+        }
+        self.sync();
+        (warp_ballot(!vote) >> (lane_id() - self.thread())) << (LANES - S::SPAN) == 0
+    }
+
+    pub fn is_in<U>(self, batch: Batch<U>) -> bool {
+        self.index() < batch.count
+    }
+
+    /// The team's matrix of `batch`. A spare team's has no rows.
+    pub fn own<U: Copy>(self, batch: Batch<U>) -> Matrix<U> {
+        Matrix { rows: if self.is_in(batch) { batch.first.rows } else { 0 }, ..batch.matrix(self.index()) }
+    }
+
+    fn index(self) -> u32 {
+        block_idx_x() * S::TEAMS + thread_idx_x() / S::TEAM
+    }
+}

@@ -1,0 +1,154 @@
+//! A vector in the registers of a team's lanes within one warp, and what a factored stage can do to it.
+//!
+//! Here R is the stage's triangle, whose columns are still scaled.
+
+use super::shape::Shape;
+use super::stage::Stage;
+use crate::tile::{Crew, Matrix, Scalar};
+use core::marker::PhantomData;
+
+/// The most elements of a vector that any [`Shape`] gives to one lane.
+pub const MOST_SLOTS: usize = 8;
+
+/// Elements are dealt to the lanes in turn.
+#[derive(Clone, Copy)]
+pub struct Vector<T, S> {
+    pub slots: [T; MOST_SLOTS],
+    shape: PhantomData<S>,
+}
+
+impl<T: Scalar, S: Shape> Vector<T, S> {
+    pub const CREW: Crew = Crew { size: S::SPAN, stride: 1 };
+    pub const SLOTS: usize = S::ROWS.div_ceil(S::SPAN) as usize;
+    /// The slots that hold an element for each column.
+    pub const TOP_SLOTS: usize = S::COLUMNS.div_ceil(S::SPAN) as usize;
+
+    /// The index of this lane's element in `slot`.
+    pub fn index(slot: usize) -> u32 {
+        slot as u32 * S::SPAN + Self::CREW.member()
+    }
+
+    /// The vector of `element(slot, index)`.
+    pub fn from_fn(element: impl Fn(usize, u32) -> T) -> Self {
+        let mut slots = [T::ZERO; MOST_SLOTS];
+        for slot in 0..Self::SLOTS {
+            slots[slot] = element(slot, Self::index(slot));
+        }
+        Vector { slots, shape: PhantomData }
+    }
+
+    /// The vector of `element(slot, index)` for the first `count` indices, which are no more than the stage's columns,
+    /// and zeros after them.
+    pub fn top(count: u32, element: impl Fn(usize, u32) -> T) -> Self {
+        Self::from_fn(|slot, i| if slot < Self::TOP_SLOTS && i < count { element(slot, i) } else { T::ZERO })
+    }
+
+    pub fn load(matrix: Matrix<T>, column: u32) -> Self {
+        Self::from_fn(|_, row| matrix.load_or_zero(row, column))
+    }
+
+    pub fn store(self, matrix: Matrix<T>, column: u32) {
+        for slot in 0..Self::SLOTS {
+            matrix.store_inside(Self::index(slot), column, self.slots[slot]);
+        }
+    }
+
+    pub fn times(self, factor: T) -> Self {
+        Self::from_fn(|slot, _| self.slots[slot] * factor)
+    }
+
+    /// This lane's share of a fold over the elements.
+    pub fn fold<V>(self, start: V, step: impl Fn(V, usize, T) -> V) -> V {
+        (0..Self::SLOTS).fold(start, |value, slot| step(value, slot, self.slots[slot]))
+    }
+
+    pub fn dot(self, other: Self) -> T {
+        Self::CREW.sum(self.fold(T::ZERO, |sum, slot, element| element.fma(other.slots[slot], sum)))
+    }
+
+    /// This lane's element in the slot that holds the index `j` of a column.
+    pub fn beside(self, j: u32) -> T {
+        (1..Self::TOP_SLOTS).fold(self.slots[0], |value, slot| {
+            core::hint::select_unpredictable(j >= slot as u32 * S::SPAN, self.slots[slot], value)
+        })
+    }
+
+    /// The element `j`, in every lane. It is the index of a column.
+    pub fn get(self, j: u32) -> T {
+        Self::CREW.broadcast(self.beside(j), j)
+    }
+}
+
+/// A stage whose matrix has been factored, and has no more columns than rows.
+#[derive(Clone, Copy)]
+pub struct Factors<T, S> {
+    pub stage: Stage<T, S>,
+    pub columns: u32,
+    pub diagonal: Vector<T, S>,
+    inverse_diagonal: Vector<T, S>,
+}
+
+impl<T: Scalar, S: Shape> Factors<T, S> {
+    pub fn new(stage: Stage<T, S>, columns: u32) -> Self {
+        let diagonal = Vector::top(columns, |_, j| stage.head(j).diagonal());
+        let inverse_diagonal = Vector::top(columns, |slot, _| T::ONE / diagonal.slots[slot]);
+        Factors { stage, columns, diagonal, inverse_diagonal }
+    }
+
+    /// `Q·y`.
+    pub fn q_times(self, y: Vector<T, S>) -> Vector<T, S> {
+        (0..self.columns).rev().fold(y, |y, j| self.reflect(j, y))
+    }
+
+    /// `Qᵀ·y`.
+    pub fn q_transposed_times(self, y: Vector<T, S>) -> Vector<T, S> {
+        (0..self.columns).fold(y, |y, j| self.reflect(j, y))
+    }
+
+    /// `R⁻¹·y`, from the top of `y`.
+    pub fn solve(self, y: Vector<T, S>) -> Vector<T, S> {
+        self.substitute(y, (0..self.columns).rev(), |j| self.line(|i| (i < j, i, j)))
+    }
+
+    /// `R⁻ᵀ·y`, from the top of `y`.
+    pub fn solve_transposed(self, y: Vector<T, S>) -> Vector<T, S> {
+        self.substitute(y, 0..self.columns, |j| self.row(j))
+    }
+
+    /// The row `j` of R, to the right of the diagonal.
+    pub fn row(self, j: u32) -> Vector<T, S> {
+        self.line(|i| ((i > j) & (i < self.columns), j, i))
+    }
+
+    /// For each index, `place` tells whether an element of R is wanted there, and its row and column.
+    fn line(self, place: impl Fn(u32) -> (bool, u32, u32)) -> Vector<T, S> {
+        Vector::top(u32::MAX, |_, i| match place(i) {
+            (true, row, column) => self.stage.at(row, column).load(),
+            _ => T::ZERO,
+        })
+    }
+
+    fn substitute(
+        self,
+        mut y: Vector<T, S>,
+        order: impl Iterator<Item = u32>,
+        line: impl Fn(u32) -> Vector<T, S>,
+    ) -> Vector<T, S> {
+        for j in order {
+            let line = line(j);
+            let solved = Vector::<T, S>::CREW.broadcast(y.beside(j) * self.inverse_diagonal.beside(j), j);
+            y = Vector::top(u32::MAX, |slot, _| (-line.slots[slot]).fma(solved, y.slots[slot]));
+        }
+        Vector::top(self.columns, |slot, _| y.slots[slot] * self.inverse_diagonal.slots[slot])
+    }
+
+    fn reflect(self, j: u32, y: Vector<T, S>) -> Vector<T, S> {
+        let u = Vector::from_fn(|slot, row| {
+            let (below, inside) =
+                (slot >= Vector::<T, S>::TOP_SLOTS || row >= j, S::ROWS.is_multiple_of(S::SPAN) || row < S::ROWS);
+            if below && inside { self.stage.at(row, j).load() } else { T::ZERO }
+        });
+        let amount = self.stage.weight(j) * u.dot(y);
+        Vector::from_fn(|slot, _| u.slots[slot].fma(amount, y.slots[slot]))
+    }
+}
