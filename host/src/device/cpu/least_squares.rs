@@ -57,8 +57,11 @@ fn correction(qr: &Householder, a: MatRef<f64>, b: Mat<f64>, y: MatRef<f64>) -> 
     r.get_mut(..unknowns, ..).fill(0.0);
     qr.apply_q(&mut r, false);
 
-    let mut step = accurate_difference(b, a, &y.get(..unknowns, ..).to_owned(), qr.threads);
-    step -= &r;
+    // Knuth's two-sum: `fitted + lost` is exactly b − r.
+    let fitted = &b - &r;
+    let taken = &b - &fitted;
+    let lost = (b - (&fitted + &taken)) + (taken - &r);
+    let mut step = accurate_difference(fitted, a, &y.get(..unknowns, ..).to_owned(), qr.threads) + lost;
     qr.apply_q(&mut step, true);
     let mut gradient = accurate_difference(Mat::zeros(unknowns, y.ncols()), a.transpose(), &r, qr.threads);
     solve_r(qr, gradient.as_mut(), true);
