@@ -1,0 +1,102 @@
+//! `trifactor._native`: runs plans on memory that Python's array libraries own.
+
+mod dlpack;
+mod plans;
+
+use plans::{AnyPlan, Request, Settings};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::{Arc, Mutex, PoisonError};
+use trifactor::{Error, Plan, Real};
+
+/// A plan with its inputs, waiting for the caller to allocate the rest.
+#[pyclass(frozen)]
+struct Call {
+    plan: Arc<AnyPlan>,
+    is_on_gpu: bool,
+    inputs: Vec<usize>,
+    /// These keep the inputs alive.
+    _capsules: Vec<Py<PyCapsule>>,
+}
+
+#[pymethods]
+impl Call {
+    #[new]
+    fn new(py: Python, operation: &str, settings: Settings, capsules: Vec<Py<PyCapsule>>) -> PyResult<Call> {
+        let (described, inputs) =
+            capsules.iter().map(|capsule| dlpack::read(capsule.bind(py))).collect::<PyResult<_>>()?;
+        let request = Request::new(operation, settings, described).map_err(exception)?;
+        let is_on_gpu = request.is_on_gpu();
+        let plan = match request.known_plan() {
+            Some(plan) => plan,
+            None => {
+                py.detach(|| request.new_plan()).map_err(exception).inspect(|plan| request.remember(plan.clone()))?
+            }
+        };
+        Ok(Call { plan, is_on_gpu, inputs, _capsules: capsules })
+    }
+
+    #[getter]
+    fn workspace_bytes(&self) -> usize {
+        match &*self.plan {
+            AnyPlan::Single(plan) => plan.workspace_bytes(),
+            AnyPlan::Double(plan) => plan.workspace_bytes(),
+        }
+    }
+
+    /// Runs the plan. The addresses are of new row-major arrays on the inputs' device, with the statuses last.
+    fn run(&self, py: Python, outputs: Vec<usize>, workspace: usize, stream: usize) -> PyResult<()> {
+        let work = || match &*self.plan {
+            AnyPlan::Single(plan) => run(plan, &self.inputs, &outputs, workspace, stream),
+            AnyPlan::Double(plan) => run(plan, &self.inputs, &outputs, workspace, stream),
+        };
+        if self.is_on_gpu {
+            return py.detach(work).map_err(exception);
+        }
+        let threads = threads()?;
+        py.detach(|| threads.install(work)).map_err(exception)
+    }
+}
+
+fn run<T: Real>(
+    plan: &Plan<T>,
+    inputs: &[usize],
+    outputs: &[usize],
+    workspace: usize,
+    stream: usize,
+) -> Result<(), Error> {
+    let count = plan.outputs().len();
+    let status = outputs.get(count).map_or(std::ptr::null_mut(), |&address| address as *mut i32);
+    let inputs: Vec<_> = inputs.iter().map(|&address| address as *const T).collect();
+    let outputs: Vec<_> = outputs.iter().take(count).map(|&address| address as *mut T).collect();
+    // SAFETY: the layouts are the capsules' own, and `Library.compute` allocates the rest for this plan. The array
+    // libraries reuse freed memory only in the order of the stream that is passed.
+    unsafe { plan.run(&inputs, &outputs, status, workspace as *mut u8, stream as *mut _) }
+}
+
+/// The threads of the `cpu` device. A forked process, such as a data loader's, inherits none and needs its own.
+fn threads() -> PyResult<&'static ThreadPool> {
+    static POOL: Mutex<Option<(u32, &'static ThreadPool)>> = Mutex::new(None);
+    let (mut pool, process) = (POOL.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+    if let Some((_, threads)) = pool.filter(|&(owner, _)| owner == process) {
+        return Ok(threads);
+    }
+    let threads = ThreadPoolBuilder::new().build().map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
+    Ok(pool.insert((process, Box::leak(Box::new(threads)))).1)
+}
+
+/// torch raises `RuntimeError` for every misuse.
+fn exception(error: Error) -> PyErr {
+    match error {
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+#[pymodule(gil_used = true)]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Call>()
+}

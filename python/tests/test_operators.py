@@ -1,0 +1,131 @@
+"""Autograd, torch.compile, vmap and torch's own checks of an operator."""
+
+import pytest
+import torch
+from calls import CALLS, as_tuple, inputs_for
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+
+import trifactor
+
+NO_DERIVATIVE = ["geqrf-6x4", "geqrf-3x5", "qr-complete-6x4"]
+DIFFERENTIABLE = [name for name in CALLS if name not in NO_DERIVATIVE]
+
+
+def with_gradients(name, batch=(2,)):
+    inputs = inputs_for(name, batch)
+    for tensor in inputs[2:] if name.startswith("ormqr") else inputs:
+        tensor.requires_grad_(name in DIFFERENTIABLE)
+    return inputs
+
+
+def smooth(name):
+    """The call's differentiable results. Cholesky's gradient holds only for changes that keep its input symmetric."""
+
+    def function(*inputs):
+        if name.startswith(("cholesky-", "cholesky_ex")):
+            inputs = [(inputs[0] + inputs[0].mT) / 2]
+        return tuple(x for x in as_tuple(CALLS[name].ours(*inputs)) if x.is_floating_point() and x.numel())
+
+    return function
+
+
+def loss(name):
+    return lambda *inputs: sum(result.sin().sum() for result in smooth(name)(*inputs))
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_first_and_second_derivatives(device, name):
+    assert gradcheck(smooth(name), with_gradients(name), check_batched_grad=False)
+    assert gradgradcheck(smooth(name), with_gradients(name), fast_mode=True)
+
+
+@pytest.mark.parametrize("name", ["lstsq-7x3", "lstsq-3x7", "cholesky_solve-upper=False"])
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_shared_input_gets_the_sum_of_its_gradients(device, name, shared):
+    inputs = inputs_for(name, (4,))
+    inputs[shared] = inputs[shared][0]
+    assert gradcheck(smooth(name), [tensor.requires_grad_() for tensor in inputs], fast_mode=True)
+
+
+def test_the_gradient_of_cholesky_is_torchs(device):
+    (a,) = with_gradients("cholesky-upper=False")
+    ours, theirs = (torch.autograd.grad(f(a).sin().sum(), a) for f in [trifactor.cholesky, torch.linalg.cholesky])
+    assert_close(ours, theirs)
+
+
+def test_a_missing_derivative_raises():
+    a = torch.randn(4, 3, requires_grad=True)
+    for result in [trifactor.geqrf(a).a, trifactor.qr(a, "complete").Q, trifactor.ormqr(a, a[0], a)]:
+        with pytest.raises(RuntimeError, match="derivative|differentiable"):
+            result.sum().backward()
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+        trifactor.qr(forward_ad.make_dual(a.detach(), a.detach()))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_vmap_matches_a_batch(device, name):
+    inputs = inputs_for(name, (3, 2))
+    mapped = torch.vmap(smooth(name), in_dims=1, out_dims=1)(*inputs)
+    assert_close(mapped, smooth(name)(*inputs))
+
+
+def test_vmap_over_one_input(device):
+    a, b = torch.randn(2, 5, 3, dtype=torch.float64), torch.randn(4, 5, 1, dtype=torch.float64)
+    mapped = torch.vmap(lambda b: trifactor.lstsq(a, b).solution)(b)
+    assert_close(mapped, trifactor.lstsq(a, b[:, None]).solution)
+
+
+@pytest.mark.parametrize("name", ["qr-reduced-6x4", "cholesky-upper=True", "lstsq-7x3"])
+def test_gradients_for_each_sample(device, name):
+    inputs = with_gradients(name)
+    (expected,) = torch.autograd.grad(loss(name)(*inputs), inputs[0])
+    assert_close(torch.vmap(torch.func.grad(loss(name)))(*inputs), expected)
+
+
+ONE_OF_EACH = [
+    "geqrf-6x4",
+    "qr-reduced-3x5",
+    "qr-complete-4x4",
+    "qr-r-6x4",
+    "ormqr-left=False-transpose=True",
+    "cholesky-upper=False",
+    "cholesky_solve-upper=True",
+    "solve_triangular-upper=True-left=False-unit=True",
+    "lstsq-7x3",
+]
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_opcheck(device, name):
+    inputs = with_gradients(name)
+    graph = make_fx(lambda *inputs: CALLS[name].ours(*inputs))(*inputs).graph
+    (node,) = (node for node in graph.nodes if getattr(node.target, "namespace", None) == "trifactor")
+    if name.startswith("ormqr"):
+        inputs[1] = inputs[1][..., None]
+    if name.startswith("cholesky_solve"):
+        inputs.reverse()
+    torch.library.opcheck(node.target, (*inputs, *node.args[len(inputs) :]))
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_compiles_as_one_graph_for_any_batch(device, name):
+    torch.compiler.reset()
+    compiled = torch.compile(loss(name), fullgraph=True, dynamic=True, backend="aot_eager")
+    for batch in [(2,), (9,)]:
+        inputs = with_gradients(name, batch)
+        found, expected = compiled(*inputs), loss(name)(*inputs)
+        assert_close(found, expected)
+        if name in DIFFERENTIABLE:
+            assert_close(torch.autograd.grad(found, inputs[-1]), torch.autograd.grad(expected, inputs[-1]))
+
+
+def test_inductor_passes_strided_inputs_and_failures_on(device):
+    def whiten(x):
+        return trifactor.solve_triangular(trifactor.cholesky(x.mT @ x), x.mT, upper=False) * 2
+
+    compiled, x = torch.compile(whiten, fullgraph=True), torch.randn(3, 20, 4)
+    assert_close(compiled(x), whiten(x))
+    with pytest.raises(trifactor.LinAlgError):
+        compiled(0 * x)

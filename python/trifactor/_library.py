@@ -1,0 +1,130 @@
+"""Runs an operation on the arrays of any library, with that library's allocator and stream."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+from ._errors import raise_on_failure
+from ._native import Call
+from ._operations import OPERATIONS, Settings, Shape
+
+Arrays = Sequence[Any]
+
+
+class Library(ABC):
+    """What trifactor needs of an array library."""
+
+    #: The library's module, for its types and `broadcast_to`.
+    module: Any
+
+    @abstractmethod
+    def widened(self, array: Any) -> Any:
+        """The array as float32 if it is a narrower float, and otherwise itself."""
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        """A new row-major array on the device of `like`."""
+
+    @abstractmethod
+    def capsule(self, array: Any) -> object:
+        """The array's DLPack capsule. Nothing is synchronised, since the work goes on the library's own stream."""
+
+    @abstractmethod
+    def address(self, array: Any) -> int: ...
+
+    @abstractmethod
+    def stream(self, array: Any) -> int:
+        """The current stream of the array's device."""
+
+    def store(self, out: Any, result: Any) -> None:
+        """Copies a result to the caller's `out`."""
+        if out.shape != result.shape:
+            raise RuntimeError(f"trifactor: expected out to have the shape {result.shape}, but got {out.shape}")
+        out[...] = result
+
+    def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """The outputs of an operation on float32 or float64 inputs."""
+        operation, first = OPERATIONS[name], inputs[0]
+        shape, last = first.shape, inputs[-1].shape
+        batch = tuple(shape[:-2])
+        if len(inputs) > 1 or len(batch) > 1:
+            batch = broadcast_batch(inputs)
+            inputs = [self._with_one_batch_axis(array, batch) for array in inputs]
+        call = Call(name, settings, [self.capsule(array) for array in inputs])
+
+        shapes = operation.shapes(shape[-2], shape[-1], last[-2], last[-1])
+        outputs = [self.empty(first, batch + own, first.dtype) for own in shapes]
+        if operation.has_info:
+            outputs.append(self.empty(first, batch, self.module.int32))
+        size = call.workspace_bytes
+        workspace = self.empty(first, (size,), self.module.uint8) if size else None
+        addresses = [self.address(output) for output in outputs]
+        call.run(addresses, self.address(workspace) if size else 0, self.stream(first))
+
+        if name == "lstsq":
+            outputs[1] *= outputs[1]  # torch gives the squares of the residuals' norms.
+        if settings.check:
+            raise_on_failure(name, outputs[-1])
+        return outputs
+
+    def _with_one_batch_axis(self, array: Any, batch: Shape) -> Any:
+        """A view where the strides allow one. A lone matrix stays alone, and the plan shares it."""
+        matrix = tuple(array.shape[-2:])
+        if math.prod(array.shape[:-2]) == 1:
+            return array if array.ndim <= 3 else array.reshape(matrix)
+        if array.shape[:-2] != batch:
+            array = self.module.broadcast_to(array, batch + matrix)
+        return array if array.ndim == 3 else array.reshape((math.prod(batch), *matrix))
+
+
+def broadcast_batch(inputs: Arrays) -> Shape:
+    batches = [tuple(array.shape[:-2]) for array in inputs]
+    if batches.count(batches[0]) == len(batches):
+        return batches[0]
+    try:
+        return numpy.broadcast_shapes(*batches)
+    except ValueError:
+        raise RuntimeError(f"trifactor: the batch axes {batches} do not broadcast") from None
+
+
+class NumPy(Library):
+    module = numpy
+
+    def widened(self, array: Any) -> Any:
+        if array.dtype.kind != "f":
+            return array
+        return array.astype(f"=f{max(array.itemsize, 4)}", copy=False)
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        return self.module.empty(shape, dtype)
+
+    def capsule(self, array: Any) -> object:
+        # This form of DLPack cannot describe an array that is read-only or misaligned, so those are copied.
+        return numpy.require(array, requirements=["ALIGNED", "WRITEABLE"]).__dlpack__()
+
+    def address(self, array: Any) -> int:
+        return int(array.ctypes.data)
+
+    def stream(self, array: Any) -> int:
+        return 0
+
+
+class CuPy(NumPy):
+    def __init__(self, cupy: Any) -> None:
+        self.module = cupy
+
+    def capsule(self, array: Any) -> object:
+        return array.__dlpack__(stream=-1)
+
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
+
+    def stream(self, array: Any) -> int:
+        return int(self.module.cuda.get_current_stream().ptr)
+
+    def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        with inputs[0].device:
+            return super().compute(name, inputs, settings)

@@ -1,0 +1,182 @@
+"""The public calls, with torch's arguments and result tuples.
+
+`precision` is the least accuracy of float32 products on a GPU: "full" (as float32), "split-bf16" (about 16 bits) or
+"tf32" (about 11 bits).
+"""
+
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from ._arguments import accept, deliver
+from ._library import Arrays, Library
+from ._operations import Settings
+
+#: A torch tensor, a CuPy array or a NumPy array.
+Array = TypeVar("Array")
+Precision = Literal["full", "split-bf16", "tf32"]
+
+
+class Reflectors(NamedTuple, Generic[Array]):
+    a: Array
+    tau: Array
+
+
+class QR(NamedTuple, Generic[Array]):
+    Q: Array
+    R: Array
+
+
+class Cholesky(NamedTuple, Generic[Array]):
+    L: Array
+    info: Array
+
+
+class Lstsq(NamedTuple, Generic[Array]):
+    solution: Array
+    residuals: Array
+    rank: Array
+    singular_values: Array
+
+
+class LstsqEx(NamedTuple, Generic[Array]):
+    solution: Array
+    residuals: Array
+    info: Array
+
+
+def geqrf(input: Array, *, precision: Precision = "full", out: tuple[Array, Array] | None = None) -> Reflectors[Array]:
+    """Householder QR in LAPACK's compact form, as `torch.geqrf`. A matrix that is not finite gives NaN."""
+    library, arrays = accept("geqrf", input=input)
+    return Reflectors(*deliver("geqrf", library, library.compute("geqrf", arrays, Settings(precision))[:2], out))
+
+
+def qr(
+    A: Array,
+    mode: Literal["reduced", "complete", "r"] = "reduced",
+    *,
+    precision: Precision = "full",
+    out: tuple[Array, Array] | None = None,
+) -> QR[Array]:
+    """A = Q·R, as `torch.linalg.qr`. With mode "r", Q is empty. A matrix that is not finite gives NaN."""
+    if mode not in ("reduced", "complete", "r"):
+        raise RuntimeError(f"trifactor.qr: mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    library, arrays = accept("qr", A=A)
+    factors = library.compute(f"qr_{mode}", arrays, Settings(precision))[:-1]
+    if mode == "r":
+        factors = (_nothing(library, factors[0]), factors[0])
+    return QR(*deliver("qr", library, factors, out))
+
+
+def ormqr(
+    input: Array,
+    tau: Array,
+    other: Array,
+    left: bool = True,
+    transpose: bool = False,
+    *,
+    precision: Precision = "full",
+    out: Array | None = None,
+) -> Array:
+    """The product of `other` and the Q of `geqrf`'s reflectors, or its transpose, as `torch.ormqr`."""
+    library, (h, scales, c) = accept("ormqr", "tau", input=input, tau=tau, other=other)
+    settings = Settings(precision, transposed=transpose, right=not left)
+    product: Array = deliver("ormqr", library, library.compute("ormqr", (h, scales[..., None], c), settings), out)[0]
+    return product
+
+
+def cholesky(A: Array, *, upper: bool = False, precision: Precision = "full", out: Array | None = None) -> Array:
+    """The Cholesky factor, as `torch.linalg.cholesky`. Only the chosen triangle is read.
+
+    Waits for the GPU, and raises `LinAlgError` if a matrix is not positive definite.
+    """
+    library, arrays = accept("cholesky", A=A)
+    results = library.compute("cholesky", arrays, Settings(precision, upper, check=True))
+    factor: Array = deliver("cholesky", library, results[:1], out)[0]
+    return factor
+
+
+def cholesky_ex(
+    A: Array,
+    *,
+    upper: bool = False,
+    check_errors: bool = False,
+    precision: Precision = "full",
+    out: tuple[Array, Array] | None = None,
+) -> Cholesky[Array]:
+    """The Cholesky factor and LAPACK's `info`, as `torch.linalg.cholesky_ex`, without waiting for the GPU.
+
+    `info` is 0, or the order of the first leading minor that is not positive definite. That factor is NaN.
+    """
+    library, arrays = accept("cholesky_ex", A=A)
+    results = library.compute("cholesky", arrays, Settings(precision, upper, check=check_errors))
+    return Cholesky(*deliver("cholesky_ex", library, results, out))
+
+
+def cholesky_solve(
+    B: Array, L: Array, upper: bool = False, *, precision: Precision = "full", out: Array | None = None
+) -> Array:
+    """Solves A·X = B, given the Cholesky factor of A, as `torch.cholesky_solve`."""
+    library, arrays = accept("cholesky_solve", L=L, B=B)
+    results = library.compute("cholesky_solve", arrays, Settings(precision, upper))
+    solution: Array = deliver("cholesky_solve", library, results, out)[0]
+    return solution
+
+
+def solve_triangular(
+    A: Array,
+    B: Array,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+    precision: Precision = "full",
+    out: Array | None = None,
+) -> Array:
+    """Solves A·X = B, or X·A = B, for a triangular A, as `torch.linalg.solve_triangular`."""
+    library, arrays = accept("solve_triangular", A=A, B=B)
+    settings = Settings(precision, upper, right=not left, unit_diagonal=unitriangular)
+    results = library.compute("solve_triangular", arrays, settings)
+    solution: Array = deliver("solve_triangular", library, results, out)[0]
+    return solution
+
+
+def lstsq(
+    A: Array,
+    B: Array,
+    rcond: float | None = None,
+    *,
+    driver: Literal["gels"] | None = None,
+    precision: Precision = "full",
+) -> Lstsq[Array]:
+    """Least squares by QR, as `torch.linalg.lstsq` with the driver "gels". A wide A gives the least-norm solution.
+
+    `residuals` holds squared norms, and is empty unless A is tall. `rank` and `singular_values` are always empty.
+
+    Waits for the GPU. Unlike torch, raises `LinAlgError` if the condition of a matrix, with its columns scaled to unit
+    norm, passes `1 / rcond`. The default is 32 times the type's epsilon.
+    """
+    if driver not in (None, "gels"):
+        raise RuntimeError(f"trifactor.lstsq: the only driver is 'gels', not {driver!r}")
+    library, (x, residuals, _) = _least_squares("lstsq", A, B, Settings(precision, rcond=rcond, check=True))
+    return Lstsq(x, residuals, library.empty(x, (0,), library.module.int64), _nothing(library, x))
+
+
+def lstsq_ex(A: Array, B: Array, rcond: float | None = None, *, precision: Precision = "full") -> LstsqEx[Array]:
+    """Like `lstsq`, but returns `info` without waiting for the GPU.
+
+    `info` is 0; or the first j for which the first j columns (rows, if A is wide) are dependent; or -1 if the input is
+    not finite. Unless it is 0, that matrix's results are NaN.
+    """
+    return LstsqEx(*_least_squares("lstsq_ex", A, B, Settings(precision, rcond=rcond))[1])
+
+
+def _least_squares(caller: str, A: Any, B: Any, settings: Settings) -> tuple[Library, Arrays]:
+    library, (a, b) = accept(caller, "B", A=A, B=B)
+    is_vector = b.ndim == 1 or b.shape == a.shape[:-1]
+    x, squares, info = library.compute("lstsq", (a, b[..., None] if is_vector else b), settings)
+    residuals = squares if a.shape[-2] > a.shape[-1] else _nothing(library, x)
+    return library, (x[..., 0] if is_vector else x, residuals, info)
+
+
+def _nothing(library: Library, like: Any) -> Any:
+    """torch's stand-in for a result that was not computed."""
+    return library.empty(like, (0,), like.dtype)

@@ -1,0 +1,121 @@
+"""torch tensors: the operators `torch.ops.trifactor.*`, and a way round them when nothing is watching.
+
+The dispatcher and a Python operator cost more than a small factorisation, so a plain eager call goes straight to
+the plan. Autograd, torch.compile, vmap, tracers and tensor subclasses get the operator.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
+
+from ._gradients import GRADIENTS
+from ._library import Arrays, Library
+from ._operations import OPERATIONS, Settings, Shape
+
+_SETTINGS = "str precision, bool upper, bool transposed, bool right, bool unit_diagonal, float? rcond, bool check"
+
+
+class Torch(Library):
+    module = torch
+
+    def widened(self, array: Tensor) -> Tensor:
+        return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
+
+    def empty(self, like: Tensor, shape: Shape, dtype: torch.dtype) -> Tensor:
+        return like.new_empty(shape, dtype=dtype)
+
+    def capsule(self, array: Tensor) -> object:
+        return to_dlpack(array)
+
+    def address(self, array: Tensor) -> int:
+        return array.data_ptr()
+
+    def stream(self, array: Tensor) -> int:
+        # The public `current_stream` builds an object, which takes as long as a launch.
+        return torch._C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
+
+    def store(self, out: Tensor, result: Tensor) -> None:
+        if result.requires_grad:
+            raise RuntimeError("trifactor: functions with out=... arguments don't support automatic differentiation")
+        out.resize_(result.shape).copy_(result)
+
+    def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        if not torch.compiler.is_compiling():
+            if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+                return _as_tuple(_FUNCTIONS[name](*inputs, *settings))
+            if _is_unobserved(inputs):
+                return Library.compute(self, name, inputs, settings)
+        return _as_tuple(getattr(torch.ops.trifactor, name)(*inputs, *settings))
+
+
+TORCH = Torch()
+
+
+def _is_unobserved(inputs: Arrays) -> bool:
+    for tensor in inputs:
+        if type(tensor) is not Tensor or tensor.is_meta or tensor.is_neg():
+            return False
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return False
+    return not (torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state())
+
+
+def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
+    return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def _register(name: str) -> Callable[..., Any]:
+    """Defines one operator, and returns the form of it that the transforms of torch.func can differentiate."""
+    operation = OPERATIONS[name]
+    count = len(operation.inputs)
+    output_count = len(operation.shapes(1, 1, 1, 1)) + operation.has_info
+
+    def returned(outputs: Arrays) -> Any:
+        return tuple(outputs) if output_count > 1 else outputs[0]
+
+    def run(*arguments: Any) -> Any:
+        return returned(Library.compute(TORCH, name, arguments[:count], Settings(*arguments[count:])))
+
+    def fake(*arguments: Any) -> Any:
+        first, last = arguments[0], arguments[count - 1]
+        batch = torch.broadcast_shapes(*(tensor.shape[:-2] for tensor in arguments[:count]))
+        outputs = [first.new_empty(batch + own) for own in operation.shapes(*first.shape[-2:], *last.shape[-2:])]
+        return returned([*outputs, first.new_empty(batch, dtype=torch.int32)][:output_count])
+
+    def batched(_info: Any, axes: Any, *arguments: Any) -> Any:
+        # The mapped axis goes first, and axes of one after it line the rest up for broadcasting.
+        pairs = zip(arguments[:count], axes, strict=False)
+        moved = [tensor[None] if axis is None else tensor.movedim(axis, 0) for tensor, axis in pairs]
+        most = max(tensor.ndim for tensor in moved)
+        aligned = [tensor[(slice(None), *[None] * (most - tensor.ndim))] for tensor in moved]
+        return operator(*aligned, *arguments[count:]), 0
+
+    def save(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.settings = Settings(*inputs[count:])
+        ctx.save_for_backward(*inputs[:count], *_as_tuple(output))
+
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[:count]
+        results = GRADIENTS[name](TORCH.compute, ctx.settings, needed, *saved, *gradients)
+        return (*results, *[None] * len(ctx.settings))
+
+    tensors = ", ".join(f"Tensor {input_name}" for input_name in operation.inputs)
+    results = f"({', '.join(['Tensor'] * output_count)})" if output_count > 1 else "Tensor"
+    schema = f"({tensors}, {_SETTINGS}) -> {results}"
+    operator = torch.library.custom_op(f"trifactor::{name}", run, mutates_args=(), schema=schema)
+    operator.register_fake(fake)
+    operator.register_vmap(batched)
+    operator.register_autograd(backward, setup_context=save)
+
+    # torch.func refuses the function that `register_autograd` makes, and forward mode would ignore it in silence.
+    members = {"forward": lambda *arguments: operator(*arguments), "setup_context": save, "backward": backward}
+    methods = {key: staticmethod(member) for key, member in members.items()}
+    function: Any = type(name, (torch.autograd.Function,), {"generate_vmap_rule": True, **methods})
+    return function.apply  # type: ignore[no-any-return]
+
+
+_FUNCTIONS = {name: _register(name) for name in OPERATIONS}
