@@ -122,7 +122,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         for slot in 0..S::WIDTH {
             let (column, scale) = (team.column(slot), if finite { T::power_of_two(exponents[slot]) } else { T::NAN });
             if Self::holds_row(column) {
-                team.stage.set_head(column, Head { beta: T::ZERO, pivot: T::ZERO, shrink: T::ONE, scale });
+                team.stage.set_head(column, Head { pivot: T::ZERO, squares: T::ZERO, diagonal: T::ZERO, scale });
             }
         }
         (tile, finite)
@@ -222,7 +222,8 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         // Above this, squares that underflowed cannot matter, and the reflector's weight cannot overflow.
         let faint = mine & (squares < T::power_of_two(-T::MAX_EXPONENT / 2)) & (j + 1 < rows);
         let any_faint = warp_ballot(faint) != 0;
-        publish(team, leads, j, alpha, squares, j + 1 < rows);
+        let beta = publish(team, leads, j, alpha, squares, j + 1 < rows);
+        team.stage.diagonal(j).store_if(leads, beta);
         if any_faint {
             core::hint::cold_path();
             self.remake_reflector(phase, j, alpha, faint);
@@ -245,8 +246,8 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
             }
         }
         let leads = faint & Self::holds_row(j);
-        publish(team, leads, j, alpha * grow, Self::dot(phase, &tail, &tail, 4), largest > T::ZERO);
-        team.stage.shrink(j).store_if(leads, T::power_of_two(exponent));
+        let beta = publish(team, leads, j, alpha * grow, Self::dot(phase, &tail, &tail, 4), largest > T::ZERO);
+        team.stage.diagonal(j).store_if(leads, beta * T::power_of_two(exponent));
     }
 
     /// Applies the reflector `j` to the phase's columns and to all later ones.
@@ -278,15 +279,16 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     }
 }
 
-/// Completes the reflector `j` from its column's head and the `squares` of its tail, if this thread `leads`.
-fn publish<T: Scalar, S: Shape>(team: Team<T, S>, leads: bool, j: u32, alpha: T, squares: T, has_tail: bool) {
+/// Completes the reflector `j` from its column's head and the `squares` of its tail, if this thread `leads`. Returns β.
+fn publish<T: Scalar, S: Shape>(team: Team<T, S>, leads: bool, j: u32, alpha: T, squares: T, has_tail: bool) -> T {
     let total = alpha.fma(alpha, squares);
     let inverse_root = total.quick_inverse_root();
-    // One Newton step rounds the norm correctly in almost all cases, and Q is only as orthogonal as the norm is right.
+    // One Newton step rounds the norm correctly in almost all cases.
     let guess = total * inverse_root;
     let norm = (-guess).fma(guess, total).fma(inverse_root * T::from_f64(0.5), guess);
     let opposite = norm.with_sign_of(alpha);
     let [beta, pivot] = if has_tail { [-opposite, alpha + opposite] } else { [alpha, T::ZERO] };
     team.stage.at(j, j).store_if(leads, pivot);
-    team.stage.reflector(j).store_if(leads, [beta, pivot]);
+    team.stage.reflector(j).store_if(leads, [pivot, squares]);
+    beta
 }

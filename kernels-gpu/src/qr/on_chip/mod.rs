@@ -67,7 +67,7 @@ fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, pos
                 let row = team.row(run) + i as u32;
                 let (mut value, mut factor) = (elements[i], below);
                 if S::reaches_triangle(run, slot) && row <= column {
-                    (value, factor) = (if row == column { head.diagonal() } else { value }, head.scale);
+                    (value, factor) = (if row == column { head.diagonal } else { value }, head.scale);
                 }
                 elements[i] = value.fma(factor, head.poison());
             }

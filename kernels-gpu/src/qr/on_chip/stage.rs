@@ -1,7 +1,8 @@
 //! A matrix's place in shared memory, and the copies between there and global memory.
 //!
 //! Once factored, a column of the stage holds R above the diagonal, and from the diagonal down the vector u of the
-//! reflector I + u·uᵀ/(β·u₀). R's column and u each have a scale of their own, which the column's [`Head`] undoes.
+//! reflector I − 2·u·uᵀ/(uᵀu). The column's [`Head`] holds the rest. Taking uᵀu from the rounded u, rather than from
+//! the column's norm, keeps the reflector orthogonal to about one rounding.
 
 use super::shape::Shape;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
@@ -28,12 +29,12 @@ struct ColumnMemory<T, const ROWS: usize> {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Head<T> {
-    /// What the reflector leaves on the diagonal, in the scale of u.
-    pub beta: T,
-    /// u₀, or zero if the reflector is the identity.
+    /// u's first element, or zero if the reflector is the identity.
     pub pivot: T,
-    /// The power of two that takes the scale of u to that of the column.
-    pub shrink: T,
+    /// The sum of the squares of u's other elements.
+    pub squares: T,
+    /// R's diagonal, in the scale of the column.
+    pub diagonal: T,
     /// The power of two that takes the scale of the column to that of A. NaN if A is not finite.
     pub scale: T,
 }
@@ -44,14 +45,9 @@ impl<T: Scalar> Head<T> {
         self.scale * T::ZERO
     }
 
-    /// R's diagonal, in the scale of the column.
-    pub fn diagonal(self) -> T {
-        self.beta * self.shrink
-    }
-
     /// The sign of R's diagonal, as 1 or −1.
     pub fn sign(self) -> T {
-        T::ONE.with_sign_of(self.beta)
+        T::ONE.with_sign_of(self.diagonal)
     }
 
     /// The factor that takes u to LAPACK's v.
@@ -59,8 +55,11 @@ impl<T: Scalar> Head<T> {
         if self.pivot == T::ZERO { T::ZERO } else { reciprocal(self.pivot) }
     }
 
+    /// 2/(vᵀv), for the v that the rounded [`inverse_pivot`](Self::inverse_pivot) gives.
     pub fn tau(self) -> T {
-        self.poison() - if self.pivot == T::ZERO { T::ZERO } else { self.pivot / self.beta }
+        let inverse = self.inverse_pivot();
+        let tau = T::from_f64(2.0) * reciprocal((self.squares * inverse).fma(inverse, T::ONE));
+        self.poison() + if self.pivot == T::ZERO { T::ZERO } else { tau }
     }
 }
 
@@ -95,31 +94,31 @@ impl<T: Scalar, S: Shape> Stage<T, S> {
     }
 
     pub fn head(self, column: u32) -> Head<T> {
-        let [beta, pivot, shrink, scale] = load_four(self.reflector(column).cast());
-        Head { beta, pivot, shrink, scale }
+        let [pivot, squares, diagonal, scale] = load_four(self.reflector(column).cast());
+        Head { pivot, squares, diagonal, scale }
     }
 
-    pub fn set_head(self, column: u32, Head { beta, pivot, shrink, scale }: Head<T>) {
-        store_four(self.reflector(column).cast(), [beta, pivot, shrink, scale]);
+    pub fn set_head(self, column: u32, Head { pivot, squares, diagonal, scale }: Head<T>) {
+        store_four(self.reflector(column).cast(), [pivot, squares, diagonal, scale]);
     }
 
-    /// The `beta` and `pivot` of a head.
+    /// The `pivot` and `squares` of a head.
     pub fn reflector(self, column: u32) -> Shared<[T; 2]> {
         self.start.offset(column * Self::PITCH).cast()
     }
 
-    /// The `shrink` of a head.
-    pub fn shrink(self, column: u32) -> Shared<T> {
+    /// The `diagonal` of a head.
+    pub fn diagonal(self, column: u32) -> Shared<T> {
         self.reflector(column).offset(1).cast()
     }
 
     /// The factor of u·uᵀ in the reflector of `column`.
     pub fn weight(self, column: u32) -> T {
-        let [beta, pivot] = self.reflector(column).load();
+        let [pivot, squares] = self.reflector(column).load();
         let identity = pivot == T::ZERO;
         // Dividing either way keeps a branch out of the chain of reflectors.
-        let weight = if identity { T::ONE } else { beta * pivot }.quick_reciprocal();
-        if identity { T::ZERO } else { weight }
+        let weight = if identity { T::ONE } else { pivot.fma(pivot, squares) }.quick_reciprocal();
+        if identity { T::ZERO } else { T::from_f64(-2.0) * weight }
     }
 }
 

@@ -90,7 +90,7 @@ pub struct Factors<T, S> {
 
 impl<T: Scalar, S: Shape> Factors<T, S> {
     pub fn new(stage: Stage<T, S>, columns: u32) -> Self {
-        let diagonal = Vector::top(columns, |_, j| stage.head(j).diagonal());
+        let diagonal = Vector::top(columns, |_, j| stage.head(j).diagonal);
         let inverse_diagonal = Vector::top(columns, |slot, _| T::ONE / diagonal.slots[slot]);
         Factors { stage, columns, diagonal, inverse_diagonal }
     }
