@@ -4,6 +4,7 @@ use crate::audit;
 use crate::cholesky;
 use crate::hw::math::{Bf16, F16};
 use crate::poison;
+use crate::probe;
 use crate::qr::blocked::{panel, triangle, update};
 use crate::qr::on_chip::{self, least_squares as fit, shape::*};
 use crate::qr::wave;
@@ -324,4 +325,6 @@ kernels! {
     audit_sums_f64(audit::Sums<f64>): Portable, threads audit::THREADS, blocks 1, shared () => audit::sum_columns;
 
     // Probes of the hardware layer
+    probe_portable(probe::Arguments): Portable, threads probe::THREADS, blocks 1, shared probe::Memory => probe::portable;
+    probe_hopper(probe::Arguments): Hopper, threads probe::THREADS, blocks 1, shared probe::Memory => probe::hopper;
 }

@@ -20,6 +20,7 @@ pub mod hw;
 pub mod multiply;
 pub mod norms;
 pub mod poison;
+pub mod probe;
 pub mod qr;
 pub mod solve;
 pub mod tile;

@@ -1,1 +1,3 @@
-//! Tests.
+//! What the tests of trifactor share.
+
+pub mod reference;

@@ -1,8 +1,7 @@
 //! Matrices that must fail, each with its own status and NaN for a result, among neighbours that must not.
 
-use super::memory::{Placement, Rig};
 use super::problem::{Problem, Subject};
-use super::property::judge;
+use super::property::{judge, solve};
 use crate::Real;
 use crate::task::Task;
 use anyhow::{Result, ensure};
@@ -90,7 +89,7 @@ pub fn reported<T: Real>(problem: &Problem, subject: &Subject, first_fault: usiz
         let b = others.last_mut().and_then(|b| b.index_axis_mut(Axis(0), index).into_iter().last());
         due.push((index, fault, fault.apply(problem.task, a.index_axis_mut(Axis(0), index), b)));
     }
-    let results = Rig::new(problem, subject, Placement::Guarded)?.run(subject, &inputs)?;
+    let results = solve(problem, subject, &inputs)?;
     for (index, fault, status) in due {
         let (found, kind) = (results.statuses[index], problem.kind(index));
         ensure!(found == status, "matrix {index}, {kind:?} with {fault:?}, has the status {found}, not {status}");

@@ -7,7 +7,21 @@ use crate::task::Task;
 use std::collections::BTreeSet;
 
 /// Overrides that reach what the default plans do not, or do only on large matrices.
-const TUNINGS: [&str; 2] = ["", "arch=80,shared=101376"];
+pub const TUNINGS: &[&str] = &[
+    "",
+    "arch=80,shared=101376",
+    "qr.method=blocked,qr.piece=70",
+    "qr.method=tsqr,qr.piece=70",
+    "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128",
+    "qr.method=blocked,multiply.rows=128,arch=80",
+    "qr.method=wave,wave.cluster=2",
+    "qr.method=wave,wave.cluster=4",
+    "qr.method=wave,wave.cluster=8",
+    "cholesky.method=resident",
+    "cholesky.method=wavefront",
+    "triangular.method=relay",
+    "triangular.method=many,triangular.leaf=64",
+];
 
 /// The batch, rows, columns and right-hand sides at a size.
 type Ray = fn(usize) -> [usize; 4];
@@ -37,7 +51,7 @@ pub struct Path {
 pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usize) -> Vec<Path> {
     let rays = SQUARE_RAYS.iter().chain(OBLONG_RAYS.iter().filter(|_| task.is_rectangular()));
     let mut paths = Vec::new();
-    for (ray, tuning) in rays.flat_map(|ray| TUNINGS.map(|tuning| (ray, tuning))) {
+    for (ray, tuning) in rays.flat_map(|ray| TUNINGS.iter().map(move |&tuning| (ray, tuning))) {
         let at = |size| {
             let [batch, rows, columns, sides] = ray(size);
             Problem { sides, tuning, ..Problem::new(task, arithmetic, [batch, rows, columns]) }

@@ -21,6 +21,11 @@ pub fn accurate<T: Real>(problem: &Problem, subject: &Subject, placement: Placem
     judge(problem, &matrices, &inputs, &results, |index| Some(kind(index)))
 }
 
+/// The outputs and statuses of `problem` on `inputs` of its shapes.
+pub fn solve<T: Real>(problem: &Problem, subject: &Subject, inputs: &[Array3<T>]) -> Result<Results<T>> {
+    Rig::new(problem, subject, Placement::Guarded)?.run(subject, inputs)
+}
+
 /// Judges each matrix to which `kind` gives a kind.
 pub fn judge<T: Real>(
     problem: &Problem,

@@ -3,7 +3,7 @@
 use super::memory::Placement::{self, *};
 use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
-use super::{Case, Property, failures, known};
+use super::{Case, Property, failures, known, primitives};
 use crate::task::Task;
 use crate::{Device, QrMode};
 use rayon::prelude::*;
@@ -54,11 +54,15 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
     }
-    let mut seen = HashSet::new();
+    // The first path of a task to launch a kernel is given every property. Any other default path is tried at its ends.
+    let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
     for path in all_paths(subject, budget.problem) {
-        let Problem { task, arithmetic, .. } = path.first;
-        if seen.insert((task, arithmetic == Arithmetic::Double, path.kernels.clone())) {
+        let task = path.first.task;
+        let is_first = path.kernels.iter().filter(|&&kernel| launched.insert((task, kernel))).count() > 0;
+        if is_first {
             cases.extend(properties(&path, budget.path));
+        }
+        if is_first || path.first.tuning.is_empty() && tried.insert((task, path.kernels.clone())) {
             cases.extend([Some(path.first), path.last].into_iter().flatten().map(accurate));
         }
     }
@@ -212,11 +216,12 @@ fn fixed(device: Device) -> Vec<Case> {
 
 /// The cases of kernels that no operation launches.
 fn own_kernels(device: Device) -> Vec<Case> {
-    if device == Device::cpu() {
-        return Vec::new();
-    }
-    vec![
+    let Some(limits) = device.limits() else { return Vec::new() };
+    let mut cases = vec![
         Case::Known("audit", Arithmetic::FULL, known::audit::<f32>),
         Case::Known("audit", Arithmetic::Double, known::audit::<f64>),
-    ]
+        Case::Known("primitives", Arithmetic::FULL, primitives::portable),
+    ];
+    cases.extend(limits.hopper.then_some(Case::Known("hopper-primitives", Arithmetic::FULL, primitives::hopper)));
+    cases
 }

@@ -6,7 +6,7 @@
 use super::problem::{Arithmetic, Problem};
 use crate::task::Task;
 use crate::verify::{self, Measure, dense};
-use crate::{Precision, Real};
+use crate::{Precision, QrMode, Real};
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use std::cell::LazyCell;
@@ -28,13 +28,17 @@ fn allowance(arithmetic: Arithmetic) -> f64 {
 pub fn judge<T: Real>(problem: &Problem, matrix: ArrayView2<T>, measures: &[Measure]) -> Result<()> {
     let allowance = allowance(problem.arithmetic);
     let (long, short) = (matrix.nrows().max(matrix.ncols()) as f64, matrix.nrows().min(matrix.ncols()) as f64);
-    let textbook = LazyCell::new(|| textbook(problem.task.is_rectangular(), matrix));
+    let textbook = LazyCell::new(|| textbook(problem.task, matrix));
     for measure in measures {
         let Measure { name, ratio, .. } = *measure;
         ensure!(ratio <= LAPACK_MARK * allowance, "the {name} ratio is {ratio:.3e}");
-        // The textbook algorithm is slow, and errors of a few ε pass whatever it would give.
-        let few = if name == "orthogonality" { short.max(MULTIPLE) } else { MULTIPLE };
-        if ratio * long > few * allowance {
+        // What plain arithmetic typically leaves passes without running it: that is slow, and may be lucky.
+        let typical = match (name, problem.task) {
+            ("orthogonality", _) => 2.0 + short / MULTIPLE,
+            (_, Task::Qr { mode: QrMode::R, .. }) => 2.0, // Both factors of Rᵀ·R bring their errors.
+            _ => 1.0,
+        };
+        if ratio * long > MULTIPLE * allowance * typical {
             let is_factorisation = matches!(problem.task, Task::Geqrf | Task::Qr { .. } | Task::Cholesky { .. });
             let like = |plain: &&Measure| if is_factorisation { plain.name == name } else { plain.gate.is_none() };
             let plain = textbook.iter().find(like).map_or(0.0, |plain| plain.ratio);
@@ -48,8 +52,15 @@ pub fn judge<T: Real>(problem: &Problem, matrix: ArrayView2<T>, measures: &[Meas
 }
 
 /// The measures of a plain factorisation of `a`. The first without a gate is the residual of its worst column.
-fn textbook<T: Real>(is_rectangular: bool, a: ArrayView2<T>) -> Vec<Measure> {
-    let (task, outputs) = if is_rectangular { (Task::Geqrf, householder(a)) } else { (Task::CHOLESKY, cholesky(a)) };
+fn textbook<T: Real>(task: Task, a: ArrayView2<T>) -> Vec<Measure> {
+    let (task, outputs) = match task {
+        Task::Qr { mode: QrMode::R, .. } => {
+            let r = householder(a)[0].slice(s![..a.nrows().min(a.ncols()), ..]).triu(0);
+            (Task::Qr { mode: QrMode::R, positive: false }, vec![r])
+        }
+        _ if task.is_rectangular() => (Task::Geqrf, householder(a)),
+        _ => (Task::CHOLESKY, cholesky(a)),
+    };
     let outputs: Vec<_> = outputs.into_iter().map(|output| output.insert_axis(Axis(0))).collect();
     verify::each(task, &[a.insert_axis(Axis(0)).to_owned()], &outputs).remove(0)
 }
