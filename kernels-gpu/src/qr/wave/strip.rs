@@ -30,8 +30,8 @@ fn first_row() -> u32 {
 impl Strip {
     /// The first 64 columns of `source`, padded with zeros.
     pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) -> Self {
-        let in_pairs = source.column_stride == 1
-            && (source.origin.address() / 4 | source.row_stride as u64 | u64::from(source.columns.min(WIDTH))) % 2 == 0;
+        let offsets = (source.origin.address() / 4) | source.row_stride as u64 | u64::from(source.columns.min(WIDTH));
+        let in_pairs = source.column_stride == 1 && offsets.is_multiple_of(2);
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
             if place.slots_from(0).contains(&(slot as u32)) {
@@ -68,7 +68,7 @@ impl Strip {
         }
         let largest = largest_in_quad(largest);
         let of_group = |group: u32| field!(memory.largest).at(group).at(first_column());
-        if lane_id() % 4 == 0 {
+        if lane_id().is_multiple_of(4) {
             of_group(place.warpgroup()).cast().store(largest);
         }
         place.synchronize();
@@ -84,7 +84,7 @@ impl Strip {
         for c in 0..2 {
             let largest = f32::from_bits(largest[c]);
             let shift = SCALED_EXPONENT - largest.exponent();
-            if place.warpgroup() == 0 && lane_id() % 4 == 0 {
+            if place.warpgroup() == 0 && lane_id().is_multiple_of(4) {
                 let unscale = if largest.finite() { f32::power_of_two(-shift) } else { f32::NAN };
                 field!(memory.unscale).at(first_column() + c as u32).store(unscale);
             }
