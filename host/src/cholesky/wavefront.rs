@@ -43,7 +43,7 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
     let cadence = plan.tuning.get("cholesky.cadence")?.map_or(cadence_for(matrices, resident_blocks), NonZeroU32::get);
-    let part = plan.tuning.get("cholesky.part")?.map_or(8, NonZeroU32::get);
+    let part = plan.tuning.get("cholesky.part")?.map_or(4, NonZeroU32::get);
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
@@ -79,7 +79,7 @@ pub fn factor<T: Real>(
 
 /// Groups of columns pay once the slabs of one matrix no longer fit in L2.
 fn group_for(tiling: Tiling) -> u32 {
-    if tiling.tiles > 48 { 4 } else { 1 }
+    if tiling.tiles > 96 { 4 } else { 1 }
 }
 
 /// Publishing early shortens the chain, but stalls the publisher. It pays when blocks would otherwise be idle.

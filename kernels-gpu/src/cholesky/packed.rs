@@ -17,7 +17,8 @@ pub trait Packing: Product {
 
     fn words(row: Self::Right) -> [Self::Word; 2];
     fn as_right(row: [Self::Word; 2]) -> Self::Right;
-    fn as_left(rows: [[Self::Word; 2]; 2]) -> Self::Left;
+    /// The sign makes these other values than the stored ones, or ptxas would reorder them anew for each product.
+    fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left;
 }
 
 impl Packing for SplitF16 {
@@ -31,8 +32,8 @@ impl Packing for SplitF16 {
         Parts { high, low }
     }
 
-    fn as_left([upper, lower]: [[Self::Word; 2]; 2]) -> Self::Left {
-        let part = |i: usize| [upper[i][0], lower[i][0], upper[i][1], lower[i][1]];
+    fn as_negated_left([upper, lower]: [[Self::Word; 2]; 2]) -> Self::Left {
+        let part = |i: usize| [upper[i][0], lower[i][0], upper[i][1], lower[i][1]].map(|pair| pair ^ 0x8000_8000);
         Parts { high: part(0), low: part(1) }
     }
 }
@@ -48,8 +49,8 @@ impl<const HOPPER: bool> Packing for F64<HOPPER> {
         row
     }
 
-    fn as_left(rows: [[Self::Word; 2]; 2]) -> Self::Left {
-        let [upper, lower] = rows.map(|[first, second]| [first[0], first[1], second[0], second[1]]);
+    fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left {
+        let [upper, lower] = rows.map(|[first, second]| [-first[0], -first[1], -second[0], -second[1]]);
         Self::left(upper, lower)
     }
 }
@@ -83,20 +84,12 @@ impl<P: Packing> Packed<P> {
         }
     }
 
-    /// `sum + self·otherᵀ`.
-    pub fn add_product(&self, other: &Self, sum: Block<P::Scalar>) -> Block<P::Scalar> {
-        Block([0, 1].map(|half| {
-            let [[p, q], [u, v]] = sum.0[half];
-            let [p, q, u, v] = P::add_all([p, q, u, v], &[P::as_left(self.0)], &[P::as_right(other.0[half])]);
-            [[p, q], [u, v]]
-        }))
-    }
-
     /// `block − self·otherᵀ`.
     pub fn subtract_product(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
         Block([0, 1].map(|half| {
-            let product = P::add([P::Scalar::ZERO; 4], &P::as_left(self.0), &P::as_right(other.0[half]));
-            [0, 1].map(|r| [0, 1].map(|e| block.0[half][r][e] - product[2 * r + e]))
+            let [[p, q], [u, v]] = block.0[half];
+            let [p, q, u, v] = P::add_all([p, q, u, v], &[P::as_negated_left(self.0)], &[P::as_right(other.0[half])]);
+            [[p, q], [u, v]]
         }))
     }
 }

@@ -26,7 +26,7 @@ pub struct Strip<P: Packing, const BLOCKS: usize> {
 }
 
 impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
-    /// The scaled rows in `staging`, less `sums`.
+    /// The scaled rows in `staging`, plus `sums`.
     pub fn new(
         staging: Shared<Staging<P::Scalar, BLOCKS>>,
         scales: Scales<P::Scalar>,
@@ -43,7 +43,7 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
                 for i in 0..4 {
                     let (r, e) = (i / 2, i % 2);
                     let sum = &mut block.0[half][r][e];
-                    *sum = (a[half][r][e] * row_scales[r]).fma(column_scales[e], -*sum);
+                    *sum = (a[half][r][e] * row_scales[r]).fma(column_scales[e], *sum);
                 }
             }
         }

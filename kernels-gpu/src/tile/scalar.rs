@@ -33,7 +33,7 @@ pub trait Scalar:
     fn square_root(self) -> Self;
     /// `1 / √self` to about two ulps. For f32, subnormal input counts as zero.
     fn quick_inverse_root(self) -> Self;
-    /// `1 / self` to about one ulp. For f32, subnormal input and output count as zero.
+    /// `1 / self` to about one ulp. Subnormal input and output count as zero.
     fn quick_reciprocal(self) -> Self;
     fn magnitude(self) -> Self;
     /// The larger of the two, ignoring NaN.

@@ -229,7 +229,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         }
     }
 
-    /// The strip of `A − sums`.
+    /// The strip of `A + sums`.
     fn strip(&self, sums: [Block<P::Scalar>; BLOCKS]) -> Strip<P, BLOCKS> {
         let private = self.private;
         let staging = field!(private.staging);

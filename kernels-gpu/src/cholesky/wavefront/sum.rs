@@ -1,4 +1,4 @@
-//! `Σ Lᵢₖ·Lⱼₖᵀ` over the slabs to the left of a tile: nearly all the arithmetic of a large matrix.
+//! `−Σ Lᵢₖ·Lⱼₖᵀ` over the slabs to the left of a tile: nearly all the arithmetic of a large matrix.
 
 use super::ring::{Ring, Stage};
 use crate::cholesky::block::Block;
@@ -36,7 +36,7 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
         let [rows, columns] = terms.factors(slot.contents);
         let mine = Packed::<P>::load(rows.at(terms.warp));
         for (index, sum) in (0..).zip(&mut sums) {
-            *sum = mine.add_product(&Packed::load(columns.at(index)), *sum);
+            *sum = mine.subtract_product(&Packed::load(columns.at(index)), *sum);
         }
         slot.leave();
     }
@@ -74,7 +74,7 @@ pub fn by_warpgroups(stages: &mut Ring<Stage<SplitF16, 8>>, terms: Terms) -> [Bl
         in_use.leave();
         let part = part.values();
         for i in 0..64 {
-            sums[i / 8].0[i / 4 % 2][i / 2 % 2][i % 2] += part[i];
+            sums[i / 8].0[i / 4 % 2][i / 2 % 2][i % 2] -= part[i];
         }
     }
     sums

@@ -15,7 +15,8 @@ pub fn rsqrt_f32(x: f32) -> f32 {
 }
 
 pub fn reciprocal_f64(x: f64) -> f64 {
-    1.0 / x
+    let flushed = |x: f64| if x.is_subnormal() { 0f64.copysign(x) } else { x };
+    flushed(1.0 / flushed(x))
 }
 
 pub fn rsqrt_f64(x: f64) -> f64 {

@@ -8,13 +8,19 @@ unsafe extern "unadjusted" {
     pub safe fn reciprocal_f32(x: f32) -> f32;
     #[link_name = "llvm.nvvm.rsqrt.approx.ftz.f"]
     pub safe fn rsqrt_f32(x: f32) -> f32;
+    #[link_name = "llvm.nvvm.rcp.approx.ftz.d"]
+    safe fn rough_reciprocal_f64(x: f64) -> f64;
     #[link_name = "llvm.nvvm.rsqrt.approx.d"]
     pub safe fn rsqrt_f64(x: f64) -> f64;
 }
 
+/// Division has a branch for subnormals, which would keep ptxas from overlapping it with anything.
 #[inline(always)]
 pub fn reciprocal_f64(x: f64) -> f64 {
-    1.0 / x
+    let rough = rough_reciprocal_f64(x);
+    let error = fma_f64(-x, rough, 1.0);
+    // The 20 correct bits become 60. The estimate is already right where x is zero or infinite.
+    if error.abs() < 0.5 { fma_f64(fma_f64(error, error, error), rough, rough) } else { rough }
 }
 
 #[inline(always)]
