@@ -20,7 +20,7 @@ pub const TUNINGS: &[&str] = &[
     "cholesky.method=resident",
     "cholesky.method=wavefront",
     "triangular.method=relay",
-    "triangular.method=many,triangular.leaf=64",
+    "triangular.method=many,triangular.leaf=10",
 ];
 
 /// The batch, rows, columns and right-hand sides at a size.

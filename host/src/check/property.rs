@@ -49,7 +49,8 @@ pub fn judge<T: Real>(
                     "a column with no tail was reflected"
                 );
             }
-            yardstick::judge(problem, matrices.index_axis(Axis(0), index), measures)
+            let inputs: Vec<_> = inputs.iter().map(|input| input.index_axis(Axis(0), index)).collect();
+            yardstick::judge(problem, matrices.index_axis(Axis(0), index), &inputs, measures)
         };
         judge().with_context(|| format!("matrix {index}, {kind:?}"))?;
     }

@@ -8,7 +8,7 @@ use crate::task::Task;
 use crate::verify::{self, Measure, dense};
 use crate::{Precision, QrMode, Real};
 use anyhow::{Result, ensure};
-use ndarray::{Array1, Array2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
 use std::cell::LazyCell;
 
 /// LAPACK's mark of 30 counts in units of ε/2.
@@ -24,24 +24,26 @@ fn allowance(arithmetic: Arithmetic) -> f64 {
     }
 }
 
-/// Fails if any of the `measures` of the result for `matrix` is too large.
-pub fn judge<T: Real>(problem: &Problem, matrix: ArrayView2<T>, measures: &[Measure]) -> Result<()> {
+/// Fails if any of the `measures` of one result is too large. `inputs` are the task's, for `matrix`.
+pub fn judge<T: Real>(
+    problem: &Problem,
+    matrix: ArrayView2<T>,
+    inputs: &[ArrayView2<T>],
+    measures: &[Measure],
+) -> Result<()> {
     let allowance = allowance(problem.arithmetic);
     let (long, short) = (matrix.nrows().max(matrix.ncols()) as f64, matrix.nrows().min(matrix.ncols()) as f64);
-    let textbook = LazyCell::new(|| textbook(problem.task, matrix));
-    for measure in measures {
-        let Measure { name, ratio, .. } = *measure;
+    let textbook = LazyCell::new(|| textbook(problem.task, matrix, inputs));
+    for (place, &Measure { name, ratio, .. }) in measures.iter().enumerate() {
         ensure!(ratio <= LAPACK_MARK * allowance, "the {name} ratio is {ratio:.3e}");
-        // What plain arithmetic typically leaves passes without running it: that is slow, and may be lucky.
+        // What plain arithmetic typically leaves, in units of ε, passes without running it: that is slow, and may be lucky.
         let typical = match (name, problem.task) {
             ("orthogonality", _) => 2.0 + short / MULTIPLE,
             (_, Task::Qr { mode: QrMode::R, .. }) => 2.0, // Both factors of Rᵀ·R bring their errors.
             _ => 1.0,
         };
         if ratio * long > MULTIPLE * allowance * typical {
-            let is_factorisation = matches!(problem.task, Task::Geqrf | Task::Qr { .. } | Task::Cholesky { .. });
-            let like = |plain: &&Measure| if is_factorisation { plain.name == name } else { plain.gate.is_none() };
-            let plain = textbook.iter().find(like).map_or(0.0, |plain| plain.ratio);
+            let plain = textbook[place];
             ensure!(
                 plain.is_finite() && ratio <= MULTIPLE * allowance * plain,
                 "the {name} ratio is {ratio:.3e}, where plain arithmetic gives {plain:.3e}"
@@ -51,52 +53,70 @@ pub fn judge<T: Real>(problem: &Problem, matrix: ArrayView2<T>, measures: &[Meas
     Ok(())
 }
 
-/// The measures of a plain factorisation of `a`. The first without a gate is the residual of its worst column.
-fn textbook<T: Real>(task: Task, a: ArrayView2<T>) -> Vec<Measure> {
-    let (task, outputs) = match task {
-        Task::Qr { mode: QrMode::R, .. } => {
-            let r = householder(a)[0].slice(s![..a.nrows().min(a.ncols()), ..]).triu(0);
-            (Task::Qr { mode: QrMode::R, positive: false }, vec![r])
+/// The ratios that plain arithmetic gives. A solution is held to the worst column of the factorisation behind it.
+fn textbook<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> Vec<f64> {
+    let (rows, columns) = a.dim();
+    let outputs = match (task, inputs) {
+        (Task::Geqrf, _) => householder(a).into(),
+        (Task::Qr { mode, .. }, _) => {
+            let ([h, tau], kept) = (householder(a), if mode == QrMode::Complete { rows } else { rows.min(columns) });
+            let identity = Array2::from_shape_fn((rows, kept), |(i, j)| if i == j { T::ONE } else { T::ZERO });
+            let q = (mode != QrMode::R).then(|| apply_q(h.view(), tau.view(), false, identity.view()));
+            q.into_iter().chain([h.slice(s![..kept, ..]).triu(0)]).collect()
         }
-        _ if task.is_rectangular() => (Task::Geqrf, householder(a)),
-        _ => (Task::CHOLESKY, cholesky(a)),
+        (Task::ApplyQ { transposed, right: false }, &[h, tau, c]) => vec![apply_q(h, tau, transposed, c)],
+        (Task::ApplyQ { transposed, .. }, &[h, tau, c]) => vec![apply_q(h, tau, !transposed, c.t()).reversed_axes()],
+        (Task::Cholesky { upper }, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
+        (Task::Lstsq, _) => return vec![textbook(Task::Geqrf, a, &[a])[2]; 3],
+        _ => return vec![textbook(Task::CHOLESKY, a, &[a])[1]],
     };
+    let inputs: Vec<_> = inputs.iter().map(|input| input.insert_axis(Axis(0)).to_owned()).collect();
     let outputs: Vec<_> = outputs.into_iter().map(|output| output.insert_axis(Axis(0))).collect();
-    verify::each(task, &[a.insert_axis(Axis(0)).to_owned()], &outputs).remove(0)
+    verify::each(task, &inputs, &outputs)[0].iter().map(|measure| measure.ratio).collect()
 }
 
 /// H and tau, as by LAPACK's `geqr2`.
-fn householder<T: Real>(a: ArrayView2<T>) -> Vec<Array2<T>> {
+fn householder<T: Real>(a: ArrayView2<T>) -> [Array2<T>; 2] {
     let mut h = a.as_standard_layout().into_owned();
-    let mut taus = Array2::from_elem((a.nrows().min(a.ncols()), 1), T::ZERO);
-    for j in 0..taus.len() {
-        let column = dense::widen(h.slice(s![j.., j..=j]));
-        if column.iter().skip(1).all(|&value| value == 0.0) {
-            continue;
+    let mut tau = Array2::from_elem((a.nrows().min(a.ncols()), 1), T::ZERO);
+    for j in 0..tau.len() {
+        let (mut column, rest) = h.slice_mut(s![j.., j..]).split_at(Axis(1), 1);
+        let wide = dense::widen(column.view());
+        if wide.iter().skip(1).any(|&value| value != 0.0) {
+            let head = wide[[0, 0]];
+            let beta = -dense::column_lengths(wide.view())[0].copysign(head);
+            column.zip_mut_with(&wide, |value, wide| *value = T::from_f64(wide / (head - beta)));
+            (column[[0, 0]], tau[[j, 0]]) = (T::from_f64(beta), T::from_f64((beta - head) / beta));
+            reflect(column.column(0), tau[[j, 0]], rest);
         }
-        let (head, length) = (column[[0, 0]], dense::column_lengths(column.view())[0]);
-        let beta = -length.copysign(head);
-        let tau = T::from_f64((beta - head) / beta);
-        let mut v = column.column(0).mapv(|value| T::from_f64(value / (head - beta)));
-        v[0] = T::ONE;
-
-        let mut rest = h.slice_mut(s![j.., j + 1..]);
-        let mut weights = Array1::from_elem(rest.ncols(), T::ZERO);
-        for (row, &v) in rest.outer_iter().zip(&v) {
-            weights.zip_mut_with(&row, |weight, &value| *weight += v * value);
-        }
-        for (mut row, &v) in rest.outer_iter_mut().zip(&v) {
-            row.zip_mut_with(&weights, |value, &weight| *value -= tau * v * weight);
-        }
-        v[0] = T::from_f64(beta);
-        h.slice_mut(s![j.., j]).assign(&v);
-        taus[[j, 0]] = tau;
     }
-    vec![h, taus]
+    [h, tau]
+}
+
+/// Q·c or Qᵀ·c, one reflector at a time.
+fn apply_q<T: Real>(h: ArrayView2<T>, tau: ArrayView2<T>, transposed: bool, c: ArrayView2<T>) -> Array2<T> {
+    let mut c = c.as_standard_layout().into_owned();
+    for step in 0..tau.len() {
+        let j = if transposed { step } else { tau.len() - 1 - step };
+        reflect(h.slice(s![j.., j]), tau[[j, 0]], c.slice_mut(s![j.., ..]));
+    }
+    c
+}
+
+/// `c −= τ·v·vᵀ·c`, where v is `column` with 1 for its first entry.
+fn reflect<T: Real>(column: ArrayView1<T>, tau: T, mut c: ArrayViewMut2<T>) {
+    let v = || [T::ONE].into_iter().chain(column.iter().copied().skip(1));
+    let mut weights = Array1::from_elem(c.ncols(), T::ZERO);
+    for (row, v) in c.outer_iter().zip(v()) {
+        weights.zip_mut_with(&row, |weight, &value| *weight += v * value);
+    }
+    for (mut row, v) in c.outer_iter_mut().zip(v()) {
+        row.zip_mut_with(&weights, |value, &weight| *value -= tau * v * weight);
+    }
 }
 
 /// L, by outer products, from the lower triangle of `a`.
-fn cholesky<T: Real>(a: ArrayView2<T>) -> Vec<Array2<T>> {
+fn cholesky<T: Real>(a: ArrayView2<T>) -> Array2<T> {
     let mut l = a.as_standard_layout().into_owned();
     for j in 0..l.nrows() {
         let pivot = l[[j, j]].square_root();
@@ -108,5 +128,5 @@ fn cholesky<T: Real>(a: ArrayView2<T>) -> Vec<Array2<T>> {
         l.slice_mut(s![j.., j]).assign(&column.slice(s![j..]));
         l.slice_mut(s![j, j + 1..]).fill(T::ZERO);
     }
-    vec![l]
+    l
 }
