@@ -17,11 +17,7 @@ pub use property::solve;
 pub use suite::{cases, for_each_kernel};
 
 use crate::Real;
-use crate::device::Program;
-use crate::plan::{Launches, Step};
 use anyhow::{Result, anyhow};
-use kernels_gpu::entry::{Grid, KERNELS};
-use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
@@ -100,14 +96,6 @@ impl fmt::Display for Case {
             Case::Known(name, arithmetic, _) => write!(out, "known/{arithmetic}/{name}"),
         }
     }
-}
-
-/// Has a GPU's driver compile the kernels of `cases` side by side, rather than each when its first case comes.
-pub fn compile(cases: &[Case], subject: &Subject) -> crate::Result<()> {
-    let names: BTreeSet<_> = cases.par_iter().flat_map_iter(|case| case.kernels(subject)).collect();
-    let step = |&kernel| Step::Launch { kernel, grid: Grid::blocks(1), with_arguments: Box::new(|_, _| ()) };
-    let steps = KERNELS.iter().filter(|kernel| names.contains(kernel.name)).map(step).collect();
-    Program::new(subject.device, Launches { steps, workspace_bytes: 0 }, &subject.tuning).map(drop)
 }
 
 /// Runs `cases` on as many threads as rayon has, and gives each outcome to `report` as it comes.

@@ -56,11 +56,6 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         return Ok(Outcome::Success);
     }
 
-    if subject.device.is_gpu() {
-        let (start, _progress) = (Instant::now(), Progress::clock("compiling the kernels"));
-        check::compile(&cases, &subject)?;
-        note(format_args!("the driver compiled the kernels in {:.1} s", start.elapsed().as_secs_f64()));
-    }
     let (start, failed) = (Instant::now(), Mutex::new(Vec::new()));
     let progress = Progress::new("checking", cases.len());
     check::run(&cases, &subject, |case, outcome| {
