@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy
@@ -12,6 +14,7 @@ from ._native import Call
 from ._operations import OPERATIONS, Settings, Shape
 
 Arrays = Sequence[Any]
+_SHAPE = attrgetter("shape")
 
 
 class Library(ABC):
@@ -25,18 +28,18 @@ class Library(ABC):
         """The array as float32 if it is a narrower float, and otherwise itself."""
 
     @abstractmethod
-    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
-        """A new row-major array on the device of `like`."""
+    def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
+        """A new row-major array on the device of `like`, and by default of its type."""
 
     @abstractmethod
-    def capsule(self, array: Any) -> object:
+    def capsule(self, array: Any, /) -> object:
         """The array's DLPack capsule. Nothing is synchronised, since the work goes on the library's own stream."""
 
     @abstractmethod
-    def address(self, array: Any) -> int: ...
+    def address(self, array: Any, /) -> int: ...
 
     @abstractmethod
-    def stream(self, array: Any) -> int:
+    def stream(self, array: Any, /) -> int:
         """The current stream of the array's device."""
 
     def store(self, out: Any, result: Any) -> None:
@@ -47,22 +50,18 @@ class Library(ABC):
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """The outputs of an operation on float32 or float64 inputs."""
-        operation, first = OPERATIONS[name], inputs[0]
-        shape, last = first.shape, inputs[-1].shape
-        batch = tuple(shape[:-2])
+        first = inputs[0]
+        batch, shapes, has_info = _outputs(name, *map(_SHAPE, inputs))
         if len(inputs) > 1 or len(batch) > 1:
-            batch = broadcast_batch(inputs)
             inputs = [self._with_one_batch_axis(array, batch) for array in inputs]
-        call = Call(name, settings, [self.capsule(array) for array in inputs])
+        call = Call(name, settings, [*map(self.capsule, inputs)])
 
-        shapes = operation.shapes(shape[-2], shape[-1], last[-2], last[-1])
-        outputs = [self.empty(first, batch + own, first.dtype) for own in shapes]
-        if operation.has_info:
+        outputs = [self.empty(first, shape) for shape in shapes]
+        if has_info:
             outputs.append(self.empty(first, batch, self.module.int32))
         size = call.workspace_bytes
         workspace = self.empty(first, (size,), self.module.uint8) if size else None
-        addresses = [self.address(output) for output in outputs]
-        call.run(addresses, self.address(workspace) if size else 0, self.stream(first))
+        call.run([*map(self.address, outputs)], self.address(workspace) if size else 0, self.stream(first))
 
         if name == "lstsq":
             outputs[1] *= outputs[1]  # torch gives the squares of the residuals' norms.
@@ -80,14 +79,15 @@ class Library(ABC):
         return array if array.ndim == 3 else array.reshape((math.prod(batch), *matrix))
 
 
-def broadcast_batch(inputs: Arrays) -> Shape:
-    batches = [tuple(array.shape[:-2]) for array in inputs]
-    if batches.count(batches[0]) == len(batches):
-        return batches[0]
+@lru_cache(maxsize=1024)
+def _outputs(name: str, *inputs: Shape) -> tuple[Shape, list[Shape], bool]:
+    """The batch axes and the outputs' shapes for inputs of these shapes, and whether statuses follow."""
+    operation, batches = OPERATIONS[name], [tuple(shape[:-2]) for shape in inputs]
     try:
-        return numpy.broadcast_shapes(*batches)
+        batch = numpy.broadcast_shapes(*batches)
     except ValueError:
         raise RuntimeError(f"trifactor: the batch axes {batches} do not broadcast") from None
+    return batch, [batch + own for own in operation.shapes(*inputs[0][-2:], *inputs[-1][-2:])], operation.has_info
 
 
 class NumPy(Library):
@@ -98,17 +98,17 @@ class NumPy(Library):
             return array
         return array.astype(f"=f{max(array.itemsize, 4)}", copy=False)
 
-    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
-        return self.module.empty(shape, dtype)
+    def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
+        return self.module.empty(shape, dtype or like.dtype)
 
-    def capsule(self, array: Any) -> object:
+    def capsule(self, array: Any, /) -> object:
         # This form of DLPack cannot describe an array that is read-only or misaligned, so those are copied.
         return numpy.require(array, requirements=["ALIGNED", "WRITEABLE"]).__dlpack__()
 
-    def address(self, array: Any) -> int:
+    def address(self, array: Any, /) -> int:
         return int(array.ctypes.data)
 
-    def stream(self, array: Any) -> int:
+    def stream(self, array: Any, /) -> int:
         return 0
 
 
@@ -116,13 +116,13 @@ class CuPy(NumPy):
     def __init__(self, cupy: Any) -> None:
         self.module = cupy
 
-    def capsule(self, array: Any) -> object:
+    def capsule(self, array: Any, /) -> object:
         return array.__dlpack__(stream=-1)
 
-    def address(self, array: Any) -> int:
+    def address(self, array: Any, /) -> int:
         return int(array.data.ptr)
 
-    def stream(self, array: Any) -> int:
+    def stream(self, array: Any, /) -> int:
         return int(self.module.cuda.get_current_stream().ptr)
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:

@@ -179,4 +179,4 @@ def _least_squares(caller: str, A: Any, B: Any, settings: Settings) -> tuple[Lib
 
 def _nothing(library: Library, like: Any) -> Any:
     """torch's stand-in for a result that was not computed."""
-    return library.empty(like, (0,), like.dtype)
+    return library.empty(like, (0,))

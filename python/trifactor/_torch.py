@@ -21,18 +21,15 @@ _SETTINGS = "str precision, bool upper, bool transposed, bool right, bool unit_d
 
 class Torch(Library):
     module = torch
+    capsule = staticmethod(to_dlpack)
+    address = staticmethod(Tensor.data_ptr)
 
     def widened(self, array: Tensor) -> Tensor:
         return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
 
-    def empty(self, like: Tensor, shape: Shape, dtype: torch.dtype) -> Tensor:
-        return like.new_empty(shape, dtype=dtype)
-
-    def capsule(self, array: Tensor) -> object:
-        return to_dlpack(array)
-
-    def address(self, array: Tensor) -> int:
-        return array.data_ptr()
+    def empty(self, like: Tensor, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
+        # torch parses the shape sooner as a keyword.
+        return like.new_empty(size=shape, dtype=dtype) if dtype else like.new_empty(size=shape)
 
     def stream(self, array: Tensor) -> int:
         # The public `current_stream` builds an object, which takes as long as a launch.
@@ -49,7 +46,7 @@ class Torch(Library):
                 return _as_tuple(_FUNCTIONS[name](*inputs, *settings))
             if _is_unobserved(inputs):
                 return Library.compute(self, name, inputs, settings)
-        return _as_tuple(getattr(torch.ops.trifactor, name)(*inputs, *settings))
+        return _as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
 
 
 TORCH = Torch()
@@ -105,11 +102,14 @@ def _register(name: str) -> Callable[..., Any]:
 
     tensors = ", ".join(f"Tensor {input_name}" for input_name in operation.inputs)
     results = f"({', '.join(['Tensor'] * output_count)})" if output_count > 1 else "Tensor"
-    schema = f"({tensors}, {_SETTINGS}) -> {results}"
-    operator = torch.library.custom_op(f"trifactor::{name}", run, mutates_args=(), schema=schema)
-    operator.register_fake(fake)
-    operator.register_vmap(batched)
-    operator.register_autograd(backward, setup_context=save)
+    # `custom_op` would import torch's compiler on the first call, which takes seconds.
+    qualified = f"trifactor::{name}"
+    torch.library.define(qualified, f"({tensors}, {_SETTINGS}) -> {results}", tags=[torch.Tag.pt2_compliant_tag])
+    torch.library.impl(qualified, "default", run)
+    torch.library.register_fake(qualified, fake)
+    torch.library.register_vmap(qualified, batched)
+    torch.library.register_autograd(qualified, backward, setup_context=save)
+    operator = getattr(torch.ops.trifactor, name).default
 
     # torch.func refuses the function that `register_autograd` makes, and forward mode would ignore it in silence.
     members = {"forward": lambda *arguments: operator(*arguments), "setup_context": save, "backward": backward}
