@@ -208,3 +208,45 @@ fn a_closed_pipe_loses_neither_the_file_nor_the_exit_code() {
     }
     assert_close(&folder.load("l.csv"), array![[2.0]], 0.0);
 }
+
+#[test]
+fn generated_matrices_are_factored_verified_and_timed() {
+    let folder = Folder::with(&[]);
+    let ratios = |seed: u32| {
+        let summary = folder.run(&format!("--n 20 --m 31 --batch 3 --family mixed --seed {seed} --json"), 0).json();
+        assert_eq!((&summary["shape"], &summary["status"]), (&json!([3, 31, 20]), &json!([0, 0, 0])));
+        assert!(summary["us"].as_f64().unwrap() > 0.0);
+        serde_json::from_value::<[f64; 2]>(summary["ratios"].clone()).unwrap()
+    };
+    assert!(ratios(1).iter().all(|&ratio| 0.0 < ratio && ratio < 1.0));
+    assert_eq!(ratios(1), ratios(1));
+    assert_ne!(ratios(1), ratios(2));
+    assert_eq!(folder.run("--n 0 --json", 0).json()["ratios"], json!([0.0, 0.0]));
+    assert!(folder.run("--n 2000000", 2).error.contains("bytes of memory"));
+}
+
+#[test]
+fn a_benchmark_prints_a_line_for_each_job_and_plots_them() {
+    let peer = r#"{"solver": "R&D", "batch": 2, "n": 9, "family": "dense", "us": 1500}"#;
+    let folder = Folder::with(&[("peer.jsonl", peer)]);
+    let printed = folder.run("bench cholesky --shape 2x9x9 --shape 1x5x5 --json --plot a.svg --beside peer.jsonl", 0);
+    let rows: Vec<Value> = printed.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(rows.iter().map(|row| &row["n"]).collect::<Vec<_>>(), [9, 5]);
+    assert!(rows.iter().all(|row| row["ratios"][0].as_f64().unwrap() < 1.0));
+    let plot = fs::read_to_string(folder.0.path().join("a.svg")).unwrap();
+    assert!(plot.contains(">2 × 9<") && plot.contains(">R&amp;D<") && plot.matches("<circle").count() == 2 + 3);
+
+    let job = &folder.run("bench everyday --job 8 --shape 3x8x2 --json", 0).json()["job"];
+    assert_eq!(job, &json!(["lstsq", "float32", 3, 8, 2, 1, "per-voxel fits"]));
+    for misuse in ["qr --n 33", "qr --job 12", "cholesky --shape 1x2x3", "qr --plot absent/a.svg", "qr --plot a.png"] {
+        assert!(folder.run(&format!("bench {misuse} --json"), 2).out.is_empty());
+    }
+}
+
+#[test]
+fn check_runs_the_chosen_cases_and_names_those_that_fail() {
+    let folder = Folder::with(&[]);
+    let line = "check --device emulator --only last-axis --dtype f64 --json";
+    assert_eq!(folder.run(line, 0).json(), json!({ "device": "emulator", "cases": 1, "failed": [] }));
+    assert_eq!(folder.run(&format!("{line} --tune seed=x"), 1).json()["failed"], json!(["known/f64/last-axis"]));
+}

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 enum Task {
     /// Compiles the kernels to the PTX in host/ptx, and leaves its text in target/ptx
     BuildPtx {
-        /// Builds only the kernels whose names start so; may be repeated
+        /// Builds only the kernels whose names start so; may be repeated. A full build may order their code otherwise
         #[arg(long, value_name = "PREFIX")]
         only: Vec<String>,
         /// Leaves host/ptx as it is, and fails if it differs from what was built

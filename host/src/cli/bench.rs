@@ -3,6 +3,7 @@
 use super::{Dtype, Options, Outcome, report};
 use crate::bench::plot::{self, Point};
 use crate::bench::{self, Case, Method, Settings, Suite, Timing, geometric_mean, three_digits};
+use crate::formats::Outputs;
 use crate::plan::Tuning;
 use crate::task::Task;
 use crate::terminal::{Progress, note, print};
@@ -10,6 +11,8 @@ use crate::{Device, Precision};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
+
+const SOLVER: &str = "trifactor";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -80,30 +83,34 @@ impl Arguments {
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
     let cases = arguments.cases(options.dtype)?;
     let peers = arguments.beside.iter().map(|path| read_points(path)).collect::<Result<Vec<_>>>()?;
+    if let Some(path) = &arguments.plot {
+        ensure!(path.extension().is_some_and(|it| it.eq_ignore_ascii_case("svg")), "--plot writes a .svg file");
+        Outputs::default().stage_text(path, "")?; // Finds a folder that cannot be written before the long run.
+    }
     let device = options.open_device()?;
     let tunings = if options.tune.is_empty() { vec![Tuning::default()] } else { options.tune.clone() };
-    let solver = |index: usize| if tunings.len() == 1 { "trifactor".into() } else { format!("tune {index}") };
-    let choices = |case| tunings.iter().map(move |tuning| choice(case, options, device, tuning.clone()));
+    let choices = |case| tunings.iter().map(|tuning| choice(case, options, device, tuning.clone())).collect::<Vec<_>>();
     if options.explain {
         for case in &cases {
-            choices(case).try_for_each(|choice| print(bench::explain(case, &choice)?))?;
+            choices(case).iter().try_for_each(|choice| print(bench::explain(case, choice)?))?;
         }
         return Ok(Outcome::Success);
     }
 
-    let tell = |line: String| if options.json { Ok(()) } else { print(line) };
-    tell(format!("{:<44}{:>13}  ratios", device.name(), "µs"))?;
+    let solvers: Vec<_> = match tunings.len() {
+        1 => vec![SOLVER.to_owned()],
+        count => (0..count).map(|index| format!("tune {index}")).collect(),
+    };
+    if !options.json {
+        print(format_args!("{:<44}{:>13}  ratios", device.name(), "µs"))?;
+    }
     let (mut outcome, mut points) = (Outcome::Success, Vec::new());
     let progress = Progress::new("timing", cases.len());
     for case in &cases {
-        let timings = bench::time(case, device, &choices(case).collect::<Vec<_>>(), arguments.settings())?;
-        for (index, timing) in timings.iter().enumerate() {
-            let row = row(arguments.suite, case, &solver(index), device, timing);
+        for (timing, solver) in bench::time(case, device, &choices(case), arguments.settings())?.iter().zip(&solvers) {
+            let row = row(arguments.suite, case, solver, device, timing);
             let point = point(&row).expect("a row names its job");
-            let ratios: String = timing.ratios().iter().map(|&ratio| format!("  {:<8}", three_digits(ratio))).collect();
-            let suffix = if tunings.len() == 1 { "" } else { &point.solver };
-            let line = format!("{:<44}{:>13.1}{ratios}  {suffix}", point.job, timing.microseconds);
-            print(if options.json { row.to_string() } else { line.trim_end().to_owned() })?;
+            print(if options.json { row.to_string() } else { line(&point, timing) })?;
             for (kernel, launches, microseconds) in &timing.kernels {
                 note(format_args!("    {kernel:<32}{launches:>6} ×{microseconds:>13.1}"));
             }
@@ -115,18 +122,32 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         progress.advance(1);
     }
 
-    for solver in (0..tunings.len()).map(solver) {
-        let times: Vec<_> = points.iter().filter(|it| it.solver == solver).map(|it| it.microseconds).collect();
+    for solver in &solvers {
+        let times: Vec<_> = points.iter().filter(|it| it.solver == *solver).map(|it| it.microseconds).collect();
         let line = format!("{:<44}{:>13.1}", format!("geometric mean of {solver}"), geometric_mean(&times));
         if options.json { note(line) } else { print(line)? }
     }
     if let Some(path) = &arguments.plot {
-        let jobs: Vec<_> = points.iter().map(|point| point.job.clone()).collect();
-        points.extend(peers.into_iter().flatten().filter(|peer| jobs.contains(&peer.job)));
         let title = format!("Time for the whole batch: the {} suite on {}", suite_name(arguments.suite), device.name());
-        std::fs::write(path, plot::svg(&title, &points)).with_context(|| format!("cannot write {}", path.display()))?;
+        draw(path, &title, points, peers.into_iter().flatten())?;
     }
     Ok(outcome)
+}
+
+/// Plots `points`, and those of `peers` that are of the same jobs.
+fn draw(path: &Path, title: &str, mut points: Vec<Point>, peers: impl Iterator<Item = Point>) -> Result<()> {
+    let peers: Vec<_> = peers.filter(|peer| points.iter().any(|point| point.job == peer.job)).collect();
+    points.extend(peers);
+    let mut outputs = Outputs::default();
+    outputs.stage_text(path, &plot::svg(title, &points))?;
+    outputs.commit()
+}
+
+/// One row of the table.
+fn line(point: &Point, timing: &Timing) -> String {
+    let ratios: String = timing.ratios().iter().map(|&ratio| format!("  {:<10}", three_digits(ratio))).collect();
+    let solver = if point.solver == SOLVER { "" } else { &point.solver };
+    format!("{:<44}{:>13.1}{ratios}  {solver}", point.job, timing.microseconds).trim_end().to_owned()
 }
 
 /// The library's options for `case`. As in the other commands, QR alone defaults to split-bf16.

@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments, n: usize, options: &Options) -> Result<Outcome
     let ratios = if batch == 0 { vec![0.0; 2] } else { timing.ratios() };
     if options.json {
         let mut summary = report::summary(device, case.type_name(), &shape, &timing.statuses);
-        summary["us"] = timing.microseconds.into();
+        summary["us"] = ((timing.microseconds * 1e3).round() / 1e3).into();
         summary["ratios"] = ratios.into();
         print(summary)?;
     } else {

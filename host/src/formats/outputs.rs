@@ -66,6 +66,17 @@ impl Outputs {
         })
     }
 
+    /// Writes `text` for `path`.
+    pub fn stage_text(&mut self, path: &Path, text: &str) -> Result<()> {
+        in_file(path, || {
+            let destination = destination(path)?;
+            let mut file = create_beside(&destination)?;
+            file.write_all(text.as_bytes())?;
+            self.staged.push((file.into_temp_path(), destination));
+            Ok(())
+        })
+    }
+
     /// Gives every file its real name. If one cannot have it, those before it are taken back.
     pub fn commit(self) -> Result<()> {
         let mut placed = Vec::new();
