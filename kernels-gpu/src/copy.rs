@@ -1,7 +1,6 @@
 //! Copies a matrix, or a triangle of it, between any two layouts. Whatever lies outside the source counts as zero.
 
 use crate::hw::thread::{block_idx_x, thread_idx_x};
-use crate::qr::blocked::panel::unit_lower;
 use crate::tile::{Batch, Scalar, divide};
 
 pub const THREADS: u32 = 256;
@@ -71,4 +70,13 @@ pub fn copy<T: Scalar>(job: Arguments<T>) {
         finite &= value.finite() | !target.contains(row, column);
     }
     job.status.matrix(matrix).origin.store_if(!finite & (job.status.first.rows > 0), -1);
+}
+
+/// An element of a unit lower triangle, given what is stored in its place.
+pub fn unit_lower<T: Scalar>(row: u32, column: u32, stored: T) -> T {
+    match (column < row, column == row) {
+        (true, _) => stored,
+        (_, true) => T::ONE,
+        _ => T::ZERO,
+    }
 }

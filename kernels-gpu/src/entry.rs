@@ -223,9 +223,9 @@ kernels! {
         => update::apply::<product::Double, product::Double>;
     qr_update_f64_hopper(update::Arguments<f64>): Hopper, threads update::THREADS, blocks 2, shared update::Memory<f64>
         => update::apply::<product::DoubleHopper, product::DoubleHopper>;
-    qr_expand_f32(update::ExpandArguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Square<f32>
+    qr_expand_f32(update::ExpandArguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
         => update::expand::<product::SplitTf32>;
-    qr_expand_f64(update::ExpandArguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Square<f64>
+    qr_expand_f64(update::ExpandArguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Memory<f64>
         => update::expand::<product::Double>;
     qr_triangle_f32(triangle::Arguments<f32>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f32>
         => triangle::form;

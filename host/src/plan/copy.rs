@@ -1,6 +1,6 @@
 //! Copies between layouts.
 
-use super::{Buffer, Builder, Operand};
+use super::{Builder, Operand};
 use crate::Real;
 use kernels_gpu::copy::{Arguments, DEPTH, THREADS};
 use kernels_gpu::entry::{self, Grid};
@@ -45,7 +45,7 @@ impl<T: Real> Transfer<T> {
         let width = target.columns.next_power_of_two().min(if by_rows(source) && by_rows(target) { 64 } else { 8 });
         let height = (THREADS * DEPTH) as usize / width;
         let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
-        let status = status.unwrap_or(Operand::contiguous(Buffer::Workspace, [0; 3]));
+        let status = status.unwrap_or(Operand::absent());
         plan.launch(plan.instance(&[&entry::copy_f32, &entry::copy_f64]), grid, move |at| Arguments {
             source: at.batch(source),
             target: at.batch(target),

@@ -42,6 +42,11 @@ impl<T> Operand<T> {
         Self::strided(buffer, shape, [(shape[1] * shape[2]) as isize, shape[2] as isize, 1])
     }
 
+    /// An operand with no elements.
+    pub fn absent() -> Self {
+        Self::contiguous(Buffer::Workspace, [0; 3])
+    }
+
     /// Batch, rows and columns.
     pub fn shape(&self) -> [usize; 3] {
         [self.batch, self.rows, self.columns]

@@ -43,24 +43,22 @@ pub fn explicit<T: Real>(
         return Ok(());
     }
     if forms_q_from_tree(plan, a)? && q.is_none_or(|q| q.columns == a.columns) {
-        plan.zero(status);
-        blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status)?;
-    } else {
-        plan.scoped(|plan| {
-            let (h, tau) = room_for_factors(plan, a);
-            let signs = positive.then_some(h);
-            if wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status)? {
-                if let Some(columns) = q.map(Operand::transposed) {
-                    Transfer { signs, ..Transfer::new(Part::All, columns, columns) }.plan(plan);
-                }
-            } else {
-                let reflectors = blocked::factor(plan, [a, h, tau], status, q.is_some())?;
-                q.map_or(Ok(()), |q| reflectors.form_q(plan, q, positive))?;
-            }
-            Transfer { signs, ..Transfer::new(Part::Upper, h, r) }.plan(plan);
-            Ok(())
-        })?;
+        return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
+    plan.scoped(|plan| {
+        let (h, tau) = room_for_factors(plan, a);
+        let signs = positive.then_some(h);
+        if wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status)? {
+            if let Some(columns) = q.map(Operand::transposed) {
+                Transfer { signs, ..Transfer::new(Part::All, columns, columns) }.plan(plan);
+            }
+        } else {
+            let reflectors = blocked::factor(plan, [a, h, tau], status, q.is_some())?;
+            q.map_or(Ok(()), |q| reflectors.form_q(plan, q, positive))?;
+        }
+        Transfer { signs, ..Transfer::new(Part::Upper, h, r) }.plan(plan);
+        Ok(())
+    })?;
     poison(plan, status, &[r, q.unwrap_or(r.nothing())]);
     Ok(())
 }

@@ -88,6 +88,22 @@ impl<T: Plain> Global<T> {
     }
 }
 
+impl<T: Plain> Global<T> {
+    /// Stores 4 or 8 bytes at once, for a running block to [`peek`](Self::peek_if) at. It orders nothing else.
+    #[inline(always)]
+    #[track_caller]
+    pub fn post_if(self, wanted: bool, value: T) {
+        twin::post(self.address, size_of::<T>(), wanted, to_words(value));
+    }
+
+    /// Loads 4 or 8 bytes at once, past this multiprocessor's cache. Gives zero unless `wanted`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn peek_if(self, wanted: bool) -> T {
+        from_words(twin::peek(self.address, size_of::<T>(), wanted))
+    }
+}
+
 impl Global<u32> {
     /// Adds atomically and returns the old value. It orders nothing else.
     #[inline(always)]

@@ -9,6 +9,8 @@ pub use twin::{fma_f32, fma_f64, reciprocal_f32, reciprocal_f64, rsqrt_f32, rsqr
 pub fn select(condition: bool, yes: f32, no: f32) -> f32 {
     twin::select(condition, yes, no)
 }
+/// One instruction each, good to 20 bits, for normal numbers.
+pub use twin::{rough_reciprocal_f64, rough_rsqrt_f64};
 
 /// A 16-bit floating-point type. Values travel in pairs, the first in the low half of a word.
 pub trait Half: Copy + 'static {

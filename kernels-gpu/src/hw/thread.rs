@@ -44,3 +44,10 @@ pub fn sync_named(id: u32, threads: u32) {
 pub fn arrive_named(id: u32, threads: u32) {
     twin::arrive_named(id, threads);
 }
+
+/// Lets other blocks run between the attempts of a poll. Traps once `attempts` shows that the poll will never end.
+#[inline(always)]
+#[track_caller]
+pub fn back_off(attempts: u32) {
+    super::twin::memory::back_off(attempts);
+}

@@ -4,6 +4,7 @@ use super::product::Product;
 use super::{Matrix, Scalar};
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
+use core::array::from_fn;
 use core::mem::transmute_copy;
 
 /// This lane's `(g, t)`: its row of a fragment, and its place among the four lanes that share that row.
@@ -11,16 +12,12 @@ pub fn lane_place() -> (u32, u32) {
     (lane_id() / 4, lane_id() % 4)
 }
 
-/// Four adjacent values from the one or two vectors of 16 bytes that hold them.
-fn from_vectors<T: Scalar>(vector: impl Fn(u32) -> [u32; 4]) -> [T; 4] {
+/// Four adjacent values, from an address that is a multiple of 16.
+pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
+    let vector = |i| first.cast::<[u32; 4]>().offset(i).load();
     let vectors = [vector(0), if size_of::<T>() == 8 { vector(1) } else { [0; 4] }];
     // SAFETY: four scalars are no larger than two vectors, and any bits are valid.
     unsafe { transmute_copy(&vectors) }
-}
-
-/// Four adjacent values, from an address that is a multiple of 16.
-pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
-    from_vectors(|i| first.cast::<[u32; 4]>().offset(i).load())
 }
 
 /// The inverse of [`load_four`].
@@ -40,49 +37,48 @@ impl<T: Scalar> Matrix<T> {
         (self.column_stride == 1) & starts.is_multiple_of(bytes as u64)
     }
 
-    /// Whether every row is made of aligned runs of `count` elements.
-    fn has_runs_of(self, count: u32) -> bool {
-        self.has_aligned_rows((count as usize * size_of::<T>()).min(16)) & self.columns.is_multiple_of(count)
-    }
-
-    /// The top left corner, with zeros outside the matrix.
-    pub fn load_factor<const ROWS: usize, const STEPS: usize>(self) -> Factor<T, ROWS, STEPS> {
-        let (g, t) = lane_place();
-        let mine = self.from(g, 4 * t);
-        let mut values = [[[T::ZERO; 4]; STEPS]; ROWS];
-        let places = (0..ROWS * STEPS).map(|i| (i / STEPS, i % STEPS, (i / STEPS * 8) as u32, (i % STEPS * 16) as u32));
-        if self.has_runs_of(4) {
-            let mine = Matrix { column_stride: 1, ..mine };
-            for (i, step, row, column) in places {
-                let first = mine.at(row, column).cast::<[u32; 4]>();
-                values[i][step] = from_vectors(|part| first.offset(part).load_if(mine.contains(row, column)));
-            }
-        } else {
-            for (i, step, row, column) in places {
-                for k in 0..4 {
-                    values[i][step][k] = mine.load_or_zero(row, column + k as u32);
-                }
-            }
-        }
-        Factor(values)
+    /// Whether every row is made of aligned pairs.
+    fn has_pairs(self) -> bool {
+        self.has_aligned_rows(2 * size_of::<T>()) & self.columns.is_multiple_of(2)
     }
 }
 
-/// A warp's 8·`ROWS` × 16·`STEPS` values of a left factor, or of the transpose of a right one. `[i][step]` holds the
-/// elements `(8·i + g, 16·step + 4·t ..)`.
+/// A row of 32 in shared memory. The padding puts the eight rows of a fragment on different banks.
+#[repr(C)]
+pub struct Line<T>([T; 32], [u32; 4]);
+
+pub type Square<T> = [Line<T>; 32];
+
+impl<T> Shared<Line<T>> {
+    /// The address of an element.
+    pub fn at(self, index: u32) -> Shared<T> {
+        self.cast::<[T; 32]>().at(index)
+    }
+}
+
+/// A lane's values of 8·`ROWS` × 16·`STEPS` of a left factor, or of the transpose of a right one. `[i]` lies in the row
+/// `8·i + g`. Two factors agree on their inner indices if they were read in the same way.
 pub struct Factor<T, const ROWS: usize, const STEPS: usize>(pub [[[T; 4]; STEPS]; ROWS]);
 
-impl<T: Scalar, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
-    /// Visits each of this lane's values, with its row and column.
-    pub fn each(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
+impl<T: Scalar, const ROWS: usize> Factor<T, ROWS, 2> {
+    /// Reads whole lines, from `first` on. A lane takes runs of 32 bytes.
+    pub fn of_rows(first: Shared<Line<T>>) -> Self {
         let (g, t) = lane_place();
-        for i in 0..ROWS {
-            for k in 0..4 * STEPS {
-                visit(8 * i as u32 + g, (k / 4 * 16 + k % 4) as u32 + 4 * t, &mut self.0[i][k / 4][k % 4]);
-            }
-        }
+        let (start, stride) = if size_of::<T>() == 4 { (8 * t, 4) } else { (4 * t, 16) };
+        Factor(from_fn(|i| from_fn(|step| load_four(first.offset(g + 8 * i as u32).at(start + stride * step as u32)))))
     }
+}
 
+impl<T: Scalar> Factor<T, 4, 1> {
+    /// Reads the transpose of 16 lines, from `first` on.
+    pub fn of_columns(first: Shared<Line<T>>) -> Self {
+        let (g, t) = lane_place();
+        let line = |k: usize| first.offset(2 * t + (k % 2 + k / 2 * 8) as u32);
+        Factor(from_fn(|i| [from_fn(|k| line(k).at(g + 8 * i as u32).load())]))
+    }
+}
+
+impl<T: Scalar, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
     /// The values, made ready as a right factor.
     pub fn as_right<P: Product<Scalar = T>>(&self) -> [[P::Right; STEPS]; ROWS] {
         let mut right = [[P::right([T::ZERO; 4]); STEPS]; ROWS];
@@ -137,11 +133,18 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
         });
     }
 
+    /// The top left corner of the lines from `first` on.
+    pub fn read(first: Shared<Line<T>>) -> Self {
+        let ((g, t), mut sums) = (lane_place(), Self::ZERO);
+        sums.each_pair(|row, column, pair| *pair = first.offset(g + row).at(2 * t + column).cast().load());
+        sums
+    }
+
     /// The top left corner of `matrix`, with zeros outside it.
     pub fn load(matrix: Matrix<T>) -> Self {
         let (g, t) = lane_place();
         let (mine, mut sums) = (matrix.from(g, 2 * t), Self::ZERO);
-        if matrix.has_runs_of(2) {
+        if matrix.has_pairs() {
             let mine = Matrix { column_stride: 1, ..mine };
             sums.each_pair(|row, column, pair| *pair = mine.at(row, column).cast().load_if(mine.contains(row, column)));
         } else {
@@ -161,7 +164,7 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
     pub fn store_band(mut self, matrix: Matrix<T>, reach: i32) {
         let (g, t) = lane_place();
         let mine = matrix.from(g, 2 * t);
-        if matrix.has_runs_of(2) & (reach >= 8 * COLUMNS as i32) {
+        if matrix.has_pairs() & (reach >= 8 * COLUMNS as i32) {
             let mine = Matrix { column_stride: 1, ..mine };
             self.each_pair(|row, column, pair| mine.at(row, column).cast().store_if(mine.contains(row, column), *pair));
         } else {

@@ -13,6 +13,7 @@ pub use reflector::PANEL;
 use crate::plan::{Builder, Operand, Part, Transfer};
 use crate::{Real, Result};
 use kernels_gpu::qr::blocked::triangle;
+use panel::Mailbox;
 use reflector::BlockReflector;
 use std::ops::Range;
 
@@ -50,6 +51,7 @@ pub fn factor_in_place<T: Real>(
 ) -> Result<Reflectors<T>> {
     let width = block_width(plan, h, tau.rows)?;
     let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
+    let mailbox = panel::mailbox(plan, h)?;
     for block in blocks(tau.rows, width) {
         let (columns, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
         let rest = h.from(block.start, block.end);
@@ -59,10 +61,10 @@ pub fn factor_in_place<T: Real>(
                 None => plan.scratch([h.batch, if rest.columns > 0 { block.len() } else { 0 }, block.len()]),
             };
             if block.len() <= PANEL {
-                panel::factor(plan, columns, tau, t)?;
+                panel::factor(plan, columns, tau, t, mailbox)?;
                 return BlockReflector::new(plan, columns, t).apply(plan, rest, true);
             }
-            factor_block(plan, columns, tau)?;
+            factor_block(plan, columns, tau, mailbox)?;
             if t.rows == 0 { Ok(()) } else { BlockReflector::form(plan, columns, tau, t)?.apply(plan, rest, true) }
         })?;
     }
@@ -70,12 +72,12 @@ pub fn factor_in_place<T: Real>(
 }
 
 /// Replaces one block by its factors, a panel at a time.
-fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>) -> Result<()> {
+fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailbox: Mailbox<T>) -> Result<()> {
     blocks(block.columns, PANEL).try_for_each(|range| {
         let (columns, rest) = (block.block(range.start..block.rows, range.clone()), block.from(range.start, range.end));
         plan.scoped(|plan| {
             let t = plan.scratch([block.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
-            panel::factor(plan, columns, tau.block(range, 0..1), t)?;
+            panel::factor(plan, columns, tau.block(range, 0..1), t, mailbox)?;
             BlockReflector::new(plan, columns, t).apply(plan, rest, true)
         })
     })

@@ -2,11 +2,13 @@
 //!
 //! Tuning key: `qr.piece` caps the rows of a piece.
 
-use crate::plan::{Builder, Operand, Part, Transfer};
+use super::PANEL;
+use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 use kernels_gpu::entry::{self, Grid, Kernel};
-use kernels_gpu::qr::blocked::panel::Arguments;
-use kernels_gpu::qr::blocked::update::{ExpandArguments, THREADS};
+use kernels_gpu::qr::blocked::link::Letters;
+use kernels_gpu::qr::blocked::panel::{Arguments, Role};
+use kernels_gpu::qr::blocked::update::{ExpandArguments, TURN_ROWS};
 use std::any::Any;
 
 /// The panel kernels with the rows and columns that each holds, narrowest first and then shortest. The largest of a
@@ -23,6 +25,9 @@ const INSTANCES: [(&dyn Any, usize, usize); 9] = [
     (&entry::qr_panel_512x32_f64, 512, 32),
 ];
 
+/// The most blocks of one matrix in a linked launch: the half-warps of the largest kernel.
+const MOST_LINKED: usize = 16;
+
 /// A panel kernel, and the most rows that it is given.
 #[derive(Clone, Copy)]
 struct Holder<T: 'static> {
@@ -31,6 +36,8 @@ struct Holder<T: 'static> {
     /// The most rows of a root's head, which has half a warp to itself, and of its body.
     head_rows: usize,
     body_rows: usize,
+    /// A linked root has half a warp for its head and for each leaf.
+    half_warps: usize,
 }
 
 impl<T: Real> Holder<T> {
@@ -42,51 +49,83 @@ impl<T: Real> Holder<T> {
         let narrowest = fitting.clone().map(|instance| instance.2).min();
         let holder = |&(kernel, rows, _): &(&'static dyn Any, usize, usize)| {
             let kernel = plan.instance(&[kernel]);
-            let head_rows = rows / (kernel.info.threads as usize / 16);
-            Holder { kernel, rows: rows.min(cap), head_rows, body_rows: (rows - head_rows).min(cap - columns) }
+            let half_warps = kernel.info.threads as usize / 16;
+            let head_rows = rows / half_warps;
+            Holder {
+                kernel,
+                rows: rows.min(cap),
+                head_rows,
+                body_rows: (rows - head_rows).min(cap - columns),
+                half_warps,
+            }
         };
         Ok(fitting.filter(|instance| Some(instance.2) == narrowest).map(holder).collect())
     }
 }
 
-/// One level of a tree, after its leaves have been factored.
-struct Level<T> {
+/// A launch of a panel kernel: its [`Arguments`], as operands.
+#[derive(Clone, Copy)]
+struct Pieces<T> {
+    role: Role,
+    blocks: usize,
+    piece_rows: usize,
+    head: Operand<T>,
+    body: Operand<T>,
     v: Operand<T>,
-    /// The leaves' R. By the time that the level is expanded, it holds their X.
     stack: Operand<T>,
     triangles: Operand<T>,
-    piece_rows: usize,
+    tau: Operand<T>,
+    t: Operand<T>,
+    status: Operand<i32>,
+    mailbox: Mailbox<T>,
 }
 
-impl<T: Real> Level<T> {
-    /// Factors `body` in pieces, which are as short as they can be if `goal` rows of their stack are to suffice.
-    fn factor(plan: &mut Builder, body: Operand<T>, v: Operand<T>, goal: usize) -> Result<Self> {
-        let holders = Holder::all(plan, body.columns)?;
-        let suffices = |holder: &&Holder<T>| body.rows.div_ceil(holder.rows) * body.columns <= goal;
-        let holder = holders.iter().find(suffices).unwrap_or(&holders[holders.len() - 1]);
-        let (pieces, piece_rows) = (body.rows.div_ceil(holder.rows), holder.rows);
-        // The R of a piece that is wide has only that piece's rows. A row of zeros could become a pivot further up.
-        let stack_rows = (pieces - 1) * body.columns + body.columns.min(body.rows - (pieces - 1) * piece_rows);
-        let stack = plan.scratch([body.batch, stack_rows, body.columns]);
-        let triangles = if v.rows > 0 { plan.scratch([body.batch, pieces * body.columns, body.columns]) } else { v };
-        plan.launch(holder.kernel, Grid::blocks(body.batch * pieces), move |at| Arguments {
-            head: at.batch(body.nothing()),
-            body: at.batch(body),
-            v: at.batch(v),
-            result: at.batch(stack),
-            triangles: at.batch(triangles),
-            pieces: pieces as u32,
-            piece_rows: piece_rows as u32,
-        });
-        Ok(Level { v, stack, triangles, piece_rows })
+/// The empty mailbox of linked launches, with letters for each of their blocks. It may have no rows.
+pub type Mailbox<T> = Operand<Letters<T>>;
+
+impl<T: Real> Pieces<T> {
+    /// One block for each matrix, which writes only `v`.
+    fn new(role: Role, body: Operand<T>, v: Operand<T>) -> Self {
+        let [head, stack, triangles, tau, t] = [body.nothing(); 5];
+        let (status, mailbox) = (Operand::absent(), Operand::absent());
+        Pieces { role, blocks: 1, piece_rows: body.rows, head, body, v, stack, triangles, tau, t, status, mailbox }
     }
 
-    fn expand(&self, plan: &mut Builder, x: Operand<T>) {
-        let Level { v, triangles, piece_rows, .. } = *self;
+    /// Leaves of `piece_rows`, with new workspace for their results.
+    fn leaves(plan: &mut Builder, body: Operand<T>, v: Operand<T>, piece_rows: usize) -> Self {
+        let (blocks, width) = (body.rows.div_ceil(piece_rows), body.columns);
+        // The R of a piece that is wide has only that piece's rows. A row of zeros could become a pivot further up.
+        let stack_rows = (blocks - 1) * width + width.min(body.rows - (blocks - 1) * piece_rows);
+        let stack = plan.scratch([body.batch, stack_rows, width]);
+        let triangles = if v.rows > 0 { plan.scratch([body.batch, blocks * width, width]) } else { v };
+        Pieces { blocks, piece_rows, stack, triangles, ..Self::new(Role::Leaves, body, v) }
+    }
+
+    fn launch(self, plan: &mut Builder, holder: Holder<T>) -> Self {
+        plan.launch(holder.kernel, Grid::blocks(self.body.batch * self.blocks), move |at| Arguments {
+            role: self.role,
+            blocks: self.blocks as u32,
+            piece_rows: self.piece_rows as u32,
+            head: at.batch(self.head),
+            body: at.batch(self.body),
+            v: at.batch(self.v),
+            stack: at.batch(self.stack),
+            triangles: at.batch(self.triangles),
+            tau: at.batch(self.tau),
+            t: at.batch(self.t),
+            status: at.batch(self.status),
+            mailbox: at.pointer(self.mailbox),
+        });
+        self
+    }
+
+    /// Multiplies each leaf's Q by its square of the stack, which the level above has replaced by then.
+    fn expand(&self, plan: &mut Builder) {
+        let Pieces { v, triangles, stack: x, piece_rows, .. } = *self;
         let (pieces, rows) = (v.rows.div_ceil(piece_rows), piece_rows.min(v.rows));
         // Each block of a piece repeats its T·Vᵀ·X, which is worth it only to fill the GPU.
         let chunks = (4 * plan.limits.multiprocessors).div_ceil(v.batch * pieces);
-        let chunk_rows = rows.div_ceil(chunks).next_multiple_of(THREADS as usize);
+        let chunk_rows = rows.div_ceil(chunks).next_multiple_of(2 * TURN_ROWS as usize);
         let chunks = rows.div_ceil(chunk_rows);
         let kernel = plan.instance(&[&entry::qr_expand_f32, &entry::qr_expand_f64]);
         plan.launch(kernel, Grid::blocks(v.batch * pieces * chunks), move |at| ExpandArguments {
@@ -101,8 +140,28 @@ impl<T: Real> Level<T> {
     }
 }
 
+/// A mailbox for panels of `h`, if they may be tall enough to need a tree and the GPU can hold their roots at once.
+///
+/// A root waits for its leaves, so roots must never be able to take up the whole GPU.
+pub fn mailbox<T: Real>(plan: &mut Builder, h: Operand<T>) -> Result<Mailbox<T>> {
+    let holders = Holder::<T>::all(plan, h.columns.min(PANEL))?;
+    let blocks = 1 + h.rows.div_ceil(holders[0].rows);
+    if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.limits.multiprocessors {
+        return Ok(Operand::absent());
+    }
+    let mailbox = plan.scratch([1, h.batch * blocks.min(MOST_LINKED), 1]);
+    plan.zero(mailbox);
+    Ok(mailbox)
+}
+
 /// Replaces `panel`, which is not wide, by its H. `t` receives T, unless it has no rows.
-pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t: Operand<T>) -> Result<()> {
+pub fn factor<T: Real>(
+    plan: &mut Builder,
+    panel: Operand<T>,
+    tau: Operand<T>,
+    t: Operand<T>,
+    mailbox: Mailbox<T>,
+) -> Result<()> {
     let width = panel.columns;
     let holders = Holder::<T>::all(plan, width)?;
     let most = holders[holders.len() - 1];
@@ -110,28 +169,32 @@ pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t
     let head = panel.block(0..head_rows.min(panel.rows), 0..width);
     plan.scoped(|plan| {
         let (mut body, mut levels) = (panel.from(head.rows, 0), Vec::new());
-        while body.rows > most.body_rows {
-            levels.push(Level::factor(plan, body, body, most.body_rows)?);
-            body = levels[levels.len() - 1].stack;
+        loop {
+            if let Some(&root) = holders.iter().find(|root| head.rows <= root.head_rows && body.rows <= root.body_rows)
+            {
+                Pieces { head, tau, t, ..Pieces::new(Role::Root, body, body) }.launch(plan, root);
+                break;
+            }
+            let linked = holders.iter().find(|holder| {
+                let blocks = 1 + body.rows.div_ceil(holder.rows);
+                blocks <= holder.half_warps && panel.batch * blocks <= mailbox.rows
+            });
+            let leaves = Pieces::leaves(plan, body, body, linked.unwrap_or(&most).rows);
+            if let Some(&holder) = linked {
+                let all = Pieces { role: Role::Linked, blocks: leaves.blocks + 1, head, tau, t, mailbox, ..leaves };
+                levels.push(all.launch(plan, holder));
+                break;
+            }
+            levels.push(leaves.launch(plan, most));
+            body = leaves.stack;
         }
-        let root =
-            holders.iter().find(|root| head.rows <= root.head_rows && body.rows <= root.body_rows).unwrap_or(&most);
-        plan.launch(root.kernel, Grid::blocks(panel.batch), move |at| Arguments {
-            head: at.batch(head),
-            body: at.batch(body),
-            v: at.batch(body),
-            result: at.batch(tau),
-            triangles: at.batch(t),
-            pieces: 1,
-            piece_rows: body.rows as u32,
-        });
-        levels.iter().rev().for_each(|level| level.expand(plan, level.stack));
-        Ok(())
-    })
+        levels.iter().rev().for_each(|level| level.expand(plan));
+    });
+    Ok(())
 }
 
 /// The R of `a`, which is not wide, and its reduced Q unless `q` has no rows. R's signs are the tree's, not LAPACK's.
-/// Whatever in `a` is not finite reaches R, and so `status`, which starts as zero.
+/// It sets `status`, and fills the results of a failed matrix with NaN.
 pub fn explicit<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -140,23 +203,19 @@ pub fn explicit<T: Real>(
     positive: bool,
     status: Operand<i32>,
 ) -> Result<()> {
+    let holders = Holder::<T>::all(plan, a.columns)?;
+    let most = holders[holders.len() - 1];
     plan.scoped(|plan| {
-        let mut levels = vec![Level::factor(plan, a, q, a.columns)?];
-        let mut stack = levels[0].stack;
-        while stack.rows > a.columns {
-            levels.push(Level::factor(plan, stack, if q.rows > 0 { stack } else { q }, a.columns)?);
-            stack = levels[levels.len() - 1].stack;
+        let (mut body, mut v, mut levels) = (a, q, Vec::new());
+        while body.rows > most.rows {
+            let leaves = Pieces::leaves(plan, body, v, most.rows).launch(plan, most);
+            (body, v) = (leaves.stack, if q.rows > 0 { leaves.stack } else { q });
+            levels.extend((q.rows > 0).then_some(leaves));
         }
-        let signs = positive.then_some(stack);
-        Transfer { signs, status: Some(status), ..Transfer::new(Part::Upper, stack, r) }.plan(plan);
-        if q.rows > 0 {
-            let first = plan.scratch(stack.shape());
-            Transfer { signs, ..Transfer::new(Part::Identity, stack, first) }.plan(plan);
-            levels.iter().rev().fold(first, |x, level| {
-                level.expand(plan, x);
-                level.v
-            });
-        }
-        Ok(())
-    })
+        let root = holders.iter().find(|holder| body.rows <= holder.rows).unwrap_or(&most);
+        let role = if positive { Role::Positive } else { Role::Explicit };
+        Pieces { stack: r, status, ..Pieces::new(role, body, v) }.launch(plan, *root);
+        levels.iter().rev().for_each(|level| level.expand(plan));
+    });
+    Ok(())
 }

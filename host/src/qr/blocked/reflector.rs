@@ -89,7 +89,7 @@ fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T
         for_precision(plan, [&qr_update_full, &qr_update_bf16, &qr_update_tf32, &qr_update_f64_hopper, &qr_update_f64]);
     let strips = c.batch * c.columns.div_ceil(PANEL);
     let chunk_rows = plan.tuning.get("qr.chunk")?.unwrap_or(chunk_rows(c.rows, strips, plan.limits.multiprocessors));
-    let chunk_rows = chunk_rows.max(1).next_multiple_of(update::THREADS as usize);
+    let chunk_rows = chunk_rows.max(1).next_multiple_of(update::TURN_ROWS as usize);
     let chunks = c.rows.div_ceil(chunk_rows);
     let phases = if chunks > 1 { &[Phase::Project, Phase::Subtract][..] } else { &[Phase::Whole] };
     let parts = plan.scratch([strips, if chunks > 1 { chunks } else { 0 }, PANEL * PANEL]);

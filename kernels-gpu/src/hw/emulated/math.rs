@@ -67,3 +67,16 @@ pub fn truncated(sum: f64) -> f32 {
     let overshot = nearest.is_finite() && f64::from(nearest).abs() > sum.abs();
     f32::from_bits(nearest.to_bits() - u32::from(overshot))
 }
+
+/// The rough instructions read and write only the upper word of an f64.
+fn upper_word(x: f64) -> f64 {
+    f64::from_bits(x.to_bits() >> 32 << 32)
+}
+
+pub fn rough_reciprocal_f64(x: f64) -> f64 {
+    upper_word(1.0 / upper_word(x))
+}
+
+pub fn rough_rsqrt_f64(x: f64) -> f64 {
+    upper_word(rsqrt_f64(upper_word(x)))
+}

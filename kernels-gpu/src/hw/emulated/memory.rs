@@ -105,3 +105,13 @@ pub fn wait_for(address: u64, least: u32) -> u32 {
     }
     acquire(address)
 }
+
+pub use {load_global as peek, store_global as post};
+
+#[track_caller]
+pub fn back_off(attempts: u32) {
+    if attempts > 1 << 16 {
+        fault("deadlock: a poll does not end");
+    }
+    wait_until("its next poll", |_| true);
+}

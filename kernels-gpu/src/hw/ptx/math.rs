@@ -9,7 +9,9 @@ unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.rsqrt.approx.ftz.f"]
     pub safe fn rsqrt_f32(x: f32) -> f32;
     #[link_name = "llvm.nvvm.rcp.approx.ftz.d"]
-    safe fn rough_reciprocal_f64(x: f64) -> f64;
+    pub safe fn rough_reciprocal_f64(x: f64) -> f64;
+    #[link_name = "llvm.nvvm.rsqrt.approx.ftz.d"]
+    pub safe fn rough_rsqrt_f64(x: f64) -> f64;
     #[link_name = "llvm.nvvm.rsqrt.approx.d"]
     pub safe fn rsqrt_f64(x: f64) -> f64;
 }

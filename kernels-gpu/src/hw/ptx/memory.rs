@@ -144,3 +144,38 @@ pub fn wait_for(address: u64, least: u32) -> u32 {
     }
     value
 }
+
+// A vector of two words would be two accesses, so `post` and `peek` use one register of 64 bits for either size.
+#[inline(always)]
+pub fn post(address: u64, bytes: usize, wanted: bool, words: [u32; 4]) {
+    let value = (u64::from(words[1]) << 32) | u64::from(words[0]);
+    let wanted = [bytes == 4, bytes == 8].map(|fits| u32::from(wanted & fits));
+    unsafe {
+        asm!(
+            "{{ .reg .pred p, q; setp.ne.u32 p, {0}, 0; setp.ne.u32 q, {1}, 0;",
+            "@p st.relaxed.gpu.global.u32 [{2}], {3}; @q st.relaxed.gpu.global.u64 [{2}], {3}; }}",
+            in(reg32) wanted[0], in(reg32) wanted[1], in(reg64) address, in(reg64) value, options(nostack),
+        );
+    }
+}
+
+#[inline(always)]
+pub fn peek(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
+    let mut value = 0u64;
+    let wanted = [bytes == 4, bytes == 8].map(|fits| u32::from(wanted & fits));
+    unsafe {
+        asm!(
+            "{{ .reg .pred p, q; setp.ne.u32 p, {0}, 0; setp.ne.u32 q, {1}, 0;",
+            "@p ld.relaxed.gpu.global.u32 {3}, [{2}]; @q ld.relaxed.gpu.global.u64 {3}, [{2}]; }}",
+            in(reg32) wanted[0], in(reg32) wanted[1], in(reg64) address, inout(reg64) value, options(nostack),
+        );
+    }
+    [value as u32, (value >> 32) as u32, 0, 0]
+}
+
+#[inline(always)]
+pub fn back_off(attempts: u32) {
+    if attempts > MOST_POLLS {
+        core::intrinsics::abort();
+    }
+}

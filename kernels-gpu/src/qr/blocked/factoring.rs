@@ -1,81 +1,132 @@
-//! Unblocked Householder QR of a [`Piece`].
+//! Unblocked Householder QR of a [`Piece`], with its T.
 //!
-//! A step moves the pivot row to shared memory, and takes the products of the remaining pivot column x with all the
-//! columns in one reduction. That gives ‖x‖², the weights for the later columns, and with the earlier ones a row of
-//! VᵀV. The first warp, with a lane for each column, turns these into the reflector. A finished column stays in the
-//! registers as x, and becomes v by one scaling at the end.
+//! A step takes the products of x, the pivot column below the pivot, with all the columns in one reduction. That gives
+//! ‖x‖², the weights for the later columns, and with the earlier ones a row of VᵀV. The first warp, with a lane for
+//! each column, turns these into the reflector, while the second adds the previous one to T. A finished column stays in
+//! the registers as x, and becomes v by one scaling at the end.
 
-use super::piece::Piece;
+use super::link::Link;
+use super::piece::{Piece, entries, half_warp};
+use super::reflector::Reflector;
 use crate::field;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads, sync_threads_or};
-use crate::hw::warp::{lane_id, sync_warp, warp_id, warp_shuffle_idx};
+use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::warp::{lane_id, warp_ballot, warp_id};
 use crate::tile::Scalar;
+use crate::tile::fragment::{Square, load_four};
 
 #[repr(C)]
 pub struct Exchange<T, const WARPS: usize> {
-    /// Each warp's share of one sum for each column.
+    /// Each warp's share of one sum for each column. Like the next two, it is in the order of the turned piece.
     sums: [[T; 32]; WARPS],
-    /// The first warp's answer: a number for each column.
-    factors: [T; 32],
+    pivot_row: [T; 32],
+    /// The multiple of x to add to each column.
+    weights: [T; 32],
+    /// A factor for each column.
+    scales: [T; 32],
     pub tau: [T; 32],
     /// The strictly lower triangle of VᵀV.
-    pub gram: [[T; 32]; 32],
-    /// The pivot rows: R, and V below it. The padding lets a lane read along a row.
-    pub top: [[T; 33]; 32],
+    gram: Square<T>,
+    /// The pivot rows: R, and V below it.
+    pub top: Square<T>,
+    pub t: Square<T>,
+    /// T times the transpose of V's leading square.
+    pub t_vt: Square<T>,
 }
 
 /// Factors the first `columns` columns. The pivot rows end in `exchange.top`, and the rest of V in `piece`.
-#[doc(alias = "geqr2")]
+#[doc(alias = "geqrt2")]
 pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     columns: u32,
+    link: Link<T>,
     exchange: Shared<Exchange<T, WARPS>>,
 ) {
-    let (warp, factors) = (warp_id(), field!(exchange.factors));
+    let (warp, scales, weights) = (warp_id(), field!(exchange.scales), field!(exchange.weights));
     let share = field!(exchange.sums).at(warp).at(lane_id());
-    let mut column = Column { unscale: T::ONE, to_reflector: T::ZERO };
-
-    // A power of two brings each column's 1-norm near 1, so that no square overflows.
-    share.store(piece.column_sums(|sum, _, element| sum + element.magnitude()));
-    sync_threads();
-    if warp == 0 {
-        let exponent = total(exchange).exponent();
-        column.unscale = T::power_of_two(exponent);
-        factors.at(lane_id()).store(T::power_of_two(-exponent));
+    let mut column = Column { unscale: equilibrate(piece, link, exchange), to_reflector: T::ZERO };
+    for row in 0..32 / WARPS as u32 {
+        field!(exchange.t).at(row * WARPS as u32 + warp).at(lane_id()).store(T::ZERO);
     }
-    sync_threads();
-    piece.scale_columns(factors);
 
-    for slot in 0..SLOTS {
+    // The bound is `SLOTS`, in a form that keeps the loop rolled.
+    for slot in 0..columns.div_ceil(4).max(SLOTS as u32) {
+        let remaining = columns.saturating_sub(4 * slot);
+        if link.senders > 0 && remaining > 0 {
+            let rows = link.receive::<SLOTS>(1 + 4 * slot, remaining, slot);
+            let scales = entries::<T, SLOTS>(scales.at(0).offset(4 * slot));
+            piece.each_of_first_row(|i, value| {
+                *value = if half_warp() > 0 && slot + (i as u32) < SLOTS as u32 { rows[i] * scales[i] } else { *value }
+            });
+        }
         let (mut index, mut magnified) = (0, 0);
-        while index < columns.saturating_sub(4 * slot as u32).min(4) {
-            let step = 4 * slot as u32 + index;
-            if magnified == 0 {
-                piece.take_row(slot, index, field!(exchange.top).at(step).at(0));
-            }
-            let x = piece.column(slot, index);
+        while index < remaining.min(4) {
+            let mut x = piece.column(0, index);
+            x[0] = if thread_idx_x() / 4 > index { x[0] } else { T::ZERO };
+            piece.each_of_first_row(|i, value| {
+                field!(exchange.pivot_row)
+                    .at(4 * i as u32 + lane_id() % 4)
+                    .store_if(thread_idx_x() / 4 == index, *value)
+            });
             share.store(piece.column_sums(|sum, r, element| x[r].fma(element, sum)));
             sync_threads();
-            let again = sync_threads_or(warp == 0 && column.answer::<SLOTS, WARPS>(step, magnified, exchange));
-            piece.add_multiples(slot, &x, factors);
+            let step = 4 * slot + index;
+            if warp == 0 {
+                column.answer::<SLOTS, WARPS>(step, magnified, link, exchange);
+            } else if warp == 1 && step > 0 && magnified == 0 {
+                extend_triangle(step - 1, exchange);
+            }
+            sync_threads();
+            let (own, weights) = (weights.at(index).load(), entries(weights.at(0)));
+            piece.add_multiples(0..SLOTS / 2, &x, &weights);
+            if remaining > 2 * SLOTS as u32 {
+                piece.add_multiples(SLOTS / 2..SLOTS, &x, &weights);
+            }
+            let again = warp_ballot(own != T::ZERO) != 0;
             (index, magnified) = if again { (index, magnified + 1) } else { (index + 1, 0) };
         }
+        piece.turn(remaining.min(4));
     }
 
-    sync_threads(); // Every warp has read the last weights.
     if warp == 0 {
-        factors.at(lane_id()).store(column.to_reflector);
+        scales.at(lane_id()).store(column.to_reflector);
+    } else if warp == 1 {
+        extend_triangle(columns - 1, exchange);
     }
     sync_threads();
-    piece.scale_columns(factors);
+    piece.scale_columns(entries(scales.at(0)));
 }
 
-/// The block's sum for this lane's column.
-fn total<T: Scalar, const WARPS: usize>(exchange: Shared<Exchange<T, WARPS>>) -> T {
+/// Brings each column's 1-norm near 1 by a power of two, so that no square overflows. The first warp gets its inverse.
+fn equilibrate<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
+    piece: &mut Piece<T, SLOTS, ROWS>,
+    link: Link<T>,
+    exchange: Shared<Exchange<T, WARPS>>,
+) -> T {
+    if link.senders > 0 {
+        // The leaves' norms stand in for their rows, until the first of those replace them.
+        let norms = link.receive::<SLOTS>(0, 1, 0);
+        piece.each_of_first_row(|slot, value| *value += norms[slot]);
+    }
+    let (warp, mut unscale) = (warp_id(), T::ONE);
+    field!(exchange.sums).at(warp).at(lane_id()).store(piece.column_sums(|sum, _, element| sum + element.magnitude()));
+    sync_threads();
+    if warp == 0 {
+        let norm = total(exchange, lane_id());
+        link.send(0, lane_id() < 4 * SLOTS as u32, norm);
+        unscale = T::power_of_two(norm.exponent());
+        field!(exchange.scales).at(lane_id()).store(T::power_of_two(-norm.exponent()));
+    }
+    sync_threads();
+    piece.scale_columns(entries(field!(exchange.scales).at(0)));
+    unscale
+}
+
+/// The block's sum for one column.
+fn total<T: Scalar, const WARPS: usize>(exchange: Shared<Exchange<T, WARPS>>, position: u32) -> T {
     let mut sums = [T::ZERO; WARPS];
     for warp in 0..WARPS {
-        sums[warp] = field!(exchange.sums).at(warp as u32).at(lane_id()).load();
+        sums[warp] = field!(exchange.sums).at(warp as u32).at(position).load();
     }
     for stage in 1..=WARPS.ilog2() {
         for warp in 0..WARPS >> stage {
@@ -99,65 +150,57 @@ impl<T: Scalar> Column<T> {
     const MAGNIFY: i32 = if size_of::<T>() == 4 { 56 } else { 362 };
     const TINY: i32 = if size_of::<T>() == 4 { -37 } else { -350 };
 
-    /// Leaves the multiple of x to add to this lane's column, and finishes the pivot row. If x is too small for that,
-    /// the multiples magnify it instead, and the result is `true`.
+    /// Leaves this column's weight, and its element of the finished pivot row. If x is too small for that, the pivot
+    /// column alone gets a weight, which magnifies it, and the step is to be taken again.
     fn answer<const SLOTS: usize, const WARPS: usize>(
         &mut self,
         step: u32,
-        magnified: i32,
+        magnified: u32,
+        link: Link<T>,
         exchange: Shared<Exchange<T, WARPS>>,
-    ) -> bool {
-        let (lane, row) = (lane_id(), field!(exchange.top).at(step));
-        let weight = field!(exchange.factors).at(lane);
-        let dot = total(exchange);
-        let (pivot, head) = (row.at(step).load(), row.at(lane % (4 * SLOTS as u32)).load());
-        let square = warp_shuffle_idx(dot, step);
-        if square < T::power_of_two(2 * Self::TINY) && magnified < 2 {
-            // The x that this is added to is lost in rounding, so the product is exact.
-            weight.store(if lane == step { T::power_of_two(Self::MAGNIFY) } else { T::ZERO });
-            return true;
-        }
-        let reflector = Reflector::new(pivot * T::power_of_two(magnified * Self::MAGNIFY), square);
+    ) {
+        let (lane, width, turned) = (lane_id(), 4 * SLOTS as u32, step & !3);
+        let position = if lane < turned { lane + width - turned } else { lane.min(width - 1) - turned };
+        let (square, dot) = (total(exchange, step % 4), total(exchange, position));
+        let row = field!(exchange.pivot_row);
+        let (pivot, head) = (row.at(step % 4).load(), row.at(position).load());
+
+        let growth = magnified.min(2) as i32 * Self::MAGNIFY;
+        let again = (square < T::power_of_two(2 * Self::TINY)) & (magnified < 2);
+        let reflector = Reflector::new(pivot * T::power_of_two(growth), square);
         let projection = dot.fma(reflector.scale, head);
-        weight.store(if lane > step { -(reflector.tau * reflector.scale) * projection } else { T::ZERO });
+        // The x that its magnified copy is added to is lost in rounding, so that sum is exact.
+        let otherwise = if again & (lane == step) { T::power_of_two(Self::MAGNIFY) } else { T::ZERO };
+        let weight = if !again & (lane > step) { -(reflector.tau * reflector.scale) * projection } else { otherwise };
+        field!(exchange.weights).at(position).store_if(lane < width, weight);
 
-        let beta = reflector.beta * T::power_of_two(-magnified * Self::MAGNIFY);
-        let of_r = if lane == step { beta } else { projection.fma(-reflector.tau, head) };
-        sync_warp(); // Every lane has read the pivot.
-        row.at(lane).store(if lane < step { head * self.to_reflector } else { of_r * self.unscale });
+        let beta = reflector.beta * T::power_of_two(-growth);
+        let of_r = if lane == step { beta } else { projection.fma(-reflector.tau, head) } * self.unscale;
+        link.send(1 + step, !again & (turned <= lane) & (lane < width), if lane < step { T::ZERO } else { of_r });
+        field!(exchange.top).at(step).at(lane).store(if lane < step { head * self.to_reflector } else { of_r });
         field!(exchange.gram).at(step).at(lane).store(projection * self.to_reflector);
-        if lane == step {
-            self.to_reflector = reflector.scale;
-            field!(exchange.tau).at(step).store(reflector.tau);
-        }
-        false
+        field!(exchange.tau).at(step).store_if(lane == 0, reflector.tau);
+        self.to_reflector = if !again & (lane == step) { reflector.scale } else { self.to_reflector };
     }
 }
 
-/// I − τ·v·vᵀ with v = (1, `scale`·x), which maps (α, x) to (β, 0).
-#[doc(alias = "larfg")]
-struct Reflector<T> {
-    beta: T,
-    tau: T,
-    scale: T,
-}
-
-impl<T: Scalar> Reflector<T> {
-    /// From α and ‖x‖². The identity if x is zero.
-    fn new(alpha: T, square: T) -> Self {
-        let total = alpha.fma(alpha, square);
-        let inverse = total.quick_inverse_root();
-        let rough = total * inverse;
-        let norm = rough.fma(-rough, total).fma(T::from_f64(0.5) * inverse, rough);
-        // Only a magnified α can overflow when squared, and x is then negligible beside it.
-        let alone = alpha.magnitude() > T::power_of_two(T::MAX_EXPONENT / 2 - 8);
-        let beta = -(if alone { alpha } else { norm }).with_sign_of(alpha);
-        let tau = if alone { T::from_f64(2.0) } else { alpha.magnitude().fma(inverse, T::ONE) };
-        let scale = (alpha - beta).quick_reciprocal();
-        if square == T::ZERO {
-            Reflector { beta: alpha, tau: T::ZERO, scale: T::ZERO }
-        } else {
-            Reflector { beta, tau, scale }
+/// Fills the column `k` of T, which is τₖ·(eₖ − T·Vᵀ·vₖ), and that of T·Vᵀ, with a lane for each row.
+#[doc(alias = "larft")]
+fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, exchange: Shared<Exchange<T, WARPS>>) {
+    let (row, tau) = (field!(exchange.t).at(lane_id()), field!(exchange.tau).at(k).load());
+    let (mut with_gram, mut with_top) = ([T::ZERO; 2], [T::ZERO; 2]);
+    // From column k on the row is still zero, which hides what else the other two hold there.
+    for eighth in 0..k.div_ceil(8) {
+        for half in 0..2 {
+            let [t, gram, top] = [row, field!(exchange.gram).at(k), field!(exchange.top).at(k)]
+                .map(|line| load_four(line.at(8 * eighth + 4 * half as u32)));
+            for i in 0..4 {
+                with_gram[half] = t[i].fma(gram[i], with_gram[half]);
+                with_top[half] = t[i].fma(top[i], with_top[half]);
+            }
         }
     }
+    let entry = if lane_id() == k { tau } else { -tau * (with_gram[0] + with_gram[1]) };
+    row.at(k).store(entry);
+    field!(exchange.t_vt).at(lane_id()).at(k).store(entry + (with_top[0] + with_top[1]));
 }

@@ -4,7 +4,10 @@
 //! their reflectors. [`triangle`] merges panels into wider blocks, which go through the general matrix product.
 
 mod factoring;
+pub mod link;
 pub mod panel;
 mod piece;
+mod reflector;
+mod slabs;
 pub mod triangle;
 pub mod update;

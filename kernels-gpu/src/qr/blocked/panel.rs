@@ -4,108 +4,171 @@
 //! the first rows of the panel, which no leaf takes, above the last stack. Since diag(I, Q₁, Q₂, …) is an isometry that
 //! fixes the pivot rows, it maps the root's reflectors to those of the whole panel: τ, T and R are already LAPACK's,
 //! whatever the rank, and [`expand`](super::update::expand) gives V. A panel that fits one block is a root alone.
+//!
+//! Where Q is wanted and V is not, the leaves take every row, and the root forms its Q for `expand` to carry down.
 
 use super::factoring::{Exchange, factor};
-use super::piece::{Piece, half_warp};
+use super::link::{Letters, Link};
+use super::piece::{Piece, entries, half_warp};
+use crate::copy::unit_lower;
 use crate::field;
+use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, thread_idx_x};
+use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_id};
-use crate::tile::fragment::load_four;
+use crate::tile::fragment::Square;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
 pub type Memory<T, const WARPS: usize> = Exchange<T, WARPS>;
 
+/// What the blocks of a launch are.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Leaves,
+    /// A root, which factors `head` above `body`.
+    Root,
+    /// Leaves, and after each matrix's a root that is [linked](super::link) to them. Its part of V goes to `stack`.
+    Linked,
+    /// A root with no head, which leaves its Q in `v` and its R in `stack`, and sets `status`.
+    Explicit,
+    /// The same, with the signs that make R's diagonal positive.
+    Positive,
+}
+
+/// An operand with no rows is not written.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
-    /// The pivot rows of a root, factored in place. It has no rows for leaves.
+    pub role: Role,
+    /// The blocks of one matrix.
+    pub blocks: u32,
+    pub piece_rows: u32,
+    /// The pivot rows of a root, factored in place.
     pub head: Batch<T>,
     /// The other rows.
     pub body: Batch<T>,
-    /// Where the body's part of V goes: the body itself, or nowhere. A leaf writes its ones and zeros too.
+    /// The body's part of V. A leaf writes its ones and zeros too.
     pub v: Batch<T>,
-    /// The leaves' stack, or the root's τ.
-    pub result: Batch<T>,
-    /// A square for each piece, one below another, or nothing: the root's T, or a leaf's T·Vᵀ cut to a square.
+    /// The leaves' R, one below another.
+    pub stack: Batch<T>,
+    /// The leaves' T·Vᵀ, cut to squares, one below another.
     pub triangles: Batch<T>,
-    pub pieces: u32,
-    pub piece_rows: u32,
+    pub tau: Batch<T>,
+    pub t: Batch<T>,
+    pub status: Batch<i32>,
+    /// Empty letters for each block of a linked launch.
+    pub mailbox: Global<Letters<T>>,
 }
 
-/// One block for each piece.
 #[doc(alias = "geqrt")]
 pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
     let exchange = dynamic_shared_mem::<Memory<T, WARPS>>();
-    let (matrix, index) = divide(block_idx_x(), job.pieces);
-    let (head, columns) = (job.head.matrix(matrix), job.body.first.columns);
-    let is_root = head.rows > 0;
-    let cut = |whole: Batch<T>| whole.matrix(matrix).from(index * job.piece_rows, 0).top(job.piece_rows);
-    let share = |body: Matrix<T>| match half_warp().checked_sub(is_root.into()) {
-        Some(before) => body.from(before * Piece::<T, SLOTS, ROWS>::SHARE, 0),
-        None => head,
+    let (matrix, index) = divide(block_idx_x(), job.blocks);
+    let (columns, top) = (job.body.first.columns, field!(exchange.top));
+    let senders = if job.role == Role::Linked && index == job.blocks - 1 { index } else { 0 };
+    let (is_root, is_explicit) =
+        (job.role == Role::Root || senders > 0, matches!(job.role, Role::Explicit | Role::Positive));
+    let link = Link {
+        letters: job.mailbox.offset(block_idx_x() - senders),
+        sends: job.role == Role::Linked && !is_root,
+        senders,
+    };
+    // This half-warp's rows of `body`, if each has `rows` of them.
+    let share = |body: Matrix<T>, rows: u32| match half_warp().checked_sub(is_root.into()) {
+        Some(before) => body.from(before * rows, 0).top(rows),
+        None => job.head.matrix(matrix),
+    };
+    let share_of = |whole: Batch<T>| {
+        let piece = whole.matrix(matrix).from(index * job.piece_rows, 0).top(job.piece_rows);
+        share(piece, Piece::<T, SLOTS, ROWS>::SHARE)
     };
 
-    let mut piece = Piece::<T, SLOTS, ROWS>::load(share(cut(job.body)));
-    factor(&mut piece, columns, exchange);
-    piece.store(share(cut(job.v)), if half_warp() == 0 { columns } else { 0 });
-
-    let result = job.result.matrix(matrix).from(index * columns, 0);
-    let (warp, column) = (warp_id(), lane_id());
-    for round in 0..columns.saturating_sub(warp).div_ceil(WARPS as u32) {
-        let row = warp + round * WARPS as u32;
-        let value = field!(exchange.top).at(row).at(column).load();
-        if is_root {
-            head.store_inside(row, column, value);
+    let mut piece = Piece::<T, SLOTS, ROWS>::load(share_of(job.body));
+    factor(&mut piece, columns, link, exchange);
+    piece.each_of_top(|row, column, value| {
+        let of_h = top.at(row).at(column).load();
+        *value = if row >= columns {
+            *value
+        } else if is_root {
+            of_h
         } else {
-            result.store_inside(row, column, if column < row { T::ZERO } else { value });
-            cut(job.v).store_inside(row, column, unit_lower(row, column, value));
+            unit_lower(row, column, of_h)
+        };
+    });
+
+    let square_of = |stack: Batch<T>| stack.matrix(matrix).from(index * columns, 0).top(columns);
+    if is_root {
+        job.tau.matrix(matrix).store_inside(thread_idx_x(), 0, field!(exchange.tau).at(lane_id()).load());
+        store_upper::<T, WARPS>(field!(exchange.t), job.t.matrix(matrix), |_| T::ONE);
+    } else if is_explicit {
+        let signs = finish_r(job, matrix, exchange);
+        if job.v.first.rows > 0 {
+            form_q(&mut piece, columns, signs, exchange);
+        }
+    } else {
+        store_upper::<T, WARPS>(field!(exchange.t_vt), square_of(job.triangles), |_| T::ONE);
+        if !link.sends {
+            store_upper::<T, WARPS>(top, square_of(job.stack), |_| T::ONE);
         }
     }
-    if is_root && thread_idx_x() < columns {
-        result.at(column, 0).store(field!(exchange.tau).at(column).load());
-    }
-    if warp == WARPS as u32 - 1 && job.triangles.first.rows > 0 {
-        form_triangle::<T, SLOTS, WARPS>(exchange, is_root, job.triangles.matrix(matrix).from(index * columns, 0));
+    piece.store(if senders > 0 { share(job.stack.matrix(matrix), columns) } else { share_of(job.v) });
+}
+
+/// This warp's part of `count` rows.
+fn my_rows<const WARPS: usize>(count: u32) -> impl Iterator<Item = u32> {
+    let warp = warp_id();
+    (0..count.saturating_sub(warp).div_ceil(WARPS as u32)).map(move |round| warp + round * WARPS as u32)
+}
+
+/// Writes the upper triangle of `square` and zeros below it, with each row multiplied by its `factor`.
+fn store_upper<T: Scalar, const WARPS: usize>(square: Shared<Square<T>>, target: Matrix<T>, factor: impl Fn(u32) -> T) {
+    for row in my_rows::<WARPS>(target.rows) {
+        let value = if lane_id() < row { T::ZERO } else { square.at(row).at(lane_id()).load() };
+        // Adding zero turns the −0 of a negated zero back into 0.
+        target.store_inside(row, lane_id(), value.fma(factor(row), T::ZERO));
     }
 }
 
-/// An element of V, given what H holds in its place.
-pub fn unit_lower<T: Scalar>(row: u32, column: u32, value: T) -> T {
-    match (column < row, column == row) {
-        (true, _) => value,
-        (_, true) => T::ONE,
-        _ => T::ZERO,
-    }
-}
-
-/// T, or T·Vᵀ for a leaf, with a lane for each column. T⁻¹ is diag(1/τ) plus the strictly upper triangle of VᵀV, and
-/// back substitution multiplies by τ, so τ = 0 needs no care.
-#[doc(alias = "larft")]
-fn form_triangle<T: Scalar, const SLOTS: usize, const WARPS: usize>(
+/// Writes R and the status, and returns the factor of each row of R and column of Q: a sign, or NaN for a failure.
+/// Whatever in the input was not finite has reached R.
+fn finish_r<T: Scalar, const WARPS: usize>(
+    job: Arguments<T>,
+    matrix: u32,
     exchange: Shared<Exchange<T, WARPS>>,
-    is_root: bool,
-    triangle: Matrix<T>,
+) -> impl Fn(u32) -> T {
+    let (top, r) = (field!(exchange.top), job.stack.matrix(matrix));
+    let spoilt = |row| r.contains(row, lane_id()) & !top.at(row).at(lane_id()).load().finite();
+    let failed = sync_threads_or(my_rows::<WARPS>(r.rows).any(spoilt));
+    job.status.matrix(matrix).origin.store_if(thread_idx_x() == 0, -i32::from(failed));
+    let sign = move |row: u32| {
+        let diagonal = if job.role == Role::Positive { top.at(row).at(row).load() } else { T::ONE };
+        if failed { T::NAN } else { T::ONE.with_sign_of(diagonal) }
+    };
+    store_upper::<T, WARPS>(top, r, sign);
+    sign
+}
+
+/// Turns V into the first columns of Q, ([I; 0] − V·T·Vᵀ)·diag(`signs`).
+#[doc(alias = "org2r")]
+fn form_q<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
+    piece: &mut Piece<T, SLOTS, ROWS>,
+    columns: u32,
+    signs: impl Fn(u32) -> T,
+    exchange: Shared<Exchange<T, WARPS>>,
 ) {
-    let column = lane_id();
-    let mut side = [[T::ZERO; 4]; SLOTS];
-    for row in 0..4 * SLOTS {
-        let of_v = field!(exchange.top).at(column).at(row as u32).load();
-        side[row / 4][row % 4] = unit_lower(column, row as u32, if is_root { T::ZERO } else { of_v });
+    let (weights, sign) = (field!(exchange.t_vt), signs(lane_id()));
+    for row in my_rows::<WARPS>(columns) {
+        let entry = weights.at(row).at(lane_id());
+        entry.store(entry.load().fma(-sign, if lane_id() == row { -T::ONE } else { T::ZERO }));
     }
-    for done in 0..4 * SLOTS {
-        let row = 4 * SLOTS - 1 - done;
-        if (row as u32) < triangle.columns {
-            let solved = side[row / 4][row % 4] * field!(exchange.tau).at(row as u32).load();
-            triangle.store_inside(row as u32, column, solved);
-            for slot in 0..SLOTS {
-                if 4 * slot < row {
-                    let products = load_four(field!(exchange.gram).at(row as u32).at(4 * slot as u32));
-                    for i in 0..4 {
-                        side[slot][i] = products[i].fma(-solved, side[slot][i]);
-                    }
-                }
-            }
+    sync_threads();
+    // The weights are upper triangular, so going backwards each column is still V's when it is added to the others.
+    for slot in (0..SLOTS).rev() {
+        for index in (0..columns.saturating_sub(4 * slot as u32).min(4)).rev() {
+            let x = piece.column(slot, index);
+            piece.add_multiples(slot..SLOTS, &x, &entries(weights.at(4 * slot as u32 + index).at(0)));
         }
     }
+    piece.each_of_top(|row, column, value| *value += if row == column { signs(row) } else { T::ZERO });
 }

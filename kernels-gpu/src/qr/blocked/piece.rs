@@ -3,10 +3,12 @@
 //! Each half of a warp holds 4·`ROWS` consecutive rows. Its 16 lanes form a 4 × 4 square that tiles those rows, so a
 //! lane has every fourth element of every fourth row. A *slot* is four adjacent columns: one for each lane of a row.
 
+use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::thread_idx_x;
 use crate::hw::warp::{lane_id, warp_shuffle_idx, warp_shuffle_xor};
 use crate::tile::{Matrix, Scalar};
+use core::ops::Range;
 
 /// This lane's elements, by slot and row.
 pub struct Piece<T, const SLOTS: usize, const ROWS: usize>([[T; ROWS]; SLOTS]);
@@ -17,56 +19,82 @@ pub fn half_warp() -> u32 {
 }
 
 /// This lane's row and column within the square.
-fn place() -> (u32, u32) {
+pub fn place() -> (u32, u32) {
     (lane_id() / 4 % 4, lane_id() % 4)
+}
+
+/// This lane's entry of `line` for each slot.
+pub fn entries<T: Scalar, const SLOTS: usize>(line: Shared<T>) -> [T; SLOTS] {
+    let mut values = [T::ZERO; SLOTS];
+    for slot in 0..SLOTS {
+        values[slot] = line.offset(4 * slot as u32 + place().1).load();
+    }
+    values
 }
 
 impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
     /// The rows that half a warp holds.
     pub const SHARE: u32 = 4 * ROWS as u32;
 
+    /// Visits each of this lane's elements with its address in `share`, and whether it lies inside.
+    fn each(&mut self, share: Matrix<T>, mut visit: impl FnMut(&mut T, Global<T>, bool)) {
+        let mine = share.from(place().0, place().1);
+        for r in 0..ROWS {
+            let first = mine.at(4 * r as u32, 0);
+            for slot in 0..SLOTS {
+                let address = first.offset(4 * slot as i64 * mine.column_stride);
+                visit(&mut self.0[slot][r], address, mine.contains(4 * r as u32, 4 * slot as u32));
+            }
+        }
+    }
+
     /// Loads this half-warp's rows from the top of `share`, with zeros outside it.
     pub fn load(share: Matrix<T>) -> Self {
-        let (row, column) = place();
-        let mine = share.from(row, column);
-        let mut values = [[T::ZERO; ROWS]; SLOTS];
-        for r in 0..ROWS {
-            for slot in 0..SLOTS {
-                values[slot][r] = mine.load_or_zero(4 * r as u32, 4 * slot as u32);
-            }
-        }
-        Piece(values)
+        let mut piece = Piece([[T::ZERO; ROWS]; SLOTS]);
+        piece.each(share, |value, address, inside| *value = address.load_if(inside));
+        piece
     }
 
-    /// Writes this half-warp's rows to the top of `share`, but for the first `skipped` of them.
-    pub fn store(&self, share: Matrix<T>, skipped: u32) {
-        let (row, column) = place();
-        let mine = share.from(row, column);
-        for r in 0..ROWS {
-            let wanted = (r >= SLOTS) | (4 * r as u32 + row >= skipped);
-            for slot in 0..SLOTS {
-                let (row, column) = (4 * r as u32, 4 * slot as u32);
-                mine.at(row, column).store_if(wanted & mine.contains(row, column), self.0[slot][r]);
+    /// Writes this half-warp's rows to the top of `share`.
+    pub fn store(mut self, share: Matrix<T>) {
+        self.each(share, |value, address, inside| address.store_if(inside, *value));
+    }
+
+    /// Visits the elements of the piece's leading square, with their rows and columns.
+    pub fn each_of_top(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
+        if half_warp() == 0 {
+            for r in 0..SLOTS {
+                for slot in 0..SLOTS {
+                    visit(4 * r as u32 + place().0, 4 * slot as u32 + place().1, &mut self.0[slot][r]);
+                }
             }
         }
     }
 
-    /// Multiplies each column by its entry of `factors`.
-    pub fn scale_columns(&mut self, factors: Shared<[T; 32]>) {
+    /// Visits this lane's elements of its first row, with their slots.
+    pub fn each_of_first_row(&mut self, mut visit: impl FnMut(usize, &mut T)) {
         for slot in 0..SLOTS {
-            let factor = factors.at(4 * slot as u32 + place().1).load();
+            visit(slot, &mut self.0[slot][0]);
+        }
+    }
+
+    /// Moves the first slot to the end, and likewise the first four rows within each half-warp's leading square. The
+    /// next pivots are then in the registers of the last ones, so that one short loop factors every slot. The first
+    /// `pivots` rows become zero, and `SLOTS` turns restore the order.
+    pub fn turn(&mut self, pivots: u32) {
+        let old = self.0;
+        for slot in 0..SLOTS {
             for r in 0..ROWS {
-                self.0[slot][r] *= factor;
+                let value = old[(slot + 1) % SLOTS][if r < SLOTS { (r + 1) % SLOTS } else { r }];
+                self.0[slot][r] = if r == SLOTS - 1 && thread_idx_x() / 4 < pivots { T::ZERO } else { value };
             }
         }
     }
 
-    /// Moves the row `4·slot + index` of the piece into `line`, and leaves zeros in its place.
-    pub fn take_row(&mut self, slot: usize, index: u32, line: Shared<T>) {
-        if thread_idx_x() / 4 == index {
-            for other in 0..SLOTS {
-                line.offset(4 * other as u32 + place().1).store(self.0[other][slot]);
-                self.0[other][slot] = T::ZERO;
+    pub fn scale_columns(&mut self, factors: [T; SLOTS]) {
+        for slot in 0..SLOTS {
+            for r in 0..ROWS {
+                self.0[slot][r] *= factors[slot];
             }
         }
     }
@@ -75,28 +103,35 @@ impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
     pub fn column(&self, slot: usize, index: u32) -> [T; ROWS] {
         let mut column = self.0[slot];
         for r in 0..ROWS {
-            column[r] = warp_shuffle_idx(column[r], lane_id() & !3 | index);
+            column[r] = warp_shuffle_idx(column[r], (lane_id() & !3) | index);
         }
         column
     }
 
-    /// Adds `x` to each column from the slot `first` on, times that column's entry of `weights`.
-    pub fn add_multiples(&mut self, first: usize, x: &[T; ROWS], weights: Shared<[T; 32]>) {
-        for slot in first..SLOTS {
-            let weight = weights.at(4 * slot as u32 + place().1).load();
-            for r in 0..ROWS {
-                self.0[slot][r] = x[r].fma(weight, self.0[slot][r]);
+    /// Adds to each column of `slots` its multiple of `x`.
+    pub fn add_multiples(&mut self, slots: Range<usize>, x: &[T; ROWS], weights: &[T; SLOTS]) {
+        for slot in 0..SLOTS {
+            if slots.contains(&slot) {
+                for r in 0..ROWS {
+                    self.0[slot][r] = x[r].fma(weights[slot], self.0[slot][r]);
+                }
             }
         }
     }
 
     /// Folds each column over the warp's rows by `add(sum, r, element)`. Lane `j` gets the total of column `j`.
     pub fn column_sums(&self, add: impl Fn(T, usize, T) -> T) -> T {
-        let mut sums = [T::ZERO; 8];
+        // With few slots, a second chain of sums for each keeps the arithmetic busy.
+        let mut chains = [[T::ZERO; 8]; 2];
         for r in 0..ROWS {
+            let chain = if SLOTS <= 4 { r % 2 } else { 0 };
             for slot in 0..SLOTS {
-                sums[slot] = add(sums[slot], r, self.0[slot][r]);
+                chains[chain][slot] = add(chains[chain][slot], r, self.0[slot][r]);
             }
+        }
+        let mut sums = chains[0];
+        for slot in 0..if SLOTS <= 4 { SLOTS } else { 0 } {
+            sums[slot] += chains[1][slot];
         }
         // At each stage a lane passes half of its sums to a partner, so eight sums take seven shuffles.
         for stage in 0..3 {

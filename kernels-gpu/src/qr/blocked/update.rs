@@ -1,32 +1,36 @@
 //! Applies the block reflector of one panel: C ← C − V·T·(Vᵀ·C), with T transposed for Qᵀ.
 //!
-//! A block owns a strip of 32 columns of C, and its warps take turns at 32 rows. W = Vᵀ·C stays on the chip, and
-//! fragments come straight from global memory, since each is used by one warp. Where the strips are too few to fill the
-//! GPU, their rows are cut into chunks, and one launch leaves each chunk's part of W for a second to add up in order.
+//! A block owns a strip of 32 columns of C, and its warps take turns at the rows. W = Vᵀ·C stays on the chip. Where the
+//! strips are too few to fill the GPU, their rows are cut into chunks, and one launch leaves each chunk's part of W for
+//! a second to add up in order.
 
-use super::panel::unit_lower;
+use super::slabs::{self, Ring, Slab, Slabs, WARPS};
 use crate::field;
+use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
 use crate::hw::warp::warp_id;
-use crate::tile::fragment::{Factor, Sums, lane_place, load_four};
+use crate::tile::fragment::{Factor, Square, Sums};
 use crate::tile::product::Product;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
-pub const THREADS: u32 = 128;
-/// The most columns of a panel, the columns of a strip, and the rows that a warp takes at a time.
+pub const THREADS: u32 = 32 * WARPS;
+/// The most columns of a panel, and the columns of a strip.
 pub const WIDTH: u32 = 32;
-const WARPS: u32 = THREADS / 32;
-/// The elements of W that a thread adds up.
-const OWNED: usize = (WIDTH * WIDTH / THREADS) as usize;
-
-/// A matrix of weights, transposed: a line for each column of the strip. The padding spreads lines over the banks.
-pub type Square<T> = [[T; WIDTH as usize + 4]; WIDTH as usize];
+/// The rows that a block takes at a time.
+pub const TURN_ROWS: u32 = WARPS * slabs::ROWS;
+/// The pairs of elements of W that a thread adds up.
+const OWNED: usize = (WIDTH * WIDTH / THREADS / 2) as usize;
 
 #[repr(C)]
 pub struct Memory<T> {
-    /// Each warp's part of W. The first then takes their sum, and the second −T·W.
-    parts: [Square<T>; WARPS as usize],
+    /// Between the two passes, each warp's holds its part of Wᵀ.
+    rings: [Ring<T>; WARPS as usize],
+    t: Square<T>,
+    /// Wᵀ.
+    projections: Square<T>,
+    /// −(T·W)ᵀ.
+    weights: Square<T>,
 }
 
 #[repr(u32)]
@@ -57,42 +61,58 @@ pub struct Arguments<T> {
 #[doc(alias = "larfb")]
 pub fn apply<P: Product, Exact: Product<Scalar = P::Scalar>>(job: Arguments<P::Scalar>) {
     let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
-    let squares = field!(memory.parts);
     let strips = job.c.first.columns.div_ceil(WIDTH);
     let (rest, strip) = divide(block_idx_x(), strips);
     let (matrix, chunk) = divide(rest, job.chunks);
-    let v = job.v.matrix(matrix).from(chunk * job.chunk_rows, 0).top(job.chunk_rows);
-    let c = job.c.matrix(matrix).from(chunk * job.chunk_rows, strip * WIDTH).top(job.chunk_rows);
+    let slabs = Slabs {
+        ring: field!(memory.rings).at(warp_id()),
+        v: job.v.matrix(matrix).from(chunk * job.chunk_rows, 0).top(job.chunk_rows),
+        c: job.c.matrix(matrix).from(chunk * job.chunk_rows, strip * WIDTH).top(job.chunk_rows),
+        at_top: chunk == 0,
+    };
     let parts = job.parts.matrix(matrix * strips + strip);
-    let element = |i: usize| thread_idx_x() + i as u32 * THREADS;
-    let owned = |square: u32, i: usize| squares.at(square).at(element(i) / WIDTH).at(element(i) % WIDTH);
-    let t = load_triangle(job.t.matrix(matrix));
+    let element = |i: usize| 2 * (thread_idx_x() + i as u32 * THREADS);
+    let owned =
+        |square: Shared<Square<P::Scalar>>, i: usize| square.at(element(i) / WIDTH).at(element(i) % WIDTH).cast();
 
-    let mut weights = [P::Scalar::ZERO; OWNED];
+    fetch_square(field!(memory.t), job.t.matrix(matrix));
+    slabs.start();
+    let mut sums = [[P::Scalar::ZERO; 2]; OWNED];
     if job.phase == Phase::Subtract {
-        weights = add_chunks(parts);
-    } else {
-        let mine = squares.at(warp_id());
-        project::<P>(v, c, chunk == 0).each(|column, k, sum| mine.at(column).at(k).store(*sum));
-        sync_threads();
-        for warp in 0..WARPS {
-            for i in 0..OWNED {
-                weights[i] += owned(warp, i).load();
+        /// Chunks whose loads are in flight together.
+        const TOGETHER: u32 = 8;
+        for round in 0..job.chunks.div_ceil(TOGETHER) {
+            for chunk in (0..TOGETHER).map(|i| round * TOGETHER + i) {
+                add_pairs(&mut sums, |i| parts.at(chunk, 0).offset(element(i)).cast().load_if(chunk < job.chunks));
             }
         }
-    }
-    if job.phase == Phase::Project {
-        for i in 0..OWNED {
-            parts.at(chunk, element(i)).store(weights[i]);
+    } else {
+        let mine = slabs.ring.cast::<Square<P::Scalar>>();
+        project::<P>(slabs).each(|column, k, sum| mine.at(column).at(k).store(*sum));
+        sync_threads();
+        for warp in 0..WARPS {
+            add_pairs(&mut sums, |i| owned(field!(memory.rings).at(warp).cast(), i).load());
         }
-        return;
     }
     for i in 0..OWNED {
-        owned(0, i).store(weights[i]);
+        parts.at(chunk, 0).offset(element(i)).cast().store_if(job.phase == Phase::Project, sums[i]);
+        owned(field!(memory.projections), i).store(sums[i]);
     }
-    sync_threads();
-    times_triangle::<Exact>(read_square(squares.at(0)), t, squares.at(1));
-    add_product::<P>(c, v, chunk == 0, squares.at(1), c);
+    wait_copies::<2>();
+    if job.phase != Phase::Project {
+        sync_threads();
+        if job.phase == Phase::Whole {
+            slabs.start();
+        }
+        add_product::<P, Exact>(slabs, slabs.c, memory);
+    }
+}
+
+fn add_pairs<T: Scalar>(sums: &mut [[T; 2]; OWNED], pair: impl Fn(usize) -> [T; 2]) {
+    for i in 0..OWNED {
+        let [first, second] = pair(i);
+        sums[i] = [sums[i][0] + first, sums[i][1] + second];
+    }
 }
 
 #[repr(C)]
@@ -114,97 +134,57 @@ pub struct ExpandArguments<T> {
 /// Goes down one level of a [tree](super::panel): each piece becomes Qᵢ·[X; 0] = [X; 0] − V·(T·Vᵀ·X).
 #[doc(alias = "orhr_col")]
 pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
+    let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
     let (rest, chunk) = divide(block_idx_x(), job.chunks);
     let (matrix, piece) = divide(rest, job.pieces);
     let (width, start) = (job.v.first.columns, chunk * job.chunk_rows);
     let square = |stack: Batch<P::Scalar>| stack.matrix(matrix).from(piece * width, 0).top(width);
     let v = job.v.matrix(matrix).from(piece * job.piece_rows, 0).top(job.piece_rows).from(start, 0).top(job.chunk_rows);
-    let (x, weights) = (square(job.x), dynamic_shared_mem());
-    times_triangle::<P>(x.transposed().load_factor(), load_triangle(square(job.triangles)), weights);
-    add_product::<P>(x.from(start, 0), v, false, weights, v);
-}
+    let slabs = Slabs { ring: field!(memory.rings).at(warp_id()), v, c: square(job.x).from(start, 0), at_top: false };
 
-/// The first rows of this warp's turns at `rows` rows.
-fn turns(rows: u32) -> impl Iterator<Item = u32> {
-    let first = warp_id() * WIDTH;
-    (0..rows.saturating_sub(first).div_ceil(WARPS * WIDTH)).map(move |turn| first + turn * WARPS * WIDTH)
-}
-
-/// This warp's part of Wᵀ = Cᵀ·V. If `at_top`, the first rows of `v` share their place with R.
-fn project<P: Product>(v: Matrix<P::Scalar>, c: Matrix<P::Scalar>, at_top: bool) -> Sums<P::Scalar, 2, 4> {
-    let mut sums = Sums::ZERO;
-    for row in turns(v.rows) {
-        let mut right = v.from(row, 0).transposed().load_factor::<4, 2>();
-        let left = c.from(row, 0).transposed().load_factor::<4, 2>();
-        if at_top && row == 0 {
-            right.each(|column, row, value| *value = unit_lower(row, column, *value));
-        }
-        sums.add_product::<P, 2>(&left.0, &right.as_right::<P>());
-    }
-    sums
-}
-
-/// This thread's elements of W, summed over the rows of `parts`.
-fn add_chunks<T: Scalar>(parts: Matrix<T>) -> [T; OWNED] {
-    /// Chunks whose loads are in flight together.
-    const TOGETHER: u32 = 8;
-    let mut sums = [T::ZERO; OWNED];
-    for round in 0..parts.rows.div_ceil(TOGETHER) {
-        for i in 0..TOGETHER {
-            let chunk = round * TOGETHER + i;
-            let first = parts.at(chunk, thread_idx_x());
-            for i in 0..OWNED {
-                sums[i] += first.offset(i as u32 * THREADS).load_if(chunk < parts.rows);
-            }
-        }
-    }
-    sums
-}
-
-/// This warp's eight rows of `t`.
-fn load_triangle<T: Scalar>(t: Matrix<T>) -> Factor<T, 1, 2> {
-    t.from(8 * warp_id(), 0).load_factor()
-}
-
-fn read_square<T: Scalar>(square: Shared<Square<T>>) -> Factor<T, 4, 2> {
-    let (g, t) = lane_place();
-    let mut values = [[[T::ZERO; 4]; 2]; 4];
-    for i in 0..4 {
-        for step in 0..2 {
-            values[i][step] = load_four(square.at(g + 8 * i as u32).at(16 * step as u32 + 4 * t));
-        }
-    }
-    Factor(values)
-}
-
-/// Leaves −T·W in `result` for the whole block, from Wᵀ and each warp's rows of T.
-fn times_triangle<P: Product>(
-    weights: Factor<P::Scalar, 4, 2>,
-    t: Factor<P::Scalar, 1, 2>,
-    result: Shared<Square<P::Scalar>>,
-) {
-    let (first, mut sums) = (8 * warp_id(), Sums::<_, 2, 1>::ZERO);
-    sums.add_product::<P, 2>(&weights.0, &t.as_right::<P>());
-    sums.each(|column, k, sum| result.at(column).at(first + k).store(-*sum));
+    fetch_square(field!(memory.t), square(job.triangles));
+    fetch_square(field!(memory.projections), square(job.x).transposed());
+    slabs.start();
+    wait_copies::<2>();
     sync_threads();
+    add_product::<P, P>(slabs, v, memory);
 }
 
-/// `result` ← `c` + V·`weights`. A warp reads its rows before it writes them, so `result` may be `c` or `v`.
-fn add_product<P: Product>(
-    c: Matrix<P::Scalar>,
-    v: Matrix<P::Scalar>,
-    at_top: bool,
-    weights: Shared<Square<P::Scalar>>,
-    result: Matrix<P::Scalar>,
-) {
-    let right = read_square(weights).as_right::<P>();
-    for row in turns(v.rows) {
-        let mut left = v.from(row, 0).load_factor::<4, 2>();
-        let mut sums = if row < c.rows { Sums::<_, 2, 4>::load(c.from(row, 0)) } else { Sums::ZERO };
-        if at_top && row == 0 {
-            left.each(|row, column, value| *value = unit_lower(row, column, *value));
-        }
-        sums.add_product::<P, 2>(&left.0, &right);
-        sums.store(result.from(row, 0));
+/// Starts to copy `source`, as a group of its own.
+fn fetch_square<T: Scalar>(square: Shared<Square<T>>, source: Matrix<T>) {
+    let warp = warp_id();
+    if warp < WIDTH / slabs::ROWS {
+        slabs::fetch(square.cast::<Slab<T>>().offset(warp), source.from(warp * slabs::ROWS, 0));
     }
+    commit_copies();
+}
+
+/// This warp's part of Wᵀ = Cᵀ·V.
+fn project<P: Product>(slabs: Slabs<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
+    let mut sums = Sums::ZERO;
+    slabs.each(|_, stage| {
+        let right = Factor::of_columns(field!(stage.v).at(0)).as_right::<P>();
+        sums.add_product::<P, 1>(&Factor::of_columns(field!(stage.c).at(0)).0, &right);
+    });
+    sums
+}
+
+/// `result` ← C − V·T·W, from the T and Wᵀ in `memory`. `result` may be C or V.
+fn add_product<P: Product, Exact: Product<Scalar = P::Scalar>>(
+    slabs: Slabs<P::Scalar>,
+    result: Matrix<P::Scalar>,
+    memory: Shared<Memory<P::Scalar>>,
+) {
+    let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), Sums::<_, 2, 1>::ZERO);
+    let t = Factor::of_rows(field!(memory.t).at(first)).as_right::<Exact>();
+    sums.add_product::<Exact, 2>(&Factor::<_, 4, 2>::of_rows(field!(memory.projections).at(0)).0, &t);
+    sums.each(|column, k, sum| weights.at(column).at(first + k).store(-*sum));
+    sync_threads();
+
+    let right = Factor::of_rows(weights.at(0)).as_right::<P>();
+    slabs.each(|row, stage| {
+        let mut sums = if row < slabs.c.rows { Sums::<_, 1, 4>::read(field!(stage.c).at(0)) } else { Sums::ZERO };
+        sums.add_product::<P, 2>(&Factor::<_, 2, 2>::of_rows(field!(stage.v).at(0)).0, &right);
+        sums.store(result.from(row, 0));
+    });
 }

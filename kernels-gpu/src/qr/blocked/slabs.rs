@@ -1,0 +1,97 @@
+//! Streams the rows of a panel V and of a strip C through shared memory. Each warp has its own rows and its own two
+//! stages, so the warps never wait for each other.
+
+use crate::copy::unit_lower;
+use crate::field;
+use crate::hw::copy::{commit_copies, copy_async, wait_copies};
+use crate::hw::shared::Shared;
+use crate::hw::warp::{lane_id, sync_warp, warp_id};
+use crate::tile::fragment::Line;
+use crate::tile::{Matrix, Scalar};
+
+pub const WARPS: u32 = 4;
+/// The rows that a warp takes at a time.
+pub const ROWS: u32 = 16;
+
+pub type Slab<T> = [Line<T>; ROWS as usize];
+
+#[repr(C)]
+pub struct Stage<T> {
+    pub v: Slab<T>,
+    pub c: Slab<T>,
+}
+
+/// One warp's stages.
+pub type Ring<T> = [Stage<T>; 2];
+
+/// Starts to copy the top left corner of `source`, with zeros outside it.
+pub fn fetch<T: Scalar>(slab: Shared<Slab<T>>, source: Matrix<T>) {
+    let (lane, vector) = (lane_id(), 16 / size_of::<T>() as u32);
+    if source.has_aligned_rows(16) & source.columns.min(32).is_multiple_of(vector) {
+        let (row, column) = (lane * vector / 32, lane * vector % 32);
+        let rows = if column < source.columns { source.rows.saturating_sub(row) } else { 0 };
+        let mut from = source.at(row, 0).offset(column);
+        for i in 0..ROWS / vector {
+            copy_async::<[u32; 4]>(slab.at(row + i * vector).at(column).cast(), from.cast(), i * vector < rows);
+            from = from.offset(i64::from(vector) * source.row_stride);
+        }
+    } else {
+        // A warp takes 4 rows by 8 columns, which wastes little of any layout's sectors.
+        for i in 0..ROWS / 4 {
+            for j in 0..4 {
+                let (row, column) = (lane / 8 + 4 * i, lane % 8 + 8 * j);
+                copy_async(slab.at(row).at(column), source.at(row, column), source.contains(row, column));
+            }
+        }
+    }
+}
+
+/// One warp's way down the rows of V. C may end sooner.
+#[derive(Clone, Copy)]
+pub struct Slabs<T> {
+    pub ring: Shared<Ring<T>>,
+    pub v: Matrix<T>,
+    pub c: Matrix<T>,
+    /// Whether the first rows of `v` share their place with R.
+    pub at_top: bool,
+}
+
+impl<T: Scalar> Slabs<T> {
+    /// Starts the copies of the first two turns, as a group each.
+    pub fn start(self) {
+        let first = warp_id() * ROWS;
+        self.fetch(0, first);
+        self.fetch(1, first + WARPS * ROWS);
+    }
+
+    fn fetch(self, turn: u32, row: u32) {
+        let stage = self.ring.at(turn % 2);
+        if row < self.v.rows {
+            fetch(field!(stage.v), self.v.from(row, 0));
+        }
+        if row < self.c.rows {
+            fetch(field!(stage.c), self.c.from(row, 0));
+        }
+        commit_copies();
+    }
+
+    /// After [`start`](Self::start), visits each of this warp's stages with its first row.
+    pub fn each(self, mut visit: impl FnMut(u32, Shared<Stage<T>>)) {
+        let first = warp_id() * ROWS;
+        for turn in 0..self.v.rows.saturating_sub(first).div_ceil(WARPS * ROWS) {
+            let (row, stage) = (first + turn * WARPS * ROWS, self.ring.at(turn % 2));
+            wait_copies::<1>();
+            sync_warp();
+            if self.at_top && row < 32 {
+                for i in 0..ROWS {
+                    let value = unit_lower(row + i, lane_id(), T::ZERO);
+                    field!(stage.v).at(i).at(lane_id()).store_if(lane_id() >= row + i, value);
+                }
+                sync_warp();
+            }
+            visit(row, stage);
+            sync_warp();
+            self.fetch(turn, row + 2 * WARPS * ROWS);
+        }
+    }
+}
