@@ -1,9 +1,9 @@
 //! The blocked QR on the emulator, with its trees, chunks and wide blocks forced onto small matrices.
 
 use ndarray::{Array2, ArrayRef2, Axis, concatenate, s};
-use trifactor::{Device, Options, Precision, QrMode, Real};
+use trifactor::{Device, Layout, Operation, Options, Precision, QrMode, Real};
 
-/// A tree of three levels at 300 × 20.
+/// Short pieces: their root is linked to them up to about 500 rows, and has another level below it beyond that.
 const TREE: &str = "qr.method=blocked,qr.piece=70";
 /// Two levels of blocking, chunks in the fused update, and parts in the general products.
 const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128";
@@ -76,7 +76,7 @@ fn check_geqrf<T: Real>(options: &Options, a: &ArrayRef2<f64>, bound: f64) {
 
 #[test]
 fn a_tree_gives_the_reflectors_of_the_unblocked_method() {
-    for (rows, columns) in [(300, 20), (150, 3), (230, 13), (200, 40)] {
+    for (rows, columns) in [(300, 20), (700, 3), (640, 13), (200, 40)] {
         let mut a = random(rows, columns);
         a.slice_mut(s![1.., 0]).fill(0.0);
         let (found, expected) = (emulator(TREE).geqrf(&a).unwrap(), cpu().geqrf(&a).unwrap());
@@ -162,5 +162,27 @@ fn input_that_is_not_finite_fails_alone() {
         assert_eq!(found.status, [-1, 0]);
         assert!(found.q.index_axis(Axis(0), 0).iter().chain(found.r.index_axis(Axis(0), 0)).all(|x| x.is_nan()));
         assert_eq!(found.q.slice(s![1.., .., ..]), emulator(tuning).qr(&sound).unwrap().q);
+    }
+}
+
+#[test]
+fn least_squares_agree_with_the_cpu() {
+    for (tuning, rows, columns, sides) in
+        [(WIDE, 140, 70, 3), (TREE, 60, 10, 40), ("qr.method=tsqr,qr.piece=30", 200, 7, 2), (TREE, 35, 150, 2)]
+    {
+        let (a, b) = (random(rows, columns), random(rows, sides));
+        let (found, expected) = (emulator(tuning).lstsq(&a, &b).unwrap(), cpu().lstsq(&a, &b).unwrap());
+        assert_eq!(found.status, [0]);
+        assert_close(&found.x, &expected.x, 1e-13);
+        assert_close(&found.residuals.insert_axis(Axis(0)), &expected.residuals.insert_axis(Axis(0)), 1e-14);
+    }
+}
+
+#[test]
+fn the_workspace_exceeds_the_input_by_at_most_64_mib() {
+    let options = emulator("qr.method=blocked");
+    for shape in [[1, 4096, 4096], [500, 300, 300], [60, 9000, 260], [2000, 1025, 33], [900_000, 3, 9], [1, 1 << 24, 2]] {
+        let plan = options.plan::<f64>(Operation::Geqrf, &[Layout::row_major(shape)]).unwrap();
+        assert!(plan.workspace_bytes() <= 8 * shape.iter().product::<usize>() + (64 << 20), "{shape:?}");
     }
 }
