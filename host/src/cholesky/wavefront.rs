@@ -1,12 +1,12 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tasks.
 //!
-//! `cholesky.group` and `cholesky.cadence` set the arguments of those names, and `cholesky.matrices` the most matrices
+//! `cholesky.group`, `cholesky.cadence` and `cholesky.crowded` set the arguments of those names, and `cholesky.matrices` the most matrices
 //! of one launch.
 
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 use kernels_gpu::cholesky::SIDE;
-use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, Tiling};
+use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, Tiling};
 use kernels_gpu::entry::{self, Grid, Kernel};
 use kernels_gpu::hw::warp::LANES;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -29,7 +29,7 @@ pub fn factor<T: Real>(
     ]);
     let prepare = plan.instance(&[&entry::cholesky_prepare_f32, &entry::cholesky_prepare_f64]);
     let conclude = plan.instance(&[&entry::cholesky_conclude_f32, &entry::cholesky_conclude_f64]);
-    let strips = kernel.info.threads / LANES - 1;
+    let strips = kernel.info.threads / LANES - HELPER_WARPS;
     let tiling = Tiling::new(a.rows as u32, strips);
     let resident_blocks = plan.limits.multiprocessors * kernel.info.blocks_per_multiprocessor as usize;
 
@@ -42,8 +42,9 @@ pub fn factor<T: Real>(
     let matrices = a.batch.div_ceil(a.batch.div_ceil(most_matrices));
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
-    let cadence = plan.tuning.get("cholesky.cadence")?.map_or(cadence_for(matrices, resident_blocks), NonZeroU32::get);
-    let part = plan.tuning.get("cholesky.part")?.map_or(4, NonZeroU32::get);
+    let cadence = plan.tuning.get("cholesky.cadence")?.map_or(2, NonZeroU32::get);
+    let crowded =
+        plan.tuning.get("cholesky.crowded")?.unwrap_or(matrices * tiling.tiles as usize >= 2 * resident_blocks);
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
@@ -66,7 +67,7 @@ pub fn factor<T: Real>(
                     tiling,
                     group,
                     cadence,
-                    part,
+                    crowded,
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),
@@ -80,9 +81,4 @@ pub fn factor<T: Real>(
 /// Groups of columns pay once the slabs of one matrix no longer fit in L2.
 fn group_for(tiling: Tiling) -> u32 {
     if tiling.tiles > 96 { 4 } else { 1 }
-}
-
-/// Publishing early shortens the chain, but stalls the publisher. It pays when blocks would otherwise be idle.
-fn cadence_for(matrices: usize, resident_blocks: usize) -> u32 {
-    if 4 * matrices <= resident_blocks { 2 } else { 8 }
 }

@@ -31,6 +31,19 @@ fn pair_entry(pair: u32) -> u32 {
     48 + pair
 }
 
+/// Where the multiplier within `pair` is written first.
+fn first_multiplier<T>(pivots: Shared<Pivots<T>>, pair: u32) -> Shared<T> {
+    let (half, owner) = (pair / 4, pair % 4);
+    if reaches(pair, half) {
+        pivots.at(multipliers_entry(pair, half, owner)).at(2)
+    } else {
+        pivots.at(pair_entry(pair)).at(0)
+    }
+}
+
+/// Substitution can start once these pairs are done, and gets through them while the diagonal block is finished.
+const EARLY_PAIRS: u32 = 5;
+
 /// Whether `pair` comes before some column of `half`.
 fn reaches(pair: u32, half: u32) -> bool {
     pair < 4 * half + 3
@@ -73,8 +86,10 @@ impl<T: Scalar> Block<T> {
     }
 
     /// The Cholesky factor of this diagonal block, but for arbitrary values above the diagonal.
+    ///
+    /// It calls `early_pairs_done` when the pivots of those pairs are written.
     #[doc(alias = "potf2")]
-    pub fn factor(mut self, pivots: Outlet<Pivots<T>>) -> Self {
+    pub fn factor(mut self, pivots: Outlet<Pivots<T>>, early_pairs_done: impl Fn()) -> Self {
         let (g, t) = lane_place();
         for half in 0..2 {
             let mut mine = [T::ZERO; 3];
@@ -82,10 +97,11 @@ impl<T: Scalar> Block<T> {
                 let pair = 4 * half + owner;
                 let first = warp_shuffle_idx(self.0[half as usize][half as usize][0], 4 * (2 * owner) + owner);
                 let below = self.pair_in_row(pair, 2 * owner + 1, half);
+                // Through the determinant, the second reciprocal need not wait for the first.
+                let determinant = first * below[1] - below[0] * below[0];
                 let first_reciprocal = -first.quick_reciprocal();
-                let multiplier = below[0] * first_reciprocal;
-                let second = reduced(below, multiplier)[1];
-                let second_reciprocal = -second.quick_reciprocal();
+                let second_reciprocal = first * -determinant.quick_reciprocal();
+                let (multiplier, second) = (below[0] * first_reciprocal, -determinant * first_reciprocal);
                 mine = if t == owner { [multiplier, first, second] } else { mine };
 
                 let mut rows = [[T::ZERO; 2]; 2];
@@ -107,21 +123,32 @@ impl<T: Scalar> Block<T> {
                         pivots.put_four(multipliers_entry(pair, target, t), g == 0, multipliers);
                     }
                 }
+                if pair + 1 == EARLY_PAIRS {
+                    early_pairs_done();
+                }
             }
             let entry = [mine[0], inverse_root(mine[1]), inverse_root(mine[2]), T::ZERO];
             pivots.put_four(pair_entry(4 * half + t), g == 0, entry);
             self.finish(half, entry);
+            // Elimination rounds the second pivot otherwise, and the diagonal must match the root of its column.
+            let diagonal = &mut self.0[half as usize][half as usize][1];
+            *diagonal = if g == 2 * t + 1 { mine[2] * entry[2] } else { *diagonal };
         }
         self
     }
 
     /// `self·L⁻ᵀ`, for the diagonal block L that left `pivots`.
+    ///
+    /// It calls `await_rest` before it reads any but those of the early pairs.
     #[doc(alias = "trsm")]
-    pub fn substitute(mut self, pivots: Shared<Pivots<T>>) -> Self {
+    pub fn substitute(mut self, pivots: Shared<Pivots<T>>, await_rest: impl Fn()) -> Self {
         let (g, t) = lane_place();
         let entry = |index| pivots.at(index).cast::<T>();
         for pair in 0..7 {
-            let multiplier = entry(pair_entry(pair)).load();
+            if pair == EARLY_PAIRS {
+                await_rest();
+            }
+            let multiplier = first_multiplier(pivots, pair).load();
             let rows = [0, 1].map(|r| reduced(self.pair_in_row(pair, g, r), multiplier));
             for target in 0..2 {
                 if reaches(pair, target) {

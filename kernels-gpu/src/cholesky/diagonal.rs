@@ -1,6 +1,6 @@
 //! The Cholesky factor of one tile on the diagonal, right-looking, with a warp to each strip.
 //!
-//! In step `k`, warp `k` factors its diagonal block and the warps below substitute. Warp `k + 1` needs only its own
+//! In step `k`, warp `k` factors its diagonal block and the warps below substitute close behind. Warp `k + 1` needs only its own
 //! result to update its diagonal block, so it starts the next step while the others exchange theirs and update.
 
 use super::packed::{Outlet, Packing, Slab};
@@ -19,11 +19,12 @@ pub struct Publication<P: Packing, const BLOCKS: usize> {
     pub progress: Global<u32>,
 }
 
-const PIVOTS_READY: u32 = 1;
-const SLAB_READY: u32 = 2;
+const EARLY_PIVOTS: u32 = 1;
+const ALL_PIVOTS: u32 = 2;
+const SLAB_READY: u32 = 3;
 
 /// The barriers from this one up are free for the caller.
-pub const FIRST_FREE_BARRIER: u32 = 4;
+pub const FIRST_FREE_BARRIER: u32 = 5;
 
 /// Factors a tile of `warps` strips, of which this is the strip `warp`.
 #[doc(alias = "potrf")]
@@ -47,8 +48,8 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     // The bound tells the compiler that a tile of one block has no such steps.
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
         let slab = exchange.at(step % 2);
-        sync_named(PIVOTS_READY, from_pivots(step));
-        let finished = strip.substitute(step, slab.at(step).cast());
+        sync_named(EARLY_PIVOTS, from_pivots(step));
+        let finished = strip.substitute(step, slab.at(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
         if BLOCKS == 2 || warp == step + 1 {
             arrive_named(slab_ready(step), at_slab(step));
@@ -59,10 +60,13 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
         }
     }
 
-    let factor = strip.front().factor(outlet(warp).cast());
-    if BLOCKS > 1 {
-        arrive_named(PIVOTS_READY, from_pivots(warp));
-    }
+    let announce = |barrier| {
+        if BLOCKS > 1 {
+            arrive_named(barrier, from_pivots(warp));
+        }
+    };
+    let factor = strip.front().factor(outlet(warp).cast(), || announce(EARLY_PIVOTS));
+    announce(ALL_PIVOTS);
     strip.record(warp, factor.lower_triangle());
     if let Some(publication) = &publication {
         sync_named(slab_ready(warp), at_slab(warp));

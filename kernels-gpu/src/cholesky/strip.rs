@@ -18,7 +18,7 @@ pub struct Scales<T> {
 }
 
 pub struct Strip<P: Packing, const BLOCKS: usize> {
-    blocks: [Block<P::Scalar>; BLOCKS],
+    pub blocks: [Block<P::Scalar>; BLOCKS],
     /// The reciprocals of the scales of this lane's two rows.
     unscale: [P::Scalar; 2],
     /// Holds A at first, and receives L.
@@ -61,8 +61,8 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
     }
 
     /// Finishes the block `step`, which lies below the diagonal block that left `pivots`.
-    pub fn substitute(&self, step: u32, pivots: Shared<Pivots<P::Scalar>>) -> Packed<P> {
-        let finished = self.front().substitute(pivots);
+    pub fn substitute(&self, step: u32, pivots: Shared<Pivots<P::Scalar>>, await_rest: impl Fn()) -> Packed<P> {
+        let finished = self.front().substitute(pivots, await_rest);
         self.record(step, finished);
         Packed::new(finished)
     }

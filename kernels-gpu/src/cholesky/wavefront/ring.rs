@@ -1,4 +1,4 @@
-//! The queues in shared memory through which the feeding warp passes tasks and slabs to the working warps.
+//! The queues in shared memory through which a block's warps pass tasks, slabs and notices.
 
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
@@ -85,7 +85,7 @@ impl<T> Slot<T> {
     }
 
     /// Tells that this warp has finished reading.
-    pub fn leave(self) {
+    pub fn leave(&self) {
         let gate = self.gate;
         sync_warp();
         if lane_id() == 0 {

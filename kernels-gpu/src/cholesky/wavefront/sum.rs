@@ -9,12 +9,12 @@ use crate::hw::shared::Shared;
 use crate::hw::wgmma::{self, Accumulator};
 use crate::tile::product::SplitF16;
 
-/// What one warp sums.
+/// What one warp sums: the slabs from `first` up to `end`.
 #[derive(Clone, Copy)]
 pub struct Terms {
     pub warp: u32,
-    pub slabs: u32,
-    pub part: u32,
+    pub first: u32,
+    pub end: u32,
     /// On the diagonal both factors are the same slab, which is copied once.
     pub diagonal: bool,
 }
@@ -29,9 +29,9 @@ impl Terms {
 pub fn by_warps<P: Packing, const BLOCKS: usize>(
     stages: &mut Ring<Stage<P, BLOCKS>>,
     terms: Terms,
+    mut sums: [Block<P::Scalar>; BLOCKS],
 ) -> [Block<P::Scalar>; BLOCKS] {
-    let mut sums = [Block::ZERO; BLOCKS];
-    for _ in 0..terms.slabs {
+    for _ in terms.first..terms.end {
         let slot = stages.next_filled();
         let [rows, columns] = terms.factors(slot.contents);
         let mine = Packed::<P>::load(rows.at(terms.warp));
@@ -43,13 +43,19 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
     sums
 }
 
-/// With `wgmma`, for a tile of 128 × 128. The tensor cores round toward zero, so their sums are kept short.
-pub fn by_warpgroups(stages: &mut Ring<Stage<SplitF16, 8>>, terms: Terms) -> [Block<f32>; 8] {
-    let mut sums = [Block::ZERO; 8];
-    let mut done = 0;
-    while done < terms.slabs {
+/// The tensor cores round sums toward zero. Over this many slabs, that error is still the size of f32's own.
+const SLABS_PER_PART: u32 = 4;
+
+/// With `wgmma`, for a tile of 128 × 128.
+pub fn by_warpgroups(
+    stages: &mut Ring<Stage<SplitF16, 8>>,
+    terms: Terms,
+    mut sums: [Block<f32>; 8],
+) -> [Block<f32>; 8] {
+    let mut done = terms.first;
+    while done < terms.end {
         // The first columns of a factor often outweigh all the rest, so the first parts are the shortest.
-        let slabs = done.max(1).min(terms.part).min(terms.slabs - done);
+        let slabs = done.max(1).min(SLABS_PER_PART).min(terms.end - done);
         done += slabs;
         let mut part = Accumulator::<64>::unset();
         let mut start = |accumulate| {

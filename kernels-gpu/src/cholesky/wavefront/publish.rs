@@ -1,0 +1,37 @@
+//! The warp that tells other thread blocks of finished slabs.
+//!
+//! A release waits about half a microsecond for the block's writes to arrive. This warp spares the others that wait.
+
+use super::ring::Ring;
+use crate::hw::global::Global;
+use crate::hw::thread::thread_idx_x;
+use crate::hw::warp::{lane_id, sync_warp};
+
+/// The address of a counter, and what to add to it. Nothing to add ends the publisher.
+pub type Notice = [u64; 2];
+
+/// Adds `slabs` to `progress` once every working warp has made this call.
+pub fn announce(notices: &mut Ring<Notice>, progress: Global<u32>, slabs: u32) {
+    let slot = notices.next_empty();
+    if thread_idx_x() == 0 {
+        slot.contents.store([progress.address(), slabs.into()]);
+    }
+    sync_warp();
+    if lane_id() == 0 {
+        slot.filled().arrive();
+    }
+}
+
+pub fn publish(mut notices: Ring<Notice>) {
+    loop {
+        let slot = notices.next_filled();
+        let [progress, slabs] = slot.contents.load();
+        slot.leave();
+        if slabs == 0 {
+            return;
+        }
+        if lane_id() == 0 {
+            Global::<u32>::new(progress).release_add(slabs as u32);
+        }
+    }
+}

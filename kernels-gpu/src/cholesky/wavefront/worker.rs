@@ -1,0 +1,136 @@
+//! What one working warp does for a task, apart from its sums.
+
+use super::Arguments;
+use super::publish::{Notice, announce};
+use super::ring::{Ring, Stage};
+use super::tiling::Task;
+use crate::cholesky::block::{Block, SIDE};
+use crate::cholesky::diagonal::Publication;
+use crate::cholesky::packed::{Outlet, Packing};
+use crate::cholesky::staging::Staging;
+use crate::cholesky::strip::{Scales, Strip};
+use crate::field;
+use crate::hw::copy::{commit_copies, copy_async, wait_copies};
+use crate::hw::shared::Shared;
+use crate::hw::warp::{LANES, lane_id, sync_warp};
+use crate::tile::Scalar;
+
+/// What only one warp uses.
+#[repr(C)]
+pub struct Private<T, const BLOCKS: usize> {
+    staging: Staging<T, BLOCKS>,
+    row_scales: [T; SIDE as usize],
+    column_scales: [[T; SIDE as usize]; BLOCKS],
+}
+
+/// One warp's part of a task.
+pub struct Worker<'a, P: Packing, const BLOCKS: usize> {
+    pub arguments: &'a Arguments<P::Scalar>,
+    pub task: Task,
+    pub warp: u32,
+    pub private: Shared<Private<P::Scalar, BLOCKS>>,
+}
+
+impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
+    /// The first row and column of the strip.
+    fn corner(&self) -> (u32, u32) {
+        let tiling = self.arguments.tiling;
+        (SIDE * (tiling.start(self.task.row) + self.warp), SIDE * tiling.start(self.task.column))
+    }
+
+    fn on_diagonal(&self) -> bool {
+        self.task.row == self.task.column
+    }
+
+    /// The blocks of the strip that lie on or below the diagonal.
+    fn blocks(&self) -> u32 {
+        if self.on_diagonal() { self.warp + 1 } else { self.arguments.tiling.width(self.task.column) }
+    }
+
+    pub fn publication(&self) -> Publication<P, BLOCKS> {
+        let Task { matrix, row, column } = self.task;
+        let slabs = self.arguments.slabs::<P, BLOCKS>(matrix, row).offset(self.arguments.tiling.start(column));
+        Publication { slabs, progress: self.arguments.progress(matrix, row) }
+    }
+
+    /// Starts to load the strip and its scales, and meanwhile zeroes this warp's part of the tile's mirror image.
+    pub fn start_loading(&self) {
+        let (Arguments { a, l, tiling, scales, .. }, private) = (*self.arguments, self.private);
+        let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
+        sync_warp(); // The last task's strip has left.
+        staging.fetch(a.matrix(matrix).from(row, column), self.blocks());
+        let scales = scales.offset(matrix * tiling.padded_order());
+        let fetch_scales = |to: Shared<P::Scalar>, first: u32, count: u32| {
+            let index = lane_id() * 16 / size_of::<P::Scalar>() as u32;
+            if index < count {
+                copy_async(to.offset(index).cast::<[u32; 4]>(), scales.offset(first + index).cast(), true);
+            }
+        };
+        const { assert!(size_of::<[[P::Scalar; SIDE as usize]; BLOCKS]>() <= 16 * LANES as usize) };
+        fetch_scales(field!(private.row_scales).cast(), row, SIDE);
+        fetch_scales(field!(private.column_scales).cast(), column, SIDE * self.blocks());
+        commit_copies();
+
+        let width = tiling.width(self.task.column);
+        let (mirror_column, blocks) = if self.on_diagonal() {
+            (row + SIDE, width - self.blocks())
+        } else {
+            (row - SIDE * self.warp, BLOCKS as u32)
+        };
+        if self.warp < width {
+            staging.fill(l.matrix(matrix).from(column + SIDE * self.warp, mirror_column), blocks, P::Scalar::ZERO);
+        }
+    }
+
+    /// The strip of `A + sums`.
+    pub fn strip(&self, sums: [Block<P::Scalar>; BLOCKS]) -> Strip<P, BLOCKS> {
+        let private = self.private;
+        let staging = field!(private.staging);
+        wait_copies::<0>();
+        sync_warp();
+        if self.on_diagonal() && lane_id() < SIDE {
+            let diagonal = staging.element(lane_id(), SIDE * self.warp + lane_id());
+            diagonal.store(diagonal.load() + self.arguments.jitter);
+        }
+        sync_warp();
+        let scales = Scales { rows: field!(private.row_scales).cast(), columns: field!(private.column_scales).cast() };
+        Strip::new(staging, scales, sums)
+    }
+
+    /// Finishes a strip below the diagonal, a step for each slab of the diagonal tile.
+    pub fn substitute(
+        &self,
+        mut strip: Strip<P, BLOCKS>,
+        stages: &mut Ring<Stage<P, BLOCKS>>,
+        notices: &mut Ring<Notice>,
+    ) {
+        let (publication, last) = (self.publication(), self.blocks() - 1);
+        let mut unpublished = 0;
+        for step in 0..last + 1 {
+            let slot = stages.next_filled();
+            let stage = slot.contents;
+            let slab = field!(stage.columns);
+            let finished = strip.substitute(step, slab.at(step).cast(), || ());
+            finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).at(self.warp)) });
+            unpublished += 1;
+            if unpublished == self.arguments.cadence || step == last {
+                announce(notices, publication.progress, unpublished);
+                unpublished = 0;
+            }
+            strip.update(&finished, slab, step, last);
+            slot.leave();
+        }
+    }
+
+    /// Writes the finished strip to the result, and notes a failure.
+    pub fn store(&self) {
+        let ((row, column), private) = (self.corner(), self.private);
+        let (staging, l) = (field!(private.staging), self.arguments.l.matrix(self.task.matrix).from(row, column));
+        staging.store_to(l, self.blocks());
+        if self.on_diagonal()
+            && let Some(failure) = staging.first_failure(self.warp, l.rows)
+        {
+            self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
+        }
+    }
+}
