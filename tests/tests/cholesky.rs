@@ -132,11 +132,12 @@ fn jitter_strides_and_the_order_of_warps_change_no_bit() {
 
 fn solves<T: Real>(methods: &[(&str, usize)]) {
     for &(tuning, n) in methods {
-        let a = batch::<T>(&[covariance(n), -covariance(n)]);
-        let b = batch::<T>(&[noise(n, 3), noise(n, 3)]);
+        let a = batch::<T>(&[covariance(n), -covariance(n), covariance(n)]);
+        let mut b = batch::<T>(&[noise(n, 3), noise(n, 3), noise(n, 3)]);
+        b[(2, n - 1, 1)] = T::from_f64(f64::INFINITY);
         let result = emulator(tuning).solve(&a, &b).unwrap();
-        assert_eq!(result.status, [0, 1]);
-        assert!(result.x.slice(s![1, .., ..]).iter().all(|value| value.to_f64().is_nan()));
+        assert_eq!(result.status, [0, 1, -1]);
+        assert!(result.x.slice(s![1.., .., ..]).iter().all(|value| value.to_f64().is_nan()));
         let [a, b, x] = [a, b, result.x].map(|array| array.index_axis(Axis(0), 0).mapv(T::to_f64));
         let errors: Array2<f64> = (a.dot(&x) - b).abs() / a.abs().dot(&x.abs());
         assert!(errors.iter().all(|error| error / 8.0 <= T::EPSILON.to_f64()), "{tuning} at {n}");

@@ -2,7 +2,7 @@
 
 use super::triangular;
 use crate::cholesky::{self, OnChip};
-use crate::plan::{Builder, Operand};
+use crate::plan::{Builder, Operand, Part, Transfer, poison};
 use crate::{Real, Result};
 
 /// Plans [`Job::Solve`](crate::job::Job::Solve).
@@ -21,8 +21,10 @@ pub fn positive_definite<T: Real>(
     plan.scoped(|plan| {
         let l = plan.scratch(a.shape());
         cholesky::factor(plan, a, l, jitter, status)?;
-        // The factor of a failed matrix is NaN, and so is whatever is solved with it.
-        factored(plan, l, b, x)
+        Transfer { status: Some(status), ..Transfer::new(Part::All, b, b) }.plan(plan);
+        factored(plan, l, b, x)?;
+        poison(plan, status, &[x]);
+        Ok(())
     })
 }
 

@@ -31,11 +31,18 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
     let (staging, scales) = (field!(memory.staging).at(warp), field!(memory.scales));
     let l = arguments.l.matrix(index).from(first_row, 0);
 
+    let mut failed_rows = 0;
     if warp < warps {
         staging.fetch(arguments.a.matrix(index).from(first_row, 0), warp + 1);
         commit_copies();
         if l.rows > 0 {
             staging.fill(l.from(0, first_row + SIDE), BLOCKS as u32, P::Scalar::ZERO);
+        }
+        let b = arguments.b.matrix(index);
+        for side in (lane / SIDE..b.columns).step_by(2) {
+            if !b.load_or_zero(first_row + lane % SIDE, side).finite() {
+                failed_rows = order + 2; // This outweighs any pivot, and gives the status −1.
+            }
         }
         wait_copies::<0>();
         sync_warp();
@@ -48,7 +55,6 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
     }
     sync_threads(); // A strip's columns take their scales from the warps above.
 
-    let mut failed_rows = 0;
     if warp < warps {
         let scales = Scales { rows: scales.at(warp).cast(), columns: scales.cast() };
         let strip = Strip::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS]);
@@ -56,27 +62,29 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         if l.rows > 0 {
             staging.store_to(l, warp + 1);
         }
-        failed_rows = staging.first_failure(warp, order - first_row).map_or(0, |row| order - first_row - row);
+        if let Some(row) = staging.first_failure(warp, order - first_row) {
+            failed_rows = failed_rows.max(order - first_row - row);
+        }
     }
 
     let mut status = 0;
     if sync_threads_or(failed_rows > 0) {
+        let failed_rows = warp_max(failed_rows);
         if lane == 0 {
             field!(memory.failed_rows).at(warp).store(failed_rows);
         }
         sync_threads();
-        status = order + 1 - warp_max(field!(memory.failed_rows).at(lane % BLOCKS as u32).load());
+        status = order as i32 + 1 - warp_max(field!(memory.failed_rows).at(lane % BLOCKS as u32).load()) as i32;
         staging.fill(l, BLOCKS as u32, P::Scalar::NAN);
     }
     if thread_idx_x() == 0 {
-        arguments.status.matrix(index).origin.store(status as i32);
+        arguments.status.matrix(index).origin.store(status);
     }
 
-    // After a failure, the NaN on the diagonal reaches every element of the solution.
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
     let mut side = warp;
     while side < b.columns {
-        solve(field!(memory.staging).at(0), b.from(0, side), x.from(0, side));
+        solve(field!(memory.staging).at(0), b.from(0, side), x.from(0, side), status != 0);
         side += BLOCKS as u32;
     }
 }
@@ -86,7 +94,7 @@ const MOST_GROUPS: usize = 4;
 
 /// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The strips of `l` follow each other in memory.
 #[doc(alias = "potrs")]
-fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) {
+fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>, failed: bool) {
     let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));
     let row = |group: usize| LANES * group as u32 + lane;
     let held = |group: usize| row(group).min(SIDE * BLOCKS as u32 - 1);
@@ -127,6 +135,6 @@ fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matri
                 values[earlier] = if earlier < group || lane < owner { updated } else { values[earlier] };
             }
         }
-        x.store_inside(row(group), 0, values[group] * reciprocals[group]);
+        x.store_inside(row(group), 0, if failed { T::NAN } else { values[group] * reciprocals[group] });
     }
 }

@@ -42,6 +42,12 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
             reciprocals[row] = T::ONE / l[row][row];
         }
     }
+    let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
+    for side in 0..b.columns {
+        for row in 0..MOST_ROWS as u32 {
+            status = if b.load_or_zero(row, side).finite() { status } else { -1 };
+        }
+    }
     arguments.status.matrix(index).origin.store(status);
 
     let unless_failed = |value| if status == 0 { value } else { T::NAN };
@@ -53,7 +59,6 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
             }
         }
     }
-    let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
     for side in 0..b.columns {
         let solution = solve(&l, &reciprocals, b.from(0, side));
         for row in 0..MOST_ROWS {

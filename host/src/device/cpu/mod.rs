@@ -81,8 +81,10 @@ fn run_one<T: Real>(job: Job<T>, member: &Member, threads: Par) {
         }
         Job::Solve { b, x, status, .. } if b.columns == 0 => member.finish([x], Ok([Mat::new()]), status),
         Job::Solve { a, b, x, jitter, status } => {
-            let solve = |l: Mat<f64>| Ok([cholesky::solve(l.as_ref(), finite(member.load(b))?, threads)]);
-            member.finish([x], cholesky::factor(member.load_lower(a), jitter, threads).and_then(solve), status);
+            let solve = |b| {
+                Ok([cholesky::solve(cholesky::factor(member.load_lower(a), jitter, threads)?.as_ref(), b, threads)])
+            };
+            member.finish([x], finite(member.load(b)).and_then(solve), status);
         }
         Job::CholeskySolve { l, b, x } => {
             member.store(x, cholesky::solve(member.load_lower(l).as_ref(), member.load(b), threads).as_ref());
