@@ -181,7 +181,8 @@ fn least_squares_agree_with_the_cpu() {
 #[test]
 fn the_workspace_exceeds_the_input_by_at_most_64_mib() {
     let options = emulator("qr.method=blocked");
-    for shape in [[1, 4096, 4096], [500, 300, 300], [60, 9000, 260], [2000, 1025, 33], [900_000, 3, 9], [1, 1 << 24, 2]] {
+    for shape in [[1, 4096, 4096], [500, 300, 300], [60, 9000, 260], [2000, 1025, 33], [900_000, 3, 9], [1, 1 << 24, 2]]
+    {
         let plan = options.plan::<f64>(Operation::Geqrf, &[Layout::row_major(shape)]).unwrap();
         assert!(plan.workspace_bytes() <= 8 * shape.iter().product::<usize>() + (64 << 20), "{shape:?}");
     }

@@ -13,7 +13,7 @@ const METHODS: [(&str, usize); 10] = [
     ("", 83),
     ("", 120),
     ("cholesky.method=wavefront", 37),
-    ("cholesky.crowded=true,cholesky.matrices=3", 148),
+    ("cholesky.matrices=3", 148),
     ("arch=80,shared=101376,cholesky.group=2", 139),
 ];
 
@@ -85,7 +85,7 @@ fn factors_hard_matrices<T: Real>(methods: &[(&str, usize)]) {
 #[test]
 fn f32_is_as_accurate_as_the_textbook() {
     factors_hard_matrices::<f32>(&METHODS);
-    factors_hard_matrices::<f32>(&[("cholesky.group=2,cholesky.crowded=true", 404)]);
+    factors_hard_matrices::<f32>(&[("cholesky.group=2", 404)]);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tasks.
 //!
-//! `cholesky.group`, `cholesky.cadence` and `cholesky.crowded` set the arguments of those names, and `cholesky.matrices` the most matrices
-//! of one launch.
+//! `cholesky.group` sets the argument of that name, and `cholesky.matrices` the most matrices of one launch.
 
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -42,9 +41,6 @@ pub fn factor<T: Real>(
     let matrices = a.batch.div_ceil(a.batch.div_ceil(most_matrices));
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
-    let cadence = plan.tuning.get("cholesky.cadence")?.map_or(2, NonZeroU32::get);
-    let crowded =
-        plan.tuning.get("cholesky.crowded")?.unwrap_or(matrices * tiling.tiles as usize >= 2 * resident_blocks);
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
@@ -66,8 +62,6 @@ pub fn factor<T: Real>(
                     jitter: T::from_f64(jitter),
                     tiling,
                     group,
-                    cadence,
-                    crowded,
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),

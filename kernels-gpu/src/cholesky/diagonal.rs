@@ -23,9 +23,6 @@ const EARLY_PIVOTS: u32 = 1;
 const ALL_PIVOTS: u32 = 2;
 const SLAB_READY: u32 = 3;
 
-/// The barriers from this one up are free for the caller.
-pub const FIRST_FREE_BARRIER: u32 = 5;
-
 /// Factors a tile of `warps` strips, of which this is the strip `warp`.
 #[doc(alias = "potrf")]
 pub fn factor_tile<P: Packing, const BLOCKS: usize>(

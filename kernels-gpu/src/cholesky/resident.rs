@@ -35,9 +35,6 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
     if warp < warps {
         staging.fetch(arguments.a.matrix(index).from(first_row, 0), warp + 1);
         commit_copies();
-        if l.rows > 0 {
-            staging.fill(l.from(0, first_row + SIDE), BLOCKS as u32, P::Scalar::ZERO);
-        }
         let b = arguments.b.matrix(index);
         for side in (lane / SIDE..b.columns).step_by(2) {
             if !b.load_or_zero(first_row + lane % SIDE, side).finite() {
@@ -61,6 +58,8 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         factor_tile(strip, warp, warps, field!(memory.exchange), None);
         if l.rows > 0 {
             staging.store_to(l, warp + 1);
+            // The warps with the most zeros finish first, so these writes overlap the rest of the chain.
+            staging.fill(l.from(0, first_row + SIDE), BLOCKS as u32, P::Scalar::ZERO);
         }
         if let Some(row) = staging.first_failure(warp, order - first_row) {
             failed_rows = failed_rows.max(order - first_row - row);

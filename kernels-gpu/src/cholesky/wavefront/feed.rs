@@ -3,7 +3,6 @@
 use super::ring::{Ring, Stage};
 use super::tiling::{Order, Task};
 use super::{Arguments, Message, NO_MATRIX};
-use crate::cholesky::SIDE;
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
 use crate::hw::copy::{bulk_copy, copy_async, fence_async_global};
@@ -18,6 +17,7 @@ pub fn feed<P: Packing, const BLOCKS: usize>(
 ) {
     let mut order = Order::new(arguments.tiling, arguments.a.count, arguments.group);
     loop {
+        // Drawing no sooner than this leaves the next task to a block that can start it.
         let slot = tasks.next_empty();
         let ticket = if lane_id() == 0 { arguments.tickets().fetch_add(1) } else { 0 };
         let task = order.task(warp_shuffle_idx(ticket, 0));
@@ -26,25 +26,7 @@ pub fn feed<P: Packing, const BLOCKS: usize>(
             slot.filled().arrive();
         }
         let Some(task) = task else { return };
-        if arguments.crowded {
-            prefetch::<_, BLOCKS>(arguments, task);
-        }
         feed_task(arguments, task, &mut stages);
-    }
-}
-
-/// Brings a task's part of A into L2, while the working warps finish the one before.
-fn prefetch<T: Copy, const BLOCKS: usize>(arguments: &Arguments<T>, Task { matrix, row, column }: Task) {
-    let tiling = arguments.tiling;
-    let tile = arguments.a.matrix(matrix).from(SIDE * tiling.start(row), SIDE * tiling.start(column));
-    let line = 128 / size_of::<T>() as u32;
-    let lines = SIDE * BLOCKS as u32 / line;
-    let (first, mut index) = (lane_id() % lines * line, lane_id() / lines);
-    while tile.column_stride == 1 && index < tile.rows.min(SIDE * tiling.width(row)) {
-        if first < if row == column { index + 1 } else { SIDE * tiling.width(column) } {
-            tile.at(index, first).prefetch();
-        }
-        index += LANES / lines;
     }
 }
 

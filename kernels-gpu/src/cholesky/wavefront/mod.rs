@@ -21,13 +21,13 @@ pub use edges::{EDGE_THREADS, conclude, prepare};
 pub use tiling::Tiling;
 
 use super::block::Block;
-use super::diagonal::{Exchange, FIRST_FREE_BARRIER, factor_tile};
+use super::diagonal::{Exchange, factor_tile};
 use super::packed::{Packing, Slab};
 use crate::field;
 use crate::hw::barrier::publish_barriers;
 use crate::hw::global::Global;
 use crate::hw::shared::dynamic_shared_mem;
-use crate::hw::thread::{sync_named, sync_threads, thread_idx_x};
+use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_id, warp_shuffle_idx};
 use crate::tile::Batch;
 use crate::tile::product::SplitF16;
@@ -40,8 +40,8 @@ use worker::{Private, Worker};
 /// A thread block has a warp for each strip of a tile, one that feeds them, and one that publishes their slabs.
 pub const HELPER_WARPS: u32 = 2;
 
-/// A is added to the sums before this many slabs from the end, which on the chain is while waiting for them.
-const LAST_SLABS: u32 = 2;
+/// A tile below the diagonal publishes its slabs this many at a time. A release takes about as long as making one.
+const CADENCE: u32 = 2;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -53,11 +53,6 @@ pub struct Arguments<T> {
     pub tiling: Tiling,
     /// The columns of tiles that are handed out together.
     pub group: u32,
-    /// After how many slabs a tile below the diagonal publishes them.
-    pub cadence: u32,
-    /// Whether there are always more tasks ready than blocks. If so, a block draws its next task early and prefetches
-    /// it. If not, it leaves that task to a block that can start at once.
-    pub crowded: bool,
     /// The slabs of each matrix, row of tiles after row.
     pub packed: Global<T>,
     /// One for each padded row of each matrix.
@@ -155,24 +150,15 @@ fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
             return announce(&mut notices, arguments.counters, 0);
         }
         let (task, diagonal, warps) = (Task { matrix, row, column }, row == column, arguments.tiling.width(row));
-        let leave_early = arguments.crowded || warp >= warps;
-        if leave_early {
-            slot.leave();
-        }
-        let worker = Worker::<P, BLOCKS> { arguments, task, warp, private: field!(memory.private).at(warp) };
-        if warp < warps {
-            worker.start_loading();
-        }
-        if diagonal {
-            // The last tile on the diagonal may still be using the exchange and its barriers.
-            sync_named(FIRST_FREE_BARRIER, LANES * BLOCKS as u32);
-        }
         if warp >= warps {
+            slot.leave();
             continue;
         }
-
+        let worker = Worker::<P, BLOCKS> { arguments, task, warp, private: field!(memory.private).at(warp) };
+        worker.start_loading();
         let end = arguments.tiling.start(column);
-        let early = Terms { warp, first: 0, end: end.saturating_sub(LAST_SLABS), diagonal };
+        // A joins the sums before the last slabs, which on the chain is while waiting for them.
+        let early = Terms { warp, first: 0, end: end.saturating_sub(CADENCE), diagonal };
         let mut strip = worker.strip(sum(&mut stages, early, [Block::ZERO; BLOCKS]));
         strip.blocks = sum(&mut stages, Terms { first: early.end, end, ..early }, strip.blocks);
         if diagonal {
@@ -180,9 +166,7 @@ fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
         } else {
             worker.substitute(strip, &mut stages, &mut notices);
         }
-        if !leave_early {
-            slot.leave();
-        }
+        slot.leave(); // No warp starts another task while this one uses the exchange and its barriers.
         worker.store();
     }
 }

@@ -1,9 +1,9 @@
 //! What one working warp does for a task, apart from its sums.
 
-use super::Arguments;
 use super::publish::{Notice, announce};
 use super::ring::{Ring, Stage};
 use super::tiling::Task;
+use super::{Arguments, CADENCE};
 use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::diagonal::Publication;
 use crate::cholesky::packed::{Outlet, Packing};
@@ -53,7 +53,8 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         Publication { slabs, progress: self.arguments.progress(matrix, row) }
     }
 
-    /// Starts to load the strip and its scales, and meanwhile zeroes this warp's part of the tile's mirror image.
+    /// Starts to load the strip and its scales, and meanwhile zeroes this warp's part of the mirror image of a tile
+    /// below the diagonal.
     pub fn start_loading(&self) {
         let (Arguments { a, l, tiling, scales, .. }, private) = (*self.arguments, self.private);
         let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
@@ -71,14 +72,9 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         fetch_scales(field!(private.column_scales).cast(), column, SIDE * self.blocks());
         commit_copies();
 
-        let width = tiling.width(self.task.column);
-        let (mirror_column, blocks) = if self.on_diagonal() {
-            (row + SIDE, width - self.blocks())
-        } else {
-            (row - SIDE * self.warp, BLOCKS as u32)
-        };
-        if self.warp < width {
-            staging.fill(l.matrix(matrix).from(column + SIDE * self.warp, mirror_column), blocks, P::Scalar::ZERO);
+        if !self.on_diagonal() && self.warp < self.blocks() {
+            let mirror = l.matrix(matrix).from(column + SIDE * self.warp, row - SIDE * self.warp);
+            staging.fill(mirror, BLOCKS as u32, P::Scalar::ZERO);
         }
     }
 
@@ -113,7 +109,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             let finished = strip.substitute(step, slab.at(step).cast(), || ());
             finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).at(self.warp)) });
             unpublished += 1;
-            if unpublished == self.arguments.cadence || step == last {
+            if unpublished == CADENCE || step == last {
                 announce(notices, publication.progress, unpublished);
                 unpublished = 0;
             }
@@ -127,10 +123,12 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         let ((row, column), private) = (self.corner(), self.private);
         let (staging, l) = (field!(private.staging), self.arguments.l.matrix(self.task.matrix).from(row, column));
         staging.store_to(l, self.blocks());
-        if self.on_diagonal()
-            && let Some(failure) = staging.first_failure(self.warp, l.rows)
-        {
-            self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
+        if self.on_diagonal() {
+            let zero_blocks = self.arguments.tiling.width(self.task.column) - self.blocks();
+            staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
+            if let Some(failure) = staging.first_failure(self.warp, l.rows) {
+                self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
+            }
         }
     }
 }
