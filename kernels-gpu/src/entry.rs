@@ -267,6 +267,8 @@ kernels! {
         shared cholesky::resident::Memory<product::SplitF16, 6> => cholesky::resident::factor::<product::SplitF16, 6>;
     cholesky_resident_128_f32(cholesky::Arguments<f32>): Portable, threads 256, blocks 2,
         shared cholesky::resident::Memory<product::SplitF16, 8> => cholesky::resident::factor::<product::SplitF16, 8>;
+    cholesky_resident_160_f32(cholesky::Arguments<f32>): Portable, threads 320, blocks 1,
+        shared cholesky::resident::Memory<product::SplitF16, 10> => cholesky::resident::factor::<product::SplitF16, 10>;
     cholesky_resident_16_f64(cholesky::Arguments<f64>): Portable, threads 32, blocks 16,
         shared cholesky::resident::Memory<product::Double, 1> => cholesky::resident::factor::<product::Double, 1>;
     cholesky_resident_32_f64(cholesky::Arguments<f64>): Portable, threads 64, blocks 8,

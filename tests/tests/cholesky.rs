@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, array, s, stack};
 use trifactor::{Device, Operation, Options, Real};
 
 /// For each kernel and each order of tasks: the tuning that reaches it, and an order that ends within a block.
-const METHODS: [(&str, usize); 10] = [
+const METHODS: [(&str, usize); 11] = [
     ("", 7),
     ("", 13),
     ("", 30),
@@ -12,8 +12,9 @@ const METHODS: [(&str, usize); 10] = [
     ("", 61),
     ("", 83),
     ("", 120),
+    ("", 156),
     ("cholesky.method=wavefront", 37),
-    ("cholesky.matrices=3", 148),
+    ("cholesky.method=wavefront,cholesky.matrices=3", 148),
     ("arch=80,shared=101376,cholesky.group=2", 139),
 ];
 
@@ -146,7 +147,7 @@ fn solves<T: Real>(methods: &[(&str, usize)]) {
 
 #[test]
 fn solutions_are_backward_stable_or_nan() {
-    solves::<f32>(&METHODS[..8]);
+    solves::<f32>(&METHODS[..9]);
     solves::<f64>(&METHODS[..5]);
 }
 
@@ -176,7 +177,7 @@ fn a_textbook_example_is_exact() {
 
 #[test]
 fn the_workspace_is_at_most_the_input_and_64_mib() {
-    for shape in [[20_000, 129, 129], [640, 512, 512], [1, 32_769, 32_769]] {
+    for shape in [[20_000, 161, 161], [640, 512, 512], [1, 32_769, 32_769]] {
         let layout = trifactor::Layout::row_major(shape);
         let plan = emulator("").plan::<f32>(Operation::Cholesky, &[layout]).unwrap();
         assert!(plan.workspace_bytes() <= 4 * shape.iter().product::<usize>() + (64 << 20), "{shape:?}");

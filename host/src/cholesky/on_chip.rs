@@ -8,13 +8,14 @@ use kernels_gpu::hw::warp::LANES;
 use std::any::Any;
 
 /// The instances with a block to a matrix, smallest first. Each has a warp for every 16 rows.
-const RESIDENT: [&dyn Any; 9] = [
+const RESIDENT: [&dyn Any; 10] = [
     &entry::cholesky_resident_16_f32,
     &entry::cholesky_resident_32_f32,
     &entry::cholesky_resident_48_f32,
     &entry::cholesky_resident_64_f32,
     &entry::cholesky_resident_96_f32,
     &entry::cholesky_resident_128_f32,
+    &entry::cholesky_resident_160_f32,
     &entry::cholesky_resident_16_f64,
     &entry::cholesky_resident_32_f64,
     &entry::cholesky_resident_64_f64,

@@ -89,7 +89,7 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
 }
 
 /// The rows of a tile, in groups of one for each lane.
-const MOST_GROUPS: usize = 4;
+const MOST_GROUPS: usize = 5;
 
 /// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The strips of `l` follow each other in memory.
 #[doc(alias = "potrs")]

@@ -92,15 +92,15 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
         let (rows, columns) = (matrix.rows.min(SIDE), matrix.columns.min(SIDE * blocks));
         let (lane, width, vector) = (lane_id(), SIDE * BLOCKS as u32, 16 / size_of::<T>() as u32);
         if matrix.has_aligned_rows(16) & columns.is_multiple_of(vector) {
-            const { assert!(size_of::<[[T; SIDE as usize]; BLOCKS]>() <= 16 * LANES as usize) };
-            let across = (width / vector).next_power_of_two();
-            let (row, column, down) = (lane / across, lane % across * vector, LANES / across);
-            if column < columns {
-                let mut there = Matrix { column_stride: 1, ..matrix }.at(row, column);
-                for pass in 0..SIDE / down {
-                    let row = row + pass * down;
-                    transfer.apply::<[u32; 4]>(self.element(row, column), there, row < rows);
-                    there = there.offset(matrix.row_stride * i64::from(down));
+            let across = (width / vector).next_power_of_two().min(LANES);
+            let (row, down) = (lane / across, LANES / across);
+            for column in (0..width.div_ceil(across * vector)).map(|part| (part * across + lane % across) * vector) {
+                if column < columns {
+                    let mut there = Matrix { column_stride: 1, ..matrix }.at(row, column);
+                    for row in (0..SIDE / down).map(|pass| row + pass * down) {
+                        transfer.apply::<[u32; 4]>(self.element(row, column), there, row < rows);
+                        there = there.offset(matrix.row_stride * i64::from(down));
+                    }
                 }
             }
         } else if matrix.column_stride == 1 {
