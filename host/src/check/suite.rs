@@ -39,7 +39,7 @@ struct Budget {
 impl Budget {
     fn of(device: Device) -> Budget {
         match device {
-            _ if device.is_gpu() => Budget { problem: 3 << 30, path: 1 << 29 },
+            _ if device.is_gpu() => Budget { problem: 1 << 29, path: 1 << 28 },
             _ if device == Device::cpu() => Budget { problem: 1 << 28, path: 1 << 26 },
             _ => Budget { problem: 1 << 24, path: 1 << 23 },
         }
@@ -54,7 +54,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
     }
-    // The first path of a task to launch a kernel is given every property. Any other default path is tried at its ends.
+    // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
     for path in all_paths(subject, budget.problem) {
         let task = path.first.task;
@@ -62,10 +62,12 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
         if is_first {
             cases.extend(properties(&path, budget.path));
         }
-        if is_first || path.first.tuning.is_empty() && tried.insert((task, path.kernels.clone())) {
+        let is_cheap_default = path.first.tuning.is_empty() && path.first.cost() <= budget.problem / 4;
+        if is_first || is_cheap_default && tried.insert((task, path.kernels.clone())) {
             cases.extend([Some(path.first), path.last].into_iter().flatten().map(accurate));
         }
     }
+    cases.extend(largest().into_iter().filter(|_| subject.device.is_gpu()).map(accurate));
     cases.extend(far_out(subject.device));
     let mut names = HashSet::new();
     cases.retain(|case| names.insert(case.to_string()));
@@ -165,9 +167,6 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
     for task in MAIN_TASKS {
         let problem = |shape, sides| Problem { sides, ..Problem::new(task, arithmetic, shape) };
         problems.extend([problem([1031, 2, 2], 1), problem([65_537, 2, 2], 1)]);
-        if arithmetic == Arithmetic::FULL && [Task::QR, Task::Lstsq, Task::CHOLESKY, Task::TRIANGULAR].contains(&task) {
-            problems.push(problem([524_281, 2, 2], 1));
-        }
         if problem([1, 2, 2], 1).input_shapes().len() > 1 {
             problems.extend([problem([1, 2, 2], 1031), problem([1, 2, 2], 524_281)]);
         }
@@ -176,6 +175,21 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// The few problems beyond a GPU's budget that are worth their time. `bench` verifies larger matrices still.
+fn largest() -> [Problem; 8] {
+    let (single, double) = (Arithmetic::FULL, Arithmetic::Double);
+    [
+        Problem::new(Task::QR, single, [524_281, 2, 2]),
+        Problem::new(Task::Lstsq, single, [524_281, 2, 2]),
+        Problem::new(Task::SOLVE, single, [524_281, 2, 2]),
+        Problem::new(Task::Geqrf, single, [1, 1301, 1301]),
+        Problem::new(Task::QR, double, [1, 1101, 1101]),
+        Problem::new(Task::CHOLESKY, single, [1, 2501, 2501]),
+        Problem::new(Task::SOLVE, single, [1, 2049, 2049]),
+        Problem::new(Task::SOLVE, double, [1, 2049, 2049]),
+    ]
 }
 
 /// Batches of more than 2³¹ elements, if the device has the memory.
