@@ -5,8 +5,12 @@ use crate::check::{self, Arithmetic, Case, Subject};
 use crate::terminal::{Progress, note, print};
 use anyhow::{Result, ensure};
 use serde_json::json;
+use std::io::IsTerminal;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
+
+const CASES_PER_NOTE: usize = 500;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -56,7 +60,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         return Ok(Outcome::Success);
     }
 
-    let (start, failed) = (Instant::now(), Mutex::new(Vec::new()));
+    let (start, done, failed) = (Instant::now(), AtomicUsize::new(0), Mutex::new(Vec::new()));
     let progress = Progress::new("checking", cases.len());
     check::run(&cases, &subject, |case, outcome| {
         if let Err(cause) = outcome {
@@ -64,6 +68,11 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
             failed.lock().expect("a push does not panic").push(case.to_string());
         }
         progress.advance(1);
+        // A log has no progress bar.
+        let done = done.fetch_add(1, Relaxed) + 1;
+        if done % CASES_PER_NOTE == 0 && !std::io::stderr().is_terminal() {
+            note(format_args!("{done} of {} cases run after {:.1} s", cases.len(), start.elapsed().as_secs_f64()));
+        }
     });
     drop(progress);
     let (device, failed) = (subject.device, failed.into_inner()?);
