@@ -79,7 +79,8 @@ pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     const SMALL: usize = 1 << 24;
     let small = |path: Path| (if path.typical.cost() < SMALL { path.typical } else { path.first }, path.kernels);
     let mut problems: Vec<_> = all_paths(subject, 1 << 38).into_iter().map(small).collect();
-    problems.sort_by_key(|(problem, _)| problem.cost());
+    // The very smallest would leave out most of a kernel's loops, so those nearest to a few tiles come first.
+    problems.sort_by_key(|(problem, _)| (problem.cost().ilog2().abs_diff(SMALL.ilog2() - 1), problem.cost()));
     let mut reached = HashSet::new();
     problems.retain(|(_, kernels)| kernels.iter().filter(|&&kernel| reached.insert(kernel)).count() > 0);
     let cases = problems.into_iter().map(|(problem, _)| Case::Of(problem, Property::Accurate(Exact)));
