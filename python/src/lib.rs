@@ -8,6 +8,7 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use trifactor::{Error, Plan, Real};
 
@@ -41,12 +42,14 @@ impl Call {
     #[getter]
     fn workspace_bytes(&self) -> usize {
         match &*self.plan {
-            AnyPlan::Single(plan) => plan.workspace_bytes(),
-            AnyPlan::Double(plan) => plan.workspace_bytes(),
+            AnyPlan::Single(plan) => status_bytes(plan).end,
+            AnyPlan::Double(plan) => status_bytes(plan).end,
         }
     }
 
-    /// Runs the plan. The addresses are of new row-major arrays on the inputs' device, with the statuses last.
+    /// Runs the plan. The addresses are of new row-major arrays on the inputs' device.
+    ///
+    /// The statuses go to one more output if there is one, and otherwise to the end of the workspace.
     fn run(&self, py: Python, outputs: Vec<usize>, workspace: usize, stream: usize) -> PyResult<()> {
         let work = || match &*self.plan {
             AnyPlan::Single(plan) => run(plan, &self.inputs, &outputs, workspace, stream),
@@ -60,6 +63,12 @@ impl Call {
     }
 }
 
+/// Room for the statuses after the plan's own workspace.
+fn status_bytes<T: Real>(plan: &Plan<T>) -> Range<usize> {
+    let start = plan.workspace_bytes().next_multiple_of(size_of::<i32>());
+    start..start + plan.outputs()[0].shape()[0] * size_of::<i32>()
+}
+
 fn run<T: Real>(
     plan: &Plan<T>,
     inputs: &[usize],
@@ -68,7 +77,7 @@ fn run<T: Real>(
     stream: usize,
 ) -> Result<(), Error> {
     let count = plan.outputs().len();
-    let status = outputs.get(count).map_or(std::ptr::null_mut(), |&address| address as *mut i32);
+    let status = outputs.get(count).copied().unwrap_or(workspace + status_bytes(plan).start) as *mut i32;
     let inputs: Vec<_> = inputs.iter().map(|&address| address as *const T).collect();
     let outputs: Vec<_> = outputs.iter().take(count).map(|&address| address as *mut T).collect();
     // SAFETY: the layouts are the capsules' own, and `Library.compute` allocates the rest for this plan. The array

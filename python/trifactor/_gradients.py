@@ -31,7 +31,7 @@ def _geqrf(*_: Any) -> Gradients:
 
 def _qr(compute: Compute, settings: Settings, _needed: Sequence[bool], *tensors: Tensor) -> Gradients:
     """For a square R, dA = (dQ + Q·mirrored(R·dRᵀ − dQᵀ·Q))·R⁻ᵀ. Any further columns of R are Qᵀ times those of A."""
-    a, q, r, _, d_q, d_r, _ = tensors
+    a, q, r, d_q, d_r = tensors
     order = q.shape[-1]
     if order > a.shape[-1]:
         raise RuntimeError("The QR decomposition is not differentiable when mode='complete' and nrows > ncols.")
@@ -47,12 +47,12 @@ def _qr(compute: Compute, settings: Settings, _needed: Sequence[bool], *tensors:
 
 
 def _r(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
-    a, given, _, d_r, _ = tensors
-    q, r, info = compute("qr_reduced", (a,), settings)
+    a, given, d_r = tensors
+    q, r = compute("qr_reduced", (a,), settings)
     # Another method may have chosen other signs for R's rows.
     agrees = (given.diagonal(0, -2, -1) < 0) == (r.diagonal(0, -2, -1) < 0)
     d_r = torch.where(agrees[..., None], d_r, -d_r)
-    return _qr(compute, settings, needed, a, q, r, info, torch.zeros_like(q), d_r, info)
+    return _qr(compute, settings, needed, a, q, r, torch.zeros_like(q), d_r)
 
 
 def _ormqr(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:

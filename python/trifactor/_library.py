@@ -48,6 +48,11 @@ class Library(ABC):
             raise RuntimeError(f"trifactor: expected out to have the shape {result.shape}, but got {out.shape}")
         out[...] = result
 
+    def run(self, call: Call, outputs: list[int], like: Any) -> None:
+        """Runs the call with a workspace on the device of `like`."""
+        workspace = self.empty(like, (call.workspace_bytes,), self.module.uint8)
+        call.run(outputs, self.address(workspace), self.stream(like))
+
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """The outputs of an operation on float32 or float64 inputs."""
         first = inputs[0]
@@ -59,9 +64,7 @@ class Library(ABC):
         outputs = [self.empty(first, shape) for shape in shapes]
         if has_info:
             outputs.append(self.empty(first, batch, self.module.int32))
-        size = call.workspace_bytes
-        workspace = self.empty(first, (size,), self.module.uint8) if size else None
-        call.run([*map(self.address, outputs)], self.address(workspace) if size else 0, self.stream(first))
+        self.run(call, [*map(self.address, outputs)], first)
 
         if name == "lstsq":
             outputs[1] *= outputs[1]  # torch gives the squares of the residuals' norms.

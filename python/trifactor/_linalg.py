@@ -46,7 +46,7 @@ class LstsqEx(NamedTuple, Generic[Array]):
 def geqrf(input: Array, *, precision: Precision = "full", out: tuple[Array, Array] | None = None) -> Reflectors[Array]:
     """Householder QR in LAPACK's compact form, as `torch.geqrf`. A matrix that is not finite gives NaN."""
     library, arrays = accept("geqrf", input=input)
-    return Reflectors(*deliver("geqrf", library, library.compute("geqrf", arrays, Settings(precision))[:2], out))
+    return Reflectors(*deliver("geqrf", library, library.compute("geqrf", arrays, Settings(precision)), out))
 
 
 def qr(
@@ -60,7 +60,7 @@ def qr(
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"trifactor.qr: mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     library, arrays = accept("qr", A=A)
-    factors = library.compute(f"qr_{mode}", arrays, Settings(precision))[:-1]
+    factors = library.compute(f"qr_{mode}", arrays, Settings(precision))
     if mode == "r":
         factors = (_nothing(library, factors[0]), factors[0])
     return QR(*deliver("qr", library, factors, out))

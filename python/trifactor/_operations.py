@@ -32,10 +32,10 @@ def _as_last(_m: int, _n: int, rows: int, columns: int) -> tuple[Shape, ...]:
 
 
 OPERATIONS = {
-    "geqrf": Operation(("A",), lambda m, n, *_: ((m, n), (min(m, n),)), True),
-    "qr_reduced": Operation(("A",), lambda m, n, *_: ((m, min(m, n)), (min(m, n), n)), True),
-    "qr_complete": Operation(("A",), lambda m, n, *_: ((m, m), (m, n)), True),
-    "qr_r": Operation(("A",), lambda m, n, *_: ((min(m, n), n),), True),
+    "geqrf": Operation(("A",), lambda m, n, *_: ((m, n), (min(m, n),)), False),
+    "qr_reduced": Operation(("A",), lambda m, n, *_: ((m, min(m, n)), (min(m, n), n)), False),
+    "qr_complete": Operation(("A",), lambda m, n, *_: ((m, m), (m, n)), False),
+    "qr_r": Operation(("A",), lambda m, n, *_: ((min(m, n), n),), False),
     "ormqr": Operation(("H", "tau", "C"), _as_last, False),
     "lstsq": Operation(("A", "B"), lambda _m, n, _rows, sides: ((n, sides), (sides,)), True),
     "cholesky": Operation(("A",), _as_last, True),

@@ -14,6 +14,7 @@ from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ._gradients import GRADIENTS
 from ._library import Arrays, Library
+from ._native import Call
 from ._operations import OPERATIONS, Settings, Shape
 
 _SETTINGS = "str precision, bool upper, bool transposed, bool right, bool unit_diagonal, float? rcond, bool check"
@@ -34,6 +35,17 @@ class Torch(Library):
     def stream(self, array: Tensor) -> int:
         # The public `current_stream` builds an object, which takes as long as a launch.
         return torch._C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
+
+    def run(self, call: Call, outputs: list[int], like: Tensor) -> None:
+        if not like.is_cuda or like.get_device() != torch._C._cuda_getDevice():
+            return super().run(call, outputs, like)
+        # The same allocator, without the cost of a tensor.
+        stream = self.stream(like)
+        workspace = torch._C._cuda_cudaCachingAllocator_raw_alloc(call.workspace_bytes or 1, stream)
+        try:
+            call.run(outputs, workspace, stream)
+        finally:
+            torch._C._cuda_cudaCachingAllocator_raw_delete(workspace)
 
     def store(self, out: Tensor, result: Tensor) -> None:
         if result.requires_grad:
