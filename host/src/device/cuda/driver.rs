@@ -134,6 +134,13 @@ forward! {
     fn cuMemsetD8Async(address: u64, value: u8, count: usize, stream: Handle);
     fn cuMemsetD32Async(address: u64, value: u32, count: usize, stream: Handle);
 
+    fn cuLibraryLoadData(
+        library: *mut Handle, image: *const u8,
+        compiler_keys: Handle, compiler_values: Handle, compiler_count: u32,
+        keys: Handle, values: Handle, count: u32
+    );
+    fn cuLibraryGetModule(module: *mut Handle, library: Handle);
+    fn cuLibraryUnload(library: Handle);
     fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     fn cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, parameters: *const *const u8, extra: Handle);
 

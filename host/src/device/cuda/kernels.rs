@@ -7,6 +7,7 @@ use crate::Result;
 use cust::module::Module;
 use kernels_gpu::entry::{KernelInfo, Target};
 use std::collections::HashMap;
+use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A compiled kernel. Its module is never unloaded, since a caller's graph may hold it for ever.
@@ -22,7 +23,7 @@ unsafe impl Sync for Function {}
 pub struct Cache(Mutex<HashMap<&'static str, Function>>);
 
 impl Gpu {
-    /// Compiles those of `kernels` that are new, each on a thread of its own, and returns the whole cache.
+    /// Compiles those of `kernels` that are new, and returns the whole cache.
     pub(super) fn load(
         &self,
         kernels: impl Iterator<Item = &'static KernelInfo>,
@@ -30,15 +31,33 @@ impl Gpu {
         let mut cache = self.kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
         let missing: HashMap<_, _> =
             kernels.filter(|kernel| !cache.contains_key(kernel.name)).map(|kernel| (kernel.name, kernel)).collect();
-        std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                missing.into_iter().map(|(name, kernel)| (name, scope.spawn(|| self.compile(kernel)))).collect();
-            for (name, thread) in threads {
-                cache.insert(name, thread.join().expect("compiling a kernel does not panic")?);
-            }
-            Ok(())
-        })?;
+        if missing.len() > 1 {
+            std::thread::scope(|scope| {
+                for &kernel in missing.values() {
+                    // A failure here comes again below, where it is reported.
+                    scope.spawn(|| self.precompile(kernel).ok());
+                }
+            });
+        }
+        for (name, kernel) in missing {
+            cache.insert(name, self.compile(kernel)?);
+        }
         Ok(cache)
+    }
+
+    /// Leaves the kernel's machine code in the driver's cache on disk.
+    ///
+    /// The driver compiles modules one at a time, but libraries on as many threads as ask.
+    fn precompile(&self, kernel: &KernelInfo) -> Result<()> {
+        let text = crate::ptx::text(kernel.name)? + "\0";
+        let _context = self.enter()?;
+        let (mut library, none) = (null_mut(), null_mut());
+        // SAFETY: the text ends in a zero and outlives the library, which nothing else sees.
+        despite_captures(|| unsafe {
+            driver::cuLibraryLoadData(&mut library, text.as_ptr(), none, none, 0, none, none, 0).check("compile")?;
+            let compiled = driver::cuLibraryGetModule(&mut null_mut(), library).check("compile");
+            driver::cuLibraryUnload(library).check("compile").and(compiled)
+        })
     }
 
     fn compile(&self, kernel: &KernelInfo) -> Result<Function> {
