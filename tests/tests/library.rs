@@ -198,8 +198,9 @@ fn misuse_is_an_error_that_says_why() {
 #[test]
 fn a_job_too_large_for_memory_is_refused() {
     let one = ndarray::arr0(1f32);
+    // The figure covers at least Q, R and the copy of A, since the job is refused before any of them is made.
     let result = cpu().qr(&one.broadcast((1 << 21, 1 << 21)).unwrap());
-    assert!(matches!(result, Err(Error::OutOfMemory { needed, free }) if needed > free));
+    assert!(matches!(result, Err(Error::OutOfMemory { needed, free }) if needed > free && needed >= 3 << 44));
 
     let result = cpu().tuning("memory=1000".parse().unwrap()).cholesky(&Array3::<f32>::ones((5, 20, 20)));
     assert!(matches!(result, Err(Error::OutOfMemory { needed: 3204, free: 1000 })));

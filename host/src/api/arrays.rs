@@ -2,7 +2,9 @@
 
 use super::axes::{self, Axes};
 use super::chunks::Transfer;
-use super::{Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution, filled};
+use super::{
+    Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution, filled, require_host_memory,
+};
 use crate::{Error, Real, Result};
 use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
 use std::borrow::Cow;
@@ -195,6 +197,11 @@ impl Options {
         let axes = Axes::new(self, operation, &inputs.iter().map(|input| input.shape()).collect::<Vec<_>>())?;
         let transfer = Transfer { options: self, operation, element_bytes: size_of::<T>(), axes: &axes };
         let schedule = transfer.schedule()?;
+        // Asking for the whole first refuses a job before any of its memory has been filled.
+        let copies = inputs.iter().filter(|input| !input.is_standard_layout()).map(|input| input.shape());
+        let arrays = axes.outputs.iter().map(Vec::as_slice).chain(copies);
+        let sizes = arrays.map(|shape| axes::count(shape).saturating_mul(size_of::<T>()));
+        require_host_memory(sizes.fold(transfer.host_bytes(&schedule), usize::saturating_add))?;
 
         let zeros = |shape: &Vec<usize>| {
             let values = filled(T::ZERO, axes::count(shape))?;

@@ -63,6 +63,12 @@ impl Transfer<'_> {
         }
     }
 
+    /// The host's memory that running `schedule` takes, beyond the inputs and outputs.
+    pub fn host_bytes(&self, schedule: &Schedule) -> usize {
+        let buffers = if self.options.chosen_device().is_gpu() { 0 } else { schedule.sizes.iter().sum() };
+        schedule.workers * schedule.drafts[0].cpu_bytes().unwrap_or(buffers)
+    }
+
     fn split(&self, chunk_batch: usize) -> Result<Schedule> {
         let draft = |batch| {
             let inputs = self.axes.layouts(batch);
@@ -120,16 +126,25 @@ impl Transfer<'_> {
 
 struct Worker {
     stream: Stream,
+    /// There are none on the CPU, which works on the chunk where it lies.
     buffers: Vec<DeviceBuffer<u8>>,
 }
 
 impl Worker {
     fn new(device: Device, sizes: &[usize]) -> Result<Worker> {
+        let sizes = if device == Device::cpu() { &[] } else { sizes };
         let buffers = sizes.iter().map(|&bytes| DeviceBuffer::new(device, bytes)).collect::<Result<_>>()?;
         Ok(Worker { stream: Stream::new(device)?, buffers })
     }
 
     fn run(&self, plan: &Prepared, chunk: &mut Chunk) -> Result<()> {
+        if self.buffers.is_empty() {
+            let inputs = chunk.inputs.iter().map(|bytes| bytes.as_ptr() as u64);
+            let arguments: Vec<_> =
+                inputs.chain(chunk.outputs.iter_mut().map(|bytes| bytes.as_mut_ptr() as u64)).collect();
+            // SAFETY: the chunk holds whole matrices of the plan's type and layouts, and the CPU needs no workspace.
+            return unsafe { plan.run(&Bindings { arguments: &arguments, workspace: 0 }, self.stream.as_raw()) };
+        }
         let (inputs, outputs) = self.buffers.split_at(chunk.inputs.len());
         for (buffer, bytes) in inputs.iter().zip(&chunk.inputs) {
             buffer.write(&self.stream, 0, bytes)?;

@@ -90,6 +90,15 @@ impl Draft {
         Ok(Draft { signature, work })
     }
 
+    /// The memory that the `cpu` device allocates for itself, or `None` if the plan is of kernels.
+    pub fn cpu_bytes(&self) -> Option<usize> {
+        match &self.work {
+            Work::Kernels(_) => None,
+            Work::CpuSingle(job) => Some(cpu::working_bytes(job)),
+            Work::CpuDouble(job) => Some(cpu::working_bytes(job)),
+        }
+    }
+
     pub fn prepare(self) -> Result<Prepared> {
         let work = match self.work {
             Work::Kernels(Chosen { launches, device, tuning }) => {

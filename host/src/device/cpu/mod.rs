@@ -31,7 +31,22 @@ const FEWEST_ELEMENTS_TO_SHARE: usize = 128 * 128;
 /// The addresses hold the job's operands, nothing else touches the outputs meanwhile, and no two of their elements
 /// overlap.
 pub unsafe fn run<T: Real>(job: &Job<T>, at: &Bindings) -> crate::Result<()> {
-    // The first input, and what else is held in f64 beside it.
+    require_host_memory(working_bytes(job))?;
+    let (a, _) = footprint(job);
+    let is_shared = a.batch < rayon::current_num_threads() && a.rows * a.columns >= FEWEST_ELEMENTS_TO_SHARE;
+    let threads = if is_shared { Par::rayon(0) } else { Par::Seq };
+    (0..a.batch).into_par_iter().for_each(|index| run_one(*job, &Member { at, index }, threads));
+    Ok(())
+}
+
+/// About how much memory [`run`] allocates.
+pub fn working_bytes<T: Real>(job: &Job<T>) -> usize {
+    let (a, elements) = footprint(job);
+    elements * size_of::<f64>() * a.batch.min(rayon::current_num_threads())
+}
+
+/// The first input, and the number of elements that are held in f64 for one matrix.
+fn footprint<T: Real>(job: &Job<T>) -> (Operand<T>, usize) {
     let (a, others): (_, &[_]) = match *job {
         Job::Geqrf { a, .. } | Job::Cholesky { a, .. } | Job::LogDeterminant { l: a, .. } => (a, &[]),
         Job::Qr { a, q, r, .. } => (a, &[q.unwrap_or(r), r]),
@@ -41,13 +56,7 @@ pub unsafe fn run<T: Real>(job: &Job<T>, at: &Bindings) -> crate::Result<()> {
         | Job::CholeskySolve { l: a, b, .. }
         | Job::SolveTriangular { a, b, .. } => (a, &[b]),
     };
-    let elements: usize = others.iter().chain([&a]).map(|operand| operand.rows * operand.columns).sum();
-    require_host_memory(elements * size_of::<f64>() * a.batch.min(rayon::current_num_threads()))?;
-
-    let is_shared = a.batch < rayon::current_num_threads() && a.rows * a.columns >= FEWEST_ELEMENTS_TO_SHARE;
-    let threads = if is_shared { Par::rayon(0) } else { Par::Seq };
-    (0..a.batch).into_par_iter().for_each(|index| run_one(*job, &Member { at, index }, threads));
-    Ok(())
+    (a, others.iter().chain([&a]).map(|operand| operand.rows * operand.columns).sum())
 }
 
 fn run_one<T: Real>(job: Job<T>, member: &Member, threads: Par) {
