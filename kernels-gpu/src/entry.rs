@@ -5,7 +5,7 @@ use crate::cholesky;
 use crate::hw::math::{Bf16, F16};
 use crate::poison;
 use crate::probe;
-use crate::qr::blocked::{panel, triangle, update};
+use crate::qr::blocked::{panel, short, triangle, update};
 use crate::qr::on_chip::{self, least_squares as fit, shape::*};
 use crate::qr::wave;
 use crate::solve::{self, few_sides, many_sides, rank, tiny};
@@ -197,12 +197,16 @@ kernels! {
         => multiply::add_parts;
     qr_panel_1024x8_f32(panel::Arguments<f32>): Portable, threads 128, blocks 4, shared panel::Memory<f32, 4>
         => panel::factor_piece::<f32, 2, 32, 4>;
+    qr_panel_4096x8_f32(panel::Arguments<f32>): Portable, threads 512, blocks 1, shared panel::Memory<f32, 16>
+        => panel::factor_piece::<f32, 2, 32, 16>;
     qr_panel_1024x16_f32(panel::Arguments<f32>): Portable, threads 128, blocks 2, shared panel::Memory<f32, 4>
         => panel::factor_piece::<f32, 4, 32, 4>;
     qr_panel_768x24_f32(panel::Arguments<f32>): Portable, threads 128, blocks 2, shared panel::Memory<f32, 4>
         => panel::factor_piece::<f32, 6, 24, 4>;
     qr_panel_256x32_f32(panel::Arguments<f32>): Portable, threads 128, blocks 4, shared panel::Memory<f32, 4>
         => panel::factor_piece::<f32, 8, 8, 4>;
+    qr_panel_512x32_f32(panel::Arguments<f32>): Portable, threads 128, blocks 2, shared panel::Memory<f32, 4>
+        => panel::factor_piece::<f32, 8, 16, 4>;
     qr_panel_1024x32_f32(panel::Arguments<f32>): Portable, threads 256, blocks 1, shared panel::Memory<f32, 8>
         => panel::factor_piece::<f32, 8, 16, 8>;
     qr_panel_1024x8_f64(panel::Arguments<f64>): Portable, threads 128, blocks 2, shared panel::Memory<f64, 4>
@@ -227,6 +231,10 @@ kernels! {
         => update::expand::<product::SplitTf32>;
     qr_expand_f64(update::ExpandArguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Memory<f64>
         => update::expand::<product::Double>;
+    qr_apply_short_f32(short::Arguments<f32>): Portable, threads short::THREADS, blocks 1, shared short::Memory<f32>
+        => short::apply;
+    qr_apply_short_f64(short::Arguments<f64>): Portable, threads short::THREADS, blocks 1, shared short::Memory<f64>
+        => short::apply;
     qr_triangle_f32(triangle::Arguments<f32>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f32>
         => triangle::form;
     qr_triangle_f64(triangle::Arguments<f64>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f64>

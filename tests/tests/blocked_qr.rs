@@ -100,7 +100,7 @@ fn hard_matrices_keep_their_accuracy() {
 #[test]
 fn every_panel_kernel_is_right_when_full() {
     let options = emulator("qr.method=blocked");
-    for (rows, columns) in [(1024, 8), (1024, 16), (768, 24), (256, 32), (1024, 32)] {
+    for (rows, columns) in [(1024, 8), (4096, 8), (1024, 16), (768, 24), (256, 32), (512, 32), (1024, 32)] {
         check_geqrf::<f32>(&options, &random(rows, columns), bound::<f32>());
     }
     for (rows, columns) in [(1025, 8), (512, 16), (256, 32), (512, 32)] {
@@ -143,9 +143,11 @@ fn q_is_formed_in_every_shape() {
 
 #[test]
 fn q_is_applied_from_either_side() {
-    let factors = cpu().geqrf(&random(90, 70)).unwrap();
-    for (tuning, transposed, right) in [(WIDE, false, true), (TREE, true, false)] {
-        let c = if right { random(5, 90) } else { random(90, 37) };
+    for (tuning, rows, transposed, right) in
+        [(WIDE, 90, false, true), (TREE, 90, true, false), ("", 64, false, false), ("", 9, true, true)]
+    {
+        let factors = cpu().geqrf(&random(rows, 70)).unwrap();
+        let c = if right { random(5, rows) } else { random(rows, 67) };
         let apply =
             |options: Options| options.transposed(transposed).right(right).apply_q(&factors.h, &factors.tau, &c);
         assert_close(&apply(emulator(tuning)).unwrap(), &apply(cpu()).unwrap(), bound::<f64>());

@@ -10,6 +10,7 @@ mod wave;
 use crate::plan::{Builder, Operand, Part, Transfer, copy, poison};
 use crate::{Real, Result};
 use blocked::{PANEL, Reflectors};
+use kernels_gpu::qr::blocked::short;
 use wave::Extra;
 
 /// Plans [`Job::Geqrf`](crate::job::Job::Geqrf).
@@ -23,7 +24,7 @@ pub fn geqrf<T: Real>(
     if on_chip::geqrf(plan, [a, h, tau], status)? {
         return Ok(());
     }
-    if !wave::factor(plan, [a, h, tau], Extra::Nothing, status)? {
+    if is_one_panel(plan, a)? || !wave::factor(plan, [a, h, tau], Extra::Nothing, status)? {
         blocked::factor(plan, [a, h, tau], status, false)?;
     }
     poison(plan, status, &[h, tau]);
@@ -42,7 +43,7 @@ pub fn explicit<T: Real>(
     if on_chip::explicit(plan, a, q, r, positive, status)? {
         return Ok(());
     }
-    if forms_q_from_tree(plan, a)? && q.is_none_or(|q| q.columns == a.columns) {
+    if is_one_panel(plan, a)? && q.is_none_or(|q| q.columns == a.columns) {
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
     plan.scoped(|plan| {
@@ -72,7 +73,7 @@ pub fn reduce<T: Real>(
     status: Operand<i32>,
 ) -> Result<(Operand<T>, Operand<T>)> {
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
-    let by_tree = forms_q_from_tree(plan, both)?;
+    let by_tree = is_one_panel(plan, both)?;
     let (h, sides) = (both.block(0..a.rows, 0..n), both.from(0, n));
     let tau = plan.scratch([a.batch, n, 1]);
     if !by_tree && wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)? {
@@ -107,12 +108,16 @@ pub fn apply_q<T: Real>(
     out: Operand<T>,
     transposed: bool,
 ) -> Result<()> {
+    if c.rows <= short::MOST_ROWS as usize {
+        blocked::apply_short(plan, [h, tau], c, out, transposed);
+        return Ok(());
+    }
     copy(plan, c, out);
     Reflectors { h, tau, triangles: None }.apply(plan, out, transposed)
 }
 
-/// Whether `a` is one panel, whose Q and R come from its tree with no reflectors of the whole in between.
-fn forms_q_from_tree<T>(plan: &Builder, a: Operand<T>) -> Result<bool> {
+/// Whether `a` is taken as one panel, whose Q and R come from its tree. The wave would pay for twice as many columns.
+fn is_one_panel<T>(plan: &Builder, a: Operand<T>) -> Result<bool> {
     let allowed = plan.tuning.get::<String>("qr.method")?.is_none_or(|method| method == "tsqr");
     Ok(allowed && a.columns <= PANEL.min(a.rows))
 }

@@ -21,8 +21,20 @@ pub trait Product: 'static {
 
     fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left;
     fn right(column: [Self::Scalar; 4]) -> Self::Right;
+    /// Adds the product of the leading parts, which is all of it unless the operands are split.
+    fn add_leading(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4];
+
+    /// Adds the products of each leading part with the other operand's remainder.
+    #[inline(always)]
+    fn add_small(sums: [Self::Scalar; 4], _: &Self::Left, _: &Self::Right) -> [Self::Scalar; 4] {
+        sums
+    }
+
     /// `sums + left·right`. The whole warp makes this call together.
-    fn add(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4];
+    #[inline(always)]
+    fn add(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        Self::add_leading(Self::add_small(sums, left, right), left, right)
+    }
 
     /// `sums + Σ left[i]·right[i]`, with the last addition rounded to nearest, so that repeating it does not drift.
     #[inline(always)]
@@ -32,8 +44,12 @@ pub trait Product: 'static {
         right: &[Self::Right; STEPS],
     ) -> [Self::Scalar; 4] {
         let mut part = if Self::TRUNCATES { [Self::Scalar::ZERO; 4] } else { sums };
+        // Each instruction truncates the sum so far, which costs nothing while that is still small.
         for step in 0..STEPS {
-            part = Self::add(part, &left[step], &right[step]);
+            part = Self::add_small(part, &left[step], &right[step]);
+        }
+        for step in 0..STEPS {
+            part = Self::add_leading(part, &left[step], &right[step]);
         }
         if Self::TRUNCATES {
             for i in 0..4 {
@@ -78,9 +94,12 @@ impl<H: Half> Product for Split<H> {
     }
 
     #[inline(always)]
-    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        let sums = mma_half::<H>(left.low, right.high, sums);
-        let sums = mma_half::<H>(left.high, right.low, sums);
+    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        mma_half::<H>(left.high, right.low, mma_half::<H>(left.low, right.high, sums))
+    }
+
+    #[inline(always)]
+    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
         mma_half::<H>(left.high, right.high, sums)
     }
 }
@@ -104,7 +123,7 @@ impl Product for Tf32 {
     }
 
     #[inline(always)]
-    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
         mma_tf32(left[1], right[1], mma_tf32(left[0], right[0], sums))
     }
 }
@@ -144,9 +163,12 @@ impl Product for SplitTf32 {
     }
 
     #[inline(always)]
-    fn add(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        let sums = Tf32::add(sums, &left.low, &right.high);
-        let sums = Tf32::add(sums, &left.high, &right.low);
+    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        Tf32::add(Tf32::add(sums, &left.low, &right.high), &left.high, &right.low)
+    }
+
+    #[inline(always)]
+    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
         Tf32::add(sums, &left.high, &right.high)
     }
 }
@@ -172,7 +194,7 @@ impl<const HOPPER: bool> Product for F64<HOPPER> {
     }
 
     #[inline(always)]
-    fn add(mut sums: [f64; 4], left: &Self::Left, right: &Self::Right) -> [f64; 4] {
+    fn add_leading(mut sums: [f64; 4], left: &Self::Left, right: &Self::Right) -> [f64; 4] {
         for half in 0..2 {
             if HOPPER {
                 sums = mma_f64_wide(left[half], right[half], sums);

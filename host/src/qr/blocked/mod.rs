@@ -12,7 +12,8 @@ pub use reflector::PANEL;
 
 use crate::plan::{Builder, Operand, Part, Transfer};
 use crate::{Real, Result};
-use kernels_gpu::qr::blocked::triangle;
+use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::qr::blocked::{short, triangle};
 use panel::Mailbox;
 use reflector::BlockReflector;
 use std::ops::Range;
@@ -128,6 +129,24 @@ impl<T: Real> Reflectors<T> {
     }
 }
 
+/// `out = Q·c` or `Qᵀ·c`, for a `c` of at most [`short::MOST_ROWS`] rows.
+pub fn apply_short<T: Real>(
+    plan: &mut Builder,
+    [h, tau]: [Operand<T>; 2],
+    c: Operand<T>,
+    out: Operand<T>,
+    transposed: bool,
+) {
+    let kernel = plan.instance(&[&entry::qr_apply_short_f32, &entry::qr_apply_short_f64]);
+    for part in blocks(c.batch, i32::MAX as usize / c.columns) {
+        let [h, tau, c, out] = [h, tau, c, out].map(|all| all.matrices(part.clone()));
+        plan.launch(kernel, Grid::blocks((c.batch * c.columns).div_ceil(short::THREADS as usize)), move |at| {
+            let [h, tau, c, out] = [h, tau, c, out].map(|operand| at.batch(operand));
+            short::Arguments { h, tau, c, out, transposed: transposed.into() }
+        });
+    }
+}
+
 fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(width).map(move |start| start..count.min(start + width))
 }
@@ -135,9 +154,11 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
 /// How many of `count` reflectors are applied to `c` at a time.
 fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> Result<usize> {
     // An update by 128 reflectors in f64 still waits for memory, but each wider block lengthens the panels' updates.
+    // That costs little while a small batch leaves the GPU idle.
     let mut width = match count {
         ..=256 => PANEL,
-        257..=2048 => 128,
+        257..=768 => 128,
+        769..=2048 if c.batch > 2 => 128,
         _ => 256,
     };
     // V, two copies of W, T and VᵀV must take no more room than the matrix itself.

@@ -11,13 +11,15 @@ use kernels_gpu::qr::blocked::panel::{Arguments, Role};
 use kernels_gpu::qr::blocked::update::{ExpandArguments, TURN_ROWS};
 use std::any::Any;
 
-/// The panel kernels with the rows and columns that each holds, narrowest first and then shortest. The largest of a
-/// width keeps 128 to 144 registers of the piece in each thread.
-const INSTANCES: [(&dyn Any, usize, usize); 9] = [
+/// The panel kernels with the rows and columns that each holds, narrowest first and then shortest. The tallest of a
+/// width fills a quarter to a half of a multiprocessor's registers.
+const INSTANCES: [(&dyn Any, usize, usize); 11] = [
     (&entry::qr_panel_1024x8_f32, 1024, 8),
+    (&entry::qr_panel_4096x8_f32, 4096, 8),
     (&entry::qr_panel_1024x16_f32, 1024, 16),
     (&entry::qr_panel_768x24_f32, 768, 24),
     (&entry::qr_panel_256x32_f32, 256, 32),
+    (&entry::qr_panel_512x32_f32, 512, 32),
     (&entry::qr_panel_1024x32_f32, 1024, 32),
     (&entry::qr_panel_1024x8_f64, 1024, 8),
     (&entry::qr_panel_512x16_f64, 512, 16),
@@ -25,7 +27,7 @@ const INSTANCES: [(&dyn Any, usize, usize); 9] = [
     (&entry::qr_panel_512x32_f64, 512, 32),
 ];
 
-/// The most blocks of one matrix in a linked launch: the half-warps of the largest kernel.
+/// The most blocks of one matrix in a linked launch: the half-warps of the tallest kernel of full width.
 const MOST_LINKED: usize = 16;
 
 /// A panel kernel, and the most rows that it is given.
@@ -60,6 +62,12 @@ impl<T: Real> Holder<T> {
             }
         };
         Ok(fitting.filter(|instance| Some(instance.2) == narrowest).map(holder).collect())
+    }
+
+    /// The kernel for the leaves of a tree: the shortest that divides the rows by 16 or more, since small blocks hide
+    /// each other's waits.
+    fn leaf(holders: &[Self]) -> Self {
+        *holders.iter().find(|holder| holder.rows >= 16 * PANEL).unwrap_or(&holders[holders.len() - 1])
     }
 }
 
@@ -164,7 +172,7 @@ pub fn factor<T: Real>(
 ) -> Result<()> {
     let width = panel.columns;
     let holders = Holder::<T>::all(plan, width)?;
-    let most = holders[holders.len() - 1];
+    let leaf = Holder::leaf(&holders);
     let head_rows = holders.iter().find(|holder| panel.rows <= holder.rows).map_or(width, |holder| holder.head_rows);
     let head = panel.block(0..head_rows.min(panel.rows), 0..width);
     plan.scoped(|plan| {
@@ -179,13 +187,13 @@ pub fn factor<T: Real>(
                 let blocks = 1 + body.rows.div_ceil(holder.rows);
                 blocks <= holder.half_warps && panel.batch * blocks <= mailbox.rows
             });
-            let leaves = Pieces::leaves(plan, body, body, linked.unwrap_or(&most).rows);
+            let leaves = Pieces::leaves(plan, body, body, linked.unwrap_or(&leaf).rows);
             if let Some(&holder) = linked {
                 let all = Pieces { role: Role::Linked, blocks: leaves.blocks + 1, head, tau, t, mailbox, ..leaves };
                 levels.push(all.launch(plan, holder));
                 break;
             }
-            levels.push(leaves.launch(plan, most));
+            levels.push(leaves.launch(plan, leaf));
             body = leaves.stack;
         }
         levels.iter().rev().for_each(|level| level.expand(plan));
@@ -204,11 +212,11 @@ pub fn explicit<T: Real>(
     status: Operand<i32>,
 ) -> Result<()> {
     let holders = Holder::<T>::all(plan, a.columns)?;
-    let most = holders[holders.len() - 1];
+    let (leaf, most) = (Holder::leaf(&holders), holders[holders.len() - 1]);
     plan.scoped(|plan| {
         let (mut body, mut v, mut levels) = (a, q, Vec::new());
         while body.rows > most.rows {
-            let leaves = Pieces::leaves(plan, body, v, most.rows).launch(plan, most);
+            let leaves = Pieces::leaves(plan, body, v, leaf.rows).launch(plan, leaf);
             (body, v) = (leaves.stack, if q.rows > 0 { leaves.stack } else { q });
             levels.extend((q.rows > 0).then_some(leaves));
         }

@@ -11,7 +11,7 @@ use super::reflector::Reflector;
 use crate::field;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
-use crate::hw::warp::{lane_id, warp_ballot, warp_id};
+use crate::hw::warp::{lane_id, warp_ballot, warp_id, warp_shuffle_idx};
 use crate::tile::Scalar;
 use crate::tile::fragment::{Square, load_four};
 
@@ -161,7 +161,8 @@ impl<T: Scalar> Column<T> {
     ) {
         let (lane, width, turned) = (lane_id(), 4 * SLOTS as u32, step & !3);
         let position = if lane < turned { lane + width - turned } else { lane.min(width - 1) - turned };
-        let (square, dot) = (total(exchange, step % 4), total(exchange, position));
+        let dot = total(exchange, position);
+        let square = warp_shuffle_idx(dot, step);
         let row = field!(exchange.pivot_row);
         let (pivot, head) = (row.at(step % 4).load(), row.at(position).load());
 

@@ -8,6 +8,7 @@ pub mod link;
 pub mod panel;
 mod piece;
 mod reflector;
+pub mod short;
 mod slabs;
 pub mod triangle;
 pub mod update;

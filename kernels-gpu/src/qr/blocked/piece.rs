@@ -39,13 +39,18 @@ impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
     /// Visits each of this lane's elements with its address in `share`, and whether it lies inside.
     fn each(&mut self, share: Matrix<T>, mut visit: impl FnMut(&mut T, Global<T>, bool)) {
         let mine = share.from(place().0, place().1);
-        for r in 0..ROWS {
-            let first = mine.at(4 * r as u32, 0);
-            for slot in 0..SLOTS {
-                let address = first.offset(4 * slot as i64 * mine.column_stride);
-                visit(&mut self.0[slot][r], address, mine.contains(4 * r as u32, 4 * slot as u32));
+        let mut walk = |column_stride: i64| {
+            let mut first = mine.origin;
+            for r in 0..ROWS {
+                for slot in 0..SLOTS {
+                    let rows = if 4 * (slot as u32) < mine.columns { mine.rows } else { 0 };
+                    visit(&mut self.0[slot][r], first.offset(4 * slot as i64 * column_stride), 4 * (r as u32) < rows);
+                }
+                first = first.offset(4 * mine.row_stride);
             }
-        }
+        };
+        // Contiguous rows get a copy of their own, in which the offsets are constants.
+        if mine.column_stride == 1 { walk(1) } else { walk(mine.column_stride) }
     }
 
     /// Loads this half-warp's rows from the top of `share`, with zeros outside it.
