@@ -33,6 +33,8 @@ pub enum Property {
     /// Spoilt matrices get their statuses, from the fault of this number on.
     Failures(usize),
     Jitter,
+    /// Many runs on a full GPU give the same bits.
+    Steady,
     /// The matrices are still right after 2³¹ elements of others.
     FarOut,
 }
@@ -78,6 +80,7 @@ impl Property {
             Property::Repeatable => property::repeatable::<T>(problem, subject),
             Property::Failures(first) => failures::reported::<T>(problem, subject, first),
             Property::Jitter => property::jittered::<T>(problem, subject),
+            Property::Steady => property::steady::<T>(problem, subject),
             Property::FarOut => property::far_out::<T>(problem, subject),
         }
     }
@@ -92,6 +95,7 @@ impl fmt::Display for Case {
             Case::Of(problem, Property::Repeatable) => write!(out, "{problem}/repeatable"),
             Case::Of(problem, Property::Failures(first)) => write!(out, "{problem}/failures={first}"),
             Case::Of(problem, Property::Jitter) => write!(out, "{problem}/jitter"),
+            Case::Of(problem, Property::Steady) => write!(out, "{problem}/steady"),
             Case::Of(problem, Property::FarOut) => write!(out, "{problem}/far-out"),
             Case::Known(name, arithmetic, _) => write!(out, "known/{arithmetic}/{name}"),
         }

@@ -85,6 +85,25 @@ pub fn repeatable<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     Ok(())
 }
 
+/// A solve that fills the GPU gives the same bits many times over, which a rare race would not.
+///
+/// The whole batch shares one A, so the host has little to do.
+pub fn steady<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+    const RUNS: usize = 12;
+    let [batch, rows, columns] = problem.shape;
+    let one = Problem { shape: [1, rows, columns], ..*problem };
+    let inputs = one.inputs(one.matrices::<T>().view())?;
+    let b = inputs[1].select(Axis(0), &vec![0; batch]);
+    let inputs = [inputs[0].index_axis(Axis(0), 0).into_dyn(), b.view().into_dyn()];
+    let (operation, options) = problem.request(subject)?;
+    let (first, statuses) = options.compute(operation, &inputs, &|_| ())?;
+    ensure!(statuses.iter().all(|&status| status == 0), "a matrix failed");
+    for run in 1..RUNS {
+        ensure!(options.compute(operation, &inputs, &|_| ())?.0 == first, "run {run} differs from the first");
+    }
+    Ok(())
+}
+
 /// The last matrices are right when the first input has more than 2³¹ elements. `problem` describes those few.
 pub fn far_out<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     let [few, rows, columns] = problem.shape;

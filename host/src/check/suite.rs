@@ -67,7 +67,10 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
             cases.extend([Some(path.first), path.last].into_iter().flatten().map(accurate));
         }
     }
-    cases.extend(largest().into_iter().filter(|_| subject.device.is_gpu()).map(accurate));
+    if subject.device.is_gpu() {
+        cases.extend(largest().map(accurate));
+        cases.extend(under_load().map(|problem| Case::Of(problem, Property::Steady)));
+    }
     cases.extend(far_out(subject.device));
     let mut names = HashSet::new();
     cases.retain(|case| names.insert(case.to_string()));
@@ -191,6 +194,14 @@ fn largest() -> [Problem; 8] {
         Problem::new(Task::SOLVE, single, [1, 2049, 2049]),
         Problem::new(Task::SOLVE, double, [1, 2049, 2049]),
     ]
+}
+
+/// Solves that keep every multiprocessor busy with blocks that wait on each other.
+fn under_load() -> impl Iterator<Item = Problem> {
+    let solves = [[1, 2049, 2049], [8, 1537, 1537], [140, 449, 449]].map(|shape| (Task::SOLVE, shape));
+    let fits = [[2, 3001, 701], [16, 1201, 501], [140, 601, 281]].map(|shape| (Task::Lstsq, shape));
+    let in_both_types = |(task, shape)| [Arithmetic::FULL, Arithmetic::Double].map(|it| Problem::new(task, it, shape));
+    solves.into_iter().chain(fits).flat_map(in_both_types)
 }
 
 /// Batches of more than 2³¹ elements, if the device has the memory.
