@@ -7,7 +7,7 @@ use super::packed::{Outlet, Packing, Slab};
 use super::strip::Strip;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{arrive_named, sync_named};
+use crate::hw::thread::{arrive_named, keep_order, sync_named};
 use crate::hw::warp::{LANES, lane_id};
 
 /// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.
@@ -60,6 +60,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     let announce = |barrier| {
         if BLOCKS > 1 {
             arrive_named(barrier, from_pivots(warp));
+            keep_order();
         }
     };
     let factor = strip.front().factor(outlet(warp).cast(), || announce(EARLY_PIVOTS));

@@ -51,3 +51,9 @@ pub fn arrive_named(id: u32, threads: u32) {
 pub fn back_off(attempts: u32) {
     super::twin::memory::back_off(attempts);
 }
+
+/// Keeps later instructions after earlier ones. Nothing depends on an arrival, so ptxas otherwise puts it off.
+#[inline(always)]
+pub fn keep_order() {
+    twin::keep_order();
+}

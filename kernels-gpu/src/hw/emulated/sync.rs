@@ -163,3 +163,5 @@ pub fn arrive_named(id: u32, threads: u32) {
 pub fn sync_cluster() {
     meet(None, here().0.warps.len() * 32, true, false);
 }
+
+pub fn keep_order() {}

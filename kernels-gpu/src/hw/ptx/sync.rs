@@ -84,3 +84,15 @@ pub fn ballot(vote: bool) -> u32 {
 pub fn warp_max(value: u32) -> u32 {
     reduce_max(value, ALL_LANES)
 }
+
+/// ptxas schedules within basic blocks. This ends one with a branch that is never taken, since blocks have one axis.
+#[inline(always)]
+pub fn keep_order() {
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .pred p; .reg .b32 height;",
+            "again: mov.u32 height, %ntid.y; setp.eq.u32 p, height, 2; @p bra.uni again; }}",
+            options(nostack),
+        );
+    }
+}
