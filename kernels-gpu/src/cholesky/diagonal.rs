@@ -7,7 +7,7 @@ use super::packed::{Outlet, Packing, Slab};
 use super::strip::Strip;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{arrive_named, keep_order, sync_named};
+use crate::hw::thread::{arrive_named, keep_order, sync_named, unforeseen};
 use crate::hw::warp::{LANES, lane_id};
 
 /// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.
@@ -44,16 +44,16 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
 
     // The bound tells the compiler that a tile of one block has no such steps.
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
-        let slab = exchange.at(step % 2);
+        let (slab, remaining) = (exchange.at(step % 2), unforeseen(warp - step));
         sync_named(EARLY_PIVOTS, from_pivots(step));
         let finished = strip.substitute(step, slab.at(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
-        if BLOCKS == 2 || warp == step + 1 {
+        if BLOCKS == 2 || remaining == 1 {
             arrive_named(slab_ready(step), at_slab(step));
             strip.update_diagonal(&finished);
         } else {
             sync_named(slab_ready(step), at_slab(step));
-            strip.update(&finished, slab, step, warp);
+            strip.update(&finished, slab, step, remaining);
         }
     }
 

@@ -72,17 +72,18 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
         self.blocks[0] = finished.subtract_product(finished, self.blocks[1.min(BLOCKS - 1)]);
     }
 
-    /// Updates the blocks after `step`, as far as `last`. `slab` holds that step's column of the diagonal tile.
-    pub fn update(&mut self, finished: &Packed<P>, slab: Shared<Slab<P, BLOCKS>>, step: u32, last: u32) {
+    /// Updates the `remaining` blocks after `step`. `slab` holds that step's column of the diagonal tile.
+    pub fn update(&mut self, finished: &Packed<P>, slab: Shared<Slab<P, BLOCKS>>, step: u32, remaining: u32) {
         // Products without a branch between them overlap, which saves more than the few needless ones cost.
         let updated = |count: usize| {
             let mut blocks = self.blocks;
             for i in 1..BLOCKS.min(count + 1) {
-                blocks[i - 1] = finished.subtract_product(&Packed::load(slab.at(last.min(step + i as u32))), blocks[i]);
+                blocks[i - 1] =
+                    finished.subtract_product(&Packed::load(slab.at(step + remaining.min(i as u32))), blocks[i]);
             }
             blocks
         };
-        self.blocks = match last - step {
+        self.blocks = match remaining {
             0 => self.blocks,
             5.. if BLOCKS > 5 => updated(BLOCKS),
             3.. if BLOCKS > 3 => updated(4),

@@ -57,3 +57,10 @@ pub fn back_off(attempts: u32) {
 pub fn keep_order() {
     twin::keep_order();
 }
+
+/// `value`, hidden from LLVM. It would peel a loop into one copy for each outcome of a test on its counter, and code
+/// that runs once is mostly waiting for the instruction cache.
+#[inline(always)]
+pub fn unforeseen(value: u32) -> u32 {
+    twin::unforeseen(value)
+}

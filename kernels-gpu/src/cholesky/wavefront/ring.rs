@@ -3,6 +3,7 @@
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
 use crate::hw::barrier::Barrier;
+use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{lane_id, sync_warp};
 
@@ -62,6 +63,14 @@ impl<T> Ring<T> {
     pub fn next_filled(&mut self) -> Slot<T> {
         let gate = self.gates.offset(self.index);
         self.advance(field!(gate.filled), self.lap)
+    }
+
+    /// Leaves a slot that was read by ordinary loads. An arrival alone lets the next bulk copy overtake them.
+    pub fn leave_after_loads(&self, slot: Slot<T>) {
+        if self.hopper {
+            fence_async_shared();
+        }
+        slot.leave();
     }
 
     fn advance(&mut self, barrier: Shared<Barrier>, phase: u32) -> Slot<T> {

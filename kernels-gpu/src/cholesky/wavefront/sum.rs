@@ -38,7 +38,7 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
         for (index, sum) in (0..).zip(&mut sums) {
             *sum = mine.subtract_product(&Packed::load(columns.at(index)), *sum);
         }
-        slot.leave();
+        stages.leave_after_loads(slot);
     }
     sums
 }

@@ -12,6 +12,7 @@ use crate::cholesky::strip::{Scales, Strip};
 use crate::field;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
+use crate::hw::thread::unforeseen;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
 use crate::tile::Scalar;
 
@@ -104,17 +105,17 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         let mut unpublished = 0;
         for step in 0..last + 1 {
             let slot = stages.next_filled();
-            let stage = slot.contents;
+            let (stage, remaining) = (slot.contents, unforeseen(last - step));
             let slab = field!(stage.columns);
             let finished = strip.substitute(step, slab.at(step).cast(), || ());
+            strip.update(&finished, slab, step, remaining);
+            stages.leave_after_loads(slot); // Its fence would wait for the stores below.
             finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).at(self.warp)) });
             unpublished += 1;
-            if unpublished == CADENCE || step == last {
+            if unpublished == CADENCE || remaining == 0 {
                 announce(notices, publication.progress, unpublished);
                 unpublished = 0;
             }
-            strip.update(&finished, slab, step, last);
-            slot.leave();
         }
     }
 

@@ -96,3 +96,9 @@ pub fn keep_order() {
         );
     }
 }
+
+#[inline(always)]
+pub fn unforeseen(mut value: u32) -> u32 {
+    unsafe { core::arch::asm!("// {}", inout(reg32) value, options(pure, nomem, nostack)) };
+    value
+}
