@@ -317,7 +317,7 @@ kernels! {
         shared few_sides::Memory<f32> => few_sides::solve;
     substitute_few_f64(few_sides::Arguments<f64>): Portable, threads few_sides::THREADS, blocks 1,
         shared few_sides::Memory<f64> => few_sides::solve;
-    substitute_many_f32(many_sides::Arguments<f32>): Portable, threads many_sides::THREADS, blocks 4,
+    substitute_many_f32(many_sides::Arguments<f32>): Portable, threads many_sides::THREADS, blocks 2,
         shared many_sides::Memory<f32> => many_sides::solve;
     substitute_many_f64(many_sides::Arguments<f64>): Portable, threads many_sides::THREADS, blocks 3,
         shared many_sides::Memory<f64> => many_sides::solve;

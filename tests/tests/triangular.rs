@@ -63,7 +63,7 @@ fn a_relay_of_strips() {
 
 #[test]
 fn a_thread_for_each_of_many_sides() {
-    check_all(&[[2, 9, 130], [1, 33, 5], [1, 128, 7]], "");
+    check_all(&[[2, 9, 259], [1, 33, 37], [1, 128, 7]], "");
 }
 
 #[test]

@@ -67,15 +67,16 @@ impl<T: Real> Problem<T> {
         let kernel = plan.instance(&[&entry::substitute_few_f32, &entry::substitute_few_f64]);
         let systems = self.x.batch * self.x.columns;
         plan.scoped(|plan| {
-            let counters = plan.scratch([1, 1, if relay { 1 + systems } else { 0 }]);
+            let (lanes, mut strips, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
             if relay {
-                plan.zero(counters);
+                strips = self.x.rows.div_ceil(lanes);
+                words = plan.scratch([1, 1, 1 + systems * strips * lanes]);
+                plan.zero(words);
             }
-            let strips = if relay { self.x.rows.div_ceil(few_sides::THREADS as usize) } else { 1 };
             plan.launch(kernel, Grid::blocks(systems * strips), move |at| few_sides::Arguments {
                 systems: self.systems(at),
                 relay,
-                counters: at.pointer(counters),
+                words: at.pointer(words),
             });
         });
     }
@@ -89,7 +90,7 @@ impl<T: Real> Problem<T> {
             let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
             let part = Problem { a: self.a.block(rows.clone(), rows), b, x, ..self };
             let kernel = plan.instance(&[&entry::substitute_many_f32, &entry::substitute_many_f64]);
-            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
+            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::block_sides::<T>() as usize));
             let add_x = gathered && !in_place;
             plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
             return Ok(());

@@ -7,7 +7,7 @@
 //! each has a warp of its own, which uses the earlier parts of the solution as they appear.
 
 use super::Systems;
-use super::square::{SIDE, Square};
+use super::square::{SIDE, Square, eliminate};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
@@ -23,25 +23,25 @@ pub struct Arguments<T> {
     pub systems: Systems<T>,
     /// Whether each strip has a block of its own, rather than each right-hand side.
     pub relay: bool,
-    /// For a relay, zeroed words: the next ticket, and then the finished strips of each right-hand side.
-    pub counters: Global<u32>,
+    /// For a relay, zeroed words: the next ticket, and then one for each lane of each strip of each right-hand side.
+    pub words: Global<u64>,
 }
 
 /// One square is in use while the next arrives.
 pub type Memory<T> = [Square<T>; 2];
 
 #[doc(alias = "trsv")]
-pub fn solve<T: Scalar>(Arguments { systems, relay, counters }: Arguments<T>) {
+pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
     let Systems { l, b, x, unit_diagonal } = systems;
     let lane = lane_id();
     // Tickets go out in the order of the strips, so a warp only waits for warps that are already running.
-    let ticket = || warp_shuffle_idx(if lane == 0 { counters.fetch_add(1) } else { 0 }, 0);
+    let ticket = || warp_shuffle_idx(if lane == 0 { words.cast::<u32>().fetch_add(1) } else { 0 }, 0);
     let (first, system) = if relay { divide(ticket(), x.count * x.first.columns) } else { (0, block_idx_x()) };
-    let end = if relay { first + 1 } else { x.first.rows.div_ceil(SIDE) };
+    let strips = x.first.rows.div_ceil(SIDE);
+    let end = if relay { first + 1 } else { strips };
     let (matrix, side) = divide(system, x.first.columns);
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    let finished = counters.offset(1 + system);
-    let mut known = if relay { 0 } else { end };
+    let mailbox = |strip: u32| words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane));
 
     let memory = dynamic_shared_mem::<Memory<T>>();
     let (mut square, mut spare) = (memory.at(0), memory.at(1));
@@ -56,10 +56,11 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, counters }: Arguments<T>) {
                 spare.fetch(l, down, next);
             }
             commit_copies();
-            if across < strip && across >= known {
-                known = finished.wait_for(across + 1);
-            }
-            let solved = x.at(across * SIDE + lane, side).load_if(across < strip);
+            let solved = if relay && across < strip {
+                from_message(mailbox(across).collect())
+            } else {
+                x.at(across * SIDE + lane, side).load_if(across < strip)
+            };
             wait_copies::<1>();
             sync_warp();
             rest =
@@ -67,12 +68,20 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, counters }: Arguments<T>) {
             sync_warp(); // The next fetch overwrites this square.
             (square, spare) = (spare, square);
         }
+        if relay {
+            mailbox(strip).post(to_message(rest));
+        }
         x.store_inside(row, side, rest);
     }
-    sync_warp(); // The release covers the whole warp's stores.
-    if relay && lane == 0 {
-        finished.release_add(1);
-    }
+}
+
+/// The bits of `value`, inverted. Only one NaN would give zero, and it becomes another.
+fn to_message<T: Scalar>(value: T) -> u64 {
+    (!value.to_f64().to_bits()).max(1)
+}
+
+fn from_message<T: Scalar>(message: u64) -> T {
+    T::from_f64(f64::from_bits(!message))
 }
 
 /// This lane's element of `square·vector`.
@@ -87,16 +96,16 @@ fn product<T: Scalar>(square: Shared<Square<T>>, vector: T) -> T {
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// This lane's element of `square⁻¹·rest`.
+/// This lane's element of `square⁻¹·rest`. Every lane solves four unknowns at a time, which quarters the exchanges.
 fn substitute<T: Scalar>(square: Shared<Square<T>>, mut rest: T, unit_diagonal: bool) -> T {
-    let inverse = square.inverse_diagonal(unit_diagonal);
+    let inverse = square.invert_diagonal(unit_diagonal);
     for run in 0..SIDE as usize / 4 {
         let elements = square.run(lane_id() as usize, run);
+        let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
         for i in 0..4 {
-            let column = (4 * run + i) as u32;
-            let solved = warp_shuffle_idx(rest * inverse, column);
-            if column < lane_id() {
-                rest = (-elements[i]).fma(solved, rest);
+            eliminate(&mut solved, i, 0, square.run(4 * run + i, run));
+            if ((4 * run + i) as u32) < lane_id() {
+                rest = (-elements[i]).fma(solved[i], rest);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{LANES, lane_id};
+use crate::hw::warp::{LANES, lane_id, sync_warp};
 use crate::tile::fragment::load_four;
 use crate::tile::{Matrix, Scalar};
 
@@ -38,8 +38,25 @@ impl<T: Scalar> Shared<Square<T>> {
         load_four(self.at(row as u32).at(4 * run as u32))
     }
 
-    /// The reciprocal of this lane's element of the diagonal.
-    pub(super) fn inverse_diagonal(self, unit_diagonal: bool) -> T {
-        if unit_diagonal { T::ONE } else { T::ONE / self.at(lane_id()).at(lane_id()).load() }
+    /// Replaces the diagonal by its reciprocals, and returns this lane's. The whole warp makes this call together.
+    pub(super) fn invert_diagonal(self, unit_diagonal: bool) -> T {
+        let element = self.at(lane_id()).at(lane_id());
+        let inverse = if unit_diagonal { T::ONE } else { T::ONE / element.load() };
+        element.store(inverse);
+        sync_warp();
+        inverse
+    }
+}
+
+/// Takes `rest[row]` through the columns `4·run..4·run + 4` of an [inverted](Shared::invert_diagonal) square's row,
+/// whose `elements` they are. `rest` is solved above that row.
+pub fn eliminate<T: Scalar, const N: usize>(rest: &mut [T; N], row: usize, run: usize, elements: [T; 4]) {
+    for i in 0..4 {
+        let column = 4 * run + i;
+        if column < row {
+            rest[row] = (-elements[i]).fma(rest[column], rest[row]);
+        } else if column == row {
+            rest[row] *= elements[i];
+        }
     }
 }
