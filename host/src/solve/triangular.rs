@@ -90,7 +90,7 @@ impl<T: Real> Problem<T> {
             let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
             let part = Problem { a: self.a.block(rows.clone(), rows), b, x, ..self };
             let kernel = plan.instance(&[&entry::substitute_many_f32, &entry::substitute_many_f64]);
-            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::block_sides::<T>() as usize));
+            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
             let add_x = gathered && !in_place;
             plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
             return Ok(());

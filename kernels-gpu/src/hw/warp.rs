@@ -46,6 +46,13 @@ pub fn warp_ballot(vote: bool) -> u32 {
     twin::ballot(vote)
 }
 
+/// Whether any lane passed `true`.
+#[inline(always)]
+#[track_caller]
+pub fn warp_any(vote: bool) -> bool {
+    twin::any(vote)
+}
+
 /// The largest of the lanes' values.
 #[inline(always)]
 #[track_caller]

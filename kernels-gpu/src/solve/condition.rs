@@ -11,7 +11,7 @@
 //! z itself is never stored. Each later column carries its own α forward as α ← s·α + c·(its element of row j), so a
 //! step needs no reduction.
 
-use crate::tile::{Crew, Scalar};
+use crate::tile::{Crew, Scalar, normal_root};
 
 /// The pairs (s, c) of one step, for the small and the large estimate.
 pub type Turn<T> = [T; 4];
@@ -56,13 +56,13 @@ impl<T: Scalar> Estimate<T> {
     /// Adds the column `j`, whose sums and `diagonal` are those that the member `j % crew.size` passes.
     pub fn admit(&mut self, crew: Crew, j: u32, column: Column<T>, diagonal: T) -> Turn<T> {
         // A zero column makes NaN here, which fails the test below.
-        let unit = diagonal.fma(diagonal, column.squares).quick_inverse_root();
+        let unit = diagonal.fma(diagonal, column.squares).rough_inverse_root();
         let gamma = crew.broadcast(diagonal * unit, j);
         let small = Eigen::of(self.smallest, crew.broadcast(column.small * unit, j), gamma);
         let large = Eigen::of(self.largest, crew.broadcast(column.large * unit, j), gamma);
         // The eigenvalues multiply to σ²γ², which gives the smaller without cancellation.
-        self.smallest *= gamma.magnitude() * small.value.quick_inverse_root();
-        self.largest = large.value * large.value.quick_inverse_root();
+        self.smallest *= gamma.magnitude() * small.value.rough_inverse_root();
+        self.largest = large.value * large.value.rough_inverse_root();
         let sound = self.smallest > self.rcond * self.largest;
         if self.status == 0 && !sound {
             self.status = j as i32 + 1;
@@ -84,9 +84,10 @@ impl<T: Scalar> Eigen<T> {
         let gap = half * (first - second);
         // The floor picks a vector where the eigenvalues are equal. It is felt only if σ is far below any ε.
         let discriminant = gap.fma(gap, coupling.fma(coupling, T::power_of_two(2 - T::MAX_EXPONENT)));
-        let root = discriminant * discriminant.quick_inverse_root();
+        // The vector's direction must be accurate, for s·α + c·γ to cancel. Lengths need only a few digits.
+        let root = normal_root(discriminant);
         let long = gap.magnitude() + root;
-        let unit = long.fma(long, coupling * coupling).quick_inverse_root();
+        let unit = long.fma(long, coupling * coupling).rough_inverse_root();
         let vector = if gap >= T::ZERO { [long * unit, coupling * unit] } else { [coupling * unit, long * unit] };
         Eigen { value: half.fma(first + second, root), vector }
     }

@@ -63,8 +63,11 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
             };
             wait_copies::<1>();
             sync_warp();
-            rest =
-                if across < strip { rest - product(square, solved) } else { substitute(square, rest, unit_diagonal) };
+            rest = if across < strip {
+                rest - product(square, solved)
+            } else {
+                substitute(square, rest, x.rows - strip * SIDE, unit_diagonal)
+            };
             sync_warp(); // The next fetch overwrites this square.
             (square, spare) = (spare, square);
         }
@@ -96,10 +99,13 @@ fn product<T: Scalar>(square: Shared<Square<T>>, vector: T) -> T {
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// This lane's element of `square⁻¹·rest`. Every lane solves four unknowns at a time, which quarters the exchanges.
-fn substitute<T: Scalar>(square: Shared<Square<T>>, mut rest: T, unit_diagonal: bool) -> T {
+/// This lane's element of `square⁻¹·rest`, where the matrix has `rows` rows from the top of the square down. Every lane
+/// solves four unknowns at a time, which quarters the exchanges.
+fn substitute<T: Scalar>(square: Shared<Square<T>>, mut rest: T, rows: u32, unit_diagonal: bool) -> T {
     let inverse = square.invert_diagonal(unit_diagonal);
-    for run in 0..SIDE as usize / 4 {
+    // The shuffle hides the bound, which keeps the loop rolled. In a relay, each warp runs this code once, and all the
+    // others wait while it is fetched.
+    for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
         let elements = square.run(lane_id() as usize, run);
         let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
         for i in 0..4 {

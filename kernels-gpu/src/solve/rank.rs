@@ -1,15 +1,15 @@
 //! The rank status of an upper triangle of any size, with a block for each matrix.
 //!
 //! It goes down R in strips of 32 rows. The first warp takes the [estimate](super::condition) through the strip's
-//! square on the diagonal, and then all threads bring the later columns up to date.
+//! square on the diagonal. Meanwhile the other warps bring the later columns up to date with the strip before.
 
 use super::condition::{Column, Estimate, Turn};
 use super::square::{SIDE, Square};
 use crate::field;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
 use crate::hw::warp::warp_id;
-use crate::tile::fragment::load_four;
+use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Batch, Crew, Matrix, Scalar};
 
 pub const THREADS: u32 = 512;
@@ -30,7 +30,8 @@ pub struct Arguments<T> {
 
 #[repr(C)]
 pub struct Memory<T> {
-    turns: [Turn<T>; SIDE as usize],
+    /// Those of the even and of the odd strips.
+    turns: [[Turn<T>; SIDE as usize]; 2],
     diagonal: Square<T>,
 }
 
@@ -40,27 +41,22 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
     let mut estimate = Estimate::new(rcond);
     for strip in 0..r.columns.div_ceil(SIDE) {
         let top = strip * SIDE;
+        // The first warp updates only the columns that it is about to admit.
+        let (mut column, end) = (top + thread, if leads { r.columns.min(top + SIDE) } else { r.columns });
+        while strip > 0 && column < end {
+            let (mut piece, turns) = (Piece::load(r, sums, top - SIDE, column), field!(memory.turns).at(!strip % 2));
+            for i in 0..SIDE {
+                piece.sums.absorb(piece.elements[i as usize], load_four(turns.at(i).at(0)));
+            }
+            sums.from(0, column).store_column([piece.sums.squares, piece.sums.small, piece.sums.large, piece.size]);
+            column += THREADS - SIDE;
+        }
         if leads {
-            admit_square(
-                &mut estimate,
-                Piece::load(r, sums, top, top + thread),
-                top..r.columns.min(top + SIDE),
-                memory,
-            );
+            admit_square(&mut estimate, Piece::load(r, sums, top, top + thread), top..end, memory);
         }
         if sync_threads_or(estimate.status != 0) {
             break;
         }
-        let mut column = top + SIDE + thread;
-        while column < r.columns {
-            let mut piece = Piece::load(r, sums, top, column);
-            for i in 0..SIDE {
-                piece.sums.absorb(piece.elements[i as usize], load_four(field!(memory.turns).at(i).at(0)));
-            }
-            sums.from(0, column).store_column([piece.sums.squares, piece.sums.small, piece.sums.large, piece.largest]);
-            column += THREADS;
-        }
-        sync_threads(); // The first warp reads these sums, and overwrites the turns.
     }
     if thread == 0 && status.load() == 0 {
         status.store(estimate.status);
@@ -84,30 +80,29 @@ fn admit_square<T: Scalar>(
         let turn = estimate.admit(Crew::WARP, j, sums, element);
         sums.absorb(element, turn);
         if thread_idx_x() == 0 {
-            let halves = field!(memory.turns).at(j % SIDE).cast::<[T; 2]>();
-            halves.store([turn[0], turn[1]]);
-            halves.offset(1).store([turn[2], turn[3]]);
+            store_four(field!(memory.turns).at(j / SIDE % 2).at(j % SIDE).at(0), turn);
         }
     }
 }
 
-/// One strip of a column, and the sums of the strips above it, scaled by the power of two nearest `1/largest`.
+/// One strip of a column, and the sums of the strips above it, scaled by the power of two nearest `1/size`.
 struct Piece<T> {
     elements: [T; SIDE as usize],
     sums: Column<T>,
-    /// The column's largest magnitude down to the end of this strip.
-    largest: T,
+    /// Half the largest mean magnitude of the column's strips, down to this one.
+    size: T,
 }
 
 impl<T: Scalar> Piece<T> {
     fn load(r: Matrix<T>, sums: Matrix<T>, top: u32, column: u32) -> Self {
         let elements: [T; SIDE as usize] = Matrix { rows: column + 1, ..r }.from(top, column).load_column();
         let earlier = Matrix { rows: if top > 0 { SUMS as u32 } else { 0 }, ..sums };
-        let [squares, small, large, largest_above] = earlier.from(0, column).load_column();
-        let largest = elements.iter().fold(largest_above, |largest, element| largest.larger(element.magnitude()));
-        let scale = T::power_of_two(-largest.exponent());
-        let change = scale / T::power_of_two(-largest_above.exponent());
+        let [squares, small, large, size_above] = earlier.from(0, column).load_column();
+        let share = T::from_f64(0.5 / f64::from(SIDE));
+        let size = elements.iter().fold(T::ZERO, |sum, element| element.magnitude().fma(share, sum)).larger(size_above);
+        let scale = T::power_of_two(-size.exponent());
+        let change = scale * T::power_of_two(size_above.exponent());
         let sums = Column { squares: squares * change * change, small: small * change, large: large * change };
-        Piece { elements: elements.map(|element| element * scale), sums, largest }
+        Piece { elements: elements.map(|element| element * scale), sums, size }
     }
 }

@@ -40,8 +40,7 @@ impl Crew {
         self.reduce(value, |value, partner| value + warp_shuffle_xor(value, partner))
     }
 
-    /// The largest value, ignoring NaN.
-    pub fn largest<T: Scalar>(self, value: T) -> T {
-        self.reduce(value, |value, partner| value.larger(warp_shuffle_xor(value, partner)))
+    pub fn largest(self, value: i32) -> i32 {
+        self.reduce(value, |value, partner| value.max(warp_shuffle_xor(value, partner)))
     }
 }

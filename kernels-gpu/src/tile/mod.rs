@@ -17,3 +17,16 @@ pub use scalar::Scalar;
 pub fn divide(index: u32, count: u32) -> (u32, u32) {
     (index / count.max(1), index % count.max(1))
 }
+
+/// `√x`, almost always correctly rounded, for a normal `x`. Unlike [`Scalar::square_root`] it has no branch, so other
+/// work can overlap with it.
+#[inline(always)]
+pub fn normal_root<T: Scalar>(x: T) -> T {
+    let inverse = x.rough_inverse_root();
+    let (half, mut root) = (inverse * T::from_f64(0.5), x * inverse);
+    // Each step gains 20 bits.
+    for _ in 0..size_of::<T>() / 4 {
+        root = (-root).fma(root, x).fma(half, root);
+    }
+    root
+}

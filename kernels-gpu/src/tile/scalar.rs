@@ -35,6 +35,8 @@ pub trait Scalar:
     fn quick_inverse_root(self) -> Self;
     /// `1 / self` to about one ulp. Subnormal input and output count as zero.
     fn quick_reciprocal(self) -> Self;
+    /// `1 / √self` to 20 bits or more, in one instruction. Subnormal input counts as zero.
+    fn rough_inverse_root(self) -> Self;
     fn magnitude(self) -> Self;
     /// The larger of the two, ignoring NaN.
     fn larger(self, other: Self) -> Self;
@@ -47,7 +49,7 @@ pub trait Scalar:
 }
 
 macro_rules! scalar {
-    ($float:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr) => {
+    ($float:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr, $rough_root:expr) => {
         impl Scalar for $float {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -80,6 +82,10 @@ macro_rules! scalar {
                 $reciprocal(self)
             }
             #[inline(always)]
+            fn rough_inverse_root(self) -> Self {
+                $rough_root(self)
+            }
+            #[inline(always)]
             fn magnitude(self) -> Self {
                 self.abs()
             }
@@ -108,5 +114,5 @@ macro_rules! scalar {
     };
 }
 
-scalar!(f32, u32, math::fma_f32, math::sqrt_f32, math::rsqrt_f32, math::reciprocal_f32);
-scalar!(f64, u64, math::fma_f64, math::sqrt_f64, math::rsqrt_f64, math::reciprocal_f64);
+scalar!(f32, u32, math::fma_f32, math::sqrt_f32, math::rsqrt_f32, math::reciprocal_f32, math::rsqrt_f32);
+scalar!(f64, u64, math::fma_f64, math::sqrt_f64, math::rsqrt_f64, math::reciprocal_f64, math::rough_rsqrt_f64);

@@ -88,6 +88,11 @@ pub fn ballot(vote: bool) -> u32 {
 }
 
 #[track_caller]
+pub fn any(vote: bool) -> bool {
+    ballot(vote) != 0
+}
+
+#[track_caller]
 pub fn warp_max(value: u32) -> u32 {
     gather(value, |values| [values.iter().copied().fold(0, u32::max); 32])
 }

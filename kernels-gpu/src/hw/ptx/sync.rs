@@ -34,6 +34,8 @@ unsafe extern "unadjusted" {
     safe fn shuffle_word_xor(mask: u32, value: u32, lanes: u32, clamp: u32) -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     safe fn vote_ballot(mask: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.vote.any.sync"]
+    safe fn vote_any(mask: u32, vote: bool) -> bool;
     #[link_name = "llvm.nvvm.redux.sync.umax"]
     safe fn reduce_max(value: u32, mask: u32) -> u32;
 }
@@ -78,6 +80,11 @@ pub fn shuffle_xor(mut words: [u32; 4], count: usize, mask: u32) -> [u32; 4] {
 #[inline(always)]
 pub fn ballot(vote: bool) -> u32 {
     vote_ballot(ALL_LANES, vote)
+}
+
+#[inline(always)]
+pub fn any(vote: bool) -> bool {
+    vote_any(ALL_LANES, vote)
 }
 
 #[inline(always)]
