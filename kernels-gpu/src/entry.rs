@@ -101,7 +101,7 @@ kernels! {
     poison_f64(poison::Arguments<f64>): Portable, threads poison::THREADS, blocks 1, shared () => poison::fill_failed;
 
     // QR on chip
-    chip_qr_square4_f32(on_chip::Arguments<f32>): Portable, threads Square4::THREADS, blocks 1,
+    chip_qr_square4_f32(on_chip::Arguments<f32>): Portable, threads Square4::THREADS, blocks 8,
         shared Memory<f32, Square4> => on_chip::factor::<f32, Square4>;
     chip_qr_square4_f64(on_chip::Arguments<f64>): Portable, threads Square4::THREADS, blocks 1,
         shared Memory<f64, Square4> => on_chip::factor::<f64, Square4>;
@@ -121,7 +121,7 @@ kernels! {
         shared Memory<f32, Tall128> => on_chip::factor::<f32, Tall128>;
     chip_qr_tall128_f64(on_chip::Arguments<f64>): Portable, threads Tall128::THREADS, blocks 1,
         shared Memory<f64, Tall128> => on_chip::factor::<f64, Tall128>;
-    chip_qr_tall48_f32(on_chip::Arguments<f32>): Portable, threads Tall48::THREADS, blocks 20,
+    chip_qr_tall48_f32(on_chip::Arguments<f32>): Portable, threads Tall48::THREADS, blocks 16,
         shared Memory<f32, Tall48> => on_chip::factor::<f32, Tall48>;
     chip_qr_tall48_f64(on_chip::Arguments<f64>): Portable, threads Tall48::THREADS, blocks 1,
         shared Memory<f64, Tall48> => on_chip::factor::<f64, Tall48>;
@@ -133,7 +133,7 @@ kernels! {
         shared Memory<f32, Square64> => on_chip::factor::<f32, Square64>;
     chip_qr_square64_f64(on_chip::Arguments<f64>): Portable, threads Square64::THREADS, blocks 1,
         shared Memory<f64, Square64> => on_chip::factor::<f64, Square64>;
-    chip_qr_tall256_f32(on_chip::Arguments<f32>): Portable, threads Tall256::THREADS, blocks 5,
+    chip_qr_tall256_f32(on_chip::Arguments<f32>): Portable, threads Tall256::THREADS, blocks 4,
         shared Memory<f32, Tall256> => on_chip::factor::<f32, Tall256>;
     chip_qr_tall256_f64(on_chip::Arguments<f64>): Portable, threads Tall256::THREADS, blocks 2,
         shared Memory<f64, Tall256> => on_chip::factor::<f64, Tall256>;
@@ -141,7 +141,7 @@ kernels! {
         shared Memory<f32, Square128> => on_chip::factor::<f32, Square128>;
     chip_qr_square128_f64(on_chip::Arguments<f64>): Portable, threads Square128::THREADS, blocks 1,
         shared Memory<f64, Square128> => on_chip::factor::<f64, Square128>;
-    chip_lstsq_square4_f32(fit::Arguments<f32>): Portable, threads Square4::THREADS, blocks 1,
+    chip_lstsq_square4_f32(fit::Arguments<f32>): Portable, threads Square4::THREADS, blocks 8,
         shared Memory<f32, Square4> => fit::solve::<f32, Square4>;
     chip_lstsq_square4_f64(fit::Arguments<f64>): Portable, threads Square4::THREADS, blocks 1,
         shared Memory<f64, Square4> => fit::solve::<f64, Square4>;
@@ -317,7 +317,7 @@ kernels! {
         shared few_sides::Memory<f32> => few_sides::solve;
     substitute_few_f64(few_sides::Arguments<f64>): Portable, threads few_sides::THREADS, blocks 1,
         shared few_sides::Memory<f64> => few_sides::solve;
-    substitute_many_f32(many_sides::Arguments<f32>): Portable, threads many_sides::THREADS, blocks 2,
+    substitute_many_f32(many_sides::Arguments<f32>): Portable, threads many_sides::THREADS, blocks 4,
         shared many_sides::Memory<f32> => many_sides::solve;
     substitute_many_f64(many_sides::Arguments<f64>): Portable, threads many_sides::THREADS, blocks 3,
         shared many_sides::Memory<f64> => many_sides::solve;

@@ -1,58 +1,58 @@
 //! The factorisation itself, and the product of its reflectors, in a team's registers.
 //!
-//! Each column is first scaled by a power of two to a largest element near 1. That is exact, leaves Q as it was, and
+//! Each column is first scaled by a power of two to a mean magnitude near 1. That is exact, leaves Q as it was, and
 //! keeps every square in range. A column x with head α then gives β = −sign(α)·‖x‖ and u = x − β·e₁. u is not divided
 //! by its head, as LAPACK's v is, so its tail can go to the stage before its norm is known.
 //!
 //! Registers cannot be indexed at run time, so the columns are taken in phases. Within a phase the loop is rolled; from
 //! one to the next, the code drops the columns and the runs of rows that are finished.
 
-use super::shape::Shape;
+use super::shape::{MOST_RUNS, MOST_WIDTH, Shape};
 use super::stage::Head;
 use super::team::Team;
-use crate::hw::warp::warp_ballot;
-use crate::tile::Scalar;
+use crate::hw::warp::warp_any;
+use crate::tile::{Matrix, Scalar, normal_root};
+use core::hint::select_unpredictable as choose;
 use core::ops::Range;
-
-/// The most that any [`Shape`] asks for. What a shape leaves unused takes no registers.
-const MOST_RUNS: usize = 8;
-const MOST_WIDTH: usize = 4;
 
 /// A thread's part of one column, as runs of four rows.
 type Part<T> = [[T; 4]; MOST_RUNS];
 
-/// Factors the matrix on the team's stage, in place, and tells whether it is finite. Ends with the team in step.
+/// The columns of `a` that have anything below the diagonal.
+fn steps<T>(a: Matrix<T>) -> u32 {
+    a.columns.min(a.rows - 1)
+}
+
+/// Factors the matrix on the team's stage, which has the shape of `a`, and tells whether it is finite.
+/// It ends with the team in step.
 #[doc(alias = "geqr2")]
-pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, columns: u32) -> bool {
+pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) -> bool {
     let (mut tile, finite) = Tile::load_scaled(team);
     for phase in 0..Phase::count::<S>() {
         let phase = Phase::new::<S>(phase);
-        for j in phase.columns(rows.min(columns)) {
+        for j in phase.columns(steps(a)) {
             if team.warp_holds(j) {
-                tile.make_reflector(phase, j, rows);
+                tile.make_reflector(phase, j);
             }
             team.sync();
-            if j + 1 < columns {
-                tile.reflect(phase, j);
-            }
+            tile.reflect(phase, j, tile.load_reflector(phase, j));
         }
     }
-    if columns > rows {
-        tile.store(rows);
-        team.sync();
-    }
+    team.sync(); // R replaces the zeros above reflectors that other threads may still be reading.
+    tile.store_r(steps(a));
+    team.sync();
     finite
 }
 
 /// The first columns of the Q of the team's factored stage. If `positive`, each takes the sign of R's diagonal.
 #[doc(alias = "org2r")]
-pub fn form_q<T: Scalar, S: Shape>(team: Team<T, S>, steps: u32, positive: bool) -> Tile<T, S> {
+pub fn form_q<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: bool) -> Tile<T, S> {
     let mut tile = Tile::identity(team, positive);
     // Taken last first, a reflector changes only the columns from its own on.
     for phase in (0..Phase::count::<S>()).rev() {
         let phase = Phase::new::<S>(phase);
-        for j in phase.columns(steps).rev() {
-            tile.reflect(phase, j);
+        for j in phase.columns(steps(a)).rev() {
+            tile.reflect(phase, j, tile.below(tile.load_reflector(phase, j), phase, j));
         }
     }
     tile
@@ -87,6 +87,15 @@ impl Phase {
     }
 }
 
+/// A column from the diagonal down, divided by `scale`.
+struct Column<T> {
+    alpha: T,
+    tail: Part<T>,
+    /// Whether the tail may hold anything but zeros.
+    has_tail: bool,
+    scale: T,
+}
+
 /// A thread's part of the matrix.
 pub struct Tile<T, S> {
     team: Team<T, S>,
@@ -107,22 +116,22 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     /// Takes the matrix from the stage, scales its columns and starts their heads. Also tells whether it is finite.
     fn load_scaled(team: Team<T, S>) -> (Self, bool) {
         let mut tile = Self::from_runs(team, |row, column| team.stage.run(row, column));
-        let (mut exponents, mut zeros) = ([0; MOST_WIDTH], [T::ZERO; 4]);
+        let mut exponents = [0; MOST_WIDTH];
         for slot in 0..S::WIDTH {
             let part = &mut tile.parts[slot];
-            exponents[slot] = Self::largest(part, 0).exponent();
+            // A fraction of the mean cannot overflow, so it is finite just if the column is.
+            exponents[slot] = Self::size(part, 0, T::power_of_two(-2 - S::ROWS.ilog2() as i32)).exponent();
             for run in 0..S::RUNS {
                 for i in 0..4 {
-                    zeros[i] = part[run][i].fma(T::ZERO, zeros[i]);
                     part[run][i] *= T::power_of_two(-exponents[slot]);
                 }
             }
         }
-        let finite = team.sync_all((zeros[0] + zeros[1]) + (zeros[2] + zeros[3]) == T::ZERO);
+        let finite = team.sync_all(exponents.into_iter().fold(0, i32::max) <= T::MAX_EXPONENT);
         for slot in 0..S::WIDTH {
             let (column, scale) = (team.column(slot), if finite { T::power_of_two(exponents[slot]) } else { T::NAN });
             if Self::holds_row(column) {
-                team.stage.set_head(column, Head { pivot: T::ZERO, squares: T::ZERO, diagonal: T::ZERO, scale });
+                team.stage.set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::ZERO, scale });
             }
         }
         (tile, finite)
@@ -145,18 +154,31 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         Tile { team, parts }
     }
 
-    /// Writes the columns from `first` on to the stage.
-    pub fn store(&self, first: u32) {
+    pub fn store(&self) {
         for slot in 0..S::WIDTH {
-            if self.team.column(slot) >= first {
-                self.store_column(slot);
+            for run in 0..S::RUNS {
+                self.team.stage.set_run(self.team.row(run), self.team.column(slot), self.parts[slot][run]);
             }
         }
     }
 
-    fn store_column(&self, slot: usize) {
-        for run in 0..S::RUNS {
-            self.team.stage.set_run(self.team.row(run), self.team.column(slot), self.parts[slot][run]);
+    /// Writes what lies above the diagonal, and the diagonal after the last of the `steps`.
+    fn store_r(&self, steps: u32) {
+        for slot in 0..S::WIDTH {
+            let end = self.team.column(slot) + u32::from(self.team.column(slot) == steps);
+            for run in 0..S::RUNS {
+                let (row, column, elements) = (self.team.row(run), self.team.column(slot), self.parts[slot][run]);
+                if (run as u32 + 1) * S::BAND <= slot as u32 * S::GROUPS {
+                    self.team.stage.set_run(row, column, elements);
+                } else if S::reaches_triangle(run, slot) {
+                    for i in 0..4 {
+                        self.team.stage.at(row, column).offset(i).store_if(row + i < end, elements[i as usize]);
+                    }
+                }
+            }
+        }
+        if steps < S::COLUMNS && steps % S::GROUPS == self.team.column(0) && Self::holds_row(steps) {
+            self.team.stage.diagonal(steps).store(self.team.stage.at(steps, steps).load());
         }
     }
 
@@ -176,17 +198,17 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         part
     }
 
-    /// The largest magnitude in a column, from the run `first_run` down.
-    fn largest(part: &Part<T>, first_run: usize) -> T {
-        let mut largest = part[first_run].map(T::magnitude);
+    /// The sum of a column's magnitudes from the run `first_run` down, each times `factor`.
+    fn size(part: &Part<T>, first_run: usize, factor: T) -> T {
+        let mut sums = [T::ZERO; 2];
         for run in 0..S::RUNS {
             for i in 0..4 {
-                if run > first_run {
-                    largest[i] = largest[i].larger(part[run][i].magnitude());
+                if run >= first_run {
+                    sums[i % 2] = part[run][i].magnitude().fma(factor, sums[i % 2]);
                 }
             }
         }
-        Team::<T, S>::CREW.largest(largest[0].larger(largest[1]).larger(largest[2].larger(largest[3])))
+        Team::<T, S>::CREW.sum(sums[0] + sums[1])
     }
 
     /// The product of two columns over the phase's runs, as `chains` sums that advance side by side.
@@ -204,62 +226,75 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         Team::<T, S>::CREW.sum(if chains > 2 { pair(0) + pair(2) } else { pair(0) })
     }
 
-    /// Puts the column `j` on the stage and makes its reflector. The warp's other crews only keep step.
+    /// Makes the reflector `j` and puts it on the stage, with zeros above it. The warp's other crews only keep step.
     #[doc(alias = "larfg")]
-    fn make_reflector(&self, phase: Phase, j: u32, rows: u32) {
-        let team = self.team;
-        let mine = team.column(phase.slot) == j;
-        let mut alpha = T::ZERO;
-        if mine {
-            self.store_column(phase.slot);
-        }
-        let leads = mine & Self::holds_row(j);
-        if leads {
-            alpha = team.stage.at(j, j).load();
-        }
-        let tail = self.below(self.parts[phase.slot], phase, j + 1);
-        let squares = Self::dot(phase, &tail, &tail, 4);
+    fn make_reflector(&self, phase: Phase, j: u32) {
+        let mine = self.team.column(phase.slot) == j;
+        let (alpha, tail) = (self.element(phase, j), self.below(self.parts[phase.slot], phase, j + 1));
+        let squares = self.publish(phase, j, mine, Column { alpha, tail, has_tail: true, scale: T::ONE });
         // Above this, squares that underflowed cannot matter, and the reflector's weight cannot overflow.
-        let faint = mine & (squares < T::power_of_two(-T::MAX_EXPONENT / 2)) & (j + 1 < rows);
-        let any_faint = warp_ballot(faint) != 0;
-        let beta = publish(team, leads, j, alpha, squares, j + 1 < rows);
-        team.stage.diagonal(j).store_if(leads, beta);
-        if any_faint {
+        let faint = (squares < T::power_of_two(-T::MAX_EXPONENT / 2)) & mine;
+        if warp_any(faint) {
             core::hint::cold_path();
-            self.remake_reflector(phase, j, alpha, faint);
+            self.publish(phase, j, faint, Self::rescaled(phase, j, alpha, tail));
         }
     }
 
-    /// Makes the reflector `j` again in each crew whose column's tail is so `faint` that its squares may have
-    /// underflowed. That is what remains of a dependent column, and it needs a scale of its own.
-    fn remake_reflector(&self, phase: Phase, j: u32, alpha: T, faint: bool) {
-        let (team, part) = (self.team, self.parts[phase.slot]);
-        let mut tail = self.below(part, phase, j + 1);
-        let largest = Self::largest(&tail, phase.first_run);
-        let exponent = largest.larger(Team::<T, S>::CREW.largest(alpha.magnitude())).exponent();
+    /// The element `j` of the phase's column, in the thread that [holds that row](Self::holds_row).
+    fn element(&self, phase: Phase, j: u32) -> T {
+        let part = &self.parts[phase.slot];
+        let mut run = part[phase.first_run];
+        if phase.end - phase.start > S::BAND && phase.first_run + 1 < S::RUNS {
+            run = core::array::from_fn(|i| choose(j / S::BAND % 2 == 1, part[phase.first_run + 1][i], run[i]));
+        }
+        choose(j & 2 != 0, choose(j & 1 != 0, run[3], run[2]), choose(j & 1 != 0, run[1], run[0]))
+    }
+
+    /// A column whose tail is so faint that its squares may have underflowed, in a scale of its own. That is what
+    /// remains of a dependent column.
+    fn rescaled(phase: Phase, j: u32, alpha: T, mut tail: Part<T>) -> Column<T> {
+        let size = Self::size(&tail, phase.first_run, T::ONE);
+        let exponent = (size + Team::<T, S>::CREW.broadcast(alpha, j / 4).magnitude()).exponent();
         let grow = T::power_of_two(-exponent);
         for run in 0..S::RUNS {
             tail[run] = tail[run].map(|element| element * grow);
-            if faint && run >= phase.first_run {
-                let element = |i: usize| if team.row(run) + i as u32 > j { tail[run][i] } else { part[run][i] };
-                team.stage.set_run(team.row(run), j, core::array::from_fn(element));
-            }
         }
-        let leads = faint & Self::holds_row(j);
-        let beta = publish(team, leads, j, alpha * grow, Self::dot(phase, &tail, &tail, 4), largest > T::ZERO);
-        team.stage.diagonal(j).store_if(leads, beta * T::power_of_two(exponent));
+        Column { alpha: alpha * grow, tail, has_tail: size > T::ZERO, scale: T::power_of_two(exponent) }
     }
 
-    /// Applies the reflector `j` to the phase's columns and to all later ones.
-    #[doc(alias = "larf")]
-    fn reflect(&mut self, phase: Phase, j: u32) {
+    /// Stores the reflector of a column as that of the column `j`, if `wanted`. Returns the squares of its tail.
+    fn publish(&self, phase: Phase, j: u32, wanted: bool, Column { alpha, tail, has_tail, scale }: Column<T>) -> T {
+        let stage = self.team.stage;
+        let squares = Self::dot(phase, &tail, &tail, 4);
+        for run in 0..S::RUNS {
+            if run >= phase.first_run {
+                stage.set_run_if(wanted, self.team.row(run), j, tail[run]);
+            }
+        }
+        let norm = normal_root(alpha.fma(alpha, squares));
+        let beta = choose(has_tail, -norm.with_sign_of(alpha), alpha);
+        let leads = wanted & Self::holds_row(j);
+        stage.at(j, j).store_if(leads, alpha - beta);
+        stage.reflector(j).store_if(leads, [alpha - beta, choose(has_tail, squares, infinity())]);
+        stage.diagonal(j).store_if(leads, beta * scale);
+        squares
+    }
+
+    /// This thread's rows of the column `j` of the stage.
+    fn load_reflector(&self, phase: Phase, j: u32) -> Part<T> {
         let mut u = [[T::ZERO; 4]; MOST_RUNS];
         for run in (0..S::RUNS).rev() {
             if run >= phase.first_run {
                 u[run] = self.team.stage.run(self.team.row(run), j);
             }
         }
-        let (u, weight) = (self.below(u, phase, j), self.team.stage.weight(j));
+        u
+    }
+
+    /// Applies the reflector `j`, whose vector is `u`, to the phase's columns and to all later ones.
+    #[doc(alias = "larf")]
+    fn reflect(&mut self, phase: Phase, j: u32, u: Part<T>) {
+        let weight = self.team.stage.weight(j);
         let chains = if S::WIDTH - phase.slot > 2 { 1 } else { 4 / (S::WIDTH - phase.slot) };
         let mut amounts = [T::ZERO; MOST_WIDTH];
         for slot in 0..S::WIDTH {
@@ -279,16 +314,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     }
 }
 
-/// Completes the reflector `j` from its column's head and the `squares` of its tail, if this thread `leads`. Returns β.
-fn publish<T: Scalar, S: Shape>(team: Team<T, S>, leads: bool, j: u32, alpha: T, squares: T, has_tail: bool) -> T {
-    let total = alpha.fma(alpha, squares);
-    let inverse_root = total.quick_inverse_root();
-    // One Newton step rounds the norm correctly in almost all cases.
-    let guess = total * inverse_root;
-    let norm = (-guess).fma(guess, total).fma(inverse_root * T::from_f64(0.5), guess);
-    let opposite = norm.with_sign_of(alpha);
-    let [beta, pivot] = if has_tail { [-opposite, alpha + opposite] } else { [alpha, T::ZERO] };
-    team.stage.at(j, j).store_if(leads, pivot);
-    team.stage.reflector(j).store_if(leads, [pivot, squares]);
-    beta
+/// The `squares` that give a reflector no weight.
+fn infinity<T: Scalar>() -> T {
+    T::from_f64(f64::INFINITY)
 }

@@ -31,7 +31,7 @@ pub struct Arguments<T> {
 pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond, wide }: Arguments<T>) {
     let team = Team::<T, S>::new();
     Stages::<T, S>::new().load(a);
-    let mut finite = householder::factor(team, a.first.rows, a.first.columns);
+    let mut finite = householder::factor(team, a.first);
     let factors = Factors::new(team.stage, a.first.columns);
     let (a, b, x, residuals) = (team.own(a), team.own(b), team.own(x), team.own(residuals));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
@@ -88,8 +88,8 @@ fn least_norm<T: Scalar, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> V
 
 /// `vector` as one whose largest element is near 1, times 2 to an exponent.
 fn normalised<T: Scalar, S: Shape>(vector: Vector<T, S>) -> (Vector<T, S>, i32) {
-    let largest = vector.fold(T::ZERO, |largest, _, element| largest.larger(element.magnitude()));
-    let exponent = T::power_of_two(Vector::<T, S>::CREW.largest(largest).exponent()).exponent();
+    let largest = vector.fold(1 - T::MAX_EXPONENT, |largest, _, element| largest.max(element.exponent()));
+    let exponent = Vector::<T, S>::CREW.largest(largest).min(T::MAX_EXPONENT - 1);
     (vector.times(T::power_of_two(-exponent)), exponent)
 }
 

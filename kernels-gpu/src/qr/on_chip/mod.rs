@@ -14,7 +14,7 @@ mod vector;
 
 use crate::hw::thread::sync_threads;
 use crate::tile::{Batch, Scalar};
-use shape::Shape;
+use shape::{MOST_WIDTH, Shape};
 use stage::Stages;
 use team::Team;
 
@@ -34,11 +34,10 @@ pub struct Arguments<T> {
 
 pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
     let (stages, team) = (Stages::<T, S>::new(), Team::<T, S>::new());
-    let steps = a.first.rows.min(a.first.columns);
     stages.load(a);
-    let finite = householder::factor(team, a.first.rows, a.first.columns);
+    let finite = householder::factor(team, a.first);
     team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), if finite { 0 } else { -1 });
-    let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, steps, positive));
+    let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, a.first, positive));
     if !explicit {
         let tau = team.own(orthogonal);
         team.for_each_column(|j| tau.store_inside(j, 0, team.stage.head(j).tau()));
@@ -48,30 +47,38 @@ pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, 
     stages.store(triangle);
     if let Some(q) = q {
         sync_threads(); // The whole block copies each stage out.
-        q.store(0);
+        q.store();
         stages.store(orthogonal);
     }
 }
 
 /// Turns the first `rows` rows of a factored stage into R if `explicit`, or else into LAPACK's H.
 fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
+    let (mut heads, mut below) = ([team.stage.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
     for slot in 0..S::WIDTH {
-        let (column, head) = (team.column(slot), team.stage.head(team.column(slot)));
-        let below = if explicit { T::ZERO } else { head.inverse_pivot() };
-        for run in 0..S::RUNS {
-            if run > 0 && run as u32 * S::BAND >= rows {
-                break;
-            }
-            let mut elements = team.stage.run(team.row(run), column);
+        heads[slot] = team.stage.head(team.column(slot));
+        below[slot] = if explicit { T::ZERO } else { heads[slot].inverse_pivot() };
+    }
+    for run in 0..S::RUNS {
+        // The R of a tall matrix ends early.
+        if run == S::COLUMNS.div_ceil(S::BAND) as usize && run as u32 * S::BAND >= rows {
+            break;
+        }
+        let mut runs = [[T::ZERO; 4]; MOST_WIDTH];
+        for slot in 0..S::WIDTH {
+            runs[slot] = team.stage.run(team.row(run), team.column(slot));
+        }
+        for slot in 0..S::WIDTH {
+            let (column, head) = (team.column(slot), heads[slot]);
             for i in 0..4 {
                 let row = team.row(run) + i as u32;
-                let (mut value, mut factor) = (elements[i], below);
+                let (mut value, mut factor) = (runs[slot][i], below[slot]);
                 if S::reaches_triangle(run, slot) && row <= column {
                     (value, factor) = (if row == column { head.diagonal } else { value }, head.scale);
                 }
-                elements[i] = value.fma(factor, head.poison());
+                runs[slot][i] = value.fma(factor, head.poison());
             }
-            team.stage.set_run(team.row(run), column, elements);
+            team.stage.set_run(team.row(run), column, runs[slot]);
         }
     }
     if positive {

@@ -3,6 +3,10 @@
 use super::stage::StageMemory;
 use crate::hw::warp::LANES;
 
+/// The most that any [`Shape`] asks for. What a shape leaves unused of an array of this length takes no registers.
+pub const MOST_RUNS: usize = 8;
+pub const MOST_WIDTH: usize = 4;
+
 /// Room for a matrix of up to `ROWS × COLUMNS`, in the registers of `CREW × GROUPS` threads.
 ///
 /// Columns are dealt to the groups in turn. Each group is a crew, within one warp, whose members take rows in turn, in
@@ -60,7 +64,7 @@ shapes! {
     Square32: 32 x 32, crew 2, groups 16, threads 32;
     Square64: 64 x 64, crew 4, groups 16, threads 64;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
-    Tall48: 48 x 24, crew 4, groups 8, threads 32;
+    Tall48: 48 x 24, crew 2, groups 8, threads 32;
     Tall64: 64 x 32, crew 4, groups 8, threads 32;
     Tall128: 128 x 8, crew 8, groups 4, threads 32;
     Tall256: 256 x 32, crew 16, groups 8, threads 128;

@@ -31,7 +31,7 @@ struct ColumnMemory<T, const ROWS: usize> {
 pub struct Head<T> {
     /// u's first element, or zero if the reflector is the identity.
     pub pivot: T,
-    /// The sum of the squares of u's other elements.
+    /// The sum of the squares of u's other elements, or infinity if the reflector is the identity.
     pub squares: T,
     /// R's diagonal, in the scale of the column.
     pub diagonal: T,
@@ -93,6 +93,17 @@ impl<T: Scalar, S: Shape> Stage<T, S> {
         store_four(self.at(row, column), run);
     }
 
+    pub fn set_run_if(self, wanted: bool, row: u32, column: u32, run: [T; 4]) {
+        // Gathering f64 into vectors would cost more moves than it saves stores.
+        if size_of::<T>() == 4 {
+            self.at(row, column).cast().store_if(wanted, run.map(|element| element.to_f64() as f32));
+        } else {
+            for i in 0..4 {
+                self.at(row, column).offset(i).store_if(wanted, run[i as usize]);
+            }
+        }
+    }
+
     pub fn head(self, column: u32) -> Head<T> {
         let [pivot, squares, diagonal, scale] = load_four(self.reflector(column).cast());
         Head { pivot, squares, diagonal, scale }
@@ -115,10 +126,7 @@ impl<T: Scalar, S: Shape> Stage<T, S> {
     /// The factor of u·uᵀ in the reflector of `column`.
     pub fn weight(self, column: u32) -> T {
         let [pivot, squares] = self.reflector(column).load();
-        let identity = pivot == T::ZERO;
-        // Dividing either way keeps a branch out of the chain of reflectors.
-        let weight = if identity { T::ONE } else { pivot.fma(pivot, squares) }.quick_reciprocal();
-        if identity { T::ZERO } else { T::from_f64(-2.0) * weight }
+        T::from_f64(-2.0) * pivot.fma(pivot, squares).quick_reciprocal()
     }
 }
 
@@ -153,10 +161,10 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
 
     /// Fills the stages from `batch`, with zeros around each matrix, and waits for the block.
     pub fn load(self, batch: Batch<T>) {
-        self.for_each_line(batch, |to, mut from, rows| {
+        self.for_each_line(batch, |to, mut from, rows, present| {
             for patch in 0..S::ROWS / Self::PATCH_ROWS {
                 let row = patch * Self::PATCH_ROWS;
-                copy_async(to.offset(row), from, (row as i32) < rows);
+                copy_async(to.offset(row), from, present & ((row as i32) < rows));
                 from = from.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
             }
         });
@@ -169,14 +177,14 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
     pub fn store(self, batch: Batch<T>) {
         let height = Self::DEPTH * Self::PATCH_ROWS;
         sync_threads();
-        self.for_each_line(batch, |mut from, mut to, mut rows| {
+        self.for_each_line(batch, |mut from, mut to, mut rows, present| {
             loop {
                 let mut elements = [T::ZERO; 8];
                 for patch in 0..Self::DEPTH {
                     elements[patch as usize] = from.offset(patch * Self::PATCH_ROWS).load();
                 }
                 for patch in 0..Self::DEPTH {
-                    to.store_if(((patch * Self::PATCH_ROWS) as i32) < rows, elements[patch as usize]);
+                    to.store_if(present & (((patch * Self::PATCH_ROWS) as i32) < rows), elements[patch as usize]);
                     to = to.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
                 }
                 (from, rows) = (from.offset(height), rows - height as i32);
@@ -188,8 +196,9 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
     }
 
     /// Visits each column of which this thread copies every fourth element. `visit` gets the first such element on the
-    /// stage and in `batch`, and the number of the matrix's rows from there down, which is 0 or less outside it.
-    fn for_each_line(self, batch: Batch<T>, visit: impl Fn(Shared<T>, Global<T>, i32)) {
+    /// stage and in `batch`, the number of the matrix's rows from there down, which is 0 or less outside it, and
+    /// whether the batch has that matrix.
+    fn for_each_line(self, batch: Batch<T>, visit: impl Fn(Shared<T>, Global<T>, i32, bool)) {
         let (thread, patch_size) = (thread_idx_x() % S::THREADS, Self::PATCH_ROWS * Self::PATCH_COLUMNS);
         // The block's patches lie side by side, and those that are left over go to further matrices.
         let abreast = (S::THREADS / patch_size).min(S::COLUMNS / Self::PATCH_COLUMNS);
@@ -204,7 +213,7 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
             for turn in 0..S::TEAMS / teams {
                 let present = S::TEAMS == 1 || ((turn * teams) as i32) < batch.count as i32 - index as i32;
                 let staged = staged.offset(across * width * Stage::<T, S>::PITCH);
-                visit(staged.offset_bytes(turn * teams * Self::BYTES), global, if present { rows } else { 0 });
+                visit(staged.offset_bytes(turn * teams * Self::BYTES), global, rows, present);
                 global = global.offset(batch.stride * i64::from(teams));
             }
             top = top.offset(batch.first.column_stride * i64::from(width));

@@ -20,7 +20,10 @@ impl<T: Scalar, S: Shape> Team<T, S> {
     pub const CREW: Crew = Crew { size: S::CREW, stride: S::SPAN / S::CREW };
 
     pub fn new() -> Self {
-        Team { stage: Stages::new().of(thread_idx_x() / S::TEAM), warp: if S::TEAM > LANES { warp_id() } else { 0 } }
+        Team {
+            stage: Stages::new().of(thread_idx_x() / S::TEAM % S::TEAMS),
+            warp: if S::TEAM > LANES { warp_id() } else { 0 },
+        }
     }
 
     pub fn thread(self) -> u32 {
@@ -82,6 +85,6 @@ impl<T: Scalar, S: Shape> Team<T, S> {
     }
 
     fn index(self) -> u32 {
-        block_idx_x() * S::TEAMS + thread_idx_x() / S::TEAM
+        block_idx_x() * S::TEAMS + thread_idx_x() / S::TEAM % S::TEAMS
     }
 }

@@ -97,12 +97,12 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
 
     /// `Q·y`.
     pub fn q_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns).rev().fold(y, |y, j| self.reflect(j, y))
+        (0..self.columns.div_ceil(2)).rev().fold(y, |y, pair| self.reflect([2 * pair + 1, 2 * pair], y))
     }
 
     /// `Qᵀ·y`.
     pub fn q_transposed_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns).fold(y, |y, j| self.reflect(j, y))
+        (0..self.columns.div_ceil(2)).fold(y, |y, pair| self.reflect([2 * pair, 2 * pair + 1], y))
     }
 
     /// `R⁻¹·y`, from the top of `y`.
@@ -142,13 +142,21 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
         Vector::top(self.columns, |slot, _| y.slots[slot] * self.inverse_diagonal.slots[slot])
     }
 
-    fn reflect(self, j: u32, y: Vector<T, S>) -> Vector<T, S> {
-        let u = Vector::from_fn(|slot, row| {
-            let (below, inside) =
-                (slot >= Vector::<T, S>::TOP_SLOTS || row >= j, S::ROWS.is_multiple_of(S::SPAN) || row < S::ROWS);
+    /// Applies two reflectors in turn. Their sums cross the warp together, which halves the chain of shuffles.
+    fn reflect(self, [first, second]: [u32; 2], y: Vector<T, S>) -> Vector<T, S> {
+        let (u, v) = (self.reflector(first), self.reflector(second));
+        let (u_y, v_y, v_u) = (u.dot(y), v.dot(y), v.dot(u));
+        let of_u = self.stage.weight(first) * u_y;
+        let of_v = self.stage.weight(second) * v_u.fma(of_u, v_y);
+        Vector::from_fn(|slot, _| v.slots[slot].fma(of_v, u.slots[slot].fma(of_u, y.slots[slot])))
+    }
+
+    /// The vector of the reflector `j`, which is zero past the matrix's last column.
+    fn reflector(self, j: u32) -> Vector<T, S> {
+        Vector::from_fn(|slot, row| {
+            let below = slot >= Vector::<T, S>::TOP_SLOTS || row >= j;
+            let inside = S::ROWS.is_multiple_of(S::SPAN) || row < S::ROWS;
             if below && inside { self.stage.at(row, j).load() } else { T::ZERO }
-        });
-        let amount = self.stage.weight(j) * u.dot(y);
-        Vector::from_fn(|slot, _| u.slots[slot].fma(amount, y.slots[slot]))
+        })
     }
 }
