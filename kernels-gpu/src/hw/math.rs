@@ -1,9 +1,7 @@
 //! Arithmetic instructions, and the 16-bit types of the tensor cores.
 
 use super::twin::math as twin;
-pub use twin::{
-    fma_f32, fma_f64, reciprocal_f32, reciprocal_f64, rough_rsqrt_f64, rsqrt_f32, rsqrt_f64, sqrt_f32, sqrt_f64,
-};
+pub use twin::{fma_f32, fma_f64, reciprocal_f32, reciprocal_f64, rsqrt_f32, rsqrt_f64, sqrt_f32, sqrt_f64};
 
 /// Chooses between two registers. LLVM would turn an `if` between two elements of an array into a computed index, which
 /// sends the array to local memory.

@@ -11,8 +11,8 @@ use super::square::{SIDE, Square, eliminate};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::block_idx_x;
-use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
+use crate::hw::thread::{back_off, block_idx_x};
+use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use crate::tile::{Scalar, divide};
 
 pub const THREADS: u32 = SIDE;
@@ -51,13 +51,15 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
         let row = strip * SIDE + lane;
         let mut rest = b.load_or_zero(row, side);
         for across in 0..strip + 1 {
+            // Looking before the fetch hides the trip to memory, so a warp that lags catches up quickly.
+            let message = mailbox(across).peek_if(relay & (across < strip));
             let (down, next) = if across < strip { (strip, across + 1) } else { (strip + 1, 0) };
             if down < end {
                 spare.fetch(l, down, next);
             }
             commit_copies();
             let solved = if relay && across < strip {
-                from_message(mailbox(across).collect())
+                receive(mailbox(across), message)
             } else {
                 x.at(across * SIDE + lane, side).load_if(across < strip)
             };
@@ -71,9 +73,7 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
             sync_warp(); // The next fetch overwrites this square.
             (square, spare) = (spare, square);
         }
-        if relay {
-            mailbox(strip).post(to_message(rest));
-        }
+        mailbox(strip).post_if(relay, to_message(rest));
         x.store_inside(row, side, rest);
     }
 }
@@ -83,7 +83,13 @@ fn to_message<T: Scalar>(value: T) -> u64 {
     (!value.to_f64().to_bits()).max(1)
 }
 
-fn from_message<T: Scalar>(message: u64) -> T {
+/// Waits until each lane's `mailbox`, in which it last saw `message`, holds a value.
+fn receive<T: Scalar>(mailbox: Global<u64>, mut message: u64) -> T {
+    let mut attempts = 0;
+    while warp_any(message == 0) {
+        back_off(attempts);
+        (message, attempts) = (mailbox.peek_if(true), attempts + 1);
+    }
     T::from_f64(f64::from_bits(!message))
 }
 

@@ -23,11 +23,6 @@ pub fn rsqrt_f64(x: f64) -> f64 {
     1.0 / x.sqrt()
 }
 
-/// The instruction gives only the upper word.
-pub fn rough_rsqrt_f64(x: f64) -> f64 {
-    f64::from_bits(rsqrt_f64(if x.is_subnormal() { 0.0 } else { x }).to_bits() >> 32 << 32)
-}
-
 #[inline]
 pub fn fma_f32(a: f32, b: f32, c: f32) -> f32 {
     a.mul_add(b, c)

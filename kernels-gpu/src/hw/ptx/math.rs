@@ -16,13 +16,6 @@ unsafe extern "unadjusted" {
     pub safe fn rsqrt_f64(x: f64) -> f64;
 }
 
-#[inline(always)]
-pub fn rough_rsqrt_f64(x: f64) -> f64 {
-    let root;
-    unsafe { asm!("rsqrt.approx.ftz.f64 {}, {};", out(reg64) root, in(reg64) x, options(pure, nomem, nostack)) };
-    root
-}
-
 /// Division has a branch for subnormals, which would keep ptxas from overlapping it with anything.
 #[inline(always)]
 pub fn reciprocal_f64(x: f64) -> f64 {
