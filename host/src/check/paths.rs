@@ -19,6 +19,7 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=wave,wave.cluster=8",
     "cholesky.method=resident",
     "cholesky.method=wavefront",
+    "cholesky.group=2,cholesky.matrices=2",
     "triangular.method=relay",
     "triangular.method=many,triangular.leaf=10",
 ];

@@ -116,6 +116,7 @@ pub fn with_warps<P: Packing, const BLOCKS: usize, const STAGES: usize, const HO
     run::<P, BLOCKS, STAGES>(&arguments, HOPPER, sum::by_warps);
 }
 
+/// The last two warps feed and publish. Each of the others works on its strip of one task after another.
 fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
     arguments: &Arguments<P::Scalar>,
     hopper: bool,

@@ -55,7 +55,7 @@ pub fn by_warpgroups(
     let mut done = terms.first;
     while done < terms.end {
         // The first columns of a factor often outweigh all the rest, so the first parts are the shortest.
-        let slabs = done.max(1).min(SLABS_PER_PART).min(terms.end - done);
+        let slabs = done.clamp(1, SLABS_PER_PART).min(terms.end - done);
         done += slabs;
         let mut part = Accumulator::<64>::unset();
         let mut start = |accumulate| {
