@@ -1,7 +1,7 @@
 //! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
 //!
-//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, `wave.cohort` the
-//! matrices that advance together, and `wave.split=bf16` keeps bf16 halves on short matrices.
+//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, and
+//! `wave.split=bf16` keeps bf16 halves on short matrices.
 
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
@@ -10,7 +10,7 @@ use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, W
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
 /// They do for an explicit Q as well, which would lose orthogonality.
-const SHORT_ROWS: usize = 128;
+const SHORT_ROWS: usize = 256;
 
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;
@@ -54,7 +54,6 @@ pub fn factor<T: Real>(
     }
     let cluster = cluster(plan, a.rows)?;
     let kernel = kernel(plan, a.rows > SHORT_ROWS && !forms_q, cluster)?;
-    let cohort = plan.tuning.get("wave.cohort")?.unwrap_or(a.batch).max(1);
 
     let [chunks, own_strips, extra_strips] = [a.rows, a.columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
     let strips = own_strips + extra_strips;
@@ -78,7 +77,6 @@ pub fn factor<T: Real>(
                 sides: at.batch(sides),
                 product: at.batch(product),
                 forms_q: forms_q.into(),
-                cohort: cohort.min(a.batch) as u32,
                 tiles: at.pointer(tiles),
                 tiles_per_matrix,
                 counters: at.pointer(counters),

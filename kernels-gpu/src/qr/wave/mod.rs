@@ -24,7 +24,7 @@ use crate::hw::cluster::sync_cluster;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::thread::sync_threads;
 use crate::hw::warp::warp_shuffle_idx;
 use crate::tile::Batch;
 use layout::Place;
@@ -43,8 +43,6 @@ pub struct Arguments {
     pub product: Batch<f32>,
     /// If not zero, `product` becomes the first columns of Q instead.
     pub forms_q: u32,
-    /// How many matrices advance together.
-    pub cohort: u32,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
     pub tiles: Global<SplitTile>,
     pub tiles_per_matrix: u32,
@@ -60,7 +58,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
     let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
     let place = Place::<BLOCKS>::new(rows);
-    let (matrix, index) = take_ticket(memory, place, &arguments, strips);
+    let (matrix, index) = take_ticket(memory, place, &arguments);
     let reflectors = Reflectors {
         tiles: arguments.tiles.offset(i64::from(matrix) * i64::from(arguments.tiles_per_matrix)),
         published: arguments.counters.offset(1 + matrix),
@@ -103,21 +101,13 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     }
 }
 
-/// Prepares the barriers, and returns this cluster's matrix and strip.
-fn take_ticket<const BLOCKS: u32>(
-    memory: Shared<Memory>,
-    place: Place<BLOCKS>,
-    arguments: &Arguments,
-    strips: u32,
-) -> (u32, u32) {
-    if thread_idx_x() == 0 && place.rank == 0 {
+/// Prepares the barriers, and returns this cluster's matrix and strip. Every matrix's first strip comes first.
+fn take_ticket<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, arguments: &Arguments) -> (u32, u32) {
+    if place.leads_cluster() {
         field!(memory.ticket).store(arguments.counters.fetch_add(1));
     }
     layout::init_barriers(memory);
     place.synchronize();
-    let ticket = warp_shuffle_idx(place.load_from(0, field!(memory.ticket)), 0);
-
-    let first = ticket / (arguments.cohort * strips).max(1) * arguments.cohort;
-    let (within, cohort) = (ticket - first * strips, arguments.cohort.min(arguments.a.count - first).max(1));
-    (first + within % cohort, within / cohort)
+    let (ticket, batch) = (warp_shuffle_idx(place.load_from(0, field!(memory.ticket)), 0), arguments.a.count.max(1));
+    (ticket % batch, ticket / batch)
 }

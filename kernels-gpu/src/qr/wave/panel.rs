@@ -159,8 +159,15 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
     }
 
     fn run(mut self, steps: u32) {
-        for column in 0..steps {
-            if column / COLUMNS_PER_WARP == self.place.warp { self.lead(column) } else { self.follow(column) }
+        let mut column = 0;
+        while column < steps {
+            let turn = column..(column + COLUMNS_PER_WARP).min(steps);
+            if column / COLUMNS_PER_WARP == self.place.warp {
+                turn.for_each(|column| self.lead(column));
+            } else {
+                turn.for_each(|column| self.follow(column));
+            }
+            column += COLUMNS_PER_WARP;
         }
     }
 
