@@ -12,6 +12,11 @@ use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, W
 /// They do for an explicit Q as well, which would lose orthogonality.
 const SHORT_ROWS: usize = 256;
 
+/// Clusters that start together stay in step: all load their strips at once, then all leave memory idle. Spreading
+/// their starts over about one panel's time evens that out, and pays once each has several strips to do.
+const STAGGER_NANOSECONDS: u32 = 30_000;
+const STAGGERED_ROUNDS: usize = 8;
+
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;
 
@@ -58,6 +63,9 @@ pub fn factor<T: Real>(
     let [chunks, own_strips, extra_strips] = [a.rows, a.columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
     let strips = own_strips + extra_strips;
     let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
+    let resident = plan.limits.multiprocessors / cluster;
+    let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
+    let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
     let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
     let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
     let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
@@ -77,6 +85,8 @@ pub fn factor<T: Real>(
                 sides: at.batch(sides),
                 product: at.batch(product),
                 forms_q: forms_q.into(),
+                staggered,
+                stagger_nanoseconds,
                 tiles: at.pointer(tiles),
                 tiles_per_matrix,
                 counters: at.pointer(counters),

@@ -27,6 +27,9 @@ pub fn cluster_size() -> u32 {
     here().0.blocks.len() as u32
 }
 
+/// The emulator has no time.
+pub fn sleep(_nanoseconds: u32) {}
+
 /// The lanes of one warp that have reached its next collective instruction.
 #[derive(Default)]
 pub struct Gathering {

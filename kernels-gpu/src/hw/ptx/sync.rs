@@ -13,6 +13,8 @@ unsafe extern "unadjusted" {
     pub safe fn cluster_rank() -> u32;
     #[link_name = "llvm.nvvm.read.ptx.sreg.cluster.nctarank"]
     pub safe fn cluster_size() -> u32;
+    #[link_name = "llvm.nvvm.nanosleep"]
+    pub safe fn sleep(nanoseconds: u32);
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
     pub safe fn sync_named(id: u32, threads: u32);
     #[link_name = "llvm.nvvm.barrier.cta.arrive.aligned.count"]

@@ -24,7 +24,7 @@ use crate::hw::cluster::sync_cluster;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::sync_threads;
+use crate::hw::thread::{sleep, sync_threads};
 use crate::hw::warp::warp_shuffle_idx;
 use crate::tile::Batch;
 use layout::Place;
@@ -43,6 +43,9 @@ pub struct Arguments {
     pub product: Batch<f32>,
     /// If not zero, `product` becomes the first columns of Q instead.
     pub forms_q: u32,
+    /// The first `staggered` tickets start `stagger_nanoseconds` apart.
+    pub staggered: u32,
+    pub stagger_nanoseconds: u32,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
     pub tiles: Global<SplitTile>,
     pub tiles_per_matrix: u32,
@@ -104,7 +107,11 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
 /// Prepares the barriers, and returns this cluster's matrix and strip. Every matrix's first strip comes first.
 fn take_ticket<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, arguments: &Arguments) -> (u32, u32) {
     if place.leads_cluster() {
-        field!(memory.ticket).store(arguments.counters.fetch_add(1));
+        let ticket = arguments.counters.fetch_add(1);
+        field!(memory.ticket).store(ticket);
+        if ticket < arguments.staggered {
+            sleep(ticket * arguments.stagger_nanoseconds);
+        }
     }
     layout::init_barriers(memory);
     place.synchronize();

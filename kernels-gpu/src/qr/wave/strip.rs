@@ -30,7 +30,6 @@ fn first_row() -> u32 {
 impl Strip {
     /// The first 64 columns of `source`, padded with zeros.
     pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) -> Self {
-        prefetch(place, source);
         let offsets = (source.origin.address() / 4) | source.row_stride as u64 | u64::from(source.columns.min(WIDTH));
         let in_pairs = source.column_stride == 1 && offsets.is_multiple_of(2);
         let mut slots = [[0.0; 32]; SLOTS];
@@ -109,20 +108,6 @@ impl Strip {
                 let column = field!(factoring.columns).at(first_column() + i as u32 % 2);
                 column.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
             }
-        }
-    }
-}
-
-/// Asks L2 for the block's rows. Little of L1 is left beside the shared memory, so few loads can be in flight at once,
-/// and each had better be short.
-fn prefetch<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) {
-    if source.column_stride == 1 {
-        // Four threads share a row: its first and last element, and two between.
-        let column = (thread_idx_x() % 4 * 21).min(source.columns - 1);
-        let mut row = place.rank * WIDTH + thread_idx_x() / 4;
-        while row < source.rows {
-            source.at(row, column).prefetch();
-            row += BLOCKS * WIDTH;
         }
     }
 }
