@@ -72,7 +72,8 @@ pub fn factor<T: Real>(
     Ok(())
 }
 
-/// Groups of columns pay once the slabs of one matrix no longer fit in L2.
+/// Groups of columns pay once the slabs of one matrix no longer fit in L2. In a wider group, the tiles of a row
+/// drift too far apart to share their slabs.
 fn group_for(tiling: Tiling) -> u32 {
-    if tiling.tiles > 96 { 4 } else { 1 }
+    if tiling.tiles > 96 { 3 } else { 1 }
 }
