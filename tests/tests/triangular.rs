@@ -1,6 +1,6 @@
 //! Triangular solves on the emulator, by every method.
 
-use ndarray::{Array3, ArrayView3, s};
+use ndarray::{Array1, Array2, Array3, ArrayView3, s};
 use trifactor::{Device, Options, Real};
 
 /// Values in (−1, 1) that f32 holds exactly.
@@ -59,6 +59,17 @@ fn a_warp_for_each_side() {
 #[test]
 fn a_relay_of_strips() {
     check_all(&[[2, 31, 1], [2, 65, 2], [1, 160, 1]], "triangular.method=relay");
+}
+
+/// A relay marks a value that has not arrived by one NaN, which an input may hold too.
+#[test]
+fn a_relay_passes_on_any_nan() {
+    let mut b = Array1::ones(70);
+    b[3] = f64::from_bits(u64::MAX);
+    let options = Options::new().device(Device::emulator()).tuning("triangular.method=relay".parse().unwrap());
+    let x = options.upper(false).solve_triangular(&Array2::ones([70, 70]), &b).unwrap();
+    assert_eq!(x.slice(s![..3]).to_vec(), [1.0, 0.0, 0.0]);
+    assert!(x.iter().skip(3).all(|x| x.is_nan()), "{x}");
 }
 
 #[test]

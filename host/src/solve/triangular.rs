@@ -16,6 +16,9 @@ const FEW_SIDES: usize = 4;
 /// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
 const BUSY_WARPS: usize = 4;
 
+/// A relay needs workspace zeroed first, which a triangle of four strips or fewer does not repay.
+const RELAY_ROWS: usize = 129;
+
 /// Plans [`Job::SolveTriangular`](crate::job::Job::SolveTriangular).
 pub fn triangular<T: Real>(
     plan: &mut Builder,
@@ -30,7 +33,7 @@ pub fn triangular<T: Real>(
     let natural = match x.rows {
         ..=tiny::MOST_ROWS => None,
         _ if x.columns > FEW_SIDES => Some("many"),
-        129.. if starved => Some("relay"),
+        RELAY_ROWS.. if starved => Some("relay"),
         _ => Some("few"),
     };
     match plan.tuning.get::<String>("triangular.method")?.as_deref().or(natural) {

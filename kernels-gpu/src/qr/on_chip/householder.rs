@@ -5,7 +5,8 @@
 //! by its head, as LAPACK's v is, so its tail can go to the stage before its norm is known.
 //!
 //! Registers cannot be indexed at run time, so the columns are taken in phases. Within a phase the loop is rolled; from
-//! one to the next, the code drops the columns and the runs of rows that are finished.
+//! one to the next, the code drops the columns and the runs of rows that are finished. R stays in registers until the
+//! end, so a reflector goes to the stage with zeros above it and the loop applies it with no mask.
 
 use super::shape::{MOST_RUNS, MOST_WIDTH, Shape};
 use super::stage::Head;
