@@ -171,26 +171,26 @@ kernels! {
         shared Memory<f64, Square128> => fit::solve::<f64, Square128>;
 
     // Blocked QR and matrix products
-    multiply_128_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
-        => multiply::multiply::<product::SplitTf32, 4, 2>;
-    multiply_128_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
-        => multiply::multiply::<product::SplitBf16, 4, 2>;
-    multiply_128_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
-        => multiply::multiply::<product::Tf32, 4, 2>;
-    multiply_128_f64(multiply::Arguments<f64>): Portable, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
-        => multiply::multiply::<product::Double, 4, 1>;
-    multiply_128_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 2, shared multiply::Stages<4>
-        => multiply::multiply::<product::DoubleHopper, 4, 1>;
-    multiply_64_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
-        => multiply::multiply::<product::SplitTf32, 2, 2>;
-    multiply_64_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
-        => multiply::multiply::<product::SplitBf16, 2, 2>;
-    multiply_64_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
-        => multiply::multiply::<product::Tf32, 2, 2>;
+    multiply_128_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2,
+        shared multiply::Stages<4> => multiply::multiply::<product::SplitTf32, 4, 2>;
+    multiply_128_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2,
+        shared multiply::Stages<4> => multiply::multiply::<product::SplitBf16, 4, 2>;
+    multiply_128_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 2,
+        shared multiply::Stages<4> => multiply::multiply::<product::Tf32, 4, 2>;
+    multiply_128_f64(multiply::Arguments<f64>): Portable, threads multiply::THREADS, blocks 2,
+        shared multiply::Stages<4> => multiply::multiply::<product::Double, 4, 1>;
+    multiply_128_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 2,
+        shared multiply::Stages<4> => multiply::multiply::<product::DoubleHopper, 4, 1>;
+    multiply_64_full(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3,
+        shared multiply::Stages<2> => multiply::multiply::<product::SplitTf32, 2, 2>;
+    multiply_64_bf16(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3,
+        shared multiply::Stages<2> => multiply::multiply::<product::SplitBf16, 2, 2>;
+    multiply_64_tf32(multiply::Arguments<f32>): Portable, threads multiply::THREADS, blocks 3,
+        shared multiply::Stages<2> => multiply::multiply::<product::Tf32, 2, 2>;
     multiply_64_f64(multiply::Arguments<f64>): Portable, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
         => multiply::multiply::<product::Double, 2, 1>;
-    multiply_64_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 3, shared multiply::Stages<2>
-        => multiply::multiply::<product::DoubleHopper, 2, 1>;
+    multiply_64_f64_hopper(multiply::Arguments<f64>): Hopper, threads multiply::THREADS, blocks 3,
+        shared multiply::Stages<2> => multiply::multiply::<product::DoubleHopper, 2, 1>;
     multiply_parts_f32(multiply::PartArguments<f32>): Portable, threads multiply::THREADS, blocks 1, shared ()
         => multiply::add_parts;
     multiply_parts_f64(multiply::PartArguments<f64>): Portable, threads multiply::THREADS, blocks 1, shared ()
@@ -235,10 +235,10 @@ kernels! {
         => short::apply;
     qr_apply_short_f64(short::Arguments<f64>): Portable, threads short::THREADS, blocks 1, shared short::Memory<f64>
         => short::apply;
-    qr_triangle_f32(triangle::Arguments<f32>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f32>
-        => triangle::form;
-    qr_triangle_f64(triangle::Arguments<f64>): Portable, threads triangle::THREADS, blocks 2, shared triangle::Memory<f64>
-        => triangle::form;
+    qr_triangle_f32(triangle::Arguments<f32>): Portable, threads triangle::THREADS, blocks 2,
+        shared triangle::Memory<f32> => triangle::form;
+    qr_triangle_f64(triangle::Arguments<f64>): Portable, threads triangle::THREADS, blocks 2,
+        shared triangle::Memory<f64> => triangle::form;
     copy_f32(copy::Arguments<f32>): Portable, threads copy::THREADS, blocks 4, shared () => copy::copy;
     copy_f64(copy::Arguments<f64>): Portable, threads copy::THREADS, blocks 4, shared () => copy::copy;
     norms_f32(norms::Arguments<f32>): Portable, threads norms::THREADS, blocks 1, shared norms::Memory => norms::of_columns;
