@@ -41,8 +41,10 @@ pub trait Shape: Copy {
 pub type Memory<T, S> = <S as Shape>::Memory<T>;
 
 macro_rules! shapes {
-    ($($(#[$doc:meta])* $name:ident: $rows:literal x $columns:literal, crew $crew:literal, groups $groups:literal, threads $threads:literal;)*) => {$(
-        $(#[$doc])*
+    ($(
+        $name:ident: $rows:literal x $columns:literal,
+        crew $crew:literal, groups $groups:literal, threads $threads:literal;
+    )*) => {$(
         #[derive(Clone, Copy)]
         pub struct $name;
 
