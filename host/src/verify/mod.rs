@@ -21,7 +21,7 @@ pub struct Measure {
     pub ratio: f64,
     /// The published pass mark, if this measure has one. The others need only be finite.
     pub gate: Option<f64>,
-    /// Where in its batch [`worst_of`] found it.
+    /// Its place in the batch, once it has been chosen as the worst.
     pub matrix: usize,
 }
 
