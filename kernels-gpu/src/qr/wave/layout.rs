@@ -5,7 +5,7 @@ use crate::hw::barrier::{Barrier, publish_barriers};
 use crate::hw::cluster::{cluster_rank, sync_cluster};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
-use crate::hw::warp::warp_id;
+use crate::hw::warp::{LANES, warp_id};
 use crate::hw::wgmma::Tile;
 
 /// The columns of a strip and the rows of a chunk: the side of a `wgmma` tile.
@@ -75,7 +75,7 @@ pub struct Factoring {
 /// A block's shared memory.
 #[repr(C)]
 pub struct Memory {
-    /// Later a [`Factoring`].
+    /// Later a `Factoring`.
     pub updating: Updating,
     pub barriers: Barriers,
     /// The bits of each column's largest magnitude, within each warpgroup's rows.
@@ -88,7 +88,7 @@ pub struct Memory {
 const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
 const _: () = assert!(core::mem::offset_of!(Factoring, mailboxes) == core::mem::offset_of!(Updating, inbox));
 
-/// Each takes one arrival a phase.
+/// A reflector's barrier counts the lanes of its leader. The others take one arrival a phase.
 #[repr(C)]
 pub struct Barriers {
     pub v: [[Barrier; SLOTS]; 2],
@@ -103,7 +103,8 @@ pub fn init_barriers(memory: Shared<Memory>) {
     // The first warp is busy with the ticket.
     let index = THREADS - 1 - thread_idx_x();
     if (index as usize) < size_of::<Barriers>() / size_of::<Barrier>() {
-        field!(memory.barriers).cast::<Barrier>().offset(index).init(1);
+        let of_reflector = index as usize >= core::mem::offset_of!(Barriers, reflectors) / size_of::<Barrier>();
+        field!(memory.barriers).cast::<Barrier>().offset(index).init(if of_reflector { LANES } else { 1 });
         publish_barriers();
     }
 }
@@ -115,11 +116,18 @@ pub struct Place<const BLOCKS: u32> {
     pub warp: u32,
     /// The chunks of the whole matrix.
     pub chunks: u32,
+    /// The chunks before one of at most 16 rows, if the matrix ends with such.
+    pub long_chunks: u32,
 }
 
 impl<const BLOCKS: u32> Place<BLOCKS> {
     pub fn new(rows: u32) -> Self {
-        Place { rank: if BLOCKS > 1 { cluster_rank() } else { 0 }, warp: warp_id(), chunks: rows.div_ceil(WIDTH) }
+        Place {
+            rank: if BLOCKS > 1 { cluster_rank() } else { 0 },
+            warp: warp_id(),
+            chunks: rows.div_ceil(WIDTH),
+            long_chunks: (rows + WIDTH - 17) / WIDTH,
+        }
     }
 
     pub fn warpgroup(self) -> u32 {

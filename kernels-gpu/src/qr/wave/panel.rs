@@ -11,7 +11,7 @@ use super::sums::{Exchange, spread, sum_over_lanes};
 use crate::field;
 use crate::hw::barrier::Barrier;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
+use crate::hw::warp::{LANES, lane_id, warp_shuffle_idx};
 use crate::tile::Scalar;
 
 /// Eight columns of 640 rows take 160 registers a lane.
@@ -201,10 +201,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
             entries.store([weights[0], weights[1], weights[2], weights[3]]);
             entries.offset(1).store([weights[4], weights[5], weights[6], weights[7]]);
         }
-        sync_warp();
-        if lane_id() == 0 {
-            self.published.at(column).arrive();
-        }
+        self.published.at(column).arrive();
 
         let v = self.rows.joined(column, [0.0; 2], 1.0, tail);
         for j in 0..8 {

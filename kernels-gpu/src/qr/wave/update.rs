@@ -29,9 +29,15 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     for slot in 0..SLOTS {
         if slots.contains(&(slot as u32)) {
             let number = stream.released + slot as u32 - slots.start;
-            let left = Left::<SPLIT>::new::<H>(strip.slots[slot], 1.0);
-            stream.wait(number);
-            left.multiply::<H, false>(stream.tile(number), Shared::along_lines, &mut partial, true);
+            if place.chunk(place.local(slot as u32)) < place.long_chunks {
+                let left = Left::<SPLIT>::new::<H>(strip.slots[slot], 1.0);
+                stream.wait(number);
+                left.multiply::<H, false>(stream.tile(number), Shared::along_lines, &mut partial, true);
+            } else {
+                let left = Left::<SPLIT, 1>::new::<H>(strip.slots[slot], 1.0);
+                stream.wait(number);
+                left.multiply::<H, false>(stream.tile(number), Shared::along_lines, &mut partial, true);
+            }
         }
     }
     let weights = if BLOCKS > 1 {
@@ -62,16 +68,16 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     }
 }
 
-/// A 64 × 64 left operand, as four steps of the inner dimension.
-struct Left<const SPLIT: bool> {
-    high: [[u32; 4]; 4],
-    low: [[u32; 4]; 4],
+/// A left operand of 64 rows, as steps of 16 along the inner dimension.
+struct Left<const SPLIT: bool, const STEPS: usize = 4> {
+    high: [[u32; 4]; STEPS],
+    low: [[u32; 4]; STEPS],
 }
 
-impl<const SPLIT: bool> Left<SPLIT> {
+impl<const SPLIT: bool, const STEPS: usize> Left<SPLIT, STEPS> {
     fn new<H: Half>(values: [f32; 32], scale: f32) -> Self {
-        let mut left = Left { high: [[0; 4]; 4], low: [[0; 4]; 4] };
-        for i in 0..16 {
+        let mut left = Left { high: [[0; 4]; STEPS], low: [[0; 4]; STEPS] };
+        for i in 0..4 * STEPS {
             let pair = split::<H>(values[2 * i] * scale, values[2 * i + 1] * scale);
             (left.high[i / 4][i % 4], left.low[i / 4][i % 4]) = (pair.high, pair.low);
         }
@@ -88,12 +94,12 @@ impl<const SPLIT: bool> Left<SPLIT> {
     ) {
         wgmma::fence();
         if SPLIT {
-            for k in 0..4 {
+            for k in 0..STEPS {
                 sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.low), k as u32), accumulate || k > 0);
                 sums.multiply::<H, TRANSPOSED>(self.low[k], step(field!(right.high), k as u32), true);
             }
         }
-        for k in 0..4 {
+        for k in 0..STEPS {
             let accumulate = accumulate || SPLIT || k > 0;
             sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.high), k as u32), accumulate);
         }
