@@ -22,6 +22,8 @@ pub struct Publication<P: Packing, const BLOCKS: usize> {
 const EARLY_PIVOTS: u32 = 1;
 const ALL_PIVOTS: u32 = 2;
 const SLAB_READY: u32 = 3;
+/// The first of a barrier for each step, since the warp that waits there may fall any number of steps behind.
+const SLAB_WRITTEN: u32 = 4;
 
 /// Factors a tile of `warps` strips, of which this is the strip `warp`.
 #[doc(alias = "potrf")]
@@ -37,10 +39,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
         global: publication.as_ref().map(|to| to.slabs.offset(step).at(warp)),
     };
     let from_pivots = |step: u32| LANES * (warps - step);
-    // The warp that has just finished has nothing else to do, so it waits for the slab and publishes it.
-    let at_slab = |step: u32| from_pivots(step) - if publication.is_some() { 0 } else { LANES };
-    // It may get there before the others have left the last step's barrier, so two barriers then take turns.
-    let slab_ready = |step: u32| SLAB_READY + if publication.is_some() { step % 2 } else { 0 };
+    let below_pivots = |step: u32| from_pivots(step) - LANES;
 
     // The bound tells the compiler that a tile of one block has no such steps.
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
@@ -48,11 +47,14 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
         sync_named(EARLY_PIVOTS, from_pivots(step));
         let finished = strip.substitute(step, slab.at(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
+        if publication.is_some() {
+            arrive_named(SLAB_WRITTEN + step, from_pivots(step));
+        }
         if BLOCKS == 2 || remaining == 1 {
-            arrive_named(slab_ready(step), at_slab(step));
+            arrive_named(SLAB_READY, below_pivots(step));
             strip.update_diagonal(&finished);
         } else {
-            sync_named(slab_ready(step), at_slab(step));
+            sync_named(SLAB_READY, below_pivots(step));
             strip.update(&finished, slab, step, remaining);
         }
     }
@@ -67,7 +69,8 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     announce(ALL_PIVOTS);
     strip.record(warp, factor.lower_triangle());
     if let Some(publication) = &publication {
-        sync_named(slab_ready(warp), at_slab(warp));
+        // This warp has nothing else to do, so it waits for the slab below its pivots and publishes it.
+        sync_named(SLAB_WRITTEN + warp, from_pivots(warp));
         if lane_id() == 0 {
             publication.progress.release_add(1);
         }

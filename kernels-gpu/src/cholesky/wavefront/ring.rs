@@ -5,7 +5,7 @@ use crate::field;
 use crate::hw::barrier::Barrier;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{lane_id, sync_warp};
+use crate::hw::warp::{LANES, lane_id, sync_warp};
 
 /// One step of a sum: a slab of the tile's own rows, and one of the rows that match its columns.
 #[repr(C)]
@@ -28,6 +28,8 @@ pub struct Ring<T> {
     length: u32,
     /// Whether the GPU has Hopper's barriers and bulk copies.
     pub hopper: bool,
+    /// The lanes of a reading warp that arrive when it leaves a slot.
+    leaving_lanes: u32,
     index: u32,
     lap: u32,
 }
@@ -36,11 +38,25 @@ pub struct Ring<T> {
 pub struct Slot<T> {
     pub contents: Shared<T>,
     gate: Shared<Gate>,
+    leaving_lanes: u32,
 }
 
 impl<T> Ring<T> {
     pub fn new<const N: usize>(slots: Shared<[T; N]>, gates: Shared<[Gate; N]>, hopper: bool) -> Self {
-        Ring { slots: slots.cast(), gates: gates.cast(), length: N as u32, hopper, index: 0, lap: 0 }
+        Ring {
+            slots: slots.cast(),
+            gates: gates.cast(),
+            length: N as u32,
+            hopper,
+            leaving_lanes: LANES,
+            index: 0,
+            lap: 0,
+        }
+    }
+
+    /// The same ring, where on Hopper one lane leaves for its warp. Elsewhere `racecheck` would not credit that.
+    pub fn filled_by_copies(self) -> Self {
+        Ring { leaving_lanes: if self.hopper { 1 } else { LANES }, ..self }
     }
 
     /// One thread calls this, before a barrier of the block.
@@ -48,7 +64,7 @@ impl<T> Ring<T> {
         for index in 0..self.length {
             let gate = self.gates.offset(index);
             field!(gate.filled).init(filling_threads);
-            field!(gate.emptied).init(reading_warps);
+            field!(gate.emptied).init(reading_warps * self.leaving_lanes);
         }
     }
 
@@ -79,7 +95,11 @@ impl<T> Ring<T> {
         } else {
             barrier.poll(phase)
         }
-        let slot = Slot { contents: self.slots.offset(self.index), gate: self.gates.offset(self.index) };
+        let slot = Slot {
+            contents: self.slots.offset(self.index),
+            gate: self.gates.offset(self.index),
+            leaving_lanes: self.leaving_lanes,
+        };
         (self.index, self.lap) =
             if self.index + 1 == self.length { (0, self.lap + 1) } else { (self.index + 1, self.lap) };
         slot
@@ -97,7 +117,7 @@ impl<T> Slot<T> {
     pub fn leave(&self) {
         let gate = self.gate;
         sync_warp();
-        if lane_id() == 0 {
+        if lane_id() < self.leaving_lanes {
             field!(gate.emptied).arrive();
         }
     }
