@@ -36,6 +36,11 @@ pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond,
     let (a, b, x, residuals) = (team.own(a), team.own(b), team.own(x), team.own(residuals));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
 
+    // This branch stays well away from the barrier below. Next to it, LLVM copies the barrier into both arms, and the
+    // block no longer meets at one instruction.
+    let judges = team.warp == warps - 1;
+    let deficient = if judges { rank_status(factors, rcond) } else { 0 };
+
     let mut side = team.warp;
     while side < b.columns {
         let b = Vector::<T, S>::load(b, side);
@@ -46,8 +51,6 @@ pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond,
         side += warps;
     }
 
-    let judges = team.warp == warps - 1;
-    let deficient = if judges { rank_status(factors, rcond) } else { 0 };
     let verdict = if team.sync_all(finite) { deficient } else { -1 };
     if judges {
         team.own(status).origin.store_if(leads & team.is_in(status), verdict);
