@@ -13,8 +13,8 @@ use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, W
 const SHORT_ROWS: usize = 256;
 
 /// Clusters that start together stay in step: all load their strips at once, then all leave memory idle. Spreading
-/// their starts over about one panel's time evens that out, and pays once each has several strips to do.
-const STAGGER_NANOSECONDS: u32 = 45_000;
+/// their starts over about one strip's time evens that out, and pays once each has several strips to do.
+const STAGGER_NANOSECONDS: u32 = 70_000;
 const STAGGERED_ROUNDS: usize = 8;
 
 /// What the workspace may take beyond the input's size.
@@ -66,7 +66,6 @@ pub fn factor<T: Real>(
     let resident = plan.limits.multiprocessors / cluster;
     let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
     let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
-    let prefetches = a.column_stride == 1 && plan.tuning.get("wave.prefetch")?.unwrap_or(false);
     let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
     let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
     let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
@@ -86,7 +85,6 @@ pub fn factor<T: Real>(
                 sides: at.batch(sides),
                 product: at.batch(product),
                 forms_q: forms_q.into(),
-                prefetches: prefetches.into(),
                 staggered,
                 stagger_nanoseconds,
                 tiles: at.pointer(tiles),

@@ -124,7 +124,8 @@ fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
 ) {
     let memory = dynamic_shared_mem::<Memory<P, BLOCKS, STAGES>>();
     let mut tasks = Ring::new(field!(memory.task), field!(memory.task_gate), hopper);
-    let mut stages = Ring::new(field!(memory.stages), field!(memory.stage_gates), hopper).filled_by_copies();
+    let mut stages = Ring::new(field!(memory.stages), field!(memory.stage_gates), hopper)
+        .read_by_wgmma(hopper && size_of::<P::Scalar>() == 4);
     let mut notices = Ring::new(field!(memory.notices), field!(memory.notice_gates), hopper);
     if thread_idx_x() == 0 {
         notices.init(BLOCKS as u32, 1);

@@ -54,9 +54,10 @@ impl<T> Ring<T> {
         }
     }
 
-    /// The same ring, where on Hopper one lane leaves for its warp. Elsewhere `racecheck` would not credit that.
-    pub fn filled_by_copies(self) -> Self {
-        Ring { leaving_lanes: if self.hopper { 1 } else { LANES }, ..self }
+    /// The same ring, where one lane leaves for its warp if `wgmma` reads the slots. After ordinary loads, `racecheck`
+    /// would not credit that.
+    pub fn read_by_wgmma(self, is: bool) -> Self {
+        Ring { leaving_lanes: if is { 1 } else { LANES }, ..self }
     }
 
     /// One thread calls this, before a barrier of the block.

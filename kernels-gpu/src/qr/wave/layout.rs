@@ -7,6 +7,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_id};
 use crate::hw::wgmma::Tile;
+use core::mem::offset_of;
 
 /// The columns of a strip and the rows of a chunk: the side of a `wgmma` tile.
 pub const WIDTH: u32 = 64;
@@ -86,9 +87,9 @@ pub struct Memory {
 }
 
 const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
-const _: () = assert!(core::mem::offset_of!(Factoring, mailboxes) == core::mem::offset_of!(Updating, inbox));
+const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
 
-/// A reflector's barrier counts the lanes of its leader. The others take one arrival a phase.
+/// Each takes one arrival a phase, unless it says otherwise.
 #[repr(C)]
 pub struct Barriers {
     pub v: [[Barrier; SLOTS]; 2],
@@ -96,6 +97,9 @@ pub struct Barriers {
     pub inbox: Barrier,
     pub weights: Barrier,
     pub mailboxes: [[Barrier; 2]; WARPS],
+    /// Counts the warps of the warpgroup.
+    pub v_emptied: [[Barrier; SLOTS]; 2],
+    /// Counts the lanes of the leader.
     pub reflectors: [Barrier; WIDTH as usize],
 }
 
@@ -103,8 +107,15 @@ pub fn init_barriers(memory: Shared<Memory>) {
     // The first warp is busy with the ticket.
     let index = THREADS - 1 - thread_idx_x();
     if (index as usize) < size_of::<Barriers>() / size_of::<Barrier>() {
-        let of_reflector = index as usize >= core::mem::offset_of!(Barriers, reflectors) / size_of::<Barrier>();
-        field!(memory.barriers).cast::<Barrier>().offset(index).init(if of_reflector { LANES } else { 1 });
+        let offset = index as usize * size_of::<Barrier>();
+        let arrivals = if offset >= offset_of!(Barriers, reflectors) {
+            LANES
+        } else if offset >= offset_of!(Barriers, v_emptied) {
+            WARPS as u32 / 2
+        } else {
+            1
+        };
+        field!(memory.barriers).cast::<Barrier>().offset(index).init(arrivals);
         publish_barriers();
     }
 }

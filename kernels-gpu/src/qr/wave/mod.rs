@@ -43,8 +43,6 @@ pub struct Arguments {
     pub product: Batch<f32>,
     /// If not zero, `product` becomes the first columns of Q instead.
     pub forms_q: u32,
-    /// If not zero, A is row-major and each strip of it is asked into L2 before it is loaded.
-    pub prefetches: u32,
     /// The first `staggered` tickets start `stagger_nanoseconds` apart.
     pub staggered: u32,
     pub stagger_nanoseconds: u32,
@@ -73,9 +71,6 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let first_column = WIDTH * if of_a { index } else { index - own_strips };
     let (mut strip, order) = if of_a || arguments.forms_q == 0 {
         let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
-        if of_a && arguments.prefetches != 0 {
-            strip::prefetch(place, source.from(0, first_column));
-        }
         (Strip::load(place, source.from(0, first_column)), Order { panels: index.min(panels), backwards: false })
     } else {
         // Later panels leave these columns of the identity as they are.

@@ -6,9 +6,7 @@ use crate::hw::barrier::Barrier;
 use crate::hw::copy::{bulk_copy, fence_async_global};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::sync_named;
 use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
-use crate::hw::wgmma::WARPGROUP_THREADS;
 
 const RING: u32 = SLOTS as u32;
 
@@ -92,9 +90,14 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
 
     /// Gives the oldest chunk's place to a later one, once the whole warpgroup has done with it.
     pub fn release(&mut self) {
-        sync_named(1 + self.place.warpgroup(), WARPGROUP_THREADS);
+        let (memory, number) = (self.memory, self.released);
+        let emptied = field!(memory.barriers.v_emptied).at(self.place.warpgroup()).at(number % RING);
+        if lane_id() == 0 {
+            emptied.arrive();
+        }
         self.released += 1;
         if self.is_producer() {
+            emptied.wait(number / RING);
             self.refill();
         }
     }

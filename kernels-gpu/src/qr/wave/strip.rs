@@ -5,8 +5,6 @@
 
 use super::layout::{Factoring, Memory, Place, SLOTS, WIDTH};
 use crate::field;
-use crate::hw::copy::bulk_prefetch;
-use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_shuffle_xor};
@@ -110,20 +108,6 @@ impl Strip {
                 let column = field!(factoring.columns).at(first_column() + i as u32 % 2);
                 column.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
             }
-        }
-    }
-}
-
-/// Asks L2 for the block's rows of a row-major strip, but for the first slots, whose loads start at once.
-///
-/// Beside the shared memory, L1 has lines for few loads in flight, so each had better be short.
-pub fn prefetch<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) {
-    for round in 0..2 {
-        let row = place.chunk(2 + 4 * round + thread_idx_x() / WIDTH) * WIDTH + thread_idx_x() % WIDTH;
-        let first = source.at(row, 0).address().next_multiple_of(16);
-        let end = source.at(row, source.columns.min(WIDTH)).address() / 16 * 16;
-        if row < source.rows && first < end {
-            bulk_prefetch(Global::<f32>::new(first), (end - first) as u32);
         }
     }
 }
