@@ -1,7 +1,7 @@
 //! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
 //!
-//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, and
-//! `wave.split=bf16` keeps bf16 halves on short matrices.
+//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip,
+//! `wave.split=bf16` keeps bf16 halves on short matrices, and `wave.stagger` sets `STAGGER_NANOSECONDS`.
 
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
@@ -42,7 +42,7 @@ pub fn factor<T: Real>(
     extra: Extra<T>,
     status: Operand<i32>,
 ) -> Result<bool> {
-    let none = a.block(0..0, 0..0);
+    let none = a.block(0..0, 0..0); // Without columns too, since those count as strips.
     let (sides, product, forms_q) = match extra {
         Extra::Nothing => (none, none, false),
         Extra::Transformed { sides, product } => (sides, product, false),

@@ -41,13 +41,6 @@ impl<T> Global<T> {
     pub fn cast<U>(self) -> Global<U> {
         Global::new(self.address)
     }
-
-    /// Asks for this address's cache line to be brought into L2.
-    #[inline(always)]
-    #[track_caller]
-    pub fn prefetch(self) {
-        twin::prefetch(self.address);
-    }
 }
 
 impl<T, const N: usize> Global<[T; N]> {
@@ -126,14 +119,7 @@ impl Global<u32> {
         twin::release_add(self.address, amount);
     }
 
-    /// Reads the value, and sees every write that was released into it.
-    #[inline(always)]
-    #[track_caller]
-    pub fn acquire(self) -> u32 {
-        twin::acquire(self.address)
-    }
-
-    /// Like [`acquire`](Self::acquire), but waits until the value is at least `least`. Traps after many seconds.
+    /// Waits until the value is at least `least`, and sees every write released into it. Traps after many seconds.
     #[inline(always)]
     #[track_caller]
     pub fn wait_for(self, least: u32) -> u32 {

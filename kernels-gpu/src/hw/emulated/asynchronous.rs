@@ -144,17 +144,11 @@ fn write_counted(rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
 
 #[track_caller]
 pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
-    bulk_prefetch(from, bytes);
-    let (cluster, thread) = here();
-    write_counted(cluster.rank(thread), to, global(from, bytes as usize).to_vec(), barrier);
-}
-
-#[track_caller]
-pub fn bulk_prefetch(from: u64, bytes: u32) {
     if bytes == 0 || !bytes.is_multiple_of(16) {
         fault(format!("misaligned: a bulk copy of {bytes} bytes"));
     }
-    global(from, bytes as usize);
+    let (cluster, thread) = here();
+    write_counted(cluster.rank(thread), to, global(from, bytes as usize).to_vec(), barrier);
 }
 
 #[track_caller]

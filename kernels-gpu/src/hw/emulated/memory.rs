@@ -72,11 +72,6 @@ pub fn store_global(address: u64, bytes: usize, wanted: bool, words: [u32; 4]) {
 }
 
 #[track_caller]
-pub fn prefetch(address: u64) {
-    global(address, 1);
-}
-
-#[track_caller]
 pub fn fetch_add(address: u64, amount: u32) -> u32 {
     let old = acquire(address);
     store_global(address, 4, true, [old.wrapping_add(amount); 4]);
@@ -94,7 +89,7 @@ pub fn release_add(address: u64, amount: u32) {
 }
 
 #[track_caller]
-pub fn acquire(address: u64) -> u32 {
+fn acquire(address: u64) -> u32 {
     load_global(address, 4, true)[0]
 }
 

@@ -92,11 +92,6 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
 }
 
 #[inline(always)]
-pub fn bulk_prefetch(from: u64, bytes: u32) {
-    instruction!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) from, in(reg32) bytes);
-}
-
-#[inline(always)]
 pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
     let (to, barrier) = (remote(rank, to), remote(rank, barrier));
     macro_rules! send {

@@ -96,11 +96,6 @@ pub fn load_remote(rank: u32, address: u32) -> u32 {
 }
 
 #[inline(always)]
-pub fn prefetch(address: u64) {
-    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack)) };
-}
-
-#[inline(always)]
 pub fn fetch_add(address: u64, amount: u32) -> u32 {
     let old;
     unsafe {
@@ -120,13 +115,6 @@ pub fn raise_to(address: u64, value: u32) {
 #[inline(always)]
 pub fn release_add(address: u64, amount: u32) {
     unsafe { asm!("red.release.gpu.global.add.u32 [{}], {};", in(reg64) address, in(reg32) amount, options(nostack)) };
-}
-
-#[inline(always)]
-pub fn acquire(address: u64) -> u32 {
-    let value;
-    unsafe { asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) address, options(nostack)) };
-    value
 }
 
 #[inline(always)]
