@@ -11,7 +11,14 @@ use super::twin::asynchronous as twin;
 #[track_caller]
 pub fn copy_async<T: Plain>(to: Shared<T>, from: Global<T>, wanted: bool) {
     const { assert!(matches!(size_of::<T>(), 4 | 8 | 16)) };
-    twin::copy_async(to.address(), from.address(), size_of::<T>(), wanted);
+    twin::copy_async(to.address(), from.address(), size_of::<T>(), if wanted { size_of::<T>() as u32 } else { 0 });
+}
+
+/// Like [`copy_async`], but reads only the first `bytes` of the 16, and writes zeros for the rest.
+#[inline(always)]
+#[track_caller]
+pub fn copy_first_bytes(to: Shared<[u32; 4]>, from: Global<[u32; 4]>, bytes: u32) {
+    twin::copy_async(to.address(), from.address(), 16, bytes);
 }
 
 /// Closes the group of this thread's copies since the last call.

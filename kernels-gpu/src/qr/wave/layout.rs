@@ -39,6 +39,9 @@ pub fn tiles_before(panel: u32, chunks: u32) -> u32 {
 /// One column of the block's rows. Four words of padding spread neighbouring columns over the banks.
 pub type StagedColumn = [f32; BLOCK_ROWS as usize + 4];
 
+/// One row of the strip as it arrives, with room for its misalignment. The block's rows lie over [`Updating`].
+pub type ArrivingRow = [f32; WIDTH as usize + 4];
+
 /// A quarter of the 32 registers of W, for each thread of a warpgroup.
 pub type Cells = [[f32; 4]; 128];
 
@@ -86,6 +89,7 @@ pub struct Memory {
     pub ticket: u32,
 }
 
+const _: () = assert!(size_of::<[ArrivingRow; BLOCK_ROWS as usize]>() <= size_of::<Updating>());
 const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
 const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
 

@@ -9,6 +9,7 @@
 //!
 //! Rows come in chunks of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks.
 
+mod arrival;
 mod layout;
 mod panel;
 mod publish;
@@ -71,7 +72,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let first_column = WIDTH * if of_a { index } else { index - own_strips };
     let (mut strip, order) = if of_a || arguments.forms_q == 0 {
         let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
-        (Strip::load(place, source.from(0, first_column)), Order { panels: index.min(panels), backwards: false })
+        (Strip::load(memory, place, source, first_column), Order { panels: index.min(panels), backwards: false })
     } else {
         // Later panels leave these columns of the identity as they are.
         (Strip::identity(place, first_column), Order { panels: (index - own_strips + 1).min(panels), backwards: true })

@@ -1,12 +1,14 @@
 //! A strip in registers, transposed: each chunk is laid out as a `wgmma` accumulator whose rows are the strip's columns.
 //!
-//! A thread holds two neighbouring columns. Register `4i + 2c + e` of a slot is column `c` of them, and row
+//! A thread holds two columns, eight apart. Register `4i + 2c + e` of a slot is column `c` of them, and row
 //! `8i + 2·(lane % 4) + e` of the chunk.
 
-use super::layout::{Factoring, Memory, Place, SLOTS, WIDTH};
+use super::arrival::Arrival;
+use super::layout::{ArrivingRow, Factoring, Memory, Place, SLOTS, WIDTH};
 use crate::field;
+use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads_or, thread_idx_x};
+use crate::hw::thread::{sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_shuffle_xor};
 use crate::tile::{Matrix, Scalar};
 
@@ -17,9 +19,9 @@ pub struct Strip {
     pub slots: [[f32; 32]; SLOTS],
 }
 
-/// The first of this thread's two columns.
-fn first_column() -> u32 {
-    thread_idx_x() % 128 / 4 * 2
+/// This thread's column `c`. Each half of a warp has every other one, which keeps [`Strip::stage`] in different banks.
+fn column(c: usize) -> u32 {
+    thread_idx_x() % 128 / 32 * 16 + 8 * c as u32 + lane_id() / 4 % 4 * 2 + lane_id() / 16
 }
 
 /// The first of this thread's rows in a chunk.
@@ -28,17 +30,26 @@ fn first_row() -> u32 {
 }
 
 impl Strip {
-    /// The first 64 columns of `source`, padded with zeros.
-    pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, source: Matrix<f32>) -> Self {
-        let offsets = (source.origin.address() / 4) | source.row_stride as u64 | u64::from(source.columns.min(WIDTH));
-        let in_pairs = source.column_stride == 1 && offsets.is_multiple_of(2);
+    /// The 64 columns of `source` from `first` on, padded with zeros.
+    pub fn load<const BLOCKS: u32>(
+        memory: Shared<Memory>,
+        place: Place<BLOCKS>,
+        source: Matrix<f32>,
+        first: u32,
+    ) -> Self {
+        let arrival = Arrival::fetch(memory, place, source, first);
+        let firsts = [0, 1].map(|e| arrival.row(first_row() + e).offset(column(0)).cast::<ArrivingRow>());
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
             if place.slots_from(0).contains(&(slot as u32)) {
-                let mine = source.from(place.chunk(place.local(slot as u32)) * WIDTH + first_row(), first_column());
-                slots[slot] = if in_pairs { load_chunk::<true>(mine) } else { load_chunk::<false>(mine) };
+                for i in 0..32 {
+                    let row = firsts[i % 2].offset(place.local(slot as u32) * WIDTH + i as u32 / 4 * 8);
+                    slots[slot][i] = row.at(i as u32 / 2 % 2 * 8).load();
+                }
             }
         }
+        fence_async_shared();
+        sync_threads(); // Bulk copies now put V where the rows were.
         Strip { slots }
     }
 
@@ -47,11 +58,9 @@ impl Strip {
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
             let row = place.chunk(place.local(slot as u32)) * WIDTH + first_row();
-            // Both numbers are even, so a thread has either two ones or none.
-            let distance = (first + first_column()).wrapping_sub(row);
-            for i in 0..8 {
-                let one = f32::from(distance == 8 * i as u32);
-                (slots[slot][4 * i], slots[slot][4 * i + 3]) = (one, one);
+            let distance = (first + column(0)).wrapping_sub(row);
+            for i in 0..32 {
+                slots[slot][i] = f32::from(distance.wrapping_add(i as u32 / 2 % 2 * 8) == (i / 4 * 8 + i % 2) as u32);
             }
         }
         Strip { slots }
@@ -67,7 +76,7 @@ impl Strip {
             }
         }
         let largest = largest_in_quad(largest);
-        let of_group = |group: u32| field!(memory.largest).at(group).at(first_column());
+        let of_group = |group: u32| field!(memory.largest).at(group).at(thread_idx_x() % 128 / 4 * 2);
         if lane_id().is_multiple_of(4) {
             of_group(place.warpgroup()).cast().store(largest);
         }
@@ -86,7 +95,7 @@ impl Strip {
             let shift = SCALED_EXPONENT - largest.exponent();
             if place.warpgroup() == 0 && lane_id().is_multiple_of(4) {
                 let unscale = if largest.finite() { f32::power_of_two(-shift) } else { f32::NAN };
-                field!(memory.unscale).at(first_column() + c as u32).store(unscale);
+                field!(memory.unscale).at(column(c)).store(unscale);
             }
             for slot in 0..SLOTS {
                 for i in 0..16 {
@@ -105,27 +114,11 @@ impl Strip {
             }
             let row = place.local(slot as u32) * WIDTH + first_row();
             for i in 0..16 {
-                let column = field!(factoring.columns).at(first_column() + i as u32 % 2);
-                column.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
+                let staged = field!(factoring.columns).at(column(i % 2));
+                staged.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
             }
         }
     }
-}
-
-/// One slot's registers, from the matrix that starts at this thread's first element.
-fn load_chunk<const IN_PAIRS: bool>(mine: Matrix<f32>) -> [f32; 32] {
-    let rows = [if mine.columns > 0 { mine.rows } else { 0 }, if mine.columns > 1 { mine.rows } else { 0 }];
-    let (mut values, mut from) = ([0.0; 32], mine.origin);
-    for k in 0..16 {
-        let (row, register) = ((k / 2 * 8 + k % 2) as u32, k / 2 * 4 + k % 2);
-        [values[register], values[register + 2]] = if IN_PAIRS {
-            from.cast().load_if(row < rows[0])
-        } else {
-            [from.load_if(row < rows[0]), from.offset(mine.column_stride).load_if(row < rows[1])]
-        };
-        from = from.offset(if k % 2 == 0 { mine.row_stride } else { 7 * mine.row_stride });
-    }
-    values
 }
 
 /// Waits for the block, and tells whether the strip was finite when it was loaded.
