@@ -285,16 +285,25 @@ kernels! {
         shared cholesky::resident::Memory<product::Double, 4> => cholesky::resident::factor::<product::Double, 4>;
     cholesky_wavefront_f32_hopper(cholesky::wavefront::Arguments<f32>): Hopper, threads 320, blocks 1,
         shared cholesky::wavefront::Memory<product::SplitF16, 8, 8>
-        => cholesky::wavefront::with_warpgroups::<8>;
+        => cholesky::wavefront::with_warpgroups::<F16, true, 8>;
+    cholesky_wavefront_bf16_hopper(cholesky::wavefront::Arguments<f32>): Hopper, threads 320, blocks 1,
+        shared cholesky::wavefront::Memory<product::SplitBf16, 8, 8>
+        => cholesky::wavefront::with_warpgroups::<Bf16, true, 8>;
+    cholesky_wavefront_unsplit_hopper(cholesky::wavefront::Arguments<f32>): Hopper, threads 320, blocks 1,
+        shared cholesky::wavefront::Memory<product::SplitF16, 8, 8>
+        => cholesky::wavefront::with_warpgroups::<F16, false, 8>;
     cholesky_wavefront_f64_hopper(cholesky::wavefront::Arguments<f64>): Hopper, threads 192, blocks 2,
         shared cholesky::wavefront::Memory<product::DoubleHopper, 4, 3>
-        => cholesky::wavefront::with_warps::<product::DoubleHopper, 4, 3, true>;
+        => cholesky::wavefront::with_warps::<product::DoubleHopper, true, 4, 3, true>;
     cholesky_wavefront_f32(cholesky::wavefront::Arguments<f32>): Portable, threads 192, blocks 2,
         shared cholesky::wavefront::Memory<product::SplitF16, 4, 4>
-        => cholesky::wavefront::with_warps::<product::SplitF16, 4, 4, false>;
+        => cholesky::wavefront::with_warps::<product::SplitF16, true, 4, 4, false>;
+    cholesky_wavefront_unsplit(cholesky::wavefront::Arguments<f32>): Portable, threads 192, blocks 2,
+        shared cholesky::wavefront::Memory<product::SplitF16, 4, 4>
+        => cholesky::wavefront::with_warps::<product::SplitF16, false, 4, 4, false>;
     cholesky_wavefront_f64(cholesky::wavefront::Arguments<f64>): Portable, threads 192, blocks 2,
         shared cholesky::wavefront::Memory<product::Double, 4, 2>
-        => cholesky::wavefront::with_warps::<product::Double, 4, 2, false>;
+        => cholesky::wavefront::with_warps::<product::Double, true, 4, 2, false>;
     cholesky_prepare_f32(cholesky::wavefront::Arguments<f32>): Portable, threads cholesky::wavefront::EDGE_THREADS,
         blocks 1, shared () => cholesky::wavefront::prepare;
     cholesky_prepare_f64(cholesky::wavefront::Arguments<f64>): Portable, threads cholesky::wavefront::EDGE_THREADS,

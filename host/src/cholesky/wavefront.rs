@@ -1,13 +1,15 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tasks.
 //!
-//! `cholesky.group` sets the argument of that name, and `cholesky.matrices` the most matrices of one launch.
+//! `cholesky.group` sets the argument of that name, `cholesky.matrices` the most matrices of one launch, and
+//! `cholesky.rough` whether the plan makes a rough attempt, where the precision allows one.
 
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Precision, Real, Result};
 use kernels_gpu::cholesky::SIDE;
 use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, Tiling};
 use kernels_gpu::entry::{self, Grid, Kernel};
 use kernels_gpu::hw::warp::LANES;
+use std::any::Any;
 use std::num::{NonZeroU32, NonZeroUsize};
 
 /// The workspace may exceed the input by this much. It leaves room for alignment within 64 MiB.
@@ -42,6 +44,8 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
 
+    let rough = rough_kernel(plan, a, l)?;
+
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
         let scales = plan.scratch::<T>([matrices, 1, scales_length]);
@@ -49,12 +53,16 @@ pub fn factor<T: Real>(
         for first in (0..a.batch).step_by(matrices) {
             let range = first..a.batch.min(first + matrices);
             let (a, l, status) = (a.matrices(range.clone()), l.matrices(range.clone()), status.matrices(range));
+            let (workers, last_attempt) =
+                (resident_blocks.min(a.batch * tiling.tasks() as usize), rough.is_some().into());
+            let parts = plan.limits.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize);
             let launches = [
-                (prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize)),
-                (kernel, resident_blocks.min(a.batch * tiling.tasks() as usize)),
-                (conclude, a.batch * plan.limits.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize)),
+                Some((prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize), 0)),
+                rough.map(|rough| (rough, workers, 0)),
+                Some((kernel, workers, last_attempt)),
+                Some((conclude, a.batch * parts, last_attempt)),
             ];
-            for (kernel, blocks) in launches {
+            for (kernel, blocks, attempt) in launches.into_iter().flatten() {
                 plan.launch(kernel, Grid::blocks(blocks), move |at| Arguments {
                     a: at.batch(a),
                     l: at.batch(l),
@@ -65,11 +73,28 @@ pub fn factor<T: Real>(
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),
+                    attempt,
                 });
             }
         }
     });
     Ok(())
+}
+
+/// The kernel with the fewer bits that the precision allows, if it pays. In place, nothing would be left to try again.
+fn rough_kernel<T: Real>(
+    plan: &Builder,
+    a: Operand<T>,
+    l: Operand<T>,
+) -> Result<Option<&'static Kernel<Arguments<T>>>> {
+    let instances: &[&'static dyn Any] = match plan.precision {
+        Precision::Full => &[],
+        Precision::SplitBf16 => &[&entry::cholesky_wavefront_bf16_hopper],
+        Precision::Tf32 => &[&entry::cholesky_wavefront_unsplit_hopper, &entry::cholesky_wavefront_unsplit],
+    };
+    let pays = plan.tuning.get("cholesky.rough")?.unwrap_or(true);
+    let mut kernels = instances.iter().filter_map(|kernel| kernel.downcast_ref());
+    Ok(kernels.find(|kernel| plan.supports(kernel)).filter(|_| pays && a.buffer != l.buffer))
 }
 
 /// Groups of columns pay once the slabs of one matrix no longer fit in L2. In a wider group, the tiles of a row

@@ -10,6 +10,7 @@ use crate::hw::shared::Shared;
 use crate::hw::warp::warp_shuffle_idx;
 use crate::tile::Scalar;
 use crate::tile::fragment::{lane_place, load_four};
+use core::marker::PhantomData;
 
 /// The rows and columns of a block.
 pub const SIDE: u32 = 16;
@@ -18,26 +19,27 @@ pub const SIDE: u32 = 16;
 #[derive(Clone, Copy)]
 pub struct Block<T>(pub [[[T; 2]; 2]; 2]);
 
-/// What a diagonal block leaves for those below it, in entries of four values. It takes the place of a packed block.
-pub type Pivots<T> = [[T; 4]; 56];
+/// What a diagonal block leaves for those below it: 56 entries of four values, in the place of a stored block.
+pub struct Pivots<T, const BLOCKS: usize>(PhantomData<T>);
 
-/// The entry with the multiples of `pair` that lane `t` takes from its two columns in `half`.
-fn multipliers_entry(pair: u32, half: u32, t: u32) -> u32 {
-    4 * (pair + 8 * (half - pair / 4)) + t
-}
+impl<T, const BLOCKS: usize> Pivots<T, BLOCKS> {
+    /// The first entry in the block's second plane. A plane has room for 32.
+    const SECOND: u32 = 32 * BLOCKS as u32;
 
-/// The entry with the multiplier within `pair`, then the inverse roots of its two pivots.
-fn pair_entry(pair: u32) -> u32 {
-    48 + pair
-}
+    /// The entry with the multiples of `pair` that lane `t` takes from its two columns in `half`.
+    fn multipliers(pair: u32, half: u32, t: u32) -> u32 {
+        4 * pair + Self::SECOND * (half - pair / 4) + t
+    }
 
-/// Where the multiplier within `pair` is written first.
-fn first_multiplier<T>(pivots: Shared<Pivots<T>>, pair: u32) -> Shared<T> {
-    let (half, owner) = (pair / 4, pair % 4);
-    if reaches(pair, half) {
-        pivots.at(multipliers_entry(pair, half, owner)).at(2)
-    } else {
-        pivots.at(pair_entry(pair)).at(0)
+    /// The entry with the multiplier within `pair`, then the inverse roots of its two pivots.
+    fn of_pair(pair: u32) -> u32 {
+        Self::SECOND + 16 + pair
+    }
+
+    /// The entry and the place in it where the multiplier within `pair` is written first.
+    fn first_multiplier(pair: u32) -> (u32, u32) {
+        let (half, owner) = (pair / 4, pair % 4);
+        if reaches(pair, half) { (Self::multipliers(pair, half, owner), 2) } else { (Self::of_pair(pair), 0) }
     }
 }
 
@@ -89,7 +91,11 @@ impl<T: Scalar> Block<T> {
     ///
     /// It calls `early_pairs_done` when the pivots of those pairs are written.
     #[doc(alias = "potf2")]
-    pub fn factor(mut self, pivots: Outlet<Pivots<T>>, early_pairs_done: impl Fn()) -> Self {
+    pub fn factor<const BLOCKS: usize>(
+        mut self,
+        pivots: Outlet<Pivots<T, BLOCKS>>,
+        early_pairs_done: impl Fn(),
+    ) -> Self {
         let (g, t) = lane_place();
         for half in 0..2 {
             let mut mine = [T::ZERO; 3];
@@ -120,7 +126,7 @@ impl<T: Scalar> Block<T> {
                         for r in target..2 {
                             self.eliminate(pair, target, r, rows[r as usize], multipliers);
                         }
-                        pivots.put_four(multipliers_entry(pair, target, t), g == 0, multipliers);
+                        pivots.cast().put_four(Pivots::<T, BLOCKS>::multipliers(pair, target, t), g == 0, multipliers);
                     }
                 }
                 if pair + 1 == EARLY_PAIRS {
@@ -128,7 +134,7 @@ impl<T: Scalar> Block<T> {
                 }
             }
             let entry = [mine[0], inverse_root(mine[1]), inverse_root(mine[2]), T::ZERO];
-            pivots.put_four(pair_entry(4 * half + t), g == 0, entry);
+            pivots.cast().put_four(Pivots::<T, BLOCKS>::of_pair(4 * half + t), g == 0, entry);
             self.finish(half, entry);
             // Elimination rounds the second pivot otherwise, and the diagonal must match the root of its column.
             let diagonal = &mut self.0[half as usize][half as usize][1];
@@ -141,18 +147,19 @@ impl<T: Scalar> Block<T> {
     ///
     /// It calls `await_rest` before it reads any but those of the early pairs.
     #[doc(alias = "trsm")]
-    pub fn substitute(mut self, pivots: Shared<Pivots<T>>, await_rest: impl Fn()) -> Self {
+    pub fn substitute<const BLOCKS: usize>(mut self, pivots: Shared<Pivots<T, BLOCKS>>, await_rest: impl Fn()) -> Self {
         let (g, t) = lane_place();
-        let entry = |index| pivots.at(index).cast::<T>();
+        let entry = |index| pivots.cast::<[T; 4]>().offset(index).cast::<T>();
         for pair in 0..7 {
             if pair == EARLY_PAIRS {
                 await_rest();
             }
-            let multiplier = first_multiplier(pivots, pair).load();
+            let (index, place) = Pivots::<T, BLOCKS>::first_multiplier(pair);
+            let multiplier = entry(index).offset(place).load();
             let rows = [0, 1].map(|r| reduced(self.pair_in_row(pair, g, r), multiplier));
             for target in 0..2 {
                 if reaches(pair, target) {
-                    let multipliers = load_four(entry(multipliers_entry(pair, target, t)));
+                    let multipliers = load_four(entry(Pivots::<T, BLOCKS>::multipliers(pair, target, t)));
                     for r in 0..2 {
                         self.eliminate(pair, target, r, rows[r as usize], multipliers);
                     }
@@ -160,7 +167,7 @@ impl<T: Scalar> Block<T> {
             }
         }
         for half in 0..2 {
-            self.finish(half, load_four(entry(pair_entry(4 * half + t))));
+            self.finish(half, load_four(entry(Pivots::<T, BLOCKS>::of_pair(4 * half + t))));
         }
         self
     }

@@ -35,8 +35,8 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     publication: Option<Publication<P, BLOCKS>>,
 ) {
     let outlet = |step: u32| Outlet {
-        shared: Some(exchange.at(step % 2).at(warp)),
-        global: publication.as_ref().map(|to| to.slabs.offset(step).at(warp)),
+        shared: Some(exchange.at(step % 2).block(warp)),
+        global: publication.as_ref().map(|to| to.slabs.offset(step).block(warp)),
     };
     let from_pivots = |step: u32| LANES * (warps - step);
     let below_pivots = |step: u32| from_pivots(step) - LANES;
@@ -45,7 +45,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
         let (slab, remaining) = (exchange.at(step % 2), unforeseen(warp - step));
         sync_named(EARLY_PIVOTS, from_pivots(step));
-        let finished = strip.substitute(step, slab.at(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
+        let finished = strip.substitute(step, slab.block(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
         if publication.is_some() {
             arrive_named(SLAB_WRITTEN + step, from_pivots(step));
@@ -65,7 +65,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
             keep_order();
         }
     };
-    let factor = strip.front().factor(outlet(warp).cast(), || announce(EARLY_PIVOTS));
+    let factor = strip.front().factor::<BLOCKS>(outlet(warp).cast(), || announce(EARLY_PIVOTS));
     announce(ALL_PIVOTS);
     strip.record(warp, factor.lower_triangle());
     if let Some(publication) = &publication {

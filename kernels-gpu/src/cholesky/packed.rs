@@ -3,12 +3,14 @@
 //! Every product here is `L₁·L₂ᵀ`, so one form serves both factors, and a block is split once however often it is used.
 
 use super::block::Block;
+use crate::field;
 use crate::hw::Plain;
 use crate::hw::global::Global;
+use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
 use crate::tile::Scalar;
-use crate::tile::product::{F64, Parts, Product, SplitF16};
+use crate::tile::product::{F64, Parts, Product, Split};
 use core::mem::transmute_copy;
 
 /// A product whose operands can be stored: a lane's four values of one row make two words.
@@ -21,7 +23,7 @@ pub trait Packing: Product {
     fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left;
 }
 
-impl Packing for SplitF16 {
+impl<H: Half> Packing for Split<H> {
     type Word = [u32; 2];
 
     fn words(row: Self::Right) -> [Self::Word; 2] {
@@ -55,15 +57,34 @@ impl<const HOPPER: bool> Packing for F64<HOPPER> {
     }
 }
 
-/// A block in memory: for each group of eight rows, the lanes' first words and then their second ones.
-pub type Stored<P> = [<P as Packing>::Word; 128];
+/// One of a block's two words, for each group of eight rows and each lane. Of split f32, the high halves or the low ones.
+type Plane<P> = [<P as Packing>::Word; 64];
 
-/// A column of blocks as tall as a tile. In fp16, its high and its low halves are each a narrow operand of `wgmma`.
-pub type Slab<P, const BLOCKS: usize> = [Stored<P>; BLOCKS];
+/// A column of blocks as tall as a tile. Of split f32, each field is a narrow operand of `wgmma`.
+#[repr(C)]
+pub struct Slab<P: Packing, const BLOCKS: usize> {
+    pub first: [Plane<P>; BLOCKS],
+    pub second: [Plane<P>; BLOCKS],
+}
+
+/// A block in memory is a slab's address moved to the block's place: it is the first plane of each field.
+pub type Stored<P, const BLOCKS: usize> = Slab<P, BLOCKS>;
+
+impl<P: Packing, const BLOCKS: usize> Shared<Slab<P, BLOCKS>> {
+    pub(super) fn block(self, index: u32) -> Shared<Stored<P, BLOCKS>> {
+        field!(self.first).at(index).cast()
+    }
+}
+
+impl<P: Packing, const BLOCKS: usize> Global<Slab<P, BLOCKS>> {
+    pub(super) fn block(self, index: u32) -> Global<Stored<P, BLOCKS>> {
+        self.cast::<[Plane<P>; BLOCKS]>().at(index).cast()
+    }
+}
 
 /// Where this lane's word lies in a stored block. The exchange in the last four rows of eight is `wgmma`'s swizzle.
-fn word_index(r: usize, word: usize) -> u32 {
-    (64 * r + 32 * word) as u32 + (lane_id() ^ (lane_id() / 16 * 2))
+fn word_index<const BLOCKS: usize>(r: usize, word: usize) -> u32 {
+    (32 * r + 64 * BLOCKS * word) as u32 + (lane_id() ^ (lane_id() / 16 * 2))
 }
 
 /// A lane's words of a block, for the rows `g` and `g + 8`.
@@ -74,21 +95,31 @@ impl<P: Packing> Packed<P> {
         Packed([0, 1].map(|r| P::words(P::right([left[r][0], left[r][1], right[r][0], right[r][1]]))))
     }
 
-    pub fn load(from: Shared<Stored<P>>) -> Self {
-        Packed([0, 1].map(|r| [0, 1].map(|word| from.at(word_index(r, word)).load())))
+    /// Unless `SPLIT`, the second words are not read, and are copies of the first.
+    pub fn load<const SPLIT: bool, const BLOCKS: usize>(from: Shared<Stored<P, BLOCKS>>) -> Self {
+        Packed([0, 1].map(|r| {
+            let load = |word| from.cast().offset(word_index::<BLOCKS>(r, word)).load();
+            if SPLIT { [load(0), load(1)] } else { [load(0); 2] }
+        }))
     }
 
-    pub fn store(&self, to: Outlet<Stored<P>>) {
+    pub fn store<const BLOCKS: usize>(&self, to: Outlet<Stored<P, BLOCKS>>) {
         for i in 0..4 {
-            to.cast::<P::Word>().offset(word_index(i / 2, i % 2)).put(true, self.0[i / 2][i % 2]);
+            to.cast::<P::Word>().offset(word_index::<BLOCKS>(i / 2, i % 2)).put(true, self.0[i / 2][i % 2]);
         }
     }
 
-    /// `block − self·otherᵀ`.
-    pub fn subtract_product(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
+    /// `block − self·otherᵀ`. Unless `SPLIT`, it uses only the first words, and so only the high halves.
+    pub fn subtract_product<const SPLIT: bool>(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
         Block([0, 1].map(|half| {
             let [[p, q], [u, v]] = block.0[half];
-            let [p, q, u, v] = P::add_all([p, q, u, v], &[P::as_negated_left(self.0)], &[P::as_right(other.0[half])]);
+            let (left, right) = (P::as_negated_left(self.0), P::as_right(other.0[half]));
+            let [p, q, u, v] = if SPLIT {
+                P::add_all([p, q, u, v], &[left], &[right])
+            } else {
+                let part = P::add_leading([P::Scalar::ZERO; 4], &left, &right);
+                [p + part[0], q + part[1], u + part[2], v + part[3]]
+            };
             [[p, q], [u, v]]
         }))
     }
@@ -129,10 +160,10 @@ impl<T: Plain> Outlet<T> {
     }
 }
 
-impl<T: Scalar, const N: usize> Outlet<[[T; 4]; N]> {
+impl<T: Scalar> Outlet<[T; 4]> {
     /// Writes one entry, 16 bytes at a time.
     pub fn put_four(self, index: u32, wanted: bool, values: [T; 4]) {
-        let to = self.cast::<[T; 4]>().offset(index).cast::<[u32; 4]>();
+        let to = self.offset(index).cast::<[u32; 4]>();
         // SAFETY: eight scalars are at least two vectors, and have no padding.
         let vectors: [[u32; 4]; 2] = unsafe { transmute_copy(&[values; 2]) };
         for part in 0..size_of::<T>() / 4 {

@@ -61,7 +61,7 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
     }
 
     /// Finishes the block `step`, which lies below the diagonal block that left `pivots`.
-    pub fn substitute(&self, step: u32, pivots: Shared<Pivots<P::Scalar>>, await_rest: impl Fn()) -> Packed<P> {
+    pub fn substitute(&self, step: u32, pivots: Shared<Pivots<P::Scalar, BLOCKS>>, await_rest: impl Fn()) -> Packed<P> {
         let finished = self.front().substitute(pivots, await_rest);
         self.record(step, finished);
         Packed::new(finished)
@@ -69,7 +69,7 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
 
     /// Updates the one block that is left, which lies on the diagonal.
     pub fn update_diagonal(&mut self, finished: &Packed<P>) {
-        self.blocks[0] = finished.subtract_product(finished, self.blocks[1.min(BLOCKS - 1)]);
+        self.blocks[0] = finished.subtract_product::<true>(finished, self.blocks[1.min(BLOCKS - 1)]);
     }
 
     /// Updates the `remaining` blocks after `step`. `slab` holds that step's column of the diagonal tile.
@@ -78,8 +78,10 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
         let updated = |count: usize| {
             let mut blocks = self.blocks;
             for i in 1..BLOCKS.min(count + 1) {
-                blocks[i - 1] =
-                    finished.subtract_product(&Packed::load(slab.at(step + remaining.min(i as u32))), blocks[i]);
+                blocks[i - 1] = finished.subtract_product::<true>(
+                    &Packed::load::<true, _>(slab.block(step + remaining.min(i as u32))),
+                    blocks[i],
+                );
             }
             blocks
         };

@@ -95,8 +95,8 @@ impl<const N: usize> Accumulator<N> {
 
     /// Like [`multiply_shared`](Self::multiply_shared), for operands whose lines hold only the 16 halves of this step.
     ///
-    /// Eight lines fill 256 aligned bytes, and the next eight lie 512 bytes further on. In the last four of each
-    /// eight, the two runs of eight halves change places (the 32-byte swizzle).
+    /// The lines follow each other from a multiple of 256 bytes. In the last four of each eight,
+    /// the two runs of eight halves change places (the 32-byte swizzle).
     #[inline(always)]
     #[track_caller]
     pub fn multiply_narrow<H: Half>(&mut self, a: Shared<H>, b: Shared<H>, accumulate: bool) {

@@ -10,7 +10,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
 
-pub fn feed<P: Packing, const BLOCKS: usize>(
+pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
     mut tasks: Ring<Message>,
     mut stages: Ring<Stage<P, BLOCKS>>,
@@ -19,19 +19,33 @@ pub fn feed<P: Packing, const BLOCKS: usize>(
     loop {
         // Drawing no sooner than this leaves the next task to a block that can start it.
         let slot = tasks.next_empty();
-        let ticket = if lane_id() == 0 { arguments.tickets().fetch_add(1) } else { 0 };
-        let task = order.task(warp_shuffle_idx(ticket, 0));
+        let task = draw(arguments, &mut order);
         if lane_id() == 0 {
             slot.contents.store(task.map_or([NO_MATRIX; 4], |task| [task.matrix, task.row, task.column, 0]));
             slot.filled().arrive();
         }
         let Some(task) = task else { return };
-        feed_task(arguments, task, &mut stages);
+        feed_task::<P, SPLIT, BLOCKS>(arguments, task, &mut stages);
+    }
+}
+
+/// The next task. After a rough attempt, only the matrices that failed in it have any.
+fn draw<T: Copy>(arguments: &Arguments<T>, order: &mut Order) -> Option<Task> {
+    let rough = (arguments.attempt > 0).then_some(Arguments { attempt: 0, ..*arguments });
+    if rough.is_some_and(|rough| rough.any_failed().load() == 0) {
+        return None;
+    }
+    loop {
+        let ticket = if lane_id() == 0 { arguments.tickets().fetch_add(1) } else { 0 };
+        let task = order.task(warp_shuffle_idx(ticket, 0))?;
+        if rough.is_none_or(|rough| rough.failed_rows(task.matrix).load() != 0) {
+            return Some(task);
+        }
     }
 }
 
 /// Copies the slabs to the left of the tile, and then, unless it lies on the diagonal, those of the diagonal tile above.
-fn feed_task<P: Packing, const BLOCKS: usize>(
+fn feed_task<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
     Task { matrix, row, column }: Task,
     stages: &mut Ring<Stage<P, BLOCKS>>,
@@ -51,8 +65,8 @@ fn feed_task<P: Packing, const BLOCKS: usize>(
         }
         columns.wait_for(step, stages.hopper);
         let (from_rows, from_columns) = (rows.slabs.offset(step), columns.slabs.offset(step));
+        let bytes = size_of::<Slab<P, BLOCKS>>() as u32 / if SPLIT || step >= left { 1 } else { 2 };
         if stages.hopper {
-            let bytes = size_of::<Slab<P, BLOCKS>>() as u32;
             if lane_id() == 0 {
                 slot.filled().arrive_expecting(if both { 2 * bytes } else { bytes });
                 bulk_copy(field!(stage.columns), from_columns, bytes, slot.filled());
@@ -62,9 +76,9 @@ fn feed_task<P: Packing, const BLOCKS: usize>(
             }
             sync_warp();
         } else {
-            copy_by_lanes(field!(stage.columns), from_columns);
+            copy_by_lanes(field!(stage.columns), from_columns, bytes);
             if both {
-                copy_by_lanes(field!(stage.rows), from_rows);
+                copy_by_lanes(field!(stage.rows), from_rows, bytes);
             }
             slot.filled().arrive_after_copies();
         }
@@ -90,8 +104,8 @@ impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
     }
 }
 
-fn copy_by_lanes<T>(to: Shared<T>, from: Global<T>) {
-    for pass in 0..size_of::<T>() as u32 / (16 * LANES) {
+fn copy_by_lanes<T>(to: Shared<T>, from: Global<T>, bytes: u32) {
+    for pass in 0..bytes / (16 * LANES) {
         let vector = pass * LANES + lane_id();
         copy_async(to.cast::<[u32; 4]>().offset(vector), from.cast::<[u32; 4]>().offset(vector), true);
     }

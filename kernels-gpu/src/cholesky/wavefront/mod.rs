@@ -8,6 +8,9 @@
 //! Thread blocks draw tasks from a counter, in an order in which each depends only on earlier ones. Whatever a task
 //! waits for is therefore running, however few blocks the GPU holds. A tile's arithmetic does not depend on who runs it
 //! or when, so results repeat bit for bit.
+//!
+//! Products with fewer bits can make a definite matrix fail. So a launch with those is only a rough attempt: a second
+//! one repeats, with all bits, the matrices that failed, and ends at once if none did.
 
 mod edges;
 mod feed;
@@ -26,11 +29,12 @@ use super::packed::{Packing, Slab};
 use crate::field;
 use crate::hw::barrier::publish_barriers;
 use crate::hw::global::Global;
+use crate::hw::math::Half;
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_id, warp_shuffle_idx};
 use crate::tile::Batch;
-use crate::tile::product::SplitF16;
+use crate::tile::product::Split;
 use publish::{Notice, announce, publish};
 use ring::{Gate, Ring, Stage};
 use sum::Terms;
@@ -57,23 +61,35 @@ pub struct Arguments<T> {
     pub packed: Global<T>,
     /// One for each padded row of each matrix.
     pub scales: Global<T>,
-    /// The tickets, then for each matrix its failed rows and the progress of each row of tiles.
+    /// For each of two attempts: the tickets and whether any matrix failed, then for each matrix its failed rows and
+    /// the progress of each row of tiles.
     pub counters: Global<u32>,
+    /// 1 after a rough attempt, else 0.
+    pub attempt: u32,
 }
 
 impl<T> Arguments<T> {
     /// The length of `counters`.
     pub fn counters(tiling: Tiling, matrices: u32) -> u32 {
-        1 + matrices * (1 + tiling.tiles)
+        2 * Self::counters_before(tiling, matrices)
+    }
+
+    /// An attempt's counters before those of `matrix`.
+    fn counters_before(tiling: Tiling, matrix: u32) -> u32 {
+        2 + matrix * (1 + tiling.tiles)
     }
 
     fn tickets(&self) -> Global<u32> {
-        self.counters
+        self.counters.offset(self.attempt * Self::counters_before(self.tiling, self.a.count))
+    }
+
+    fn any_failed(&self) -> Global<u32> {
+        self.tickets().offset(1)
     }
 
     /// How many rows there are from the first failed pivot on.
     fn failed_rows(&self, matrix: u32) -> Global<u32> {
-        self.counters.offset(Self::counters(self.tiling, matrix))
+        self.tickets().offset(Self::counters_before(self.tiling, matrix))
     }
 
     fn progress(&self, matrix: u32, row: u32) -> Global<u32> {
@@ -105,19 +121,19 @@ pub struct Memory<P: Packing, const BLOCKS: usize, const STAGES: usize> {
 }
 
 /// The kernel for f32 on Hopper.
-pub fn with_warpgroups<const STAGES: usize>(arguments: Arguments<f32>) {
-    run::<SplitF16, 8, STAGES>(&arguments, true, sum::by_warpgroups);
+pub fn with_warpgroups<H: Half, const SPLIT: bool, const STAGES: usize>(arguments: Arguments<f32>) {
+    run::<Split<H>, SPLIT, 8, STAGES>(&arguments, true, sum::by_warpgroups::<H, SPLIT>);
 }
 
 /// The kernel for any type and GPU.
-pub fn with_warps<P: Packing, const BLOCKS: usize, const STAGES: usize, const HOPPER: bool>(
+pub fn with_warps<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize, const HOPPER: bool>(
     arguments: Arguments<P::Scalar>,
 ) {
-    run::<P, BLOCKS, STAGES>(&arguments, HOPPER, sum::by_warps);
+    run::<P, SPLIT, BLOCKS, STAGES>(&arguments, HOPPER, sum::by_warps::<P, SPLIT, BLOCKS>);
 }
 
 /// The last two warps feed and publish. Each of the others works on its strip of one task after another.
-fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
+fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
     arguments: &Arguments<P::Scalar>,
     hopper: bool,
     sum: impl Fn(&mut Ring<Stage<P, BLOCKS>>, Terms, [Block<P::Scalar>; BLOCKS]) -> [Block<P::Scalar>; BLOCKS],
@@ -139,7 +155,7 @@ fn run<P: Packing, const BLOCKS: usize, const STAGES: usize>(
 
     let warp = warp_id();
     if warp == BLOCKS as u32 {
-        return feed::feed(arguments, tasks, stages);
+        return feed::feed::<P, SPLIT, BLOCKS>(arguments, tasks, stages);
     }
     if warp > BLOCKS as u32 {
         return publish(notices);

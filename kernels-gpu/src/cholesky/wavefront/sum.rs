@@ -1,13 +1,15 @@
 //! `−Σ Lᵢₖ·Lⱼₖᵀ` over the slabs to the left of a tile: nearly all the arithmetic of a large matrix.
+//!
+//! Unless `SPLIT`, these sums take only the high halves, and the low ones are not even copied in.
 
 use super::ring::{Ring, Stage};
 use crate::cholesky::block::Block;
-use crate::cholesky::packed::{Packed, Packing, Slab};
+use crate::cholesky::packed::{Packed, Packing, Slab, Stored};
 use crate::field;
-use crate::hw::math::F16;
+use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::wgmma::{self, Accumulator};
-use crate::tile::product::SplitF16;
+use crate::tile::product::Split;
 
 /// What one warp sums: the slabs from `first` up to `end`.
 #[derive(Clone, Copy)]
@@ -26,7 +28,7 @@ impl Terms {
 }
 
 /// With `mma.sync`, which every GPU has.
-pub fn by_warps<P: Packing, const BLOCKS: usize>(
+pub fn by_warps<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     stages: &mut Ring<Stage<P, BLOCKS>>,
     terms: Terms,
     mut sums: [Block<P::Scalar>; BLOCKS],
@@ -34,9 +36,9 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
     for _ in terms.first..terms.end {
         let slot = stages.next_filled();
         let [rows, columns] = terms.factors(slot.contents);
-        let mine = Packed::<P>::load(rows.at(terms.warp));
+        let mine = Packed::<P>::load::<SPLIT, _>(rows.block(terms.warp));
         for (index, sum) in (0..).zip(&mut sums) {
-            *sum = mine.subtract_product(&Packed::load(columns.at(index)), *sum);
+            *sum = mine.subtract_product::<SPLIT>(&Packed::load::<SPLIT, _>(columns.block(index)), *sum);
         }
         stages.leave_after_loads(slot);
     }
@@ -46,27 +48,33 @@ pub fn by_warps<P: Packing, const BLOCKS: usize>(
 /// The tensor cores round sums toward zero. Over this many slabs, that error is still the size of f32's own.
 const SLABS_PER_PART: u32 = 4;
 
+/// The same for products with fewer bits than f32.
+const SLABS_PER_ROUGH_PART: u32 = 16;
+
 /// With `wgmma`, for a tile of 128 × 128.
-pub fn by_warpgroups(
-    stages: &mut Ring<Stage<SplitF16, 8>>,
+pub fn by_warpgroups<H: Half, const SPLIT: bool>(
+    stages: &mut Ring<Stage<Split<H>, 8>>,
     terms: Terms,
     mut sums: [Block<f32>; 8],
 ) -> [Block<f32>; 8] {
+    let longest = if SPLIT && !H::IS_BF16 { SLABS_PER_PART } else { SLABS_PER_ROUGH_PART };
     let mut done = terms.first;
     while done < terms.end {
         // The first columns of a factor often outweigh all the rest, so the first parts are the shortest.
-        let slabs = done.clamp(1, SLABS_PER_PART).min(terms.end - done);
+        let slabs = done.clamp(1, longest).min(terms.end - done);
         done += slabs;
         let mut part = Accumulator::<64>::unset();
         let mut start = |accumulate| {
             let slot = stages.next_filled();
             let [rows, columns] = terms.factors(slot.contents);
             let ([rows_high, rows_low], [columns_high, columns_low]) =
-                (halves(rows.at(terms.warp / 4 * 4).cast()), halves(columns.cast()));
+                (halves(rows.block(terms.warp / 4 * 4)), halves(columns));
             wgmma::fence();
-            part.multiply_narrow(rows_low, columns_high, accumulate);
-            part.multiply_narrow(rows_high, columns_low, true);
-            part.multiply_narrow(rows_high, columns_high, true);
+            if SPLIT {
+                part.multiply_narrow(rows_low, columns_high, accumulate);
+                part.multiply_narrow(rows_high, columns_low, true);
+            }
+            part.multiply_narrow(rows_high, columns_high, accumulate || SPLIT);
             wgmma::commit();
             slot
         };
@@ -86,7 +94,7 @@ pub fn by_warpgroups(
     sums
 }
 
-/// The high and the low halves of the blocks from `first` on.
-fn halves(first: Shared<F16>) -> [Shared<F16>; 2] {
-    [first, first.offset_bytes(256)]
+/// The high and the low halves of the blocks from `block` on.
+fn halves<H: Half>(block: Shared<Stored<Split<H>, 8>>) -> [Shared<H>; 2] {
+    [field!(block.first).cast(), field!(block.second).cast()]
 }

@@ -107,10 +107,10 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             let slot = stages.next_filled();
             let (stage, remaining) = (slot.contents, unforeseen(last - step));
             let slab = field!(stage.columns);
-            let finished = strip.substitute(step, slab.at(step).cast(), || ());
+            let finished = strip.substitute(step, slab.block(step).cast(), || ());
             strip.update(&finished, slab, step, remaining);
             stages.leave_after_loads(slot); // Its fence would wait for the stores below.
-            finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).at(self.warp)) });
+            finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).block(self.warp)) });
             unpublished += 1;
             if unpublished == CADENCE || remaining == 0 {
                 announce(notices, publication.progress, unpublished);
@@ -129,6 +129,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
             if let Some(failure) = staging.first_failure(self.warp, l.rows) {
                 self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
+                self.arguments.any_failed().raise_to(1);
             }
         }
     }

@@ -58,11 +58,7 @@ const NARROW_LINES: u32 = 1 << 31;
 /// The address of eight halves of a line.
 fn run_address(descriptor: u32, line: u32, run: u32) -> u32 {
     let start = (descriptor & !NARROW_LINES) * 16 + run * 16;
-    let (plain, period) = if descriptor & NARROW_LINES == 0 {
-        (start + line * 128, 8)
-    } else {
-        (start + line / 8 * 512 + line % 8 * 32, 2)
-    };
+    let (plain, period) = if descriptor & NARROW_LINES == 0 { (start + line * 128, 8) } else { (start + line * 32, 2) };
     plain ^ (plain / 128 % period * 16)
 }
 

@@ -31,10 +31,10 @@ fn descriptor(start: u32) -> u64 {
     descriptor
 }
 
-/// Completes a descriptor: groups of eight lines lie 512 bytes apart, in the 32-byte swizzle.
+/// Completes a descriptor: groups of eight lines lie 256 bytes apart, in the 32-byte swizzle.
 #[inline(always)]
 fn narrow_descriptor(start: u32) -> u64 {
-    u64::from(start & 0x3fff) | 1 << 16 | (512 / 16) << 32 | 3 << 62
+    u64::from(start & 0x3fff) | 1 << 16 | (256 / 16) << 32 | 3 << 62
 }
 
 /// One product into `$sums`, with the operands after the accumulator written as `$tail`.
