@@ -1,7 +1,8 @@
 //! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
 //!
 //! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip,
-//! `wave.split=bf16` keeps bf16 halves on short matrices, and `wave.stagger` sets `STAGGER_NANOSECONDS`.
+//! `wave.split=bf16` keeps bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, and
+//! `wave.stagger` sets `STAGGER_NANOSECONDS`.
 
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
@@ -16,6 +17,11 @@ const SHORT_ROWS: usize = 256;
 /// their starts over about one strip's time evens that out, and pays once each has several strips to do.
 const STAGGER_NANOSECONDS: u32 = 70_000;
 const STAGGERED_ROUNDS: usize = 8;
+
+/// A panel with fewer rows is seldom conditioned well enough for the way through its Gram matrix, and one with fewer
+/// columns is done sooner without.
+const LEAST_GRAM_ROWS: usize = 112;
+const LEAST_GRAM_COLUMNS: usize = 24;
 
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;
@@ -63,6 +69,9 @@ pub fn factor<T: Real>(
     let [chunks, own_strips, extra_strips] = [a.rows, a.columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
     let strips = own_strips + extra_strips;
     let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
+    let panels_with = |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
+    let gram_panels = panels_with(LEAST_GRAM_ROWS, a.rows).min(panels_with(LEAST_GRAM_COLUMNS, a.columns)) as u32;
+    let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
     let resident = plan.limits.multiprocessors / cluster;
     let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
     let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
@@ -85,6 +94,7 @@ pub fn factor<T: Real>(
                 sides: at.batch(sides),
                 product: at.batch(product),
                 forms_q: forms_q.into(),
+                gram_panels,
                 staggered,
                 stagger_nanoseconds,
                 tiles: at.pointer(tiles),

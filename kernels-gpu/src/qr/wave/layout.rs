@@ -1,6 +1,7 @@
 //! Who holds which rows, and what lies where in shared memory and in the workspace.
 
 use crate::field;
+use crate::hw::Plain;
 use crate::hw::barrier::{Barrier, publish_barriers};
 use crate::hw::cluster::{cluster_rank, sync_cluster};
 use crate::hw::shared::Shared;
@@ -76,20 +77,41 @@ pub struct Factoring {
     pub columns: [StagedColumn; WIDTH as usize],
 }
 
+/// What the threads exchange in one step of the [`sweep`](super::sweep). The 64 steps lie over [`Updating`], before V.
+#[repr(C)]
+pub struct Step {
+    /// A column of G.
+    pub products: PaddedLine,
+    /// A row and a column of the top rows.
+    pub row: PaddedLine,
+    pub column: PaddedLine,
+}
+
+/// The padding spreads neighbouring steps over the banks.
+pub type PaddedLine = [f32; WIDTH as usize + 4];
+
+/// A value for each column, over each warpgroup's rows.
+pub type Parts<T> = [[T; WIDTH as usize]; 2];
+
 /// A block's shared memory.
 #[repr(C)]
 pub struct Memory {
     /// Later a `Factoring`.
     pub updating: Updating,
+    /// Each column's norm from the diagonal chunk down.
+    pub norms: [f32; WIDTH as usize],
     pub barriers: Barriers,
-    /// The bits of each column's largest magnitude, within each warpgroup's rows.
-    pub largest: [[u32; WIDTH as usize]; 2],
+    /// The bits of each column's largest magnitude.
+    pub largest: Parts<u32>,
+    /// Each column's sum of squares from the diagonal chunk down.
+    pub squares: Parts<f32>,
     /// What undoes each column's scaling; NaN if the column is not finite.
     pub unscale: [f32; WIDTH as usize],
     pub ticket: u32,
 }
 
 const _: () = assert!(size_of::<[ArrivingRow; BLOCK_ROWS as usize]>() <= size_of::<Updating>());
+const _: () = assert!(size_of::<[Step; WIDTH as usize]>() <= offset_of!(Updating, v));
 const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
 const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
 
@@ -175,7 +197,7 @@ impl<const BLOCKS: u32> Place<BLOCKS> {
     }
 
     /// Reads a word of the block `rank`.
-    pub fn load_from(self, rank: u32, word: Shared<u32>) -> u32 {
+    pub fn load_from<T: Plain>(self, rank: u32, word: Shared<T>) -> T {
         if BLOCKS > 1 { word.load_from(rank) } else { word.load() }
     }
 

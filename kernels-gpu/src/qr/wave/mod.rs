@@ -10,12 +10,16 @@
 //! Rows come in chunks of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks.
 
 mod arrival;
+mod gram;
 mod layout;
+mod left;
 mod panel;
 mod publish;
 mod reflectors;
 mod strip;
 mod sums;
+mod sweep;
+mod total;
 mod update;
 
 pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, Memory, SplitTile, THREADS, WIDTH, tiles_before};
@@ -44,6 +48,8 @@ pub struct Arguments {
     pub product: Batch<f32>,
     /// If not zero, `product` becomes the first columns of Q instead.
     pub forms_q: u32,
+    /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
+    pub gram_panels: u32,
     /// The first `staggered` tickets start `stagger_nanoseconds` apart.
     pub staggered: u32,
     pub stagger_nanoseconds: u32,
@@ -82,6 +88,8 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     for step in 0..order.panels {
         update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, step, &mut strip);
     }
+    let (width, has_followers) = (columns.saturating_sub(first_column).min(WIDTH), index + 1 < strips);
+    let head = if index < arguments.gram_panels { gram::factor(memory, place, index, width, &mut strip) } else { None };
     sync_threads(); // The strip is staged where the products have been reading V.
     strip.stage(memory, place);
     let finite = strip::synchronize_on_finite(memory);
@@ -90,8 +98,10 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let status = arguments.status.matrix(matrix).origin;
     status.store_if(place.leads_cluster() & (index == 0 || !finite), if finite { 0 } else { -1 });
     if index < panels {
-        let (width, has_followers) = ((columns - first_column).min(WIDTH), index + 1 < strips);
-        panel::factor(memory, place, index, width, has_followers);
+        match head {
+            Some(head) => head.stage(memory, place, index),
+            None => panel::factor(memory, place, index, width, has_followers),
+        }
         sync_threads();
         if has_followers {
             publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);

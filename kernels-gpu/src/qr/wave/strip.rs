@@ -4,8 +4,9 @@
 //! `8i + 2·(lane % 4) + e` of the chunk.
 
 use super::arrival::Arrival;
-use super::layout::{ArrivingRow, Factoring, Memory, Place, SLOTS, WIDTH};
+use super::layout::{ArrivingRow, Factoring, Memory, Parts, Place, SLOTS, WIDTH};
 use crate::field;
+use crate::hw::Plain;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, sync_threads_or, thread_idx_x};
@@ -20,12 +21,12 @@ pub struct Strip {
 }
 
 /// This thread's column `c`. Each half of a warp has every other one, which keeps [`Strip::stage`] in different banks.
-fn column(c: usize) -> u32 {
+pub fn column(c: usize) -> u32 {
     thread_idx_x() % 128 / 32 * 16 + 8 * c as u32 + lane_id() / 4 % 4 * 2 + lane_id() / 16
 }
 
 /// The first of this thread's rows in a chunk.
-fn first_row() -> u32 {
+pub fn first_row() -> u32 {
     lane_id() % 4 * 2
 }
 
@@ -75,21 +76,7 @@ impl Strip {
                 largest[i / 2 % 2] = self.slots[slot][i].abs().to_bits().max(largest[i / 2 % 2]);
             }
         }
-        let largest = largest_in_quad(largest);
-        let of_group = |group: u32| field!(memory.largest).at(group).at(thread_idx_x() % 128 / 4 * 2);
-        if lane_id().is_multiple_of(4) {
-            of_group(place.warpgroup()).cast().store(largest);
-        }
-        place.synchronize();
-
-        let mut largest = [0; 2];
-        for round in 0..BLOCKS.div_ceil(2) {
-            let group = (4 * round + lane_id() % 4) & (2 * BLOCKS - 1);
-            for c in 0..2 {
-                largest[c] = place.load_from(group / 2, of_group(group % 2).offset(c as u32)).max(largest[c]);
-            }
-        }
-        let largest = largest_in_quad(largest);
+        let largest = over_rows(place, field!(memory.largest), largest, u32::max);
         for c in 0..2 {
             let largest = f32::from_bits(largest[c]);
             let shift = SCALED_EXPONENT - largest.exponent();
@@ -126,10 +113,33 @@ pub fn synchronize_on_finite(memory: Shared<Memory>) -> bool {
     !sync_threads_or(field!(memory.unscale).at(thread_idx_x() % WIDTH).load().is_nan())
 }
 
-fn largest_in_quad(mut values: [u32; 2]) -> [u32; 2] {
+/// Combines the threads' values for their two columns over all rows, in the same order everywhere. It waits for the
+/// cluster. Combining with the default value must change nothing.
+pub fn over_rows<T: Plain + Default, const BLOCKS: u32>(
+    place: Place<BLOCKS>,
+    parts: Shared<Parts<T>>,
+    values: [T; 2],
+    combine: impl Fn(T, T) -> T + Copy,
+) -> [T; 2] {
+    let of_group = |group: u32| parts.at(group).at(thread_idx_x() % 128 / 4 * 2);
+    of_group(place.warpgroup()).cast().store_if(lane_id().is_multiple_of(4), over_quad(values, combine));
+    place.synchronize();
+
+    let mut values = [T::default(); 2];
+    for group in (0..BLOCKS.div_ceil(2)).map(|round| 4 * round + lane_id() % 4) {
+        for c in 0..2 {
+            let part = place.load_from(group / 2 % BLOCKS, of_group(group % 2).offset(c as u32));
+            values[c] = combine(values[c], if group < 2 * BLOCKS { part } else { T::default() });
+        }
+    }
+    over_quad(values, combine)
+}
+
+/// Combines the values of the four lanes that share two columns.
+pub fn over_quad<T: Plain>(mut values: [T; 2], combine: impl Fn(T, T) -> T) -> [T; 2] {
     for mask in [1, 2] {
         let other = warp_shuffle_xor(values, mask);
-        values = [values[0].max(other[0]), values[1].max(other[1])];
+        values = [combine(values[0], other[0]), combine(values[1], other[1])];
     }
     values
 }

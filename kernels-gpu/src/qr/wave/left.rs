@@ -1,0 +1,58 @@
+//! Products of 64 × 64 on the tensor cores, with the left factor in registers and the right one in a split tile.
+
+use super::layout::SplitTile;
+use crate::field;
+use crate::hw::math::Half;
+use crate::hw::shared::Shared;
+use crate::hw::wgmma::{self, Accumulator, Descriptor, Tile};
+use crate::tile::split::split;
+
+/// A left operand of 64 rows, as steps of 16 along the inner dimension.
+pub struct Left<const SPLIT: bool, const STEPS: usize = 4> {
+    high: [[u32; 4]; STEPS],
+    low: [[u32; 4]; STEPS],
+}
+
+impl<const SPLIT: bool, const STEPS: usize> Left<SPLIT, STEPS> {
+    pub fn new<H: Half>(values: [f32; 32], scale: f32) -> Self {
+        let mut left = Left { high: [[0; 4]; STEPS], low: [[0; 4]; STEPS] };
+        for i in 0..4 * STEPS {
+            let pair = split::<H>(values[2 * i] * scale, values[2 * i + 1] * scale);
+            (left.high[i / 4][i % 4], left.low[i / 4][i % 4]) = (pair.high, pair.low);
+        }
+        left
+    }
+
+    /// Sets `sums` to `self · right`, or adds that. The small terms go first, where rounding costs least.
+    pub fn multiply<H: Half, const TRANSPOSED: bool>(
+        &self,
+        right: Shared<SplitTile>,
+        step: impl Fn(Shared<Tile<64>>, u32) -> Descriptor<TRANSPOSED>,
+        sums: &mut Accumulator<32>,
+        accumulate: bool,
+    ) {
+        wgmma::fence();
+        if SPLIT {
+            for k in 0..STEPS {
+                sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.low), k as u32), accumulate || k > 0);
+                sums.multiply::<H, TRANSPOSED>(self.low[k], step(field!(right.high), k as u32), true);
+            }
+        }
+        for k in 0..STEPS {
+            let accumulate = accumulate || SPLIT || k > 0;
+            sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.high), k as u32), accumulate);
+        }
+        wgmma::commit();
+        wgmma::wait::<0>();
+    }
+
+    pub fn times<H: Half, const TRANSPOSED: bool>(
+        &self,
+        right: Shared<SplitTile>,
+        step: impl Fn(Shared<Tile<64>>, u32) -> Descriptor<TRANSPOSED>,
+    ) -> [f32; 32] {
+        let mut product = Accumulator::unset();
+        self.multiply::<H, TRANSPOSED>(right, step, &mut product, false);
+        product.values()
+    }
+}

@@ -1,0 +1,104 @@
+//! Householder QR of a panel, from only its Gram matrix G = CᵀC and its top 64 rows Y.
+//!
+//! Step `j` needs the norm of column `j` and its products with the later ones. Those are column `j` of G, once the
+//! earlier rows of R have been taken from it, as in Cholesky. So each step is two rank-one updates of 64 × 64, and no sum.
+//!
+//! Finished rows and columns are reused. Row `j` of Y goes on as a row of the identity below C, and so records the column
+//! operations that would turn the rest of C into V. Column `j` goes on as `τⱼ·vⱼ`, with its products in row `j` of G,
+//! and gives T as in [`panel`](super::panel).
+//!
+//! Each thread holds 4 × 4 elements of both. What the threads exchange in a step is kept, and determines all results.
+
+use super::layout::{Step, WIDTH};
+use crate::field;
+use crate::hw::math::select;
+use crate::hw::shared::Shared;
+use crate::hw::thread::{sync_threads, unforeseen};
+use crate::hw::warp::{lane_id, warp_any};
+use crate::tile::Scalar;
+
+/// A column with a smaller squared norm than this left is too near those before it, and ends the sweep.
+const LEAST_PIVOT: f32 = 1.0 / 16.0;
+
+/// Column by column.
+pub type Patch = [[f32; 4]; 4];
+
+/// Which rows and columns a thread holds, counted in fours. Neighbouring lanes share their loads of either.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub down: u32,
+    pub across: u32,
+}
+
+impl Seat {
+    pub fn new(warp: u32) -> Self {
+        Seat { down: 2 * warp + lane_id() % 2, across: lane_id() / 2 }
+    }
+}
+
+/// The reflector of one step, which turns `(α, x)` into `(β, 0)`.
+pub struct Pivot {
+    alpha: f32,
+    squared: f32,
+    pub inverse_beta: f32,
+    /// `1 / (α − β)`, which turns x into v.
+    pub scale: f32,
+}
+
+impl Pivot {
+    pub fn of(steps: Shared<[Step; WIDTH as usize]>, j: u32) -> Self {
+        let step = steps.at(j);
+        let (alpha, squared) = (field!(step.column).at(j).load(), 1.0 + field!(step.products).at(j).load());
+        let inverse_beta = -squared.quick_inverse_root().copysign(alpha);
+        Pivot { alpha, squared, inverse_beta, scale: (-squared).fma(inverse_beta, alpha).quick_reciprocal() }
+    }
+
+    pub fn beta(&self) -> f32 {
+        self.squared * self.inverse_beta
+    }
+
+    pub fn tau(&self) -> f32 {
+        (-self.alpha).fma(self.inverse_beta, 1.0)
+    }
+}
+
+/// Fills `steps`, or returns false. The columns have unit norms, and `gram` is G − I, whose diagonal rounds less.
+pub fn run(steps: Shared<[Step; WIDTH as usize]>, seat: Seat, mut gram: Patch, mut top: Patch) -> bool {
+    let mut four = 0;
+    while four < WIDTH / 4 {
+        let (has_row, has_column) = (seat.down == four, seat.across == four);
+        let mut is_sound = true;
+        for k in 0..4 {
+            let step = steps.at(4 * four + k as u32);
+            let [products, row, column] = [field!(step.products), field!(step.row), field!(step.column)];
+            let [products, row, column] = [products, row, column].map(Shared::cast::<[f32; 4]>);
+            products.offset(seat.down).store_if(has_column, gram[k]);
+            column.offset(seat.down).store_if(has_column, top[k]);
+            row.offset(seat.across).store_if(has_row, [top[0][k], top[1][k], top[2][k], top[3][k]]);
+            for c in 0..4 {
+                gram[c][k] = select(has_row, -top[c][k], gram[c][k]);
+                top[c][k] = select(has_row, 0.0, top[c][k]);
+            }
+            sync_threads();
+
+            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::of(steps, 4 * four + k as u32);
+            is_sound &= squared >= LEAST_PIVOT;
+            let (products_across, row) = (products.offset(seat.across).load(), row.offset(seat.across).load());
+            let (mut products_down, mut column) = (products.offset(seat.down).load(), column.offset(seat.down).load());
+            products_down[k] = select(has_row, -alpha, products_down[k]);
+            column[k] = select(has_row, 1.0, column[k]);
+            for c in 0..4 {
+                let of_r = products_across[c] * inverse_beta;
+                let weight = (of_r - row[c]) * scale;
+                let weight = if c == k { select(has_column, -1.0 - inverse_beta, weight) } else { weight };
+                for r in 0..4 {
+                    gram[c][r] = products_down[r].fma(-of_r * inverse_beta, gram[c][r]);
+                    top[c][r] = column[r].fma(weight, top[c][r]);
+                }
+            }
+        }
+        // All threads agree. The vote tells ptxas so.
+        four = unforeseen(if warp_any(!is_sound) { u32::MAX } else { four + 1 });
+    }
+    four == WIDTH / 4
+}
