@@ -72,6 +72,14 @@ pub fn factor<T: Real>(
     let panels_with = |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
     let gram_panels = panels_with(LEAST_GRAM_ROWS, a.rows).min(panels_with(LEAST_GRAM_COLUMNS, a.columns)) as u32;
     let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
+    let group = plan.tuning.get::<usize>("wave.group")?.unwrap_or(a.batch);
+    let group = a.batch.div_ceil(a.batch.div_ceil(group)) as u32;
+    let hints: String = plan.tuning.get("wave.hints")?.unwrap_or("nnnn".into());
+    let policies = std::array::from_fn(|i| match hints.as_bytes()[i] {
+        b'f' => 0x12F0u64 << 48,
+        b'l' => 0x14F0 << 48,
+        _ => 0x1000 << 48,
+    });
     let resident = plan.limits.multiprocessors / cluster;
     let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
     let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
@@ -95,6 +103,8 @@ pub fn factor<T: Real>(
                 product: at.batch(product),
                 forms_q: forms_q.into(),
                 gram_panels,
+                group,
+                policies,
                 staggered,
                 stagger_nanoseconds,
                 tiles: at.pointer(tiles),

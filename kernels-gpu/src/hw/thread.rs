@@ -1,6 +1,7 @@
 //! A thread's place in the launch, and the barriers of its block.
 
 use super::twin::sync as twin;
+use core::ops::Range;
 
 #[inline(always)]
 pub fn thread_idx_x() -> u32 {
@@ -69,4 +70,18 @@ pub fn keep_order() {
 #[inline(always)]
 pub fn unforeseen(value: u32) -> u32 {
     twin::unforeseen(value)
+}
+
+/// `range`, for a loop that neither LLVM nor ptxas may unroll.
+#[inline(always)]
+pub fn rolled(range: Range<u32>) -> impl Iterator<Item = u32> {
+    let mut next = range.start;
+    core::iter::from_fn(move || {
+        let index = next;
+        (index < range.end).then(|| {
+            twin::keep_rolled();
+            next = unforeseen(index + 1);
+            index
+        })
+    })
 }

@@ -157,14 +157,8 @@ pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
 }
 
 #[track_caller]
-pub fn copy_async(to: u32, from: u64, bytes: usize, read: u32) {
-    if read > 0 && !from.is_multiple_of(bytes as u64) {
-        fault(format!("misaligned: a copy of {bytes} global bytes at {from:#x}"));
-    }
-    let mut data = vec![0; bytes];
-    for (word, place) in data[..read as usize].chunks_mut(4).zip((from..).step_by(4)) {
-        word.copy_from_slice(global(place, 4));
-    }
+pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
+    let data = if wanted { global(from, bytes).to_vec() } else { vec![0; bytes] };
     let (cluster, thread) = here();
     let copy = PendingCopy::start(cluster.rank(thread), to, data);
     let groups = &mut here().0.copies[thread];

@@ -175,3 +175,5 @@ pub fn sync_cluster() {
 pub fn keep_order() {}
 
 pub use std::convert::identity as unforeseen;
+
+pub fn keep_rolled() {}

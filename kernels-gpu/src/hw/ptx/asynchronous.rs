@@ -62,7 +62,8 @@ pub fn arrive_after_copies(barrier: u32) {
 }
 
 #[inline(always)]
-pub fn copy_async(to: u32, from: u64, bytes: usize, read: u32) {
+pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
+    let read = if wanted { bytes as u32 } else { 0 };
     match bytes {
         4 => instruction!("cp.async.ca.shared.global [{}], [{}], 4, {};", in(reg32) to, in(reg64) from, in(reg32) read),
         8 => instruction!("cp.async.ca.shared.global [{}], [{}], 8, {};", in(reg32) to, in(reg64) from, in(reg32) read),

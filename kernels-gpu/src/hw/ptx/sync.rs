@@ -111,3 +111,8 @@ pub fn unforeseen(mut value: u32) -> u32 {
     unsafe { core::arch::asm!("// {}", inout(reg32) value, options(pure, nomem, nostack)) };
     value
 }
+
+#[inline(always)]
+pub fn keep_rolled() {
+    unsafe { core::arch::asm!(".pragma \"nounroll\";", options(nostack)) };
+}

@@ -7,16 +7,16 @@
 //! factors are measured, and a panel that is not well within f32's accuracy is left as it was, for [`panel`](super::panel).
 //! Every block of the cluster does the same arithmetic on the same sums, and so comes to the same verdict.
 
-use super::layout::{Cells, Factoring, Memory, Place, SLOTS, SplitTile, Step, WIDTH};
+use super::layout::{Cells, Factoring, Memory, Place, SLOTS, Step, WIDTH, own_tile, staged};
 use super::left::Left;
-use super::strip::{Strip, column, first_row, over_quad, over_rows};
+use super::strip::{Strip, column, first_row, over_quad, over_rows, stage_chunk};
 use super::sweep::{self, Patch, Pivot, Seat};
 use super::total::sum_over_warpgroups;
 use crate::field;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::math::{F16, Half};
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads_or, thread_idx_x};
+use crate::hw::thread::{rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_any};
 use crate::hw::wgmma::{self, Accumulator, WARPGROUP_THREADS, swizzled};
 use crate::tile::Scalar;
@@ -38,37 +38,38 @@ const MOST_GROWTH: f32 = 4.0;
 /// A larger τ may be that of a column with no tail, which must not be reflected.
 const MOST_TAU: f32 = 2.0 - 1.0 / 1024.0;
 
-/// Turns the strip's chunks below the diagonal into V and returns the other results, or else changes nothing.
+/// Stages the strip from its diagonal chunk down: factored, as [`panel::factor`](super::panel::factor) would leave it, if
+/// it returns true, and else as it is.
 #[doc(alias = "orhr_col")]
 pub fn factor<const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     index: u32,
     width: u32,
-    strip: &mut Strip,
-) -> Option<Head> {
-    let scales = normalise(memory, place, index, width, strip)?;
-    store_halves(memory, place, index, strip, scales);
-    let (seat, steps) = (Seat::new(place.warp), memory.cast::<[Step; WIDTH as usize]>());
-    let top = load_top(memory, place, index, seat);
-    if gather_gram(memory, place, index) && sweep::run(steps, seat, load_gram(memory, seat), top) {
-        let pivots = [0, 1].map(|c| Pivot::of(steps, column(c)));
-        if let Some(operations) = column_operations(steps, &pivots) {
-            form_v(memory, place, index, strip, operations, scales, [pivots[0].scale, pivots[1].scale]);
-            return Some(Head::read(memory));
+    strip: &Strip,
+) -> bool {
+    let steps = memory.cast::<[Step; WIDTH as usize]>();
+    if let Some(scales) = normalise(memory, place, index, width, strip) {
+        store_halves(memory, place, index, strip, scales);
+        let seat = Seat::new(place.warp);
+        let top = load_top(memory, place, index, seat);
+        if gather_gram(memory, place, index) && sweep::run(steps, seat, load_gram(memory, seat), top) && is_safe(steps)
+        {
+            let (head, (operations, diagonal)) = (Head::read(memory), column_operations(steps));
+            sync_threads();
+            head.write(memory, place, index);
+            form_v(memory, place, index, operations, diagonal);
+            return true;
         }
+        place.synchronize(); // The other panel's mailboxes lie where the steps do.
     }
-    place.synchronize(); // The other panel's mailboxes lie where the steps do.
-    None
+    strip.stage(memory, place, index..place.chunks);
+    false
 }
 
 /// Waits for the block, and tells whether every thread passed `true`. The vote tells ptxas that the answer is uniform.
 fn all_agree(vote: bool) -> bool {
     !warp_any(sync_threads_or(!vote))
-}
-
-fn tile(memory: Shared<Memory>, warpgroup: u32, slot: u32) -> Shared<SplitTile> {
-    field!(memory.updating.v).at(warpgroup).at(slot)
 }
 
 /// What gives this thread's columns the norm [`NORM`], if each of the panel's has one that is safe to square.
@@ -114,7 +115,7 @@ fn store_halves<const BLOCKS: u32>(
 ) {
     for slot in 0..SLOTS {
         if place.slots_from(index).contains(&(slot as u32)) {
-            let (tile, values) = (tile(memory, place.warpgroup(), slot as u32), &strip.slots[slot]);
+            let (tile, values) = (own_tile(memory, place.local(slot as u32)), &strip.slots[slot]);
             for i in 0..16 {
                 let pair = split::<F16>(values[2 * i] * scales[i % 2], values[2 * i + 1] * scales[i % 2]);
                 let offset = swizzled(column(i % 2), i as u32 / 2 * 8 + first_row());
@@ -129,7 +130,7 @@ fn store_halves<const BLOCKS: u32>(
 
 /// This thread's elements of the diagonal chunk, from the block that holds it.
 fn load_top<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32, seat: Seat) -> Patch {
-    let (tile, mut top) = (tile(memory, index / BLOCKS % 2, index / BLOCKS / 2), [[0.0; 4]; 4]);
+    let (tile, mut top) = (own_tile(memory, index / BLOCKS), [[0.0; 4]; 4]);
     for i in 0..8 {
         let offset = swizzled(4 * seat.across + i as u32 / 2, 4 * seat.down + i as u32 % 2 * 2);
         let [high, low] = [field!(tile.high), field!(tile.low)]
@@ -144,8 +145,8 @@ fn load_top<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, ind
 /// Leaves `NORM²·G` in the cells of the weights, and tells whether the columns are far enough from parallel.
 fn gather_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) -> bool {
     let mut partial = Accumulator::new([0.0; 32]);
-    for slot in place.slots_from(index) {
-        let tile = tile(memory, place.warpgroup(), slot);
+    for slot in rolled(place.slots_from(index)) {
+        let tile = own_tile(memory, place.local(slot));
         let (high, low) = (field!(tile.high), field!(tile.low));
         wgmma::fence();
         for k in 0..4 {
@@ -191,48 +192,59 @@ fn load_gram(memory: Shared<Memory>, seat: Seat) -> Patch {
     gram
 }
 
-/// Nᵀ as a left operand, if X is small enough. `X = (I + N)·diag(scale)`, and N is strictly upper triangular.
-fn column_operations(steps: Shared<[Step; WIDTH as usize]>, pivots: &[Pivot; 2]) -> Option<Left<true>> {
-    let (mut operations, mut squares) = ([0.0; 32], [0.0; 2]);
-    for i in 0..16 {
-        let (step, row) = (steps.at(column(i % 2)), i as u32 / 2 * 8 + first_row());
-        let pair: [f32; 2] = field!(step.column).at(row).cast().load();
-        for e in 0..2 {
-            operations[2 * i + e] = if row + (e as u32) < column(i % 2) { pair[e] } else { 0.0 };
-            squares[i % 2] = operations[2 * i + e].fma(operations[2 * i + e], squares[i % 2]);
+/// Whether X is small enough, and every column has a tail.
+fn is_safe(steps: Shared<[Step; WIDTH as usize]>) -> bool {
+    let (j, mut squares) = (thread_idx_x() / 4, 0.0);
+    let step = steps.at(j);
+    for first in (0..4).map(|k| 16 * k + lane_id() % 4 * 4) {
+        let run: [f32; 4] = field!(step.column).at(first).cast().load();
+        for e in 0..4 {
+            squares = if first + (e as u32) < j { run[e].fma(run[e], squares) } else { squares };
         }
     }
-    let squares = over_quad(squares, f32::add);
-    let is_safe = |c: usize| {
-        ((1.0 + squares[c]) * pivots[c].scale * pivots[c].scale <= MOST_GROWTH) & (pivots[c].tau() <= MOST_TAU)
-    };
-    all_agree(is_safe(0) & is_safe(1)).then(|| Left::new::<F16>(operations, NORM))
+    let ([squares, _], pivot) = (over_quad([squares, 0.0], f32::add), Pivot::of(step));
+    all_agree(((1.0 + squares) * pivot.scale * pivot.scale <= MOST_GROWTH) & (pivot.tau() <= MOST_TAU))
 }
 
-/// `V = C·X` below the diagonal chunk. X's diagonal, which is most of it, does not go through the tensor cores.
+/// Xᵀ with a unit diagonal, as a left operand, and the true diagonal of this thread's two columns.
+fn column_operations(steps: Shared<[Step; WIDTH as usize]>) -> (Left<true>, [f32; 2]) {
+    let mut operations = [0.0; 32];
+    for i in 0..16 {
+        let (j, row) = (column(i % 2), i as u32 / 2 * 8 + first_row());
+        let step = steps.at(j);
+        let pair: [f32; 2] = field!(step.column).at(row).cast().load();
+        for e in 0..2 {
+            operations[2 * i + e] = if row + (e as u32) < j { pair[e] } else { f32::from(row + e as u32 == j) };
+        }
+    }
+    (Left::new::<F16>(operations, NORM), [0, 1].map(|c| Pivot::of(steps.at(column(c))).scale))
+}
+
+/// Replaces the halves of each chunk below the diagonal by `V = C·X`, staged.
 fn form_v<const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     index: u32,
-    strip: &mut Strip,
     operations: Left<true>,
-    scales: [f32; 2],
     diagonal: [f32; 2],
 ) {
-    for slot in 0..SLOTS {
-        if place.slots_from(index + 1).contains(&(slot as u32)) {
-            let tile = tile(memory, place.warpgroup(), slot as u32);
-            let change = operations.times::<F16, true>(tile, Shared::across_lines);
-            for i in 0..32 {
-                let (value, c) = (&mut strip.slots[slot][i], i / 2 % 2);
-                *value = value.fma(scales[c] * NORM, change[i]) * (diagonal[c] * (1.0 / (NORM * NORM)));
-            }
+    let (first, end) = (place.chunks_above(index + 1), place.chunks_above(place.chunks));
+    for round in rolled(0..(end - first).div_ceil(2)) {
+        let local = first + 2 * round + place.warpgroup();
+        // A warpgroup with no chunk left multiplies another's, in vain.
+        let mut v = operations.times::<F16, true>(own_tile(memory, local.min(end - 1)), Shared::across_lines);
+        for i in 0..32 {
+            v[i] *= diagonal[i / 2 % 2] * (1.0 / (NORM * NORM));
+        }
+        sync_threads();
+        if local < end {
+            stage_chunk(memory, local, v);
         }
     }
 }
 
-/// A thread's quarter of one step's results. They wait in registers while the strip is staged over the steps.
-pub struct Head {
+/// A thread's quarter of one step's results. They pass through registers, since T lies where the steps do.
+struct Head {
     /// Before the step's own place, T's column; from there on, R's row.
     t_and_r: [[f32; 4]; 4],
     /// After the step's own place, V's column.
@@ -248,7 +260,8 @@ impl Head {
 
     fn read(memory: Shared<Memory>) -> Self {
         let (steps, j) = (memory.cast::<[Step; WIDTH as usize]>(), Self::place(0).0);
-        let (step, pivot) = (steps.at(j), Pivot::of(steps, j));
+        let step = steps.at(j);
+        let pivot = Pivot::of(step);
         let mut head = Head { t_and_r: [[0.0; 4]; 4], v: [[0.0; 4]; 4], tau: pivot.tau() };
         for k in 0..4 {
             let first = Self::place(k).1;
@@ -265,19 +278,18 @@ impl Head {
         head
     }
 
-    /// Completes the staged strip, as [`panel::factor`](super::panel::factor) would have left it.
-    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) {
-        let (staged, has_top, top) = (memory.cast::<Factoring>(), place.rank == index % BLOCKS, index / BLOCKS * WIDTH);
+    fn write<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) {
+        let (factoring, has_top, top) = (memory.cast::<Factoring>(), place.rank == index % BLOCKS, index / BLOCKS);
         for k in 0..4 {
             let (j, first) = Self::place(k);
-            field!(staged.t).at(j).at(first).cast().store(self.t_and_r[k]);
-            field!(staged.columns).at(j).at(top + first).cast().store_if(has_top & (first > j), self.v[k]);
+            field!(factoring.t).at(j).at(first).cast().store(self.t_and_r[k]);
+            staged(memory, top, first, j).cast().store_if(has_top & (first > j), self.v[k]);
             for e in 0..4 {
                 let (i, value) = (first + e as u32, self.t_and_r[k][e]);
-                let near = field!(staged.t_near_diagonal).at(j).cast::<f32>().offset((7 + i).wrapping_sub(j));
+                let near = field!(factoring.t_near_diagonal).at(j).cast::<f32>().offset((7 + i).wrapping_sub(j));
                 near.store_if((i / 8 == j / 8) & (i <= j), if i == j { self.tau } else { value });
-                field!(staged.columns).at(i).at(top + j).store_if(has_top & (i >= j), value);
-                field!(staged.columns).at(j).at(top + i).store_if(has_top & (first <= j) & (i > j), self.v[k][e]);
+                staged(memory, top, j, i).store_if(has_top & (i >= j), value);
+                staged(memory, top, first, j).offset(e as u32).store_if(has_top & (first <= j) & (i > j), self.v[k][e]);
             }
         }
     }

@@ -37,9 +37,6 @@ pub fn tiles_before(panel: u32, chunks: u32) -> u32 {
     panel * (2 * chunks + 3 - panel) / 2
 }
 
-/// One column of the block's rows. Four words of padding spread neighbouring columns over the banks.
-pub type StagedColumn = [f32; BLOCK_ROWS as usize + 4];
-
 /// One row of the strip as it arrives, with room for its misalignment. The block's rows lie over [`Updating`].
 pub type ArrivingRow = [f32; WIDTH as usize + 4];
 
@@ -54,8 +51,8 @@ pub struct Updating {
     pub inbox: [Cells; 16],
     /// W, summed over the cluster.
     pub weights: [Cells; 8],
-    /// For each warpgroup, a ring of chunks of V.
-    pub v: [[SplitTile; SLOTS]; 2],
+    /// For each warpgroup, a ring of chunks of V. Later the block's own chunks: see [`staged`].
+    pub v: [[SplitTile; 2]; SLOTS],
 }
 
 /// What one warp receives from its namesakes in the cluster for one reflector.
@@ -65,7 +62,7 @@ pub struct Mailbox {
     pub pivot_row: [[f32; 4]; 2],
 }
 
-/// Shared memory while the strip is factored.
+/// Shared memory, before the chunks, while the strip is factored.
 #[repr(C)]
 pub struct Factoring {
     /// Column by column. Entries in a warp's own 8 × 8 block are in `t_near_diagonal` instead.
@@ -74,21 +71,19 @@ pub struct Factoring {
     pub mailboxes: [[Mailbox; 2]; WARPS],
     /// For each column of T, the eight entries that end with its diagonal, τ.
     pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
-    pub columns: [StagedColumn; WIDTH as usize],
 }
 
 /// What the threads exchange in one step of the [`sweep`](super::sweep). The 64 steps lie over [`Updating`], before V.
 #[repr(C)]
 pub struct Step {
     /// A column of G.
-    pub products: PaddedLine,
+    pub products: [f32; WIDTH as usize],
     /// A row and a column of the top rows.
-    pub row: PaddedLine,
-    pub column: PaddedLine,
+    pub row: [f32; WIDTH as usize],
+    pub column: [f32; WIDTH as usize],
+    /// Its size also spreads neighbouring steps over the banks.
+    pub pivot: [f32; 4],
 }
-
-/// The padding spreads neighbouring steps over the banks.
-pub type PaddedLine = [f32; WIDTH as usize + 4];
 
 /// A value for each column, over each warpgroup's rows.
 pub type Parts<T> = [[T; WIDTH as usize]; 2];
@@ -112,8 +107,19 @@ pub struct Memory {
 
 const _: () = assert!(size_of::<[ArrivingRow; BLOCK_ROWS as usize]>() <= size_of::<Updating>());
 const _: () = assert!(size_of::<[Step; WIDTH as usize]>() <= offset_of!(Updating, v));
-const _: () = assert!(size_of::<Factoring>() <= size_of::<Updating>());
+const _: () = assert!(size_of::<Factoring>() <= offset_of!(Updating, v));
 const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
+
+/// The place of the block's chunk `local`.
+pub fn own_tile(memory: Shared<Memory>, local: u32) -> Shared<SplitTile> {
+    field!(memory.updating.v).cast::<SplitTile>().offset(local)
+}
+
+/// An element of the chunk `local`, when that is staged in f32. It lies column by column, with runs of four rows
+/// swizzled so that neighbouring columns are in different banks.
+pub fn staged(memory: Shared<Memory>, local: u32, row: u32, column: u32) -> Shared<f32> {
+    own_tile(memory, local).cast::<f32>().offset(column * WIDTH + (row ^ (column % 8 * 4)))
+}
 
 /// Each takes one arrival a phase, unless it says otherwise.
 #[repr(C)]

@@ -31,7 +31,8 @@ use crate::hw::math::Half;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{sleep, sync_threads};
 use crate::hw::warp::warp_shuffle_idx;
-use crate::tile::Batch;
+use crate::tile::{Batch, divide};
+use arrival::Arrival;
 use layout::Place;
 use reflectors::{Order, Reflectors, Stream};
 use strip::Strip;
@@ -50,6 +51,9 @@ pub struct Arguments {
     pub forms_q: u32,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
+    /// The matrices whose strips are handed out together.
+    pub group: u32,
+    pub policies: [u64; 4],
     /// The first `staggered` tickets start `stagger_nanoseconds` apart.
     pub staggered: u32,
     pub stagger_nanoseconds: u32,
@@ -68,7 +72,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
     let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
     let place = Place::<BLOCKS>::new(rows);
-    let (matrix, index) = take_ticket(memory, place, &arguments);
+    let (matrix, index) = take_ticket(memory, place, &arguments, strips);
     let reflectors = Reflectors {
         tiles: arguments.tiles.offset(i64::from(matrix) * i64::from(arguments.tiles_per_matrix)),
         published: arguments.counters.offset(1 + matrix),
@@ -76,47 +80,68 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
 
     let of_a = index < own_strips;
     let first_column = WIDTH * if of_a { index } else { index - own_strips };
-    let (mut strip, order) = if of_a || arguments.forms_q == 0 {
-        let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
-        (Strip::load(memory, place, source, first_column), Order { panels: index.min(panels), backwards: false })
-    } else {
-        // Later panels leave these columns of the identity as they are.
-        (Strip::identity(place, first_column), Order { panels: (index - own_strips + 1).min(panels), backwards: true })
-    };
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, order);
-    strip.scale_columns(memory, place);
+    let is_identity = !of_a && arguments.forms_q != 0;
+    // Later panels leave these columns of the identity as they are.
+    let order =
+        Order { panels: panels.min(if is_identity { index - own_strips + 1 } else { index }), backwards: is_identity };
+    let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+    let arrival = (!is_identity).then(|| Arrival::start(memory, place, source, first_column, arguments.policies[0]));
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(
+        memory,
+        place,
+        reflectors,
+        order,
+        if index + 1 == strips { arguments.policies[3] } else { arguments.policies[2] },
+    );
+    let mut strip =
+        arrival.map_or_else(|| Strip::identity(place, first_column), |arrival| Strip::load(place, &arrival));
+    let largest = strip.largest(memory, place);
+    stream.start();
+    strip.scale_columns(memory, place, largest);
     for step in 0..order.panels {
         update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, step, &mut strip);
     }
     let (width, has_followers) = (columns.saturating_sub(first_column).min(WIDTH), index + 1 < strips);
-    let head = if index < arguments.gram_panels { gram::factor(memory, place, index, width, &mut strip) } else { None };
+    let tries_gram = index < arguments.gram_panels;
     sync_threads(); // The strip is staged where the products have been reading V.
-    strip.stage(memory, place);
+    strip.stage(memory, place, 0..if tries_gram { index } else { place.chunks });
+    let is_factored = tries_gram && gram::factor(memory, place, index, width, &strip);
     let finite = strip::synchronize_on_finite(memory);
 
     // The first strip sets the status before it publishes, and the others have waited for that.
     let status = arguments.status.matrix(matrix).origin;
     status.store_if(place.leads_cluster() & (index == 0 || !finite), if finite { 0 } else { -1 });
     if index < panels {
-        match head {
-            Some(head) => head.stage(memory, place, index),
-            None => panel::factor(memory, place, index, width, has_followers),
+        if !is_factored {
+            panel::factor(memory, place, index, width, has_followers);
+            sync_threads();
         }
-        sync_threads();
         if has_followers {
             publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
         }
         publish::tau(memory, place, arguments.tau.matrix(matrix).from(first_column, 0));
     }
-    let target = if of_a { arguments.h.matrix(matrix) } else { arguments.product.matrix(matrix) };
-    publish::columns(memory, place, target.from(0, first_column), if of_a { first_column } else { rows });
     if BLOCKS > 1 {
-        sync_cluster(); // No block may end while its writes to another are under way.
+        // No block may end while it is exchanging with another. After the stores below, this would wait for them.
+        sync_cluster();
     }
+    let target = if of_a { arguments.h.matrix(matrix) } else { arguments.product.matrix(matrix) };
+    publish::columns(
+        memory,
+        place,
+        target.from(0, first_column),
+        if of_a { first_column } else { rows },
+        arguments.policies[1],
+    );
 }
 
 /// Prepares the barriers, and returns this cluster's matrix and strip. Every matrix's first strip comes first.
-fn take_ticket<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, arguments: &Arguments) -> (u32, u32) {
+fn take_ticket<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    arguments: &Arguments,
+    strips: u32,
+) -> (u32, u32) {
     if place.leads_cluster() {
         let ticket = arguments.counters.fetch_add(1);
         field!(memory.ticket).store(ticket);
@@ -126,6 +151,9 @@ fn take_ticket<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, 
     }
     layout::init_barriers(memory);
     place.synchronize();
-    let (ticket, batch) = (warp_shuffle_idx(place.load_from(0, field!(memory.ticket)), 0), arguments.a.count.max(1));
-    (ticket % batch, ticket / batch)
+    let ticket = place.load_from(0, field!(memory.ticket));
+    let (group, within) = divide(ticket, arguments.group * strips);
+    let first = group * arguments.group;
+    let (index, matrix) = divide(within, arguments.group.min(arguments.a.count - first));
+    warp_shuffle_idx([first + matrix, index], 0).into()
 }

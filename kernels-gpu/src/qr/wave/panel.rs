@@ -6,7 +6,7 @@
 //! T costs no extra code. Once column `i` has become a reflector, its registers go on as `z = τᵢ·vᵢ`, and later
 //! reflectors are applied to `z` as to any column. The weight with which `v_c` is then added, `−τ_c·v_cᵀz`, is `T[i, c]`.
 
-use super::layout::{Factoring, Memory, Place, WIDTH};
+use super::layout::{Factoring, Memory, Place, WIDTH, staged};
 use super::sums::{Exchange, spread, sum_over_lanes};
 use crate::field;
 use crate::hw::barrier::Barrier;
@@ -31,12 +31,11 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
         return;
     }
     let steps = COLUMNS_PER_WARP * if wants_t { leaders } else { place.warp + 1 };
-    let rows = Rows::new(place, index);
+    let rows = Rows::new(memory, place, index);
     match rows.chunks {
         0..=2 => Panel::<4, BLOCKS>::load(memory, place, rows).run(steps),
-        3..=4 => Panel::<8, BLOCKS>::load(memory, place, rows).run(steps),
-        5..=6 => Panel::<12, BLOCKS>::load(memory, place, rows).run(steps),
-        7..=8 => Panel::<16, BLOCKS>::load(memory, place, rows).run(steps),
+        3..=5 => Panel::<10, BLOCKS>::load(memory, place, rows).run(steps),
+        6..=8 => Panel::<16, BLOCKS>::load(memory, place, rows).run(steps),
         _ => Panel::<20, BLOCKS>::load(memory, place, rows).run(steps),
     }
 }
@@ -46,54 +45,54 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
 /// In the first chunk, register 0 takes the half that holds this warp's diagonal entries, so a pivot is always there.
 #[derive(Clone, Copy)]
 struct Rows {
-    /// The staged row at which the first chunk starts.
-    start: u32,
+    memory: Shared<Memory>,
+    /// Which of the block's chunks is the first.
+    first: u32,
     chunks: u32,
     /// The rows of registers 0 and 1, counted from the diagonal chunk.
     head: [u32; 2],
 }
 
 impl Rows {
-    fn new<const BLOCKS: u32>(place: Place<BLOCKS>, diagonal_chunk: u32) -> Self {
+    fn new<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, diagonal_chunk: u32) -> Self {
         let first = place.chunks_above(diagonal_chunk);
         let head = (place.chunk(first) - diagonal_chunk) * WIDTH + place.warpgroup() * LANES + lane_id();
-        Rows { start: first * WIDTH, chunks: place.chunks_above(place.chunks) - first, head: [head, head ^ LANES] }
+        Rows { memory, first, chunks: place.chunks_above(place.chunks) - first, head: [head, head ^ LANES] }
     }
 
-    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last one, or its only two.
+    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last two.
     fn has<const R: usize>(self, chunk: usize) -> bool {
-        (R > 4 && chunk + 1 < R / 2) || (chunk as u32) < self.chunks
+        chunk + 2 < R / 2 || (chunk as u32) < self.chunks
     }
 
-    fn load<const R: usize>(self, column: Shared<f32>) -> [f32; R] {
-        let (column, mut values) = (column.offset(self.start), [0.0; R]);
+    fn pair(self, chunk: usize, column: u32) -> Shared<[f32; 2]> {
+        staged(self.memory, self.first, 2 * lane_id(), column).offset(chunk as u32 * WIDTH * WIDTH).cast()
+    }
+
+    fn load<const R: usize>(self, column: u32) -> [f32; R] {
+        let mut values = [0.0; R];
         if self.has::<R>(0) {
             for r in 0..2 {
-                values[r] = column.offset(self.head[r] % WIDTH).load();
+                values[r] = staged(self.memory, self.first, self.head[r] % WIDTH, column).load();
             }
         }
         for chunk in 1..R / 2 {
             if self.has::<R>(chunk) {
-                let pair = column.offset(chunk as u32 * WIDTH + 2 * lane_id()).cast();
-                [values[2 * chunk], values[2 * chunk + 1]] = pair.load();
+                [values[2 * chunk], values[2 * chunk + 1]] = self.pair(chunk, column).load();
             }
         }
         values
     }
 
-    fn store<const R: usize>(self, column: Shared<f32>, values: [f32; R]) {
-        let column = column.offset(self.start);
+    fn store<const R: usize>(self, column: u32, values: [f32; R]) {
         if self.has::<R>(0) {
             for r in 0..2 {
-                column.offset(self.head[r] % WIDTH).store(values[r]);
+                staged(self.memory, self.first, self.head[r] % WIDTH, column).store(values[r]);
             }
         }
         for chunk in 1..R / 2 {
             if self.has::<R>(chunk) {
-                column
-                    .offset(chunk as u32 * WIDTH + 2 * lane_id())
-                    .cast()
-                    .store([values[2 * chunk], values[2 * chunk + 1]]);
+                self.pair(chunk, column).store([values[2 * chunk], values[2 * chunk + 1]]);
             }
         }
     }
@@ -142,20 +141,20 @@ struct Panel<const R: usize, const BLOCKS: u32> {
     columns: [[f32; R]; 8],
     rows: Rows,
     place: Place<BLOCKS>,
-    staged: Shared<Factoring>,
+    factoring: Shared<Factoring>,
     published: Shared<[Barrier; WIDTH as usize]>,
     exchange: Exchange<BLOCKS>,
 }
 
 impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
     fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows) -> Self {
-        let staged = memory.cast::<Factoring>();
+        let factoring = memory.cast::<Factoring>();
         let mut columns = [[0.0; R]; 8];
         for j in 0..8 {
-            columns[j] = rows.load(field!(staged.columns).at(place.warp * COLUMNS_PER_WARP + j as u32).cast());
+            columns[j] = rows.load(place.warp * COLUMNS_PER_WARP + j as u32);
         }
         let (published, exchange) = (field!(memory.barriers.reflectors), Exchange::new(memory, place));
-        Panel { columns, rows, place, staged, published, exchange }
+        Panel { columns, rows, place, factoring, published, exchange }
     }
 
     fn run(mut self, steps: u32) {
@@ -173,7 +172,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
 
     /// Turns `columns[0]` into a reflector and applies it. The columns rotate by one, so that this code serves all eight.
     fn lead(&mut self, column: u32) {
-        let staged = self.staged;
+        let factoring = self.factoring;
         let above = [self.columns[0][0], self.columns[0][1]];
         let mut tail = self.rows.joined(column, [0.0; 2], 0.0, self.columns[0]);
         // Products with the unscaled tail share one reduction with its norm.
@@ -195,9 +194,9 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         for r in 0..R {
             tail[r] *= scale;
         }
-        self.rows.store(field!(staged.columns).at(column).cast(), self.rows.joined(column, above, beta, tail));
+        self.rows.store(column, self.rows.joined(column, above, beta, tail));
         if lane_id() == 0 {
-            let entries = field!(staged.t_near_diagonal).at(column).cast::<[f32; 4]>();
+            let entries = field!(factoring.t_near_diagonal).at(column).cast::<[f32; 4]>();
             entries.store([weights[0], weights[1], weights[2], weights[3]]);
             entries.offset(1).store([weights[4], weights[5], weights[6], weights[7]]);
         }
@@ -213,10 +212,10 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
 
     /// Applies another warp's reflector.
     fn follow(&mut self, column: u32) {
-        let staged = self.staged;
+        let factoring = self.factoring;
         self.published.at(column).wait(0);
-        let v = self.rows.joined(column, [0.0; 2], 1.0, self.rows.load(field!(staged.columns).at(column).cast()));
-        let tau = field!(staged.t_near_diagonal).at(column).at(7).load();
+        let v = self.rows.joined(column, [0.0; 2], 1.0, self.rows.load(column));
+        let tau = field!(factoring.t_near_diagonal).at(column).at(7).load();
 
         let mut product = sum_over_lanes(self.products(&v, &self.columns[0]));
         if BLOCKS > 1 {
@@ -225,7 +224,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         let weight = -tau * product;
         let weights = spread(weight);
         if lane_id().is_multiple_of(4) {
-            field!(staged.t).at(column).at(self.place.warp * COLUMNS_PER_WARP + lane_id() / 4).store(weight);
+            field!(factoring.t).at(column).at(self.place.warp * COLUMNS_PER_WARP + lane_id() / 4).store(weight);
         }
         for j in 0..8 {
             for r in 0..R {

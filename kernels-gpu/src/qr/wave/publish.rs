@@ -1,12 +1,12 @@
 //! Writes the factored strip from shared memory: split V and T for the strips to its right, then H and τ.
 
-use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WARPS, WIDTH};
+use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WARPS, WIDTH, staged};
 use super::reflectors::Reflectors;
 use crate::field;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads, thread_idx_x};
+use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id};
 use crate::hw::wgmma::{Tile, swizzled};
 use crate::tile::Matrix;
@@ -20,11 +20,11 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     index: u32,
     width: u32,
 ) {
-    let staged = memory.cast::<Factoring>();
+    let factoring = memory.cast::<Factoring>();
     // A thread takes a run of eight entries from each of two lines of a tile.
     let (lines, first) = ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8);
-    for local in place.chunks_above(index)..place.chunks_above(place.chunks) {
-        let runs = lines.map(|line| load_run(field!(staged.columns).at(line).at(local * WIDTH + first)));
+    for local in rolled(place.chunks_above(index)..place.chunks_above(place.chunks)) {
+        let runs = lines.map(|line| staged_run(memory, local, first, line));
         for half in 0..2 {
             let (line, mut run) = (lines[half], runs[half]);
             if place.chunk(local) == index {
@@ -40,11 +40,11 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
         for line in lines {
             let mut run = [0.0; 8];
             if line < width && first + 8 <= line {
-                run = load_run(field!(staged.t).at(line).at(first));
+                run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
             } else if line < width {
                 for i in 0..8 {
                     if first + i as u32 <= line {
-                        run[i] = field!(staged.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
+                        run[i] = field!(factoring.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
                     }
                 }
             }
@@ -57,8 +57,13 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     }
 }
 
-fn load_run(from: Shared<f32>) -> [f32; 8] {
-    let ([a, b, c, d], [e, f, g, h]) = (from.cast::<[f32; 4]>().load(), from.offset(4).cast::<[f32; 4]>().load());
+/// Eight rows of a staged column.
+fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f32; 8] {
+    load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
+}
+
+fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
+    let [[a, b, c, d], [e, f, g, h]] = halves.map(|half| half.cast().load());
     [a, b, c, d, e, f, g, h]
 }
 
@@ -77,24 +82,29 @@ fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, fir
 
 /// Writes the first 64 entries of `tau`.
 pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau: Matrix<f32>) {
-    let (staged, column) = (memory.cast::<Factoring>(), thread_idx_x());
+    let (factoring, column) = (memory.cast::<Factoring>(), thread_idx_x());
     if place.rank == 0 && column < tau.rows.min(WIDTH) {
-        tau.at(column, 0).store(field!(staged.t_near_diagonal).at(column).at(7).load());
+        tau.at(column, 0).store(field!(factoring.t_near_diagonal).at(column).at(7).load());
     }
 }
 
 /// Writes the strip to the first 64 columns of `target`. Column `j` is scaled back down to the row `diagonal + j`.
-pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
-    let staged = memory.cast::<Factoring>();
+pub fn columns<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    target: Matrix<f32>,
+    diagonal: u32,
+    policy: u64,
+) {
     let chunks = place.chunks_above(place.chunks);
     if target.row_stride == 1 {
         // Neighbouring lanes write neighbouring rows.
         for column in (place.warp..target.columns.min(WIDTH)).step_by(WARPS) {
             let unscale = field!(memory.unscale).at(column).load();
-            for local in 0..chunks {
+            for local in rolled(0..chunks) {
                 for within in [lane_id(), LANES + lane_id()] {
                     let row = place.chunk(local) * WIDTH + within;
-                    let value = field!(staged.columns).at(column).at(local * WIDTH + within).load();
+                    let value = staged(memory, local, within, column).load();
                     target.store_inside(row, column, if row <= diagonal + column { value * unscale } else { value });
                 }
             }
@@ -104,9 +114,8 @@ pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, 
     // Neighbouring lanes write neighbouring columns, each thread 16 rows of a chunk.
     let (column, within) = (thread_idx_x() % WIDTH, thread_idx_x() / WIDTH * 16);
     let unscale = field!(memory.unscale).at(column).load();
-    for local in 0..chunks {
-        let from = field!(staged.columns).at(column).at(local * WIDTH + within);
-        let runs = [load_run(from), load_run(from.offset(8))];
+    for local in rolled(0..chunks) {
+        let runs = [within, within + 8].map(|row| staged_run(memory, local, row, column));
         let row = place.chunk(local) * WIDTH + within;
         let mine = target.from(row, column);
         let (inside, scaled) =
@@ -114,7 +123,12 @@ pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, 
         let mut to = mine.origin;
         for i in 0..16 {
             let value = runs[i / 8][i % 8];
-            to.store_if((i as u32) < inside, if (i as u32) < scaled { value * unscale } else { value });
+            crate::hw::copy::store_hinted(
+                to,
+                (i as u32) < inside,
+                if (i as u32) < scaled { value * unscale } else { value },
+                policy,
+            );
             to = to.offset(mine.row_stride);
         }
     }

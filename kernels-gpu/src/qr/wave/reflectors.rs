@@ -3,7 +3,7 @@
 use super::layout::{Memory, Place, SLOTS, SplitTile, tiles_before};
 use crate::field;
 use crate::hw::barrier::Barrier;
-use crate::hw::copy::{bulk_copy, fence_async_global};
+use crate::hw::copy::{bulk_hinted, fence_async_global};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
@@ -55,17 +55,31 @@ pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     requested: u32,
     /// The chunks that have been used for the last time.
     pub released: u32,
+    policy: u64,
 }
 
 impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
-    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
+    pub fn open(
+        memory: Shared<Memory>,
+        place: Place<BLOCKS>,
+        reflectors: Reflectors,
+        order: Order,
+        policy: u64,
+    ) -> Self {
         let slot = place.slots_from(order.panel(0)).start;
         let mut stream =
-            Stream { memory, place, reflectors, order, ready: 0, step: 0, slot, requested: 0, released: 0 };
+            Stream { memory, place, reflectors, order, ready: 0, step: 0, slot, requested: 0, released: 0, policy };
         if stream.is_producer() && order.panels > 0 {
             stream.catch_up(0);
         }
         stream
+    }
+
+    /// Asks for the first chunks. The ring must be free.
+    pub fn start(&mut self) {
+        if self.is_producer() {
+            self.refill();
+        }
     }
 
     /// Waits until the panel of `step` is published, and asks for its T. The last step's T must be out of use.
@@ -73,15 +87,16 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         let (memory, panel) = (self.memory, self.order.panel(step));
         if self.is_producer() && self.ready <= step {
             self.catch_up(panel + 1);
+            self.refill();
         }
         if self.place.warp == 0 {
-            Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
+            self.fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
         }
     }
 
     pub fn tile(&self, number: u32) -> Shared<SplitTile> {
         let memory = self.memory;
-        field!(memory.updating.v).at(self.place.warpgroup()).at(number % RING)
+        field!(memory.updating.v).at(number % RING).at(self.place.warpgroup())
     }
 
     pub fn wait(&self, number: u32) {
@@ -111,7 +126,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         field!(memory.barriers.v).at(self.place.warpgroup()).at(number % RING)
     }
 
-    /// Waits for at least `panels` panels, and asks for whatever is published by then.
+    /// Waits for at least `panels` panels, and notes how many are published by then.
     fn catch_up(&mut self, panels: u32) {
         let mut published = 0;
         if lane_id() == 0 {
@@ -121,7 +136,6 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         sync_warp();
         let published = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.order.panels);
         self.ready = if self.order.backwards && published < self.order.panels { 0 } else { published };
-        self.refill();
     }
 
     fn refill(&mut self) {
@@ -130,7 +144,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             if self.slot < end {
                 let (panel, chunk) = (self.order.panel(self.step), self.place.chunk(self.place.local(self.slot)));
                 let source = self.reflectors.v(self.place, panel, chunk);
-                Self::fetch(self.tile(self.requested), source, self.barrier(self.requested));
+                self.fetch(self.tile(self.requested), source, self.barrier(self.requested));
                 self.requested += 1;
             }
             self.slot += 1;
@@ -141,11 +155,11 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         }
     }
 
-    fn fetch(to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
+    fn fetch(&self, to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
         let bytes = size_of::<SplitTile>() as u32 / if SPLIT { 1 } else { 2 };
         if lane_id() == 0 {
             barrier.arrive_expecting(bytes);
-            bulk_copy(to, from, bytes, barrier);
+            bulk_hinted(to, from, bytes, barrier, self.policy);
         }
     }
 }

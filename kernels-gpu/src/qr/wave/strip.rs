@@ -4,14 +4,15 @@
 //! `8i + 2·(lane % 4) + e` of the chunk.
 
 use super::arrival::Arrival;
-use super::layout::{ArrivingRow, Factoring, Memory, Parts, Place, SLOTS, WIDTH};
+use super::layout::{ArrivingRow, Memory, Parts, Place, SLOTS, WIDTH, staged};
 use crate::field;
 use crate::hw::Plain;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_shuffle_xor};
-use crate::tile::{Matrix, Scalar};
+use crate::tile::Scalar;
+use core::ops::Range;
 
 /// Each column's largest entry gets this exponent. Then W, at most twice a norm over 5120 rows, fits in fp16.
 const SCALED_EXPONENT: i32 = 6;
@@ -31,14 +32,9 @@ pub fn first_row() -> u32 {
 }
 
 impl Strip {
-    /// The 64 columns of `source` from `first` on, padded with zeros.
-    pub fn load<const BLOCKS: u32>(
-        memory: Shared<Memory>,
-        place: Place<BLOCKS>,
-        source: Matrix<f32>,
-        first: u32,
-    ) -> Self {
-        let arrival = Arrival::fetch(memory, place, source, first);
+    /// Waits for the strip and takes it. After the next barrier, bulk copies may overwrite it in shared memory.
+    pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, arrival: &Arrival) -> Self {
+        arrival.wait();
         let firsts = [0, 1].map(|e| arrival.row(first_row() + e).offset(column(0)).cast::<ArrivingRow>());
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
@@ -50,7 +46,6 @@ impl Strip {
             }
         }
         fence_async_shared();
-        sync_threads(); // Bulk copies now put V where the rows were.
         Strip { slots }
     }
 
@@ -67,8 +62,8 @@ impl Strip {
         Strip { slots }
     }
 
-    /// Brings each column into the range of fp16 by a power of two, which changes neither V nor τ.
-    pub fn scale_columns<const BLOCKS: u32>(&mut self, memory: Shared<Memory>, place: Place<BLOCKS>) {
+    /// The bits of the largest magnitude in each of this thread's columns. It waits for the cluster.
+    pub fn largest<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>) -> [u32; 2] {
         // As integers, the bits of a NaN exceed those of every number.
         let mut largest = [0; 2];
         for slot in 0..SLOTS {
@@ -76,7 +71,16 @@ impl Strip {
                 largest[i / 2 % 2] = self.slots[slot][i].abs().to_bits().max(largest[i / 2 % 2]);
             }
         }
-        let largest = over_rows(place, field!(memory.largest), largest, u32::max);
+        over_rows(place, field!(memory.largest), largest, u32::max)
+    }
+
+    /// Brings each column into the range of fp16 by a power of two, which changes neither V nor τ.
+    pub fn scale_columns<const BLOCKS: u32>(
+        &mut self,
+        memory: Shared<Memory>,
+        place: Place<BLOCKS>,
+        largest: [u32; 2],
+    ) {
         for c in 0..2 {
             let largest = f32::from_bits(largest[c]);
             let shift = SCALED_EXPONENT - largest.exponent();
@@ -92,19 +96,21 @@ impl Strip {
         }
     }
 
-    /// Writes the strip to shared memory, column by column.
-    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>) {
-        let factoring = memory.cast::<Factoring>();
+    /// Stages those of the matrix's `chunks` that this block holds.
+    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, chunks: Range<u32>) {
         for slot in 0..SLOTS {
-            if !place.slots_from(0).contains(&(slot as u32)) {
-                continue;
-            }
-            let row = place.local(slot as u32) * WIDTH + first_row();
-            for i in 0..16 {
-                let staged = field!(factoring.columns).at(column(i % 2));
-                staged.at(row + i as u32 / 2 * 8).cast().store([self.slots[slot][2 * i], self.slots[slot][2 * i + 1]]);
+            if chunks.contains(&place.chunk(place.local(slot as u32))) {
+                stage_chunk(memory, place.local(slot as u32), self.slots[slot]);
             }
         }
+    }
+}
+
+/// Writes one slot's registers to shared memory, as the chunk `local`.
+pub fn stage_chunk(memory: Shared<Memory>, local: u32, values: [f32; 32]) {
+    for i in 0..16 {
+        let to = staged(memory, local, i as u32 / 2 % 4 * 8 + first_row(), column(0));
+        to.offset(i as u32 / 8 * 32 + i as u32 % 2 * 8 * WIDTH).cast().store([values[2 * i], values[2 * i + 1]]);
     }
 }
 

@@ -37,8 +37,10 @@ impl Seat {
 }
 
 /// The reflector of one step, which turns `(α, x)` into `(β, 0)`.
+#[derive(Clone, Copy)]
 pub struct Pivot {
     alpha: f32,
+    /// β².
     squared: f32,
     pub inverse_beta: f32,
     /// `1 / (α − β)`, which turns x into v.
@@ -46,18 +48,22 @@ pub struct Pivot {
 }
 
 impl Pivot {
-    pub fn of(steps: Shared<[Step; WIDTH as usize]>, j: u32) -> Self {
-        let step = steps.at(j);
-        let (alpha, squared) = (field!(step.column).at(j).load(), 1.0 + field!(step.products).at(j).load());
-        let inverse_beta = -squared.quick_inverse_root().copysign(alpha);
-        Pivot { alpha, squared, inverse_beta, scale: (-squared).fma(inverse_beta, alpha).quick_reciprocal() }
+    fn new(alpha: f32, squared: f32) -> Self {
+        let inverse_norm = squared.quick_inverse_root();
+        let scale = squared.fma(inverse_norm, alpha.abs()).quick_reciprocal().copysign(alpha);
+        Pivot { alpha, squared, inverse_beta: -inverse_norm.copysign(alpha), scale }
     }
 
-    pub fn beta(&self) -> f32 {
+    pub fn of(step: Shared<Step>) -> Self {
+        let [alpha, squared, inverse_beta, scale] = field!(step.pivot).load();
+        Pivot { alpha, squared, inverse_beta, scale }
+    }
+
+    pub fn beta(self) -> f32 {
         self.squared * self.inverse_beta
     }
 
-    pub fn tau(&self) -> f32 {
+    pub fn tau(self) -> f32 {
         (-self.alpha).fma(self.inverse_beta, 1.0)
     }
 }
@@ -75,24 +81,27 @@ pub fn run(steps: Shared<[Step; WIDTH as usize]>, seat: Seat, mut gram: Patch, m
             products.offset(seat.down).store_if(has_column, gram[k]);
             column.offset(seat.down).store_if(has_column, top[k]);
             row.offset(seat.across).store_if(has_row, [top[0][k], top[1][k], top[2][k], top[3][k]]);
+            // Only the thread on the diagonal has the pivot, but so its long latency overlaps the last step's update.
+            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::new(top[k][k], 1.0 + gram[k][k]);
+            field!(step.pivot).store_if(has_row & has_column, [alpha, squared, inverse_beta, scale]);
             for c in 0..4 {
                 gram[c][k] = select(has_row, -top[c][k], gram[c][k]);
                 top[c][k] = select(has_row, 0.0, top[c][k]);
             }
             sync_threads();
 
-            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::of(steps, 4 * four + k as u32);
+            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::of(step);
             is_sound &= squared >= LEAST_PIVOT;
             let (products_across, row) = (products.offset(seat.across).load(), row.offset(seat.across).load());
             let (mut products_down, mut column) = (products.offset(seat.down).load(), column.offset(seat.down).load());
             products_down[k] = select(has_row, -alpha, products_down[k]);
             column[k] = select(has_row, 1.0, column[k]);
             for c in 0..4 {
-                let of_r = products_across[c] * inverse_beta;
-                let weight = (of_r - row[c]) * scale;
+                let downdate = products_across[c] * -(inverse_beta * inverse_beta);
+                let weight = products_across[c].fma(inverse_beta, -row[c]) * scale;
                 let weight = if c == k { select(has_column, -1.0 - inverse_beta, weight) } else { weight };
                 for r in 0..4 {
-                    gram[c][r] = products_down[r].fma(-of_r * inverse_beta, gram[c][r]);
+                    gram[c][r] = products_down[r].fma(downdate, gram[c][r]);
                     top[c][r] = column[r].fma(weight, top[c][r]);
                 }
             }
