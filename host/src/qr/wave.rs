@@ -7,7 +7,7 @@
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
 use kernels_gpu::entry::{self, Grid, Kernel};
-use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, SplitTile, WIDTH, tiles_before};
+use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, MOST_RIDERS, SplitTile, WIDTH, tiles_before};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
 /// They do for an explicit Q as well, which would lose orthogonality.
@@ -20,7 +20,7 @@ const STAGGERED_ROUNDS: usize = 8;
 
 /// A panel with fewer rows is seldom conditioned well enough for the way through its Gram matrix, and one with fewer
 /// columns is done sooner without.
-const LEAST_GRAM_ROWS: usize = 112;
+const LEAST_GRAM_ROWS: usize = 160;
 const LEAST_GRAM_COLUMNS: usize = 24;
 
 /// What the workspace may take beyond the input's size.
@@ -72,8 +72,7 @@ pub fn factor<T: Real>(
     let panels_with = |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
     let gram_panels = panels_with(LEAST_GRAM_ROWS, a.rows).min(panels_with(LEAST_GRAM_COLUMNS, a.columns)) as u32;
     let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
-    let group = plan.tuning.get::<usize>("wave.group")?.unwrap_or(a.batch);
-    let group = a.batch.div_ceil(a.batch.div_ceil(group)) as u32;
+    let lag = plan.tuning.get("wave.lag")?.unwrap_or(0);
     let hints: String = plan.tuning.get("wave.hints")?.unwrap_or("nnnn".into());
     let policies = std::array::from_fn(|i| match hints.as_bytes()[i] {
         b'f' => 0x12F0u64 << 48,
@@ -81,6 +80,10 @@ pub fn factor<T: Real>(
         _ => 0x1000 << 48,
     });
     let resident = plan.limits.multiprocessors / cluster;
+    let last_width = (if extra_strips > 0 { product.columns } else { a.columns } - 1) % WIDTH as usize + 1;
+    let may_ride = cluster == 1 && strips > 1 && !forms_q && last_width <= MOST_RIDERS;
+    // Riders lengthen the chain of panels, which counts only while a small batch leaves the GPU idle.
+    let has_riders = may_ride && plan.tuning.get("wave.riders")?.unwrap_or(a.batch >= resident);
     let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
     let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
     let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
@@ -103,7 +106,8 @@ pub fn factor<T: Real>(
                 product: at.batch(product),
                 forms_q: forms_q.into(),
                 gram_panels,
-                group,
+                has_riders: has_riders.into(),
+                lag,
                 policies,
                 staggered,
                 stagger_nanoseconds,

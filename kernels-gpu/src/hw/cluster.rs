@@ -44,3 +44,14 @@ impl<T: Plain> Shared<T> {
         asynchronous::send(rank, self.address(), size_of::<T>(), to_words(value), barrier.address());
     }
 }
+
+impl<T> Shared<T> {
+    /// Starts to copy this block's `from` to this address in another block, counting towards that block's `barrier`.
+    /// Addresses and size are multiples of 16, and `from` must stay as it is until the copy has landed.
+    #[inline(always)]
+    #[track_caller]
+    pub fn bulk_send_to(self, rank: u32, from: Shared<T>, barrier: Shared<Barrier>) {
+        const { assert!(size_of::<T>().is_multiple_of(16)) };
+        asynchronous::bulk_send(rank, self.address(), from.address(), size_of::<T>() as u32, barrier.address());
+    }
+}

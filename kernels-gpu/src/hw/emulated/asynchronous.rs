@@ -152,6 +152,16 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
 }
 
 #[track_caller]
+pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
+    let (cluster, thread) = here();
+    if rank as usize == cluster.rank(thread) {
+        fault("a block sent a bulk copy to itself");
+    }
+    let data = cluster.shared(thread, cluster.rank(thread), from, bytes as usize, Use::Read).to_vec();
+    write_counted(rank as usize, to, data, barrier);
+}
+
+#[track_caller]
 pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
     write_counted(rank as usize, to, bytes_of(words)[..bytes].to_vec(), barrier);
 }

@@ -92,6 +92,14 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
 }
 
 #[inline(always)]
+pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
+    instruction!(
+        "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
+        in(reg32) remote(rank, to), in(reg32) from, in(reg32) bytes, in(reg32) remote(rank, barrier)
+    );
+}
+
+#[inline(always)]
 pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
     let (to, barrier) = (remote(rank, to), remote(rank, barrier));
     macro_rules! send {

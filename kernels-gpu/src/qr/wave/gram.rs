@@ -7,7 +7,7 @@
 //! factors are measured, and a panel that is not well within f32's accuracy is left as it was, for [`panel`](super::panel).
 //! Every block of the cluster does the same arithmetic on the same sums, and so comes to the same verdict.
 
-use super::layout::{Cells, Factoring, Memory, Place, SLOTS, Step, WIDTH, own_tile, staged};
+use super::layout::{Cells, Factoring, Memory, Place, SLOTS, SplitTile, Step, WIDTH, own_tile, staged};
 use super::left::Left;
 use super::strip::{Strip, column, first_row, over_quad, over_rows, stage_chunk};
 use super::sweep::{self, Patch, Pivot, Seat};
@@ -32,8 +32,8 @@ const LEAST_SQUARES: f32 = f32::from_bits((127 - 80) << 23);
 /// The most for the squared norm of a row of G. The errors of G's entries grow with them, and add up if many are large.
 const MOST_CORRELATION: f32 = 2.5;
 
-/// The most for the squared norm of a column of X. A Gaussian panel of 128 rows gives about 2.
-const MOST_GROWTH: f32 = 4.0;
+/// The most for the squared norm of a column of X. A Gaussian panel gives about 2 at 256 rows, and 4 at 160.
+const MOST_GROWTH: f32 = 6.0;
 
 /// A larger τ may be that of a column with no tail, which must not be reflected.
 const MOST_TAU: f32 = 2.0 - 1.0 / 1024.0;
@@ -52,8 +52,11 @@ pub fn factor<const BLOCKS: u32>(
     if let Some(scales) = normalise(memory, place, index, width, strip) {
         store_halves(memory, place, index, strip, scales);
         let seat = Seat::new(place.warp);
+        let partial = partial_gram(memory, place, index);
         let top = load_top(memory, place, index, seat);
-        if gather_gram(memory, place, index) && sweep::run(steps, seat, load_gram(memory, seat), top) && is_safe(steps)
+        if gather_gram(memory, place, index, partial)
+            && sweep::run(steps, seat, load_gram(memory, seat), top)
+            && is_safe(steps)
         {
             let (head, (operations, diagonal)) = (Head::read(memory), column_operations(steps));
             sync_threads();
@@ -105,7 +108,7 @@ fn normalise<const BLOCKS: u32>(
     all_agree(is_safe).then_some(scales)
 }
 
-/// Puts the normalised panel where the chunks of V were, and waits for the cluster.
+/// Puts the normalised panel where the chunks of V were, and sends the diagonal chunk to the other blocks.
 fn store_halves<const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
@@ -125,25 +128,37 @@ fn store_halves<const BLOCKS: u32>(
         }
     }
     fence_async_shared();
-    place.synchronize();
+    sync_threads();
+    let (rank, landed, bytes) = (thread_idx_x(), field!(memory.barriers.t), size_of::<SplitTile>() as u32);
+    if place.rank == index % BLOCKS {
+        if rank < BLOCKS && rank != place.rank {
+            field!(memory.updating.t).bulk_send_to(rank, own_tile(memory, index / BLOCKS), landed);
+        }
+    } else if thread_idx_x() == 0 {
+        landed.arrive_expecting(bytes);
+    }
 }
 
-/// This thread's elements of the diagonal chunk, from the block that holds it.
+/// This thread's elements of the diagonal chunk.
 fn load_top<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32, seat: Seat) -> Patch {
-    let (tile, mut top) = (own_tile(memory, index / BLOCKS), [[0.0; 4]; 4]);
-    for i in 0..8 {
-        let offset = swizzled(4 * seat.across + i as u32 / 2, 4 * seat.down + i as u32 % 2 * 2);
+    let (mut tile, mut top) = (own_tile(memory, index / BLOCKS), [[0.0; 4]; 4]);
+    if place.rank != index % BLOCKS {
+        field!(memory.barriers.t).wait(index); // Each earlier panel's T came the same way.
+        tile = field!(memory.updating.t);
+    }
+    for c in 0..4 {
+        let offset = swizzled(4 * seat.across + c as u32, 4 * seat.down);
         let [high, low] = [field!(tile.high), field!(tile.low)]
-            .map(|half| F16::unpack(place.load_from(index % BLOCKS, half.offset_bytes(offset).cast())));
-        for e in 0..2 {
-            top[i / 2][i % 2 * 2 + e] = (high[e] + low[e]) * (1.0 / NORM);
+            .map(|half| half.offset_bytes(offset).cast::<[u32; 2]>().load().map(F16::unpack));
+        for r in 0..4 {
+            top[c][r] = (high[r / 2][r % 2] + low[r / 2][r % 2]) * (1.0 / NORM);
         }
     }
     top
 }
 
-/// Leaves `NORM²·G` in the cells of the weights, and tells whether the columns are far enough from parallel.
-fn gather_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) -> bool {
+/// The warpgroup's part of `NORM²·G`.
+fn partial_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) -> [f32; 32] {
     let mut partial = Accumulator::new([0.0; 32]);
     for slot in rolled(place.slots_from(index)) {
         let tile = own_tile(memory, place.local(slot));
@@ -159,8 +174,18 @@ fn gather_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, 
         wgmma::commit();
         wgmma::wait::<0>();
     }
+    partial.values()
+}
+
+/// Leaves `NORM²·G` in the cells of the weights, and tells whether the columns are far enough from parallel.
+fn gather_gram<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    index: u32,
+    partial: [f32; 32],
+) -> bool {
     // Each earlier panel took one sum.
-    let gram = sum_over_warpgroups(memory, place, index, partial.values());
+    let gram = sum_over_warpgroups(memory, place, index, partial);
     let mut squares = [0.0; 2];
     for i in 0..8 {
         let cell = [gram[4 * i], gram[4 * i + 1], gram[4 * i + 2], gram[4 * i + 3]];

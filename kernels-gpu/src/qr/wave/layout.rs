@@ -20,6 +20,8 @@ pub const SLOTS: usize = 5;
 /// The rows that a block holds.
 pub const BLOCK_ROWS: u32 = 2 * SLOTS as u32 * WIDTH;
 pub const LARGEST_CLUSTER: usize = 8;
+/// The widest strip that is sooner done as [`riders`](super::riders).
+pub const MOST_RIDERS: usize = 3;
 
 /// V and T are multiplied by this before they are split, or their low fp16 halves would be subnormal. |T| ≤ 4.
 pub const REFLECTOR_SCALE: f32 = 8192.0;
@@ -71,6 +73,10 @@ pub struct Factoring {
     pub mailboxes: [[Mailbox; 2]; WARPS],
     /// For each column of T, the eight entries that end with its diagonal, τ.
     pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
+    pub riders: [[f32; BLOCK_ROWS as usize]; MOST_RIDERS],
+    /// Vᵀ·c for one rider, and Tᵀ times that.
+    pub rider_products: [f32; WIDTH as usize],
+    pub rider_weights: [f32; WIDTH as usize],
 }
 
 /// What the threads exchange in one step of the [`sweep`](super::sweep). The 64 steps lie over [`Updating`], before V.
@@ -102,7 +108,8 @@ pub struct Memory {
     pub squares: Parts<f32>,
     /// What undoes each column's scaling; NaN if the column is not finite.
     pub unscale: [f32; WIDTH as usize],
-    pub ticket: u32,
+    /// The matrix and the strip.
+    pub ticket: [u32; 2],
 }
 
 const _: () = assert!(size_of::<[ArrivingRow; BLOCK_ROWS as usize]>() <= size_of::<Updating>());

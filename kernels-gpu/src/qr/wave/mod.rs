@@ -16,22 +16,22 @@ mod left;
 mod panel;
 mod publish;
 mod reflectors;
+mod riders;
 mod strip;
 mod sums;
 mod sweep;
+mod ticket;
 mod total;
 mod update;
 
-pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, Memory, SplitTile, THREADS, WIDTH, tiles_before};
+pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_RIDERS, Memory, SplitTile, THREADS, WIDTH, tiles_before};
 
-use crate::field;
 use crate::hw::cluster::sync_cluster;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
-use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{sleep, sync_threads};
-use crate::hw::warp::warp_shuffle_idx;
-use crate::tile::{Batch, divide};
+use crate::hw::shared::dynamic_shared_mem;
+use crate::hw::thread::{sync_threads, unforeseen};
+use crate::tile::{Batch, Matrix};
 use arrival::Arrival;
 use layout::Place;
 use reflectors::{Order, Reflectors, Stream};
@@ -51,8 +51,9 @@ pub struct Arguments {
     pub forms_q: u32,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
-    /// The matrices whose strips are handed out together.
-    pub group: u32,
+    /// If not zero, the last strip goes as `riders`.
+    pub has_riders: u32,
+    pub lag: u32,
     pub policies: [u64; 4],
     /// The first `staggered` tickets start `stagger_nanoseconds` apart.
     pub staggered: u32,
@@ -64,35 +65,62 @@ pub struct Arguments {
     pub counters: Global<u32>,
 }
 
+impl Arguments {
+    fn own_strips(&self) -> u32 {
+        self.a.first.columns.div_ceil(WIDTH)
+    }
+
+    fn strips(&self) -> u32 {
+        self.own_strips() + self.product.first.columns.div_ceil(WIDTH)
+    }
+
+    fn reflectors(&self, matrix: u32) -> Reflectors {
+        let tiles = self.tiles.offset(i64::from(matrix) * i64::from(self.tiles_per_matrix));
+        Reflectors { tiles, published: self.counters.offset(1 + matrix) }
+    }
+
+    /// A strip's first column, in A or in the sides.
+    fn first_column(&self, index: u32) -> u32 {
+        WIDTH * index.checked_sub(self.own_strips()).unwrap_or(index)
+    }
+
+    /// The matrix that a strip comes from, or else the one that it goes to.
+    #[inline(always)]
+    fn holder(&self, matrix: u32, index: u32, is_source: bool) -> Matrix<f32> {
+        let own = Matrix::select(is_source, self.a.matrix(matrix), self.h.matrix(matrix));
+        Matrix::select(
+            index < self.own_strips(),
+            own,
+            Matrix::select(is_source, self.sides.matrix(matrix), self.product.matrix(matrix)),
+        )
+    }
+}
+
 /// Computes one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
 #[doc(alias = "geqrf", alias = "orgqr")]
 pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
     let memory = dynamic_shared_mem::<Memory>();
-    let (rows, columns) = (arguments.a.first.rows, arguments.a.first.columns);
-    let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
-    let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
+    let Matrix { rows, columns, .. } = arguments.a.first;
+    let (own_strips, strips, panels) = (arguments.own_strips(), arguments.strips(), rows.min(columns).div_ceil(WIDTH));
     let place = Place::<BLOCKS>::new(rows);
-    let (matrix, index) = take_ticket(memory, place, &arguments, strips);
-    let reflectors = Reflectors {
-        tiles: arguments.tiles.offset(i64::from(matrix) * i64::from(arguments.tiles_per_matrix)),
-        published: arguments.counters.offset(1 + matrix),
-    };
+    let (matrix, index) = ticket::take(memory, place, &arguments);
+    let reflectors = arguments.reflectors(matrix);
 
-    let of_a = index < own_strips;
-    let first_column = WIDTH * if of_a { index } else { index - own_strips };
-    let is_identity = !of_a && arguments.forms_q != 0;
+    let (has_riders, has_followers) = (BLOCKS == 1 && arguments.has_riders != 0, index + 1 < strips);
+    let is_identity = index >= own_strips && arguments.forms_q != 0;
     // Later panels leave these columns of the identity as they are.
-    let order =
+    let mut order =
         Order { panels: panels.min(if is_identity { index - own_strips + 1 } else { index }), backwards: is_identity };
-    let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+    let has_ridden = has_riders && !has_followers;
+    if has_ridden {
+        reflectors.published.wait_for(order.panels);
+        order.panels = 0;
+    }
+    let (source, first_column) = (arguments.holder(matrix, index, !has_ridden), arguments.first_column(index));
     let arrival = (!is_identity).then(|| Arrival::start(memory, place, source, first_column, arguments.policies[0]));
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(
-        memory,
-        place,
-        reflectors,
-        order,
-        if index + 1 == strips { arguments.policies[3] } else { arguments.policies[2] },
-    );
+    let policy =
+        if index + 1 + u32::from(has_riders) == strips { arguments.policies[3] } else { arguments.policies[2] };
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, order, policy);
     let mut strip =
         arrival.map_or_else(|| Strip::identity(place, first_column), |arrival| Strip::load(place, &arrival));
     let largest = strip.largest(memory, place);
@@ -101,8 +129,11 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     for step in 0..order.panels {
         update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, step, &mut strip);
     }
-    let (width, has_followers) = (columns.saturating_sub(first_column).min(WIDTH), index + 1 < strips);
-    let tries_gram = index < arguments.gram_panels;
+
+    // Whatever follows from these is computed anew, since the loop above has no register to keep it in.
+    let (matrix, index) = (unforeseen(matrix), unforeseen(index));
+    let (reflectors, has_followers) = (arguments.reflectors(matrix), index + 1 < strips);
+    let (width, tries_gram) = (columns.saturating_sub(WIDTH * index).min(WIDTH), index < arguments.gram_panels);
     sync_threads(); // The strip is staged where the products have been reading V.
     strip.stage(memory, place, 0..if tries_gram { index } else { place.chunks });
     let is_factored = tries_gram && gram::factor(memory, place, index, width, &strip);
@@ -117,43 +148,26 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
             sync_threads();
         }
         if has_followers {
-            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
+            let riders =
+                |is_source| arguments.holder(matrix, strips - 1, is_source).from(0, arguments.first_column(strips - 1));
+            if has_riders {
+                riders::fetch(memory, place, index, riders(index == 0));
+            }
+            if index + 1 + u32::from(has_riders) < strips {
+                publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
+            }
+            if has_riders {
+                riders::reflect(memory, place, index, width, riders(false));
+            }
+            publish::announce(reflectors);
         }
-        publish::tau(memory, place, arguments.tau.matrix(matrix).from(first_column, 0));
+        publish::tau(memory, place, arguments.tau.matrix(matrix).from(WIDTH * index, 0));
     }
     if BLOCKS > 1 {
         // No block may end while it is exchanging with another. After the stores below, this would wait for them.
         sync_cluster();
     }
-    let target = if of_a { arguments.h.matrix(matrix) } else { arguments.product.matrix(matrix) };
-    publish::columns(
-        memory,
-        place,
-        target.from(0, first_column),
-        if of_a { first_column } else { rows },
-        arguments.policies[1],
-    );
-}
-
-/// Prepares the barriers, and returns this cluster's matrix and strip. Every matrix's first strip comes first.
-fn take_ticket<const BLOCKS: u32>(
-    memory: Shared<Memory>,
-    place: Place<BLOCKS>,
-    arguments: &Arguments,
-    strips: u32,
-) -> (u32, u32) {
-    if place.leads_cluster() {
-        let ticket = arguments.counters.fetch_add(1);
-        field!(memory.ticket).store(ticket);
-        if ticket < arguments.staggered {
-            sleep(ticket * arguments.stagger_nanoseconds);
-        }
-    }
-    layout::init_barriers(memory);
-    place.synchronize();
-    let ticket = place.load_from(0, field!(memory.ticket));
-    let (group, within) = divide(ticket, arguments.group * strips);
-    let first = group * arguments.group;
-    let (index, matrix) = divide(within, arguments.group.min(arguments.a.count - first));
-    warp_shuffle_idx([first + matrix, index], 0).into()
+    let diagonal = if index < own_strips { WIDTH * index } else { rows };
+    let target = arguments.holder(matrix, index, false).from(0, arguments.first_column(index));
+    publish::columns(memory, place, target, diagonal, arguments.policies[1]);
 }

@@ -12,7 +12,7 @@ use crate::hw::wgmma::{Tile, swizzled};
 use crate::tile::Matrix;
 use crate::tile::split::split;
 
-/// Publishes the block's part of the panel `index`, which has `width` reflectors.
+/// Writes the block's part of the panel `index`, which has `width` reflectors.
 pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
@@ -20,41 +20,58 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     index: u32,
     width: u32,
 ) {
-    let factoring = memory.cast::<Factoring>();
-    // A thread takes a run of eight entries from each of two lines of a tile.
-    let (lines, first) = ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8);
+    let (lines, first) = lines_and_first();
     for local in rolled(place.chunks_above(index)..place.chunks_above(place.chunks)) {
-        let runs = lines.map(|line| staged_run(memory, local, first, line));
-        for half in 0..2 {
-            let (line, mut run) = (lines[half], runs[half]);
-            if place.chunk(local) == index {
-                for i in 0..8 {
-                    let row = first + i as u32;
-                    run[i] = if row > line { run[i] } else { f32::from(row == line) };
-                }
-            }
-            store_run::<H, SPLIT>(reflectors.v(place, index, place.chunk(local)), line, first, run);
+        let runs = lines.map(|line| v_run(memory, local, place.chunk(local) == index, line, first));
+        for i in 0..2 {
+            store_run::<H, SPLIT>(reflectors.v(place, index, place.chunk(local)), lines[i], first, runs[i]);
         }
     }
     if place.rank == 0 {
         for line in lines {
-            let mut run = [0.0; 8];
-            if line < width && first + 8 <= line {
-                run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
-            } else if line < width {
-                for i in 0..8 {
-                    if first + i as u32 <= line {
-                        run[i] = field!(factoring.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
-                    }
-                }
-            }
-            store_run::<H, SPLIT>(reflectors.t(place, index), line, first, run);
+            store_run::<H, SPLIT>(reflectors.t(place, index), line, first, t_run(memory, width, line, first));
         }
     }
+}
+
+/// Tells the strips to the right of everything that the block has written for them.
+pub fn announce(reflectors: Reflectors) {
     sync_threads();
     if thread_idx_x() == 0 {
         reflectors.published.release_add(1);
     }
+}
+
+/// A thread takes a run of eight entries from each of two lines of a tile.
+pub fn lines_and_first() -> ([u32; 2], u32) {
+    ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8)
+}
+
+/// Eight rows of a column of V, from the staged chunk `local`.
+pub fn v_run(memory: Shared<Memory>, local: u32, on_diagonal: bool, line: u32, first: u32) -> [f32; 8] {
+    let mut run = staged_run(memory, local, first, line);
+    if on_diagonal {
+        for i in 0..8 {
+            let row = first + i as u32;
+            run[i] = if row > line { run[i] } else { f32::from(row == line) };
+        }
+    }
+    run
+}
+
+/// Eight rows of a column of T, for a panel of `width` reflectors.
+pub fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] {
+    let (factoring, mut run) = (memory.cast::<Factoring>(), [0.0; 8]);
+    if line < width && first + 8 <= line {
+        run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
+    } else if line < width {
+        for i in 0..8 {
+            if first + i as u32 <= line {
+                run[i] = field!(factoring.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
+            }
+        }
+    }
+    run
 }
 
 /// Eight rows of a staged column.
@@ -62,7 +79,7 @@ fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f
     load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
 }
 
-fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
+pub fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
     let [[a, b, c, d], [e, f, g, h]] = halves.map(|half| half.cast().load());
     [a, b, c, d, e, f, g, h]
 }
