@@ -1,7 +1,7 @@
 //! Each Cholesky kernel on the emulator, against the textbook algorithm in the same arithmetic.
 
 use ndarray::{Array2, Array3, ArrayView2, Axis, array, s, stack};
-use trifactor::{Device, Operation, Options, Real};
+use trifactor::{Device, Operation, Options, Precision, Real};
 
 /// For each kernel and each order of tasks: the tuning that reaches it, and an order that ends within a block.
 const METHODS: [(&str, usize); 11] = [
@@ -129,6 +129,40 @@ fn jitter_strides_and_the_order_of_warps_change_no_bit() {
         let reordered = emulator(format!("seed=7,{tuning}").as_str()).jitter(0.25).upper(true);
         assert_eq!(reordered.cholesky(&a.t().as_standard_layout()).unwrap().factor.t(), expected, "{tuning} at {n}");
     }
+}
+
+const ROUGH: [(&str, Precision); 3] = [
+    ("cholesky.rough=true", Precision::SplitBf16),
+    ("cholesky.rough=true", Precision::Tf32),
+    ("cholesky.rough=true,arch=80", Precision::Tf32),
+];
+
+#[test]
+fn fewer_bits_are_used_but_fail_no_matrix_that_full_precision_factors() {
+    let n = 200;
+    // Once its first column is gone, what is left of this is smaller than the error of any rough product.
+    let scales = noise(n, 1) + 2.0;
+    let delicate = scales.dot(&scales.t()) + Array2::<f64>::eye(n) * 1e-4;
+    let mut indefinite = covariance(n);
+    indefinite[(n - 3, n - 3)] = -1.0;
+    let a = batch::<f32>(&[covariance(n), delicate, indefinite]);
+    for (tuning, precision) in ROUGH {
+        let [full, rough] = [Precision::Full, precision].map(|it| emulator(tuning).precision(it).cholesky(&a).unwrap());
+        assert_eq!(rough.status, [0, 0, n as i32 - 2], "{precision:?}, {tuning}");
+        let [full, rough] = [&full, &rough].map(|it| [0, 1].map(|i| it.factor.index_axis(Axis(0), i)));
+        let loss = residual(a.index_axis(Axis(0), 0), rough[0]) / residual(a.index_axis(Axis(0), 0), full[0]);
+        let due = if precision == Precision::Tf32 { 256.0..4096.0 } else { 4.0..64.0 };
+        assert!(due.contains(&loss), "{precision:?}, {tuning}: the residual is {loss} times that of full");
+        assert!(rough[1] == full[1], "{precision:?}, {tuning}: the second attempt differs from full");
+    }
+}
+
+#[test]
+fn a_factor_in_place_makes_no_rough_attempt() {
+    let (options, layouts) = (emulator("").precision(Precision::Tf32), [trifactor::Layout::row_major([1, 8192, 8192])]);
+    let is_rough = |plan: trifactor::Plan<f32>| plan.to_string().contains("unsplit");
+    assert!(is_rough(options.plan(Operation::Cholesky, &layouts).unwrap()));
+    assert!(!is_rough(options.plan_in_place(Operation::Cholesky, &layouts).unwrap()));
 }
 
 fn solves<T: Real>(methods: &[(&str, usize)]) {

@@ -20,6 +20,8 @@ pub const TUNINGS: &[&str] = &[
     "cholesky.method=resident",
     "cholesky.method=wavefront",
     "cholesky.group=2,cholesky.matrices=2",
+    "cholesky.rough=true",
+    "cholesky.rough=true,arch=80",
     "triangular.method=relay",
     "triangular.method=many,triangular.leaf=10",
 ];

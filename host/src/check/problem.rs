@@ -104,7 +104,7 @@ impl Problem {
                 [&Kind::FULL_RANK[..], &[Kind::Gaussian(Family::Dense), Kind::GradedColumns]].concat()
             }
             Task::Lstsq => Kind::FULL_RANK.to_vec(),
-            _ => Kind::DEFINITE.to_vec(),
+            _ => return Kind::DEFINITE.to_vec(),
         };
         // To arithmetic with fewer bits, these are singular.
         let singular: &[Spectrum] = match self.arithmetic.precision() {
@@ -112,7 +112,7 @@ impl Problem {
             Precision::SplitBf16 => &[Spectrum::NearlySingular],
             Precision::Tf32 => &[Spectrum::NearlySingular, Spectrum::Steep],
         };
-        kinds.retain(|kind| !matches!(kind, Kind::Spectrum(it) | Kind::DefiniteSpectrum(it) if singular.contains(it)));
+        kinds.retain(|kind| !matches!(kind, Kind::Spectrum(it) if singular.contains(it)));
         kinds
     }
 

@@ -54,6 +54,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
     }
+    cases.extend(waves(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
     for path in all_paths(subject, budget.problem) {
@@ -179,6 +180,28 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// The ways through the wave's kernels that their names do not tell apart.
+fn waves(device: Device, most_cost: usize) -> Vec<Case> {
+    let ways = [
+        ("qr.method=wave", [170, 64]),
+        ("qr.method=wave,wave.lag=2", [237, 140]),
+        ("qr.method=wave,wave.cluster=4", [333, 90]),
+        ("qr.method=wave,wave.gram=false", [637, 70]),
+        ("qr.method=wave,wave.peel=true", [193, 129]),
+        ("qr.method=wave,wave.peel=true", [644, 68]),
+        ("qr.method=wave,wave.peel=true", [70, 195]),
+    ];
+    let mut cases = Vec::new();
+    for (tuning, [rows, columns]) in ways.into_iter().filter(|_| device != Device::cpu()) {
+        let one = Problem { tuning, ..Problem::new(Task::Geqrf, Arithmetic::FULL, [1, rows, columns]) };
+        let typical = Problem { shape: [3, rows, columns], ..one };
+        let path = Path { kernels: Default::default(), first: one, typical, last: None };
+        cases.extend(properties(&path, most_cost));
+        cases.push(accurate(Problem { shape: [most_cost / one.cost(), rows, columns], ..one }));
+    }
+    cases
 }
 
 /// The few problems beyond a GPU's budget that are worth their time. `bench` verifies larger matrices still.

@@ -15,6 +15,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 /// The workspace may exceed the input by this much. It leaves room for alignment within 64 MiB.
 const SPARE_BYTES: usize = 63 << 20;
 
+/// With fewer tasks than this for each block, the chain of pivots decides the time, and cheaper products gain nothing.
+const BUSY_ROUNDS: usize = 4;
+
 pub fn factor<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -44,7 +47,13 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
 
-    let rough = rough_kernel(plan, a, l)?;
+    let is_busy = a.batch * tiling.tasks() as usize >= BUSY_ROUNDS * resident_blocks;
+    // In place, a failed attempt would leave nothing to try again with.
+    let rough = if plan.tuning.get("cholesky.rough")?.unwrap_or(is_busy) && a.buffer != l.buffer {
+        rough_kernel(plan)
+    } else {
+        None
+    };
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
@@ -81,20 +90,14 @@ pub fn factor<T: Real>(
     Ok(())
 }
 
-/// The kernel with the fewer bits that the precision allows, if it pays. In place, nothing would be left to try again.
-fn rough_kernel<T: Real>(
-    plan: &Builder,
-    a: Operand<T>,
-    l: Operand<T>,
-) -> Result<Option<&'static Kernel<Arguments<T>>>> {
+/// The kernel with the fewer bits that the precision allows.
+fn rough_kernel<T: Real>(plan: &Builder) -> Option<&'static Kernel<Arguments<T>>> {
     let instances: &[&'static dyn Any] = match plan.precision {
         Precision::Full => &[],
         Precision::SplitBf16 => &[&entry::cholesky_wavefront_bf16_hopper],
         Precision::Tf32 => &[&entry::cholesky_wavefront_unsplit_hopper, &entry::cholesky_wavefront_unsplit],
     };
-    let pays = plan.tuning.get("cholesky.rough")?.unwrap_or(true);
-    let mut kernels = instances.iter().filter_map(|kernel| kernel.downcast_ref());
-    Ok(kernels.find(|kernel| plan.supports(kernel)).filter(|_| pays && a.buffer != l.buffer))
+    instances.iter().filter_map(|kernel| kernel.downcast_ref()).find(|kernel| plan.supports(kernel))
 }
 
 /// Groups of columns pay once the slabs of one matrix no longer fit in L2. In a wider group, the tiles of a row

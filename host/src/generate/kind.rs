@@ -23,6 +23,13 @@ pub enum Kind {
     GradedColumns,
     /// Rows whose scales span 20 decades.
     GradedRows,
+    /// Gaussian columns that all lean toward one vector. This and the next two kinds are bent by a random amount, so
+    /// that their panels fall on both sides of the guards of QR through a Gram matrix.
+    Leaning,
+    /// Gaussian columns that each lean toward the one before.
+    Chained,
+    /// Gaussian, with a large diagonal.
+    Dominant,
     Covariance,
     /// Positive definite, with eigenvalues that fall geometrically.
     DefiniteSpectrum(Spectrum),
@@ -91,7 +98,7 @@ impl Kind {
     pub fn general() -> Vec<Kind> {
         use Kind::*;
         let families = <Family as clap::ValueEnum>::value_variants().iter().copied().map(Gaussian);
-        let hard = [Lower, Zero, ZeroColumns, EqualColumns, GradedColumns, GradedRows];
+        let hard = [Lower, Zero, ZeroColumns, EqualColumns, GradedColumns, GradedRows, Leaning, Chained, Dominant];
         families.chain(Self::FULL_RANK).chain(hard).chain([Spectrum(self::Spectrum::NearlySingular)]).collect()
     }
 
@@ -128,6 +135,16 @@ impl Kind {
             Kind::EqualColumns => entries(&|i, _| a[[i, 0]]),
             Kind::GradedColumns => entries(&|i, j| a[[i, j]] * column_grade[j]),
             Kind::GradedRows => entries(&|i, j| a[[i, j]] * row_grade[i]),
+            Kind::Leaning => &a + gaussian(rows, 1, random) * random.random_range(0.1..0.6),
+            Kind::Chained => {
+                let (mut a, share) = (a.clone(), random.random_range(0.4..1.0));
+                a.accumulate_axis_inplace(Axis(1), |before, value| *value += share * before);
+                a
+            }
+            Kind::Dominant => {
+                let diagonal = (rows as f64).sqrt() * random.random_range(1.0..50.0);
+                entries(&|i, j| a[[i, j]] + only(i == j, diagonal))
+            }
             Kind::Spectrum(spectrum) => {
                 let rank = rows.min(columns);
                 let left = orthonormal(rows, rank, random) * spectrum.values::<T>(rank);

@@ -1,22 +1,17 @@
 //! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
 //!
-//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip,
-//! `wave.split=bf16` keeps bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, and
-//! `wave.stagger` sets `STAGGER_NANOSECONDS`.
+//! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, `wave.split=bf16` keeps
+//! bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, `wave.peel` says whether to peel
+//! columns where that is possible, and `wave.lag` sets the argument of that name.
 
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
 use kernels_gpu::entry::{self, Grid, Kernel};
-use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, MOST_RIDERS, SplitTile, WIDTH, tiles_before};
+use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, SplitTile, WIDTH, tiles_before};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
 /// They do for an explicit Q as well, which would lose orthogonality.
 const SHORT_ROWS: usize = 256;
-
-/// Clusters that start together stay in step: all load their strips at once, then all leave memory idle. Spreading
-/// their starts over about one strip's time evens that out, and pays once each has several strips to do.
-const STAGGER_NANOSECONDS: u32 = 70_000;
-const STAGGERED_ROUNDS: usize = 8;
 
 /// A panel with fewer rows is seldom conditioned well enough for the way through its Gram matrix, and one with fewer
 /// columns is done sooner without.
@@ -63,66 +58,98 @@ pub fn factor<T: Real>(
     if !chosen || !plan.supports(&entry::qr_wave_f16_1) || a.rows > LARGEST_CLUSTER * BLOCK_ROWS as usize {
         return Ok(false);
     }
-    let cluster = cluster(plan, a.rows)?;
-    let kernel = kernel(plan, a.rows > SHORT_ROWS && !forms_q, cluster)?;
-
-    let [chunks, own_strips, extra_strips] = [a.rows, a.columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
-    let strips = own_strips + extra_strips;
-    let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
-    let panels_with = |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
-    let gram_panels = panels_with(LEAST_GRAM_ROWS, a.rows).min(panels_with(LEAST_GRAM_COLUMNS, a.columns)) as u32;
-    let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
-    let lag = plan.tuning.get("wave.lag")?.unwrap_or(0);
-    let hints: String = plan.tuning.get("wave.hints")?.unwrap_or("nnnn".into());
-    let policies = std::array::from_fn(|i| match hints.as_bytes()[i] {
-        b'f' => 0x12F0u64 << 48,
-        b'l' => 0x14F0 << 48,
-        _ => 0x1000 << 48,
-    });
-    let resident = plan.limits.multiprocessors / cluster;
-    let last_width = (if extra_strips > 0 { product.columns } else { a.columns } - 1) % WIDTH as usize + 1;
-    let may_ride = cluster == 1 && strips > 1 && !forms_q && last_width <= MOST_RIDERS;
-    // Riders lengthen the chain of panels, which counts only while a small batch leaves the GPU idle.
-    let has_riders = may_ride && plan.tuning.get("wave.riders")?.unwrap_or(a.batch >= resident);
-    let staggered = if a.batch * strips >= STAGGERED_ROUNDS * resident { resident as u32 } else { 0 };
-    let stagger_nanoseconds = plan.tuning.get("wave.stagger")?.unwrap_or(STAGGER_NANOSECONDS) / staggered.max(1);
-    let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
-    let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
-    let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
-    plan.scoped(|plan| {
-        let tiles = plan.scratch::<SplitTile>([at_once, tiles_per_matrix as usize, 1]);
-        let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
-        for first in (0..a.batch).step_by(at_once) {
-            let part = first..a.batch.min(first + at_once);
-            let [a, h, tau, sides, product] = [a, h, tau, sides, product].map(|all| all.matrices(part.clone()));
-            let status = status.matrices(part);
-            plan.zero(counters);
-            plan.launch(kernel, Grid::clusters(a.batch * strips, cluster), move |at| Arguments {
-                a: at.batch(a),
-                h: at.batch(h),
-                tau: at.batch(tau),
-                status: at.batch(status),
-                sides: at.batch(sides),
-                product: at.batch(product),
-                forms_q: forms_q.into(),
-                gram_panels,
-                has_riders: has_riders.into(),
-                lag,
-                policies,
-                staggered,
-                stagger_nanoseconds,
-                tiles: at.pointer(tiles),
-                tiles_per_matrix,
-                counters: at.pointer(counters),
-            });
-        }
-    });
+    let kernels = kernels(plan, a.rows > SHORT_ROWS && !forms_q)?;
+    let mut wave = Wave { a, h, tau, sides, product, status, forms_q, peeled: 0 };
+    let peeled = columns_to_peel(plan, a)?;
+    if peeled > 0 && matches!(extra, Extra::Nothing) {
+        let [a, h] = [a, h].map(|all| all.block(0..all.rows, 0..peeled));
+        Wave { a, h, tau: tau.block(0..peeled, 0..1), ..wave }.plan(plan, kernels)?;
+        wave.peeled = peeled;
+    }
+    wave.plan(plan, kernels)?;
     Ok(true)
 }
 
-fn kernel(plan: &Builder, bf16_is_enough: bool, cluster: usize) -> Result<&'static Kernel<Arguments>> {
+/// The columns beyond the last whole strip, if an extra launch for them pays. In a small batch it only adds to the chain.
+fn columns_to_peel(plan: &Builder, a: Operand<f32>) -> Result<usize> {
+    let count = a.columns % WIDTH as usize;
+    let is_possible = count <= MOST_PEELED && count < a.rows.min(a.columns) && cluster(plan, a.rows - count)? == 1;
+    let pays = plan.tuning.get("wave.peel")?.unwrap_or(a.batch >= plan.limits.multiprocessors);
+    Ok(if is_possible && pays { count } else { 0 })
+}
+
+/// One wave over a batch. The fields are those of [`Arguments`].
+#[derive(Clone, Copy)]
+struct Wave {
+    a: Operand<f32>,
+    h: Operand<f32>,
+    tau: Operand<f32>,
+    sides: Operand<f32>,
+    product: Operand<f32>,
+    status: Operand<i32>,
+    forms_q: bool,
+    peeled: usize,
+}
+
+impl Wave {
+    fn plan(self, plan: &mut Builder, kernels: Kernels) -> Result<()> {
+        let Wave { a, h, tau, sides, product, status, forms_q, peeled } = self;
+        let (rows, columns) = (a.rows - peeled, a.columns - peeled);
+        let cluster = cluster(plan, rows)?;
+        let [chunks, own_strips, extra_strips] = [rows, columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
+        let strips = own_strips + extra_strips;
+
+        let panels_with =
+            |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
+        let gram_panels = panels_with(LEAST_GRAM_ROWS, rows).min(panels_with(LEAST_GRAM_COLUMNS, columns)) as u32;
+        let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
+
+        let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
+        let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
+        let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
+        let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
+        let lag = plan.tuning.get("wave.lag")?.unwrap_or(lag(at_once, strips, plan.limits.multiprocessors / cluster));
+        plan.scoped(|plan| {
+            let tiles = plan.scratch::<SplitTile>([at_once, tiles_per_matrix as usize, 1]);
+            let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
+            for first in (0..a.batch).step_by(at_once) {
+                let part = first..a.batch.min(first + at_once);
+                let [a, h, tau, sides, product] = [a, h, tau, sides, product].map(|all| all.matrices(part.clone()));
+                let (status, grid) = (status.matrices(part), Grid::clusters(a.batch * strips, cluster));
+                plan.zero(counters);
+                plan.launch(kernels[cluster.ilog2() as usize], grid, move |at| Arguments {
+                    a: at.batch(a),
+                    h: at.batch(h),
+                    tau: at.batch(tau),
+                    status: at.batch(status),
+                    sides: at.batch(sides),
+                    product: at.batch(product),
+                    forms_q: forms_q.into(),
+                    gram_panels,
+                    peeled: peeled as u32,
+                    lag,
+                    tiles: at.pointer(tiles),
+                    tiles_per_matrix,
+                    counters: at.pointer(counters),
+                });
+            }
+        });
+        Ok(())
+    }
+}
+
+/// A round of about as many strips as run at once is long enough that none waits for the last round's. The first and last
+/// rounds are thin, so only a batch of many rounds gains.
+fn lag(batch: usize, strips: usize, resident: usize) -> u32 {
+    if batch >= 2 * resident && strips <= resident { (resident / strips) as u32 } else { 0 }
+}
+
+/// The instances for clusters of 1, 2, 4 and 8.
+type Kernels = [&'static Kernel<Arguments>; 4];
+
+fn kernels(plan: &Builder, bf16_is_enough: bool) -> Result<Kernels> {
     let bf16 = plan.tuning.get::<String>("wave.split")?.map_or(bf16_is_enough, |half| half == "bf16");
-    let by_cluster = match plan.precision {
+    Ok(match plan.precision {
         Precision::SplitBf16 if bf16 => {
             [&entry::qr_wave_bf16_1, &entry::qr_wave_bf16_2, &entry::qr_wave_bf16_4, &entry::qr_wave_bf16_8]
         }
@@ -133,8 +160,7 @@ fn kernel(plan: &Builder, bf16_is_enough: bool, cluster: usize) -> Result<&'stat
         Precision::Tf32 => {
             [&entry::qr_wave_unsplit_1, &entry::qr_wave_unsplit_2, &entry::qr_wave_unsplit_4, &entry::qr_wave_unsplit_8]
         }
-    };
-    Ok(by_cluster[cluster.ilog2() as usize])
+    })
 }
 
 /// The fewest blocks that hold a strip, since every column of a panel waits for an exchange among them.

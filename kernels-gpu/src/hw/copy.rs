@@ -46,37 +46,3 @@ pub fn fence_async_shared() {
 pub fn fence_async_global() {
     twin::fence_async_global();
 }
-
-pub fn copy_hinted(to: Shared<[u32; 4]>, from: Global<[u32; 4]>, policy: u64) {
-    #[cfg(target_arch = "nvptx64")]
-    unsafe {
-        core::arch::asm!("cp.async.cg.shared.global.L2::cache_hint [{}], [{}], 16, {};", in(reg32) to.address(), in(reg64) from.address(), in(reg64) policy, options(nostack))
-    };
-    #[cfg(not(target_arch = "nvptx64"))]
-    {
-        let _ = policy;
-        copy_async(to, from, true);
-    }
-}
-pub fn bulk_hinted<T>(to: Shared<T>, from: Global<T>, bytes: u32, barrier: Shared<Barrier>, policy: u64) {
-    #[cfg(target_arch = "nvptx64")]
-    unsafe {
-        core::arch::asm!("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [{}], [{}], {}, [{}], {};", in(reg32) to.address(), in(reg64) from.address(), in(reg32) bytes, in(reg32) barrier.address(), in(reg64) policy, options(nostack))
-    };
-    #[cfg(not(target_arch = "nvptx64"))]
-    {
-        let _ = policy;
-        bulk_copy(to, from, bytes, barrier);
-    }
-}
-pub fn store_hinted(to: Global<f32>, wanted: bool, value: f32, policy: u64) {
-    #[cfg(target_arch = "nvptx64")]
-    unsafe {
-        core::arch::asm!("{{ .reg .pred p; setp.ne.u32 p, {}, 0; @p st.global.L2::cache_hint.b32 [{}], {}, {}; }}", in(reg32) u32::from(wanted), in(reg64) to.address(), in(reg32) value, in(reg64) policy, options(nostack))
-    };
-    #[cfg(not(target_arch = "nvptx64"))]
-    {
-        let _ = policy;
-        to.store_if(wanted, value);
-    }
-}

@@ -18,12 +18,6 @@ pub fn grid_dim_x() -> u32 {
     twin::grid_size()
 }
 
-/// Suspends the thread for anything up to twice this long.
-#[inline(always)]
-pub fn sleep(nanoseconds: u32) {
-    twin::sleep(nanoseconds);
-}
-
 /// Waits for every thread of the block, and orders their memory accesses.
 #[inline(always)]
 #[track_caller]

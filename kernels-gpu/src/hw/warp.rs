@@ -25,6 +25,13 @@ pub fn sync_warp() {
     twin::sync_warp();
 }
 
+/// True in one lane, the same each time. ptxas then knows that a bulk copy's operands are uniform. Hopper only.
+#[inline(always)]
+#[track_caller]
+pub fn elect_one() -> bool {
+    twin::elect_one()
+}
+
 /// The `value` of the lane `lane % 32`.
 #[inline(always)]
 #[track_caller]

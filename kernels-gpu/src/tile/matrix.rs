@@ -2,7 +2,6 @@
 
 use super::Scalar;
 use crate::hw::global::Global;
-use core::hint::select_unpredictable;
 
 /// One matrix. Strides count elements.
 #[repr(C)]
@@ -39,18 +38,6 @@ impl<T: Copy> Matrix<T> {
     pub fn from(self, row: u32, column: u32) -> Self {
         let (rows, columns) = (self.rows.saturating_sub(row), self.columns.saturating_sub(column));
         Matrix { origin: self.at(row, column), rows, columns, ..self }
-    }
-
-    /// Chooses between two matrices. An `if` would send the kernel's arguments to local memory.
-    #[inline(always)]
-    pub fn select(condition: bool, yes: Self, no: Self) -> Self {
-        Matrix {
-            origin: Global::new(select_unpredictable(condition, yes.origin.address(), no.origin.address())),
-            rows: select_unpredictable(condition, yes.rows, no.rows),
-            columns: select_unpredictable(condition, yes.columns, no.columns),
-            row_stride: select_unpredictable(condition, yes.row_stride, no.row_stride),
-            column_stride: select_unpredictable(condition, yes.column_stride, no.column_stride),
-        }
     }
 
     /// The first `rows` rows, or all if there are fewer.

@@ -8,7 +8,8 @@ use crate::field;
 use crate::hw::copy::{bulk_copy, copy_async, fence_async_global};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
+use crate::hw::thread::rolled;
+use crate::hw::warp::{LANES, elect_one, lane_id, warp_shuffle_idx};
 
 pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
@@ -57,30 +58,42 @@ fn feed_task<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     });
     let left = arguments.tiling.start(column);
     let count = if row == column { left } else { left + arguments.tiling.width(column) };
-    for step in 0..count {
-        let slot = stages.next_empty();
-        let (stage, both) = (slot.contents, row != column && step < left);
+    let mut first = 0;
+    while first < count {
+        // A lone warp is slow at branches, so the slabs that are ready go in a loop that has nothing to decide.
+        let (both, is_sum) = (row != column && first < left, first < left);
+        let mut end = columns.wait_for(first, stages.hopper).min(if is_sum { left } else { count });
         if both {
-            rows.wait_for(step, stages.hopper);
+            end = end.min(rows.wait_for(first, stages.hopper));
         }
-        columns.wait_for(step, stages.hopper);
-        let (from_rows, from_columns) = (rows.slabs.offset(step), columns.slabs.offset(step));
-        let bytes = size_of::<Slab<P, BLOCKS>>() as u32 / if SPLIT || step >= left { 1 } else { 2 };
-        if stages.hopper {
-            if lane_id() == 0 {
-                slot.filled().arrive_expecting(if both { 2 * bytes } else { bytes });
-                bulk_copy(field!(stage.columns), from_columns, bytes, slot.filled());
-                if both {
-                    bulk_copy(field!(stage.rows), from_rows, bytes, slot.filled());
-                }
-            }
-            sync_warp();
-        } else {
-            copy_by_lanes(field!(stage.columns), from_columns, bytes);
-            if both {
-                copy_by_lanes(field!(stage.rows), from_rows, bytes);
-            }
-            slot.filled().arrive_after_copies();
+        let bytes = size_of::<Slab<P, BLOCKS>>() as u32 / if SPLIT || !is_sum { 1 } else { 2 };
+        for step in rolled(first..end) {
+            fill(stages, both.then_some(rows.slabs.offset(step)), columns.slabs.offset(step), bytes);
+        }
+        first = end;
+    }
+}
+
+/// Starts to copy the first `bytes` of one or two slabs into the next stage.
+fn fill<P: Packing, const BLOCKS: usize>(
+    stages: &mut Ring<Stage<P, BLOCKS>>,
+    rows: Option<Global<Slab<P, BLOCKS>>>,
+    columns: Global<Slab<P, BLOCKS>>,
+    bytes: u32,
+) {
+    let slot = stages.next_empty();
+    let stage = slot.contents;
+    if !stages.hopper {
+        copy_by_lanes(field!(stage.columns), columns, bytes);
+        if let Some(rows) = rows {
+            copy_by_lanes(field!(stage.rows), rows, bytes);
+        }
+        slot.filled().arrive_after_copies();
+    } else if elect_one() {
+        slot.filled().arrive_expecting(if rows.is_some() { 2 * bytes } else { bytes });
+        bulk_copy(field!(stage.columns), columns, bytes, slot.filled());
+        if let Some(rows) = rows {
+            bulk_copy(field!(stage.rows), rows, bytes, slot.filled());
         }
     }
 }
@@ -94,13 +107,15 @@ struct Source<P: Packing, const BLOCKS: usize> {
 }
 
 impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
-    fn wait_for(&mut self, slab: u32, hopper: bool) {
+    /// Waits for `slab`, and tells how many are finished.
+    fn wait_for(&mut self, slab: u32, hopper: bool) -> u32 {
         if self.ready <= slab {
-            self.ready = self.progress.wait_for(slab + 1);
+            self.ready = warp_shuffle_idx(self.progress.wait_for(slab + 1), 0);
             if hopper {
                 fence_async_global();
             }
         }
+        self.ready
     }
 }
 

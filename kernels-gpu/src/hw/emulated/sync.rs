@@ -27,9 +27,6 @@ pub fn cluster_size() -> u32 {
     here().0.blocks.len() as u32
 }
 
-/// The emulator has no time.
-pub fn sleep(_nanoseconds: u32) {}
-
 /// The lanes of one warp that have reached its next collective instruction.
 #[derive(Default)]
 pub struct Gathering {
@@ -177,3 +174,8 @@ pub fn keep_order() {}
 pub use std::convert::identity as unforeseen;
 
 pub fn keep_rolled() {}
+
+#[track_caller]
+pub fn elect_one() -> bool {
+    gather((), |_| std::array::from_fn(|lane| lane == 0))
+}

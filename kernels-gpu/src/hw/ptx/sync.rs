@@ -13,8 +13,6 @@ unsafe extern "unadjusted" {
     pub safe fn cluster_rank() -> u32;
     #[link_name = "llvm.nvvm.read.ptx.sreg.cluster.nctarank"]
     pub safe fn cluster_size() -> u32;
-    #[link_name = "llvm.nvvm.nanosleep"]
-    pub safe fn sleep(nanoseconds: u32);
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
     pub safe fn sync_named(id: u32, threads: u32);
     #[link_name = "llvm.nvvm.barrier.cta.arrive.aligned.count"]
@@ -115,4 +113,16 @@ pub fn unforeseen(mut value: u32) -> u32 {
 #[inline(always)]
 pub fn keep_rolled() {
     unsafe { core::arch::asm!(".pragma \"nounroll\";", options(nostack)) };
+}
+
+#[inline(always)]
+pub fn elect_one() -> bool {
+    let elected: u32;
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 {}, 1, 0, p; }}",
+            out(reg32) elected, options(nostack),
+        );
+    }
+    elected != 0
 }

@@ -3,8 +3,9 @@
 //! Ordinary loads wait in L1, of which the shared memory leaves little. Asynchronous copies do not, so the whole strip
 //! is under way at once. A contiguous row goes in aligned vectors, and keeps its misalignment in shared memory.
 
-use super::layout::{ArrivingRow, Memory, Place, THREADS, WIDTH};
-use crate::hw::copy::{commit_copies, copy_async, copy_hinted, wait_copies};
+use super::layout::{Arriving, ArrivingRow, Memory, Place, THREADS, WIDTH};
+use crate::field;
+use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::lane_id;
@@ -19,7 +20,6 @@ pub struct Arrival {
     matrix: Matrix<f32>,
     /// The strip's first column.
     first: u32,
-    policy: u64,
 }
 
 impl Arrival {
@@ -29,9 +29,9 @@ impl Arrival {
         place: Place<BLOCKS>,
         matrix: Matrix<f32>,
         first: u32,
-        policy: u64,
     ) -> Self {
-        let arrival = Arrival { rows: memory.cast(), matrix, first, policy };
+        let arriving = memory.cast::<Arriving>();
+        let arrival = Arrival { rows: field!(arriving.rows).cast(), matrix, first };
         if matrix.column_stride == 1 {
             for pass in rolled(0..(WIDTH * VECTORS) / THREADS + 1) {
                 let item = pass * THREADS + thread_idx_x();
@@ -46,12 +46,12 @@ impl Arrival {
                 arrival.fetch_elements(place, local);
             }
         }
-        commit_copies();
         arrival
     }
 
     /// Waits for the copies of the whole block.
     pub fn wait(&self) {
+        commit_copies();
         wait_copies::<0>();
         sync_threads();
     }
@@ -63,7 +63,7 @@ impl Arrival {
 
     /// How far into a vector the strip starts in `row`, and so in every fourth row after it.
     fn shift(&self, row: u32) -> u32 {
-        self.matrix.at(row, 0).address() as u32 / 4 % 4
+        self.matrix.at(row, self.first).address() as u32 / 4 % 4
     }
 
     /// Copies one vector of `row` of each chunk. It reads nothing outside the matrix.
@@ -76,7 +76,7 @@ impl Arrival {
         let (mut from, stride) = (mine.origin.offset(column as i32), mine.row_stride * i64::from(BLOCKS * WIDTH));
         if inside[0] & inside[3] {
             for local in rolled(0..chunks) {
-                copy_hinted(to(local).cast(), from.cast(), self.policy);
+                copy_async(to(local).cast::<[u32; 4]>(), from.cast(), true);
                 from = from.offset(stride);
             }
         } else {

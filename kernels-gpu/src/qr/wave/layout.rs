@@ -20,8 +20,8 @@ pub const SLOTS: usize = 5;
 /// The rows that a block holds.
 pub const BLOCK_ROWS: u32 = 2 * SLOTS as u32 * WIDTH;
 pub const LARGEST_CLUSTER: usize = 8;
-/// The widest strip that is sooner done as [`riders`](super::riders).
-pub const MOST_RIDERS: usize = 3;
+/// The most columns to [`peel`](super::peel): a quad has a lane for each of as many rows.
+pub const MOST_PEELED: usize = 4;
 
 /// V and T are multiplied by this before they are split, or their low fp16 halves would be subnormal. |T| ≤ 4.
 pub const REFLECTOR_SCALE: f32 = 8192.0;
@@ -39,8 +39,17 @@ pub fn tiles_before(panel: u32, chunks: u32) -> u32 {
     panel * (2 * chunks + 3 - panel) / 2
 }
 
-/// One row of the strip as it arrives, with room for its misalignment. The block's rows lie over [`Updating`].
+/// One row of the strip as it arrives, with room for its misalignment.
 pub type ArrivingRow = [f32; WIDTH as usize + 4];
+
+/// Shared memory while the strip arrives.
+#[repr(C)]
+pub struct Arriving {
+    pub rows: [ArrivingRow; BLOCK_ROWS as usize],
+    /// Those of the peeled columns, and their products with the strip.
+    pub reflectors: [[f32; BLOCK_ROWS as usize]; MOST_PEELED],
+    pub products: [Parts<f32>; MOST_PEELED],
+}
 
 /// A quarter of the 32 registers of W, for each thread of a warpgroup.
 pub type Cells = [[f32; 4]; 128];
@@ -73,10 +82,6 @@ pub struct Factoring {
     pub mailboxes: [[Mailbox; 2]; WARPS],
     /// For each column of T, the eight entries that end with its diagonal, τ.
     pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
-    pub riders: [[f32; BLOCK_ROWS as usize]; MOST_RIDERS],
-    /// Vᵀ·c for one rider, and Tᵀ times that.
-    pub rider_products: [f32; WIDTH as usize],
-    pub rider_weights: [f32; WIDTH as usize],
 }
 
 /// What the threads exchange in one step of the [`sweep`](super::sweep). The 64 steps lie over [`Updating`], before V.
@@ -97,7 +102,7 @@ pub type Parts<T> = [[T; WIDTH as usize]; 2];
 /// A block's shared memory.
 #[repr(C)]
 pub struct Memory {
-    /// Later a `Factoring`.
+    /// Earlier an `Arriving`, and later a `Factoring`.
     pub updating: Updating,
     /// Each column's norm from the diagonal chunk down.
     pub norms: [f32; WIDTH as usize],
@@ -112,7 +117,7 @@ pub struct Memory {
     pub ticket: [u32; 2],
 }
 
-const _: () = assert!(size_of::<[ArrivingRow; BLOCK_ROWS as usize]>() <= size_of::<Updating>());
+const _: () = assert!(size_of::<Arriving>() <= size_of::<Updating>());
 const _: () = assert!(size_of::<[Step; WIDTH as usize]>() <= offset_of!(Updating, v));
 const _: () = assert!(size_of::<Factoring>() <= offset_of!(Updating, v));
 const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));

@@ -14,9 +14,9 @@ mod gram;
 mod layout;
 mod left;
 mod panel;
+mod peel;
 mod publish;
 mod reflectors;
-mod riders;
 mod strip;
 mod sums;
 mod sweep;
@@ -24,7 +24,7 @@ mod ticket;
 mod total;
 mod update;
 
-pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_RIDERS, Memory, SplitTile, THREADS, WIDTH, tiles_before};
+pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, Memory, SplitTile, THREADS, WIDTH, tiles_before};
 
 use crate::hw::cluster::sync_cluster;
 use crate::hw::global::Global;
@@ -34,6 +34,7 @@ use crate::hw::thread::{sync_threads, unforeseen};
 use crate::tile::{Batch, Matrix};
 use arrival::Arrival;
 use layout::Place;
+use peel::Peel;
 use reflectors::{Order, Reflectors, Stream};
 use strip::Strip;
 
@@ -51,13 +52,10 @@ pub struct Arguments {
     pub forms_q: u32,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
-    /// If not zero, the last strip goes as `riders`.
-    pub has_riders: u32,
+    /// The leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
+    pub peeled: u32,
+    /// The matrices by which a strip's ticket follows that of the strip to its left; 0 for the whole batch.
     pub lag: u32,
-    pub policies: [u64; 4],
-    /// The first `staggered` tickets start `stagger_nanoseconds` apart.
-    pub staggered: u32,
-    pub stagger_nanoseconds: u32,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
     pub tiles: Global<SplitTile>,
     pub tiles_per_matrix: u32,
@@ -66,63 +64,38 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn own_strips(&self) -> u32 {
-        self.a.first.columns.div_ceil(WIDTH)
-    }
-
-    fn strips(&self) -> u32 {
-        self.own_strips() + self.product.first.columns.div_ceil(WIDTH)
-    }
-
     fn reflectors(&self, matrix: u32) -> Reflectors {
         let tiles = self.tiles.offset(i64::from(matrix) * i64::from(self.tiles_per_matrix));
         Reflectors { tiles, published: self.counters.offset(1 + matrix) }
-    }
-
-    /// A strip's first column, in A or in the sides.
-    fn first_column(&self, index: u32) -> u32 {
-        WIDTH * index.checked_sub(self.own_strips()).unwrap_or(index)
-    }
-
-    /// The matrix that a strip comes from, or else the one that it goes to.
-    #[inline(always)]
-    fn holder(&self, matrix: u32, index: u32, is_source: bool) -> Matrix<f32> {
-        let own = Matrix::select(is_source, self.a.matrix(matrix), self.h.matrix(matrix));
-        Matrix::select(
-            index < self.own_strips(),
-            own,
-            Matrix::select(is_source, self.sides.matrix(matrix), self.product.matrix(matrix)),
-        )
     }
 }
 
 /// Computes one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
 #[doc(alias = "geqrf", alias = "orgqr")]
 pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
-    let memory = dynamic_shared_mem::<Memory>();
-    let Matrix { rows, columns, .. } = arguments.a.first;
-    let (own_strips, strips, panels) = (arguments.own_strips(), arguments.strips(), rows.min(columns).div_ceil(WIDTH));
+    let (memory, peeled) = (dynamic_shared_mem::<Memory>(), if BLOCKS == 1 { arguments.peeled } else { 0 });
+    let Matrix { rows, columns, .. } = arguments.a.first.from(peeled, peeled);
+    let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
+    let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
     let place = Place::<BLOCKS>::new(rows);
-    let (matrix, index) = ticket::take(memory, place, &arguments);
-    let reflectors = arguments.reflectors(matrix);
+    let (matrix, index) = ticket::take(memory, place, &arguments, strips);
 
-    let (has_riders, has_followers) = (BLOCKS == 1 && arguments.has_riders != 0, index + 1 < strips);
-    let is_identity = index >= own_strips && arguments.forms_q != 0;
+    let (of_a, first_column) = (index < own_strips, WIDTH * index.checked_sub(own_strips).unwrap_or(index));
+    let is_identity = !of_a && arguments.forms_q != 0;
     // Later panels leave these columns of the identity as they are.
-    let mut order =
+    let order =
         Order { panels: panels.min(if is_identity { index - own_strips + 1 } else { index }), backwards: is_identity };
-    let has_ridden = has_riders && !has_followers;
-    if has_ridden {
-        reflectors.published.wait_for(order.panels);
-        order.panels = 0;
-    }
-    let (source, first_column) = (arguments.holder(matrix, index, !has_ridden), arguments.first_column(index));
-    let arrival = (!is_identity).then(|| Arrival::start(memory, place, source, first_column, arguments.policies[0]));
-    let policy =
-        if index + 1 + u32::from(has_riders) == strips { arguments.policies[3] } else { arguments.policies[2] };
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, reflectors, order, policy);
+    let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+    let peel = Peel { count: peeled, h: arguments.h.matrix(matrix), tau: arguments.tau.matrix(matrix) };
+    let arrival = (!is_identity).then(|| Arrival::start(memory, place, source.from(peeled, 0), peeled + first_column));
+    peel.fetch(memory, place);
+    let peeled_rows = peel.load_rows(place, source.from(0, peeled + first_column));
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, arguments.reflectors(matrix), order);
     let mut strip =
         arrival.map_or_else(|| Strip::identity(place, first_column), |arrival| Strip::load(place, &arrival));
+    if peeled > 0 {
+        peel.reflect(memory, place, &mut strip, peeled_rows, peel.h.from(0, peeled + first_column));
+    }
     let largest = strip.largest(memory, place);
     stream.start();
     strip.scale_columns(memory, place, largest);
@@ -132,42 +105,33 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
 
     // Whatever follows from these is computed anew, since the loop above has no register to keep it in.
     let (matrix, index) = (unforeseen(matrix), unforeseen(index));
-    let (reflectors, has_followers) = (arguments.reflectors(matrix), index + 1 < strips);
     let (width, tries_gram) = (columns.saturating_sub(WIDTH * index).min(WIDTH), index < arguments.gram_panels);
     sync_threads(); // The strip is staged where the products have been reading V.
     strip.stage(memory, place, 0..if tries_gram { index } else { place.chunks });
     let is_factored = tries_gram && gram::factor(memory, place, index, width, &strip);
     let finite = strip::synchronize_on_finite(memory);
 
-    // The first strip sets the status before it publishes, and the others have waited for that.
+    // The first strip, or the peeled one, sets the status before it publishes, and the others have waited for that.
     let status = arguments.status.matrix(matrix).origin;
-    status.store_if(place.leads_cluster() & (index == 0 || !finite), if finite { 0 } else { -1 });
+    status.store_if(place.leads_cluster() & (index + peeled == 0 || !finite), if finite { 0 } else { -1 });
     if index < panels {
+        let has_followers = index + 1 < strips;
         if !is_factored {
             panel::factor(memory, place, index, width, has_followers);
             sync_threads();
         }
         if has_followers {
-            let riders =
-                |is_source| arguments.holder(matrix, strips - 1, is_source).from(0, arguments.first_column(strips - 1));
-            if has_riders {
-                riders::fetch(memory, place, index, riders(index == 0));
-            }
-            if index + 1 + u32::from(has_riders) < strips {
-                publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, reflectors, index, width);
-            }
-            if has_riders {
-                riders::reflect(memory, place, index, width, riders(false));
-            }
-            publish::announce(reflectors);
+            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, arguments.reflectors(matrix), index, width);
         }
-        publish::tau(memory, place, arguments.tau.matrix(matrix).from(WIDTH * index, 0));
+        publish::tau(memory, place, arguments.tau.matrix(matrix).from(peeled + WIDTH * index, 0));
     }
     if BLOCKS > 1 {
         // No block may end while it is exchanging with another. After the stores below, this would wait for them.
         sync_cluster();
     }
-    let diagonal = if index < own_strips { WIDTH * index } else { rows };
-    let target = arguments.holder(matrix, index, false).from(0, arguments.first_column(index));
-    publish::columns(memory, place, target, diagonal, arguments.policies[1]);
+    let (target, diagonal) = match index.checked_sub(own_strips) {
+        None => (arguments.h.matrix(matrix).from(peeled, peeled + WIDTH * index), WIDTH * index),
+        Some(extra) => (arguments.product.matrix(matrix).from(0, WIDTH * extra), rows),
+    };
+    publish::columns(memory, place, target, diagonal);
 }

@@ -32,10 +32,11 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
     }
     let steps = COLUMNS_PER_WARP * if wants_t { leaders } else { place.warp + 1 };
     let rows = Rows::new(memory, place, index);
+    // Each size adds a fifth of a second to the first call, in which the driver compiles the kernel.
     match rows.chunks {
         0..=2 => Panel::<4, BLOCKS>::load(memory, place, rows).run(steps),
-        3..=5 => Panel::<10, BLOCKS>::load(memory, place, rows).run(steps),
-        6..=8 => Panel::<16, BLOCKS>::load(memory, place, rows).run(steps),
+        3 if BLOCKS == 1 => Panel::<6, BLOCKS>::load(memory, place, rows).run(steps),
+        3..=6 => Panel::<12, BLOCKS>::load(memory, place, rows).run(steps),
         _ => Panel::<20, BLOCKS>::load(memory, place, rows).run(steps),
     }
 }
@@ -60,9 +61,9 @@ impl Rows {
         Rows { memory, first, chunks: place.chunks_above(place.chunks) - first, head: [head, head ^ LANES] }
     }
 
-    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last two.
+    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last three.
     fn has<const R: usize>(self, chunk: usize) -> bool {
-        chunk + 2 < R / 2 || (chunk as u32) < self.chunks
+        chunk + 3 < R / 2 || (chunk as u32) < self.chunks
     }
 
     fn pair(self, chunk: usize, column: u32) -> Shared<[f32; 2]> {

@@ -12,7 +12,7 @@ use crate::hw::wgmma::{Tile, swizzled};
 use crate::tile::Matrix;
 use crate::tile::split::split;
 
-/// Writes the block's part of the panel `index`, which has `width` reflectors.
+/// Publishes the block's part of the panel `index`, which has `width` reflectors.
 pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
@@ -20,7 +20,8 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     index: u32,
     width: u32,
 ) {
-    let (lines, first) = lines_and_first();
+    // A thread takes a run of eight entries from each of two lines of a tile.
+    let (lines, first) = ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8);
     for local in rolled(place.chunks_above(index)..place.chunks_above(place.chunks)) {
         let runs = lines.map(|line| v_run(memory, local, place.chunk(local) == index, line, first));
         for i in 0..2 {
@@ -32,23 +33,14 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
             store_run::<H, SPLIT>(reflectors.t(place, index), line, first, t_run(memory, width, line, first));
         }
     }
-}
-
-/// Tells the strips to the right of everything that the block has written for them.
-pub fn announce(reflectors: Reflectors) {
     sync_threads();
     if thread_idx_x() == 0 {
         reflectors.published.release_add(1);
     }
 }
 
-/// A thread takes a run of eight entries from each of two lines of a tile.
-pub fn lines_and_first() -> ([u32; 2], u32) {
-    ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8)
-}
-
 /// Eight rows of a column of V, from the staged chunk `local`.
-pub fn v_run(memory: Shared<Memory>, local: u32, on_diagonal: bool, line: u32, first: u32) -> [f32; 8] {
+fn v_run(memory: Shared<Memory>, local: u32, on_diagonal: bool, line: u32, first: u32) -> [f32; 8] {
     let mut run = staged_run(memory, local, first, line);
     if on_diagonal {
         for i in 0..8 {
@@ -60,7 +52,7 @@ pub fn v_run(memory: Shared<Memory>, local: u32, on_diagonal: bool, line: u32, f
 }
 
 /// Eight rows of a column of T, for a panel of `width` reflectors.
-pub fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] {
+fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] {
     let (factoring, mut run) = (memory.cast::<Factoring>(), [0.0; 8]);
     if line < width && first + 8 <= line {
         run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
@@ -79,7 +71,7 @@ fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f
     load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
 }
 
-pub fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
+fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
     let [[a, b, c, d], [e, f, g, h]] = halves.map(|half| half.cast().load());
     [a, b, c, d, e, f, g, h]
 }
@@ -106,13 +98,7 @@ pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau:
 }
 
 /// Writes the strip to the first 64 columns of `target`. Column `j` is scaled back down to the row `diagonal + j`.
-pub fn columns<const BLOCKS: u32>(
-    memory: Shared<Memory>,
-    place: Place<BLOCKS>,
-    target: Matrix<f32>,
-    diagonal: u32,
-    policy: u64,
-) {
+pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
     let chunks = place.chunks_above(place.chunks);
     if target.row_stride == 1 {
         // Neighbouring lanes write neighbouring rows.
@@ -140,12 +126,7 @@ pub fn columns<const BLOCKS: u32>(
         let mut to = mine.origin;
         for i in 0..16 {
             let value = runs[i / 8][i % 8];
-            crate::hw::copy::store_hinted(
-                to,
-                (i as u32) < inside,
-                if (i as u32) < scaled { value * unscale } else { value },
-                policy,
-            );
+            to.store_if((i as u32) < inside, if (i as u32) < scaled { value * unscale } else { value });
             to = to.offset(mine.row_stride);
         }
     }

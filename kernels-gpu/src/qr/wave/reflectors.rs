@@ -3,7 +3,7 @@
 use super::layout::{Memory, Place, SLOTS, SplitTile, tiles_before};
 use crate::field;
 use crate::hw::barrier::Barrier;
-use crate::hw::copy::{bulk_hinted, fence_async_global};
+use crate::hw::copy::{bulk_copy, fence_async_global};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
@@ -55,20 +55,13 @@ pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     requested: u32,
     /// The chunks that have been used for the last time.
     pub released: u32,
-    policy: u64,
 }
 
 impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
-    pub fn open(
-        memory: Shared<Memory>,
-        place: Place<BLOCKS>,
-        reflectors: Reflectors,
-        order: Order,
-        policy: u64,
-    ) -> Self {
+    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
         let slot = place.slots_from(order.panel(0)).start;
         let mut stream =
-            Stream { memory, place, reflectors, order, ready: 0, step: 0, slot, requested: 0, released: 0, policy };
+            Stream { memory, place, reflectors, order, ready: 0, step: 0, slot, requested: 0, released: 0 };
         if stream.is_producer() && order.panels > 0 {
             stream.catch_up(0);
         }
@@ -90,7 +83,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             self.refill();
         }
         if self.place.warp == 0 {
-            self.fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
+            Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
         }
     }
 
@@ -144,7 +137,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             if self.slot < end {
                 let (panel, chunk) = (self.order.panel(self.step), self.place.chunk(self.place.local(self.slot)));
                 let source = self.reflectors.v(self.place, panel, chunk);
-                self.fetch(self.tile(self.requested), source, self.barrier(self.requested));
+                Self::fetch(self.tile(self.requested), source, self.barrier(self.requested));
                 self.requested += 1;
             }
             self.slot += 1;
@@ -155,11 +148,11 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         }
     }
 
-    fn fetch(&self, to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
+    fn fetch(to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
         let bytes = size_of::<SplitTile>() as u32 / if SPLIT { 1 } else { 2 };
         if lane_id() == 0 {
             barrier.arrive_expecting(bytes);
-            bulk_hinted(to, from, bytes, barrier, self.policy);
+            bulk_copy(to, from, bytes, barrier);
         }
     }
 }

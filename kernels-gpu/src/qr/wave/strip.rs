@@ -32,7 +32,7 @@ pub fn first_row() -> u32 {
 }
 
 impl Strip {
-    /// Waits for the strip and takes it. After the next barrier, bulk copies may overwrite it in shared memory.
+    /// Waits for the strip and takes it.
     pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, arrival: &Arrival) -> Self {
         arrival.wait();
         let firsts = [0, 1].map(|e| arrival.row(first_row() + e).offset(column(0)).cast::<ArrivingRow>());
@@ -45,7 +45,6 @@ impl Strip {
                 }
             }
         }
-        fence_async_shared();
         Strip { slots }
     }
 
@@ -71,6 +70,7 @@ impl Strip {
                 largest[i / 2 % 2] = self.slots[slot][i].abs().to_bits().max(largest[i / 2 % 2]);
             }
         }
+        fence_async_shared(); // After the barrier below, bulk copies overwrite what has arrived.
         over_rows(place, field!(memory.largest), largest, u32::max)
     }
 
