@@ -63,6 +63,7 @@ pub struct Memory {
     tile: wgmma::Tile<64>,
     words: [[u32; 4]; THREADS as usize],
     received: [u32; THREADS as usize],
+    forwarded: [[u32; 4]; THREADS as usize],
     barriers: [Barrier; 2],
 }
 
@@ -154,13 +155,17 @@ pub fn hopper(Arguments { noise, records }: Arguments) {
     if thread_idx_x() == 0 {
         copied.arrive_expecting(16 * THREADS);
         copy::bulk_copy(field!(memory.words).at(0), noise, 16 * THREADS, copied);
-        sent.arrive_expecting(4 * THREADS);
+        sent.arrive_expecting(4 * THREADS + 16 * THREADS);
     }
     let (other, place) = (cluster::cluster_rank() ^ 1, field!(memory.received).at(thread_idx_x()));
     place.send_to(other, words[3], sent);
     copied.wait(0);
+    if warp::elect_one() && thread_idx_x() < warp::LANES {
+        field!(memory.forwarded).bulk_send_to(other, field!(memory.words), sent);
+    }
     sent.wait(0);
     record.add(Primitive::Copy, field!(memory.words).at(thread_idx_x()).load());
+    record.add(Primitive::Cluster, field!(memory.forwarded).at(thread_idx_x()).load());
     cluster::sync_cluster();
     record.add(Primitive::Cluster, [place.load(), place.load_from(other), cluster::cluster_size()]);
     cluster::sync_cluster(); // The other block may still be reading.

@@ -13,7 +13,7 @@ fn gaussian(rows: usize, columns: usize) -> Array2<f32> {
     Kind::Gaussian(Family::Dense).array([1, rows, columns], 0).remove_axis(Axis(0))
 }
 
-/// H, after asserting that each column of A − Q·R and of QᵀQ − I is within a few dozen roundings. NaN fails.
+/// H, after asserting that each column of A − Q·R and of QᵀQ − I is within 16 roundings. NaN fails.
 #[track_caller]
 fn factor(tuning: &str, a: &ArrayRef2<f32>) -> Array2<f32> {
     let factors = emulator(tuning).geqrf(a).unwrap();
@@ -23,7 +23,7 @@ fn factor(tuning: &str, a: &ArrayRef2<f32>) -> Array2<f32> {
     let residuals = lengths(&(q.dot(&h.triu(0)) - &a)) / lengths(&a);
     let departures = lengths(&(q.t().dot(&q) - Array2::<f64>::eye(q.ncols())));
     for error in residuals.iter().chain(&departures).map(|error| error / f64::from(f32::EPSILON)) {
-        assert!(error <= 30.0, "{tuning}: an error of {error} roundings");
+        assert!(error <= 16.0, "{tuning}: an error of {error} roundings");
     }
     factors.h
 }
@@ -74,6 +74,14 @@ fn a_column_with_no_tail_is_not_reflected() {
         a.column_mut(0).mapv_inplace(|value| value * amount);
         a[(0, 0)] = 1.0;
     });
+}
+
+/// The first chunks hold most of each product here, and the tensor cores would truncate it anew for every later one.
+#[test]
+fn rows_that_fade_lose_no_orthogonality() {
+    let mut a = gaussian(640, 64);
+    a.indexed_iter_mut().for_each(|((i, _), value)| *value *= 0.994f32.powi(i as i32));
+    assert!(factor("", &a) != factor("wave.gram=false", &a));
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, `wave.peel` says whether to peel
 //! columns where that is possible, and `wave.lag` sets the argument of that name.
 
-use crate::plan::{Builder, Operand};
+use crate::plan::{Builder, Operand, Part, Transfer};
 use crate::{Error, Precision, Real, Result};
 use kernels_gpu::entry::{self, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, SplitTile, WIDTH, tiles_before};
@@ -59,15 +59,20 @@ pub fn factor<T: Real>(
         return Ok(false);
     }
     let kernels = kernels(plan, a.rows > SHORT_ROWS && !forms_q)?;
-    let mut wave = Wave { a, h, tau, sides, product, status, forms_q, peeled: 0 };
-    let peeled = columns_to_peel(plan, a)?;
-    if peeled > 0 && matches!(extra, Extra::Nothing) {
-        let [a, h] = [a, h].map(|all| all.block(0..all.rows, 0..peeled));
-        Wave { a, h, tau: tau.block(0..peeled, 0..1), ..wave }.plan(plan, kernels)?;
-        wave.peeled = peeled;
+    let wave = Wave { a, h, tau, sides, product, status, forms_q, peeled: h.block(0..0, 0..0) };
+    let count = if matches!(extra, Extra::Nothing) { columns_to_peel(plan, a)? } else { 0 };
+    if count == 0 {
+        return wave.plan(plan, kernels).map(|()| true);
     }
-    wave.plan(plan, kernels)?;
-    Ok(true)
+    plan.scoped(|plan| {
+        // Every strip reads these reflectors, so their columns are contiguous.
+        let peeled = plan.scratch([a.batch, count, a.rows]).transposed();
+        let [a, h] = [a, h].map(|all| all.block(0..all.rows, 0..count));
+        Wave { a, h: peeled, tau: tau.block(0..count, 0..1), ..wave }.plan(plan, kernels)?;
+        Wave { peeled, ..wave }.plan(plan, kernels)?;
+        Transfer::new(Part::All, peeled, h).plan(plan);
+        Ok(true)
+    })
 }
 
 /// The columns beyond the last whole strip, if an extra launch for them pays. In a small batch it only adds to the chain.
@@ -88,13 +93,13 @@ struct Wave {
     product: Operand<f32>,
     status: Operand<i32>,
     forms_q: bool,
-    peeled: usize,
+    peeled: Operand<f32>,
 }
 
 impl Wave {
     fn plan(self, plan: &mut Builder, kernels: Kernels) -> Result<()> {
         let Wave { a, h, tau, sides, product, status, forms_q, peeled } = self;
-        let (rows, columns) = (a.rows - peeled, a.columns - peeled);
+        let (rows, columns) = (a.rows - peeled.columns, a.columns - peeled.columns);
         let cluster = cluster(plan, rows)?;
         let [chunks, own_strips, extra_strips] = [rows, columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
         let strips = own_strips + extra_strips;
@@ -105,7 +110,7 @@ impl Wave {
         let gram_panels = if plan.tuning.get("wave.gram")?.unwrap_or(true) { gram_panels } else { 0 };
 
         let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
-        let allowed_bytes = a.batch * a.rows * a.columns * size_of::<f32>() + SPARE_BYTES;
+        let allowed_bytes = a.batch * a.rows * columns * size_of::<f32>() + SPARE_BYTES;
         let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
         let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
         let lag = plan.tuning.get("wave.lag")?.unwrap_or(lag(at_once, strips, plan.limits.multiprocessors / cluster));
@@ -114,7 +119,8 @@ impl Wave {
             let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
             for first in (0..a.batch).step_by(at_once) {
                 let part = first..a.batch.min(first + at_once);
-                let [a, h, tau, sides, product] = [a, h, tau, sides, product].map(|all| all.matrices(part.clone()));
+                let [a, h, tau, sides, product, peeled] =
+                    [a, h, tau, sides, product, peeled].map(|all| all.matrices(part.clone()));
                 let (status, grid) = (status.matrices(part), Grid::clusters(a.batch * strips, cluster));
                 plan.zero(counters);
                 plan.launch(kernels[cluster.ilog2() as usize], grid, move |at| Arguments {
@@ -126,7 +132,7 @@ impl Wave {
                     product: at.batch(product),
                     forms_q: forms_q.into(),
                     gram_panels,
-                    peeled: peeled as u32,
+                    peeled: at.batch(peeled),
                     lag,
                     tiles: at.pointer(tiles),
                     tiles_per_matrix,
@@ -138,10 +144,10 @@ impl Wave {
     }
 }
 
-/// A round of about as many strips as run at once is long enough that none waits for the last round's. The first and last
-/// rounds are thin, so only a batch of many rounds gains.
+/// A round should last a little longer than a panel, so that no strip waits and yet V is still in L2. A panel takes about
+/// ten times as long as an update. The first and last rounds are thin, so only a batch of many rounds gains.
 fn lag(batch: usize, strips: usize, resident: usize) -> u32 {
-    if batch >= 2 * resident && strips <= resident { (resident / strips) as u32 } else { 0 }
+    if batch >= 2 * resident { (12 * resident).div_ceil(strips * (strips + 10)) as u32 } else { 0 }
 }
 
 /// The instances for clusters of 1, 2, 4 and 8.

@@ -7,7 +7,7 @@ use crate::hw::cluster::{cluster_rank, sync_cluster};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_id};
-use crate::hw::wgmma::Tile;
+use crate::hw::wgmma::{Tile, swizzled};
 use core::mem::offset_of;
 
 /// The columns of a strip and the rows of a chunk: the side of a `wgmma` tile.
@@ -76,15 +76,15 @@ pub struct Mailbox {
 /// Shared memory, before the chunks, while the strip is factored.
 #[repr(C)]
 pub struct Factoring {
-    /// Column by column. Entries in a warp's own 8 × 8 block are in `t_near_diagonal` instead.
+    /// Column by column, with τ on the diagonal and anything below it.
     pub t: [[f32; WIDTH as usize]; WIDTH as usize],
     /// Another block may write here as soon as it has the last W, so these must lie within [`Updating::inbox`].
     pub mailboxes: [[Mailbox; 2]; WARPS],
-    /// For each column of T, the eight entries that end with its diagonal, τ.
+    /// For each column of T, the eight entries that end with its diagonal, as the leader has them.
     pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
 }
 
-/// What the threads exchange in one step of the [`sweep`](super::sweep). The 64 steps lie over [`Updating`], before V.
+/// What the threads exchange in one step of the [`sweep`](super::sweep).
 #[repr(C)]
 pub struct Step {
     /// A column of G.
@@ -95,6 +95,9 @@ pub struct Step {
     /// Its size also spreads neighbouring steps over the banks.
     pub pivot: [f32; 4],
 }
+
+/// Shared memory, before the chunks, during a sweep.
+pub type Steps = [Step; WIDTH as usize];
 
 /// A value for each column, over each warpgroup's rows.
 pub type Parts<T> = [[T; WIDTH as usize]; 2];
@@ -118,7 +121,7 @@ pub struct Memory {
 }
 
 const _: () = assert!(size_of::<Arriving>() <= size_of::<Updating>());
-const _: () = assert!(size_of::<[Step; WIDTH as usize]>() <= offset_of!(Updating, v));
+const _: () = assert!(size_of::<Steps>() <= offset_of!(Updating, v));
 const _: () = assert!(size_of::<Factoring>() <= offset_of!(Updating, v));
 const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
 
@@ -127,10 +130,11 @@ pub fn own_tile(memory: Shared<Memory>, local: u32) -> Shared<SplitTile> {
     field!(memory.updating.v).cast::<SplitTile>().offset(local)
 }
 
-/// An element of the chunk `local`, when that is staged in f32. It lies column by column, with runs of four rows
-/// swizzled so that neighbouring columns are in different banks.
+/// An element of the chunk `local`, when that is staged in f32. A column lies where its two halves would, and is
+/// swizzled alike.
 pub fn staged(memory: Shared<Memory>, local: u32, row: u32, column: u32) -> Shared<f32> {
-    own_tile(memory, local).cast::<f32>().offset(column * WIDTH + (row ^ (column % 8 * 4)))
+    let half = own_tile(memory, local).cast::<Tile<64>>().offset(row / 32);
+    half.offset_bytes(swizzled(column, row % 32 * 2)).cast()
 }
 
 /// Each takes one arrival a phase, unless it says otherwise.

@@ -16,6 +16,7 @@ mod left;
 mod panel;
 mod peel;
 mod publish;
+mod rebuild;
 mod reflectors;
 mod strip;
 mod sums;
@@ -52,8 +53,8 @@ pub struct Arguments {
     pub forms_q: u32,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
-    /// The leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
-    pub peeled: u32,
+    /// H of the leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
+    pub peeled: Batch<f32>,
     /// The matrices by which a strip's ticket follows that of the strip to its left; 0 for the whole batch.
     pub lag: u32,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
@@ -73,7 +74,8 @@ impl Arguments {
 /// Computes one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
 #[doc(alias = "geqrf", alias = "orgqr")]
 pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
-    let (memory, peeled) = (dynamic_shared_mem::<Memory>(), if BLOCKS == 1 { arguments.peeled } else { 0 });
+    let (memory, peeled) =
+        (dynamic_shared_mem::<Memory>(), if BLOCKS == 1 { arguments.peeled.first.columns } else { 0 });
     let Matrix { rows, columns, .. } = arguments.a.first.from(peeled, peeled);
     let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
     let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
@@ -86,28 +88,29 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let order =
         Order { panels: panels.min(if is_identity { index - own_strips + 1 } else { index }), backwards: is_identity };
     let source = if of_a { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
-    let peel = Peel { count: peeled, h: arguments.h.matrix(matrix), tau: arguments.tau.matrix(matrix) };
+    let peel = Peel { count: peeled, h: arguments.peeled.matrix(matrix) };
     let arrival = (!is_identity).then(|| Arrival::start(memory, place, source.from(peeled, 0), peeled + first_column));
     peel.fetch(memory, place);
-    let peeled_rows = peel.load_rows(place, source.from(0, peeled + first_column));
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, place, arguments.reflectors(matrix), order);
+    let top = peel.load_top(source.from(0, peeled + first_column), arguments.tau.matrix(matrix));
+    // The loop of updates has no register to spare, so it shares no value with what comes before it or after.
+    let in_loop = Place::<BLOCKS>::new(rows);
+    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, in_loop, arguments.reflectors(matrix), order);
     let mut strip =
         arrival.map_or_else(|| Strip::identity(place, first_column), |arrival| Strip::load(place, &arrival));
     if peeled > 0 {
-        peel.reflect(memory, place, &mut strip, peeled_rows, peel.h.from(0, peeled + first_column));
+        peel.reflect(memory, place, &mut strip, top, arguments.h.matrix(matrix).from(0, peeled + first_column));
     }
     let largest = strip.largest(memory, place);
     stream.start();
     strip.scale_columns(memory, place, largest);
     for step in 0..order.panels {
-        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, place, &mut stream, step, &mut strip);
+        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, in_loop, &mut stream, step, &mut strip);
     }
 
-    // Whatever follows from these is computed anew, since the loop above has no register to keep it in.
-    let (matrix, index) = (unforeseen(matrix), unforeseen(index));
+    let (matrix, index, place) = (unforeseen(matrix), unforeseen(index), Place::<BLOCKS>::new(unforeseen(rows)));
     let (width, tries_gram) = (columns.saturating_sub(WIDTH * index).min(WIDTH), index < arguments.gram_panels);
     sync_threads(); // The strip is staged where the products have been reading V.
-    strip.stage(memory, place, 0..if tries_gram { index } else { place.chunks });
+    strip.stage(memory, place, 0);
     let is_factored = tries_gram && gram::factor(memory, place, index, width, &strip);
     let finite = strip::synchronize_on_finite(memory);
 

@@ -11,7 +11,7 @@ use super::sums::{Exchange, spread, sum_over_lanes};
 use crate::field;
 use crate::hw::barrier::Barrier;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{LANES, lane_id, warp_shuffle_idx};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
 use crate::tile::Scalar;
 
 /// Eight columns of 640 rows take 160 registers a lane.
@@ -38,6 +38,16 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
         3 if BLOCKS == 1 => Panel::<6, BLOCKS>::load(memory, place, rows).run(steps),
         3..=6 => Panel::<12, BLOCKS>::load(memory, place, rows).run(steps),
         _ => Panel::<20, BLOCKS>::load(memory, place, rows).run(steps),
+    }
+
+    // The warp's own 8 × 8 block of T joins the rest.
+    sync_warp();
+    let (factoring, column) = (memory.cast::<Factoring>(), place.warp * COLUMNS_PER_WARP + lane_id() / 4);
+    for above in [lane_id() % 4, 4 + lane_id() % 4] {
+        if above <= lane_id() / 4 {
+            let entry = field!(factoring.t_near_diagonal).at(column).at(7 - above).load();
+            field!(factoring.t).at(column).at(column - above).store(entry);
+        }
     }
 }
 

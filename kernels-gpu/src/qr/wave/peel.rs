@@ -10,7 +10,8 @@ use crate::field;
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, thread_idx_x};
-use crate::hw::warp::lane_id;
+use crate::hw::warp::{lane_id, warp_shuffle_idx};
+use crate::hw::wgmma::WARPGROUP_THREADS;
 use crate::tile::{Matrix, Scalar};
 use core::ops::Add;
 
@@ -18,9 +19,14 @@ use core::ops::Add;
 #[derive(Clone, Copy)]
 pub struct Peel {
     pub count: u32,
-    /// The whole matrix's H and τ.
     pub h: Matrix<f32>,
-    pub tau: Matrix<f32>,
+}
+
+/// What a lane needs of the peeled row `lane % 4`.
+pub struct Top {
+    /// The row in this thread's two columns. Only the first warpgroup has it.
+    row: [f32; 2],
+    tau: f32,
 }
 
 impl Peel {
@@ -35,24 +41,26 @@ impl Peel {
         }
     }
 
-    /// The peeled rows of the strip whose columns are the first of `a`. Each quad of the first warpgroup has one a lane.
-    pub fn load_rows<const BLOCKS: u32>(self, place: Place<BLOCKS>, a: Matrix<f32>) -> [f32; 2] {
-        [0, 1].map(|c| self.own_rows(place, a).load_or_zero(lane_id() % 4, column(c)))
+    /// For the strip whose columns are the first of `a`.
+    pub fn load_top(self, a: Matrix<f32>, tau: Matrix<f32>) -> Top {
+        let row = [0, 1].map(|c| self.own_rows(a).load_or_zero(lane_id() % 4, column(c)));
+        Top { row, tau: tau.top(self.count).load_or_zero(lane_id() % 4, 0) }
     }
 
-    /// Reflects the strip and its peeled `rows`, and writes those, which are then rows of R, to `h`.
+    /// Reflects the strip and its peeled rows, and writes those, which are then rows of R, to `h`.
     pub fn reflect<const BLOCKS: u32>(
         self,
         memory: Shared<Memory>,
         place: Place<BLOCKS>,
         strip: &mut Strip,
-        mut rows: [f32; 2],
+        top: Top,
         h: Matrix<f32>,
     ) {
-        let (arriving, row) = (memory.cast::<Arriving>(), lane_id() % 4);
+        let (arriving, row, mut rows) = (memory.cast::<Arriving>(), lane_id() % 4, top.row);
         for i in rolled(0..self.count) {
-            let (tau, stored) = (self.tau.at(i, 0).load(), self.own_rows(place, self.h).load_or_zero(row, i));
-            let head = if row > i { stored } else { f32::from(row == i && place.warpgroup() == 0) };
+            let stored = self.h.at(row, i).load_if((row > i) & (row < self.own_rows(self.h).rows));
+            let head = if row == i && thread_idx_x() < WARPGROUP_THREADS { 1.0 } else { stored };
+            let tau = warp_shuffle_idx(top.tau, i);
             let v = |slot: usize, pair: usize| -> [f32; 2] {
                 let row = place.local(slot as u32) * WIDTH + 8 * pair as u32 + first_row();
                 field!(arriving.reflectors).at(i).at(row).cast().load()
@@ -81,10 +89,10 @@ impl Peel {
                 }
             }
         }
-        (0..2).for_each(|c| self.own_rows(place, h).store_inside(row, column(c), rows[c]));
+        (0..2).for_each(|c| self.own_rows(h).store_inside(row, column(c), rows[c]));
     }
 
-    fn own_rows<const BLOCKS: u32>(self, place: Place<BLOCKS>, matrix: Matrix<f32>) -> Matrix<f32> {
-        matrix.top(if place.warpgroup() == 0 { self.count } else { 0 })
+    fn own_rows(self, matrix: Matrix<f32>) -> Matrix<f32> {
+        matrix.top(if thread_idx_x() < WARPGROUP_THREADS { self.count } else { 0 })
     }
 }

@@ -53,15 +53,10 @@ fn v_run(memory: Shared<Memory>, local: u32, on_diagonal: bool, line: u32, first
 
 /// Eight rows of a column of T, for a panel of `width` reflectors.
 fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] {
-    let (factoring, mut run) = (memory.cast::<Factoring>(), [0.0; 8]);
-    if line < width && first + 8 <= line {
-        run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
-    } else if line < width {
-        for i in 0..8 {
-            if first + i as u32 <= line {
-                run[i] = field!(factoring.t_near_diagonal).at(line).at(7 + first + i as u32 - line).load();
-            }
-        }
+    let factoring = memory.cast::<Factoring>();
+    let mut run = load_run([first, first + 4].map(|row| field!(factoring.t).at(line).at(row)));
+    for i in 0..8 {
+        run[i] = if line < width && first + i as u32 <= line { run[i] } else { 0.0 };
     }
     run
 }
@@ -93,7 +88,7 @@ fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, fir
 pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau: Matrix<f32>) {
     let (factoring, column) = (memory.cast::<Factoring>(), thread_idx_x());
     if place.rank == 0 && column < tau.rows.min(WIDTH) {
-        tau.at(column, 0).store(field!(factoring.t_near_diagonal).at(column).at(7).load());
+        tau.at(column, 0).store(field!(factoring.t).at(column).at(column).load());
     }
 }
 

@@ -12,7 +12,6 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_shuffle_xor};
 use crate::tile::Scalar;
-use core::ops::Range;
 
 /// Each column's largest entry gets this exponent. Then W, at most twice a norm over 5120 rows, fits in fp16.
 const SCALED_EXPONENT: i32 = 6;
@@ -96,10 +95,10 @@ impl Strip {
         }
     }
 
-    /// Stages those of the matrix's `chunks` that this block holds.
-    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, chunks: Range<u32>) {
+    /// Stages the block's chunks from the matrix's chunk `first` down.
+    pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, first: u32) {
         for slot in 0..SLOTS {
-            if chunks.contains(&place.chunk(place.local(slot as u32))) {
+            if place.slots_from(first).contains(&(slot as u32)) {
                 stage_chunk(memory, place.local(slot as u32), self.slots[slot]);
             }
         }
@@ -109,9 +108,15 @@ impl Strip {
 /// Writes one slot's registers to shared memory, as the chunk `local`.
 pub fn stage_chunk(memory: Shared<Memory>, local: u32, values: [f32; 32]) {
     for i in 0..16 {
-        let to = staged(memory, local, i as u32 / 2 % 4 * 8 + first_row(), column(0));
-        to.offset(i as u32 / 8 * 32 + i as u32 % 2 * 8 * WIDTH).cast().store([values[2 * i], values[2 * i + 1]]);
+        staged_pair(memory, local, i as u32).store([values[2 * i], values[2 * i + 1]]);
     }
+}
+
+/// Where the registers `2i` and `2i + 1` of the chunk `local` are staged.
+pub fn staged_pair(memory: Shared<Memory>, local: u32, i: u32) -> Shared<[f32; 2]> {
+    // Eight columns or 32 rows further on, the swizzle is the same.
+    let first = staged(memory, local, i / 2 % 4 * 8 + first_row(), column(0));
+    first.offset(i / 8 * 32 * WIDTH + i % 2 * 8 * 32).cast()
 }
 
 /// Waits for the block, and tells whether the strip was finite when it was loaded.

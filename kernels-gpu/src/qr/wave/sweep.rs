@@ -9,7 +9,7 @@
 //!
 //! Each thread holds 4 × 4 elements of both. What the threads exchange in a step is kept, and determines all results.
 
-use super::layout::{Step, WIDTH};
+use super::layout::{Step, Steps, WIDTH};
 use crate::field;
 use crate::hw::math::select;
 use crate::hw::shared::Shared;
@@ -69,7 +69,7 @@ impl Pivot {
 }
 
 /// Fills `steps`, or returns false. The columns have unit norms, and `gram` is G − I, whose diagonal rounds less.
-pub fn run(steps: Shared<[Step; WIDTH as usize]>, seat: Seat, mut gram: Patch, mut top: Patch) -> bool {
+pub fn run(steps: Shared<Steps>, seat: Seat, mut gram: Patch, mut top: Patch) -> bool {
     let mut four = 0;
     while four < WIDTH / 4 {
         let (has_row, has_column) = (seat.down == four, seat.across == four);
