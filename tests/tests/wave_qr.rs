@@ -109,9 +109,3 @@ fn a_value_that_is_not_finite_is_reported_from_any_peeled_place() {
     places.iter().enumerate().for_each(|(matrix, &(i, j))| a[(matrix, i, j)] = f32::INFINITY);
     assert_eq!(emulator("wave.peel=true").geqrf(&a).unwrap().status, [-1, -1, -1, -1, 0]);
 }
-
-#[test]
-fn the_order_of_tickets_changes_no_bit() {
-    let a = Kind::Gaussian(Family::Mixed).array::<f32>([5, 165, 140], 0);
-    assert_eq!(emulator("wave.lag=2").geqrf(&a).unwrap().h, emulator("wave.lag=0").geqrf(&a).unwrap().h);
-}

@@ -186,7 +186,7 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
 fn waves(device: Device, most_cost: usize) -> Vec<Case> {
     let ways = [
         ("qr.method=wave", [170, 64]),
-        ("qr.method=wave,wave.lag=2", [237, 140]),
+        ("qr.method=wave", [237, 140]),
         ("qr.method=wave,wave.cluster=4", [333, 90]),
         ("qr.method=wave,wave.gram=false", [637, 70]),
         ("qr.method=wave,wave.peel=true", [193, 129]),

@@ -1,8 +1,8 @@
 //! Plans the one-launch Hopper QR for f32 (`kernels_gpu::qr::wave`).
 //!
 //! Tuning keys: `qr.method=wave` forces it, `wave.cluster` sets the blocks that share a strip, `wave.split=bf16` keeps
-//! bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, `wave.peel` says whether to peel
-//! columns where that is possible, and `wave.lag` sets the argument of that name.
+//! bf16 halves on short matrices, `wave.gram=false` factors every panel column by column, and `wave.peel` says whether to
+//! peel columns where that is possible.
 
 use crate::plan::{Builder, Operand, Part, Transfer};
 use crate::{Error, Precision, Real, Result};
@@ -113,7 +113,6 @@ impl Wave {
         let allowed_bytes = a.batch * a.rows * columns * size_of::<f32>() + SPARE_BYTES;
         let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
         let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
-        let lag = plan.tuning.get("wave.lag")?.unwrap_or(lag(at_once, strips, plan.limits.multiprocessors / cluster));
         plan.scoped(|plan| {
             let tiles = plan.scratch::<SplitTile>([at_once, tiles_per_matrix as usize, 1]);
             let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
@@ -133,7 +132,6 @@ impl Wave {
                     forms_q: forms_q.into(),
                     gram_panels,
                     peeled: at.batch(peeled),
-                    lag,
                     tiles: at.pointer(tiles),
                     tiles_per_matrix,
                     counters: at.pointer(counters),
@@ -142,12 +140,6 @@ impl Wave {
         });
         Ok(())
     }
-}
-
-/// A round should last a little longer than a panel, so that no strip waits and yet V is still in L2. A panel takes about
-/// ten times as long as an update. The first and last rounds are thin, so only a batch of many rounds gains.
-fn lag(batch: usize, strips: usize, resident: usize) -> u32 {
-    if batch >= 2 * resident { (12 * resident).div_ceil(strips * (strips + 10)) as u32 } else { 0 }
 }
 
 /// The instances for clusters of 1, 2, 4 and 8.

@@ -66,6 +66,12 @@ pub fn unforeseen(value: u32) -> u32 {
     twin::unforeseen(value)
 }
 
+/// `value`, as if it had just been computed. LLVM cannot hoist what follows from it out of a loop and into a register.
+#[inline(always)]
+pub fn afresh(value: u32) -> u32 {
+    twin::afresh(value)
+}
+
 /// `range`, for a loop that neither LLVM nor ptxas may unroll.
 #[inline(always)]
 pub fn rolled(range: Range<u32>) -> impl Iterator<Item = u32> {

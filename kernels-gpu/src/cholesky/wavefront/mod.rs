@@ -16,6 +16,7 @@ mod edges;
 mod feed;
 mod publish;
 mod ring;
+mod shifted;
 mod sum;
 mod tiling;
 mod worker;

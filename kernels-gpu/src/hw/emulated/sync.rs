@@ -179,3 +179,5 @@ pub fn keep_rolled() {}
 pub fn elect_one() -> bool {
     gather((), |_| std::array::from_fn(|lane| lane == 0))
 }
+
+pub use unforeseen as afresh;

@@ -126,3 +126,9 @@ pub fn elect_one() -> bool {
     }
     elected != 0
 }
+
+#[inline(always)]
+pub fn afresh(mut value: u32) -> u32 {
+    unsafe { core::arch::asm!("// {}", inout(reg32) value, options(nomem, nostack)) };
+    value
+}

@@ -116,8 +116,7 @@ pub struct Memory {
     pub squares: Parts<f32>,
     /// What undoes each column's scaling; NaN if the column is not finite.
     pub unscale: [f32; WIDTH as usize],
-    /// The matrix and the strip.
-    pub ticket: [u32; 2],
+    pub ticket: u32,
 }
 
 const _: () = assert!(size_of::<Arriving>() <= size_of::<Updating>());

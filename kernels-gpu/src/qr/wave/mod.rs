@@ -7,6 +7,8 @@
 //! Strips are handed out by a ticket, in an order in which each depends only on earlier ones. The earliest unfinished
 //! strip is therefore always running, however few blocks the GPU admits.
 //!
+//! What remains, the panel, is factored through its Gram matrix (`gram`) if that proves safe, and else column by column.
+//!
 //! Rows come in chunks of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks.
 
 mod arrival;
@@ -21,18 +23,19 @@ mod reflectors;
 mod strip;
 mod sums;
 mod sweep;
-mod ticket;
 mod total;
 mod update;
 
 pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, Memory, SplitTile, THREADS, WIDTH, tiles_before};
 
+use crate::field;
 use crate::hw::cluster::sync_cluster;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
-use crate::hw::shared::dynamic_shared_mem;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{sync_threads, unforeseen};
-use crate::tile::{Batch, Matrix};
+use crate::hw::warp::warp_shuffle_idx;
+use crate::tile::{Batch, Matrix, divide};
 use arrival::Arrival;
 use layout::Place;
 use peel::Peel;
@@ -55,8 +58,6 @@ pub struct Arguments {
     pub gram_panels: u32,
     /// H of the leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
     pub peeled: Batch<f32>,
-    /// The matrices by which a strip's ticket follows that of the strip to its left; 0 for the whole batch.
-    pub lag: u32,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
     pub tiles: Global<SplitTile>,
     pub tiles_per_matrix: u32,
@@ -80,7 +81,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     let (own_strips, panels) = (columns.div_ceil(WIDTH), rows.min(columns).div_ceil(WIDTH));
     let strips = own_strips + arguments.product.first.columns.div_ceil(WIDTH);
     let place = Place::<BLOCKS>::new(rows);
-    let (matrix, index) = ticket::take(memory, place, &arguments, strips);
+    let (matrix, index) = take_ticket(memory, place, &arguments);
 
     let (of_a, first_column) = (index < own_strips, WIDTH * index.checked_sub(own_strips).unwrap_or(index));
     let is_identity = !of_a && arguments.forms_q != 0;
@@ -137,4 +138,15 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
         Some(extra) => (arguments.product.matrix(matrix).from(0, WIDTH * extra), rows),
     };
     publish::columns(memory, place, target, diagonal);
+}
+
+/// Prepares the barriers, and returns this cluster's matrix and strip. Every matrix's first strip comes first.
+fn take_ticket<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, arguments: &Arguments) -> (u32, u32) {
+    if place.leads_cluster() {
+        field!(memory.ticket).store(arguments.counters.fetch_add(1));
+    }
+    layout::init_barriers(memory);
+    place.synchronize();
+    let (index, matrix) = divide(place.load_from(0, field!(memory.ticket)), arguments.a.count);
+    warp_shuffle_idx([matrix, index], 0).into()
 }

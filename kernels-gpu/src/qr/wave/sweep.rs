@@ -81,7 +81,7 @@ pub fn run(steps: Shared<Steps>, seat: Seat, mut gram: Patch, mut top: Patch) ->
             products.offset(seat.down).store_if(has_column, gram[k]);
             column.offset(seat.down).store_if(has_column, top[k]);
             row.offset(seat.across).store_if(has_row, [top[0][k], top[1][k], top[2][k], top[3][k]]);
-            // Only the thread on the diagonal has the pivot, but so its long latency overlaps the last step's update.
+            // The thread on the diagonal computes the pivot now, while the rest of the last update hides the latency.
             let Pivot { alpha, squared, inverse_beta, scale } = Pivot::new(top[k][k], 1.0 + gram[k][k]);
             field!(step.pivot).store_if(has_row & has_column, [alpha, squared, inverse_beta, scale]);
             for c in 0..4 {

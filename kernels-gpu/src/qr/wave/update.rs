@@ -11,7 +11,7 @@ use super::total::sum_over_warpgroups;
 use crate::field;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
-use crate::hw::thread::sync_threads;
+use crate::hw::thread::{afresh, sync_threads};
 use crate::hw::wgmma::Accumulator;
 use crate::tile::Scalar;
 
@@ -23,6 +23,7 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     step: u32,
     strip: &mut Strip,
 ) {
+    let place = Place { warp: afresh(place.warp), ..place }; // There is no register to hoist anything into.
     stream.begin(step);
     let slots = place.slots_from(stream.order.panel(step));
 
