@@ -218,15 +218,15 @@ kernels! {
     qr_panel_512x32_f64(panel::Arguments<f64>): Portable, threads 256, blocks 1, shared panel::Memory<f64, 8>
         => panel::factor_piece::<f64, 8, 8, 8>;
     qr_update_full(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
-        => update::apply::<product::SplitTf32, product::SplitTf32>;
+        => update::apply::<product::SplitTf32>;
     qr_update_bf16(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
-        => update::apply::<product::SplitBf16, product::SplitTf32>;
+        => update::apply::<product::SplitBf16>;
     qr_update_tf32(update::Arguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
-        => update::apply::<product::Tf32, product::SplitTf32>;
+        => update::apply::<product::Tf32>;
     qr_update_f64(update::Arguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Memory<f64>
-        => update::apply::<product::Double, product::Double>;
+        => update::apply::<product::Double>;
     qr_update_f64_hopper(update::Arguments<f64>): Hopper, threads update::THREADS, blocks 2, shared update::Memory<f64>
-        => update::apply::<product::DoubleHopper, product::DoubleHopper>;
+        => update::apply::<product::DoubleHopper>;
     qr_expand_f32(update::ExpandArguments<f32>): Portable, threads update::THREADS, blocks 3, shared update::Memory<f32>
         => update::expand::<product::SplitTf32>;
     qr_expand_f64(update::ExpandArguments<f64>): Portable, threads update::THREADS, blocks 2, shared update::Memory<f64>

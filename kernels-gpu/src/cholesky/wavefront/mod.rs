@@ -16,7 +16,6 @@ mod edges;
 mod feed;
 mod publish;
 mod ring;
-mod shifted;
 mod sum;
 mod tiling;
 mod worker;

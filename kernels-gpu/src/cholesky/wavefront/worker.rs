@@ -2,7 +2,6 @@
 
 use super::publish::{Notice, announce};
 use super::ring::{Ring, Stage};
-use super::shifted::Shifted;
 use super::tiling::Task;
 use super::{Arguments, CADENCE};
 use crate::cholesky::block::{Block, SIDE};
@@ -15,7 +14,7 @@ use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::unforeseen;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
-use crate::tile::{Matrix, Scalar};
+use crate::tile::Scalar;
 
 /// What only one warp uses.
 #[repr(C)]
@@ -40,12 +39,6 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         (SIDE * (tiling.start(self.task.row) + self.warp), SIDE * tiling.start(self.task.column))
     }
 
-    /// A, from the strip's corner on.
-    fn source(&self) -> Matrix<P::Scalar> {
-        let (row, column) = self.corner();
-        self.arguments.a.matrix(self.task.matrix).from(row, column)
-    }
-
     fn on_diagonal(&self) -> bool {
         self.task.row == self.task.column
     }
@@ -64,13 +57,10 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     /// Starts to load the strip and its scales, and meanwhile zeroes this warp's part of the mirror image of a tile
     /// below the diagonal.
     pub fn start_loading(&self) {
-        let (Arguments { l, tiling, scales, .. }, private) = (*self.arguments, self.private);
+        let (Arguments { a, l, tiling, scales, .. }, private) = (*self.arguments, self.private);
         let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
         sync_warp(); // The last task's strip has left.
-        match Shifted::of(self.source()) {
-            Some(shifted) => shifted.fetch(staging, self.blocks()),
-            None => staging.fetch(self.source(), self.blocks()),
-        }
+        staging.fetch(a.matrix(matrix).from(row, column), self.blocks());
         let scales = scales.offset(matrix * tiling.padded_order());
         let fetch_scales = |to: Shared<P::Scalar>, first: u32, count: u32| {
             let index = lane_id() * 16 / size_of::<P::Scalar>() as u32;
@@ -95,9 +85,6 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         let staging = field!(private.staging);
         wait_copies::<0>();
         sync_warp();
-        if let Some(shifted) = Shifted::of(self.source()) {
-            shifted.settle(staging);
-        }
         if self.on_diagonal() && lane_id() < SIDE {
             let diagonal = staging.element(lane_id(), SIDE * self.warp + lane_id());
             diagonal.store(diagonal.load() + self.arguments.jitter);

@@ -8,9 +8,9 @@ use super::slabs::{self, Ring, Slab, Slabs, WARPS};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
-use crate::hw::warp::warp_id;
-use crate::tile::fragment::{Factor, Square, Sums};
+use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
+use crate::hw::warp::{lane_id, warp_id};
+use crate::tile::fragment::{Factor, Square, Sums, load_four};
 use crate::tile::product::Product;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
@@ -57,9 +57,9 @@ pub struct Arguments<T> {
     pub phase: Phase,
 }
 
-/// One block for each chunk of each strip. `Exact` is the product that T passes through.
+/// One block for each chunk of each strip.
 #[doc(alias = "larfb")]
-pub fn apply<P: Product, Exact: Product<Scalar = P::Scalar>>(job: Arguments<P::Scalar>) {
+pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
     let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
     let strips = job.c.first.columns.div_ceil(WIDTH);
     let (rest, strip) = divide(block_idx_x(), strips);
@@ -104,7 +104,7 @@ pub fn apply<P: Product, Exact: Product<Scalar = P::Scalar>>(job: Arguments<P::S
         if job.phase == Phase::Whole {
             slabs.start();
         }
-        add_product::<P, Exact>(slabs, slabs.c, memory);
+        add_product::<P>(slabs, slabs.c, memory);
     }
 }
 
@@ -147,7 +147,7 @@ pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
     slabs.start();
     wait_copies::<2>();
     sync_threads();
-    add_product::<P, P>(slabs, v, memory);
+    add_product::<P>(slabs, v, memory);
 }
 
 /// Starts to copy `source`, as a group of its own.
@@ -170,15 +170,19 @@ fn project<P: Product>(slabs: Slabs<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
 }
 
 /// `result` ← C − V·T·W, from the T and Wᵀ in `memory`. `result` may be C or V.
-fn add_product<P: Product, Exact: Product<Scalar = P::Scalar>>(
-    slabs: Slabs<P::Scalar>,
-    result: Matrix<P::Scalar>,
-    memory: Shared<Memory<P::Scalar>>,
-) {
-    let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), Sums::<_, 2, 1>::ZERO);
-    let t = Factor::of_rows(field!(memory.t).at(first)).as_right::<Exact>();
-    sums.add_product::<Exact, 2>(&Factor::<_, 4, 2>::of_rows(field!(memory.projections).at(0)).0, &t);
-    sums.each(|column, k, sum| weights.at(column).at(first + k).store(-*sum));
+fn add_product<P: Product>(slabs: Slabs<P::Scalar>, result: Matrix<P::Scalar>, memory: Shared<Memory<P::Scalar>>) {
+    // T·W is in plain arithmetic. One term often makes a whole weight, so the error of splitting it would not average out.
+    let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), [P::Scalar::ZERO; 8]);
+    for j in rolled(0..WIDTH / 4).map(|four| 4 * four) {
+        let projections = load_four(field!(memory.projections).at(lane_id()).at(j));
+        for k in 0..8 {
+            let t = load_four(field!(memory.t).at(first + k as u32).at(j));
+            sums[k] = (0..4).fold(sums[k], |sum, i| (-t[i]).fma(projections[i], sum));
+        }
+    }
+    for k in 0..4 {
+        weights.at(lane_id()).at(first + 2 * k as u32).cast().store([sums[2 * k], sums[2 * k + 1]]);
+    }
     sync_threads();
 
     let right = Factor::of_rows(weights.at(0)).as_right::<P>();
