@@ -47,6 +47,7 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
 
+    let eager = plan.tuning.get("cholesky.eager")?.unwrap_or(matrices >= resident_blocks);
     let is_busy = a.batch * tiling.tasks() as usize >= BUSY_ROUNDS * resident_blocks;
     // In place, a failed attempt would leave nothing to try again with.
     let rough = if plan.tuning.get("cholesky.rough")?.unwrap_or(is_busy) && a.buffer != l.buffer {
@@ -79,6 +80,7 @@ pub fn factor<T: Real>(
                     jitter: T::from_f64(jitter),
                     tiling,
                     group,
+                    eager: eager.into(),
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),

@@ -18,8 +18,10 @@ pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
 ) {
     let mut order = Order::new(arguments.tiling, arguments.a.count, arguments.group);
     loop {
-        // Drawing no sooner than this leaves the next task to a block that can start it.
         let slot = tasks.next_empty();
+        if arguments.eager == 0 {
+            tasks.await_empty(); // Drawing no sooner than this leaves the next task to a block that can start it.
+        }
         let task = draw(arguments, &mut order);
         if lane_id() == 0 {
             slot.contents.store(task.map_or([NO_MATRIX; 4], |task| [task.matrix, task.row, task.column, 0]));

@@ -57,6 +57,8 @@ pub struct Arguments<T> {
     pub tiling: Tiling,
     /// The columns of tiles that are handed out together.
     pub group: u32,
+    /// If not zero, a thread block draws its next ticket before it has finished a task.
+    pub eager: u32,
     /// The slabs of each matrix, row of tiles after row.
     pub packed: Global<T>,
     /// One for each padded row of each matrix.
@@ -113,10 +115,10 @@ pub struct Memory<P: Packing, const BLOCKS: usize, const STAGES: usize> {
     stages: [Stage<P, BLOCKS>; STAGES],
     exchange: Exchange<P, BLOCKS>,
     private: [Private<P::Scalar, BLOCKS>; BLOCKS],
-    task: [Message; 1],
+    tasks: [Message; 2],
     notices: [Notice; 2],
     stage_gates: [Gate; STAGES],
-    task_gate: [Gate; 1],
+    task_gates: [Gate; 2],
     notice_gates: [Gate; 2],
 }
 
@@ -139,7 +141,7 @@ fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
     sum: impl Fn(&mut Ring<Stage<P, BLOCKS>>, Terms, [Block<P::Scalar>; BLOCKS]) -> [Block<P::Scalar>; BLOCKS],
 ) {
     let memory = dynamic_shared_mem::<Memory<P, BLOCKS, STAGES>>();
-    let mut tasks = Ring::new(field!(memory.task), field!(memory.task_gate), hopper);
+    let mut tasks = Ring::new(field!(memory.tasks), field!(memory.task_gates), hopper);
     let mut stages = Ring::new(field!(memory.stages), field!(memory.stage_gates), hopper)
         .read_by_wgmma(hopper && size_of::<P::Scalar>() == 4);
     let mut notices = Ring::new(field!(memory.notices), field!(memory.notice_gates), hopper);
@@ -180,11 +182,12 @@ fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
         let mut strip = worker.strip(sum(&mut stages, early, [Block::ZERO; BLOCKS]));
         strip.blocks = sum(&mut stages, Terms { first: early.end, end, ..early }, strip.blocks);
         if diagonal {
+            tasks.await_empty(); // Other warps may still use the exchange and its barriers for the last task.
             factor_tile(strip, warp, warps, field!(memory.exchange), Some(worker.publication()));
         } else {
             worker.substitute(strip, &mut stages, &mut notices);
         }
-        slot.leave(); // No warp starts another task while this one uses the exchange and its barriers.
+        slot.leave();
         worker.store();
     }
 }

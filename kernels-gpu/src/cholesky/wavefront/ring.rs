@@ -69,17 +69,24 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Waits until every reader has left the next slot.
-    pub fn next_empty(&mut self) -> Slot<T> {
+    /// Waits until every reader has left the next slot, and stays before it.
+    pub fn await_empty(&self) {
         let gate = self.gates.offset(self.index);
         // A new barrier counts the phase before its first as over.
-        self.advance(field!(gate.emptied), self.lap + 1)
+        self.wait(field!(gate.emptied), self.lap + 1);
     }
 
-    /// Waits until the next slot is filled.
+    /// Takes the next slot, once every reader has left it.
+    pub fn next_empty(&mut self) -> Slot<T> {
+        self.await_empty();
+        self.advance()
+    }
+
+    /// Takes the next slot, once it is filled.
     pub fn next_filled(&mut self) -> Slot<T> {
         let gate = self.gates.offset(self.index);
-        self.advance(field!(gate.filled), self.lap)
+        self.wait(field!(gate.filled), self.lap);
+        self.advance()
     }
 
     /// Leaves a slot that was read by ordinary loads. An arrival alone lets the next bulk copy overtake them.
@@ -90,12 +97,11 @@ impl<T> Ring<T> {
         slot.leave();
     }
 
-    fn advance(&mut self, barrier: Shared<Barrier>, phase: u32) -> Slot<T> {
-        if self.hopper {
-            barrier.wait(phase)
-        } else {
-            barrier.poll(phase)
-        }
+    fn wait(&self, barrier: Shared<Barrier>, phase: u32) {
+        if self.hopper { barrier.wait(phase) } else { barrier.poll(phase) }
+    }
+
+    fn advance(&mut self) -> Slot<T> {
         let slot = Slot {
             contents: self.slots.offset(self.index),
             gate: self.gates.offset(self.index),
