@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, array, s, stack};
 use trifactor::{Device, Operation, Options, Precision, Real};
 
 /// For each kernel and each order of tasks: the tuning that reaches it, and an order that ends within a block.
-const METHODS: [(&str, usize); 11] = [
+const METHODS: [(&str, usize); 13] = [
     ("", 7),
     ("", 13),
     ("", 30),
@@ -16,6 +16,8 @@ const METHODS: [(&str, usize); 11] = [
     ("cholesky.method=wavefront", 37),
     ("cholesky.method=wavefront,cholesky.matrices=3", 148),
     ("arch=80,shared=101376,cholesky.group=2", 139),
+    ("cholesky.crowded=true", 163),
+    ("arch=80,cholesky.method=wavefront,cholesky.crowded=true", 132),
 ];
 
 fn emulator(tuning: &str) -> Options {

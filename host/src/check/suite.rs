@@ -54,14 +54,14 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
     }
-    cases.extend(waves(subject.device, budget.problem));
+    cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
     for path in all_paths(subject, budget.problem) {
         let task = path.first.task;
         let is_first = path.kernels.iter().filter(|&&kernel| launched.insert((task, kernel))).count() > 0;
         if is_first {
-            cases.extend(properties(&path, budget.path));
+            cases.extend(properties(path.typical, budget.path));
         }
         let is_cheap_default = path.first.tuning.is_empty() && path.first.cost() <= budget.problem / 4;
         if is_first || is_cheap_default && tried.insert((task, path.kernels.clone())) {
@@ -110,9 +110,8 @@ fn all_paths(subject: &Subject, most_cost: usize) -> Vec<Path> {
     arithmetics.iter().flat_map(of_arithmetic).collect()
 }
 
-/// Everything that is asked of a path, as far as `budget` goes, the most telling first.
-fn properties(path: &Path, budget: usize) -> Vec<Case> {
-    let problem = path.typical;
+/// Everything that is asked of a problem, as far as `budget` goes, the most telling first.
+fn properties(problem: Problem, budget: usize) -> Vec<Case> {
     let (task, batch) = (problem.task, problem.shape[0]);
     let is_placeable = |placement: &Placement| *placement != InPlace || task.replaceable_input().is_some();
     let mut placements: Vec<_> = PLACEMENTS.into_iter().filter(is_placeable).map(Property::Accurate).collect();
@@ -182,23 +181,25 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
     problems
 }
 
-/// The ways through the wave's kernels that their names do not tell apart.
-fn waves(device: Device, most_cost: usize) -> Vec<Case> {
+/// The ways through the one-launch kernels that their names do not tell apart.
+fn ways(device: Device, most_cost: usize) -> Vec<Case> {
+    let (single, double) = (Arithmetic::FULL, Arithmetic::Double);
     let ways = [
-        ("qr.method=wave", [170, 64]),
-        ("qr.method=wave", [237, 140]),
-        ("qr.method=wave,wave.cluster=4", [333, 90]),
-        ("qr.method=wave,wave.gram=false", [637, 70]),
-        ("qr.method=wave,wave.peel=true", [193, 129]),
-        ("qr.method=wave,wave.peel=true", [644, 68]),
-        ("qr.method=wave,wave.peel=true", [70, 195]),
+        (Task::Geqrf, single, "qr.method=wave", [170, 64]),
+        (Task::Geqrf, single, "qr.method=wave", [237, 140]),
+        (Task::Geqrf, single, "qr.method=wave,wave.cluster=4", [333, 90]),
+        (Task::Geqrf, single, "qr.method=wave,wave.gram=false", [637, 70]),
+        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [193, 129]),
+        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [644, 68]),
+        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [70, 195]),
+        (Task::CHOLESKY, single, "cholesky.crowded=true", [165, 165]),
+        (Task::CHOLESKY, double, "cholesky.crowded=true", [133, 133]),
     ];
     let mut cases = Vec::new();
-    for (tuning, [rows, columns]) in ways.into_iter().filter(|_| device != Device::cpu()) {
-        let one = Problem { tuning, ..Problem::new(Task::Geqrf, Arithmetic::FULL, [1, rows, columns]) };
+    for (task, arithmetic, tuning, [rows, columns]) in ways.into_iter().filter(|_| device != Device::cpu()) {
+        let one = Problem { tuning, ..Problem::new(task, arithmetic, [1, rows, columns]) };
         let typical = Problem { shape: [3, rows, columns], ..one };
-        let path = Path { kernels: Default::default(), first: one, typical, last: None };
-        cases.extend(properties(&path, most_cost));
+        cases.extend(properties(typical, most_cost.max(4 * typical.cost())));
         cases.push(accurate(Problem { shape: [most_cost / one.cost(), rows, columns], ..one }));
     }
     cases

@@ -1,7 +1,7 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tasks.
 //!
-//! `cholesky.group` sets the argument of that name, `cholesky.matrices` the most matrices of one launch, and
-//! `cholesky.rough` whether the plan makes a rough attempt, where the precision allows one.
+//! `cholesky.group` and `cholesky.crowded` set the arguments of those names, `cholesky.matrices` the most matrices of one
+//! launch, and `cholesky.rough` whether the plan makes a rough attempt, where the precision allows one.
 
 use crate::plan::{Builder, Operand};
 use crate::{Precision, Real, Result};
@@ -47,7 +47,7 @@ pub fn factor<T: Real>(
 
     let group = plan.tuning.get("cholesky.group")?.map_or(group_for(tiling), NonZeroU32::get);
 
-    let eager = plan.tuning.get("cholesky.eager")?.unwrap_or(matrices >= resident_blocks);
+    let crowded = plan.tuning.get("cholesky.crowded")?.unwrap_or(matrices >= resident_blocks);
     let is_busy = a.batch * tiling.tasks() as usize >= BUSY_ROUNDS * resident_blocks;
     // In place, a failed attempt would leave nothing to try again with.
     let rough = if plan.tuning.get("cholesky.rough")?.unwrap_or(is_busy) && a.buffer != l.buffer {
@@ -80,7 +80,7 @@ pub fn factor<T: Real>(
                     jitter: T::from_f64(jitter),
                     tiling,
                     group,
-                    eager: eager.into(),
+                    crowded: crowded.into(),
                     packed: at.pointer(packed),
                     scales: at.pointer(scales),
                     counters: at.pointer(counters),

@@ -54,7 +54,7 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
 
     if warp < warps {
         let scales = Scales { rows: scales.at(warp).cast(), columns: scales.cast() };
-        let strip = Strip::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS]);
+        let strip = Strip::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS], |index| staging.block(index));
         factor_tile(strip, warp, warps, field!(memory.exchange), None);
         if l.rows > 0 {
             staging.store_to(l, warp + 1);

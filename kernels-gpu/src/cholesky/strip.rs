@@ -26,17 +26,18 @@ pub struct Strip<P: Packing, const BLOCKS: usize> {
 }
 
 impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
-    /// The scaled rows in `staging`, plus `sums`.
+    /// The blocks that `read` takes from `staging`, scaled, plus `sums`.
     pub fn new(
         staging: Shared<Staging<P::Scalar, BLOCKS>>,
         scales: Scales<P::Scalar>,
         sums: [Block<P::Scalar>; BLOCKS],
+        read: impl Fn(u32) -> Block<P::Scalar>,
     ) -> Self {
         let (g, t) = lane_place();
         let row_scales = [0, 8].map(|row| scales.rows.offset(g + row).load());
         let mut blocks = sums;
         for (index, block) in (0..).zip(&mut blocks) {
-            let Block(a) = staging.block(index);
+            let Block(a) = read(index);
             for half in 0..2 {
                 let column_scales: [P::Scalar; 2] =
                     scales.columns.offset(SIDE * index + 8 * half as u32 + 2 * t).cast().load();

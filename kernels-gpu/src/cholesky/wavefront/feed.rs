@@ -19,7 +19,7 @@ pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     let mut order = Order::new(arguments.tiling, arguments.a.count, arguments.group);
     loop {
         let slot = tasks.next_empty();
-        if arguments.eager == 0 {
+        if !arguments.is_crowded() {
             tasks.await_empty(); // Drawing no sooner than this leaves the next task to a block that can start it.
         }
         let task = draw(arguments, &mut order);

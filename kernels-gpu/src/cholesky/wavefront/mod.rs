@@ -16,9 +16,11 @@ mod edges;
 mod feed;
 mod publish;
 mod ring;
+mod shifted;
 mod sum;
 mod tiling;
 mod worker;
+mod zeros;
 
 pub use edges::{EDGE_THREADS, conclude, prepare};
 pub use tiling::Tiling;
@@ -57,8 +59,9 @@ pub struct Arguments<T> {
     pub tiling: Tiling,
     /// The columns of tiles that are handed out together.
     pub group: u32,
-    /// If not zero, a thread block draws its next ticket before it has finished a task.
-    pub eager: u32,
+    /// Not zero if there are so many matrices that no chain of pivots matters. A thread block then draws its next ticket
+    /// before it has finished a task, and the tasks on the diagonal write all the zeros.
+    pub crowded: u32,
     /// The slabs of each matrix, row of tiles after row.
     pub packed: Global<T>,
     /// One for each padded row of each matrix.
@@ -79,6 +82,10 @@ impl<T> Arguments<T> {
     /// An attempt's counters before those of `matrix`.
     fn counters_before(tiling: Tiling, matrix: u32) -> u32 {
         2 + matrix * (1 + tiling.tiles)
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.crowded != 0
     }
 
     fn tickets(&self) -> Global<u32> {

@@ -2,8 +2,9 @@
 
 use super::publish::{Notice, announce};
 use super::ring::{Ring, Stage};
+use super::shifted::Shifted;
 use super::tiling::Task;
-use super::{Arguments, CADENCE};
+use super::{Arguments, CADENCE, zeros};
 use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::diagonal::Publication;
 use crate::cholesky::packed::{Outlet, Packing};
@@ -14,7 +15,7 @@ use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::unforeseen;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
-use crate::tile::Scalar;
+use crate::tile::{Matrix, Scalar};
 
 /// What only one warp uses.
 #[repr(C)]
@@ -39,6 +40,12 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         (SIDE * (tiling.start(self.task.row) + self.warp), SIDE * tiling.start(self.task.column))
     }
 
+    /// A, from the strip's corner on.
+    fn source(&self) -> Matrix<P::Scalar> {
+        let (row, column) = self.corner();
+        self.arguments.a.matrix(self.task.matrix).from(row, column)
+    }
+
     fn on_diagonal(&self) -> bool {
         self.task.row == self.task.column
     }
@@ -54,13 +61,16 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         Publication { slabs, progress: self.arguments.progress(matrix, row) }
     }
 
-    /// Starts to load the strip and its scales, and meanwhile zeroes this warp's part of the mirror image of a tile
-    /// below the diagonal.
+    /// Starts to load the strip and its scales. Meanwhile it zeroes this warp's part of the mirror image of a tile below
+    /// the diagonal, unless that is left to [`zeros`].
     pub fn start_loading(&self) {
-        let (Arguments { a, l, tiling, scales, .. }, private) = (*self.arguments, self.private);
+        let (Arguments { l, tiling, scales, .. }, private) = (*self.arguments, self.private);
         let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
         sync_warp(); // The last task's strip has left.
-        staging.fetch(a.matrix(matrix).from(row, column), self.blocks());
+        match Shifted::of(self.source()) {
+            Some(shifted) => shifted.fetch(staging, self.blocks()),
+            None => staging.fetch(self.source(), self.blocks()),
+        }
         let scales = scales.offset(matrix * tiling.padded_order());
         let fetch_scales = |to: Shared<P::Scalar>, first: u32, count: u32| {
             let index = lane_id() * 16 / size_of::<P::Scalar>() as u32;
@@ -73,7 +83,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         fetch_scales(field!(private.column_scales).cast(), column, SIDE * self.blocks());
         commit_copies();
 
-        if !self.on_diagonal() && self.warp < self.blocks() {
+        if !self.on_diagonal() && self.warp < self.blocks() && !self.arguments.is_crowded() {
             let mirror = l.matrix(matrix).from(column + SIDE * self.warp, row - SIDE * self.warp);
             staging.fill(mirror, BLOCKS as u32, P::Scalar::ZERO);
         }
@@ -83,15 +93,22 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     pub fn strip(&self, sums: [Block<P::Scalar>; BLOCKS]) -> Strip<P, BLOCKS> {
         let private = self.private;
         let staging = field!(private.staging);
+        let shifted = Shifted::of(self.source());
         wait_copies::<0>();
         sync_warp();
         if self.on_diagonal() && lane_id() < SIDE {
-            let diagonal = staging.element(lane_id(), SIDE * self.warp + lane_id());
+            let shift = shifted.map_or(0, |shifted| shifted.shift(lane_id()));
+            let diagonal = staging.element(lane_id(), SIDE * self.warp + lane_id() + shift);
             diagonal.store(diagonal.load() + self.arguments.jitter);
         }
         sync_warp();
         let scales = Scales { rows: field!(private.row_scales).cast(), columns: field!(private.column_scales).cast() };
-        Strip::new(staging, scales, sums)
+        let strip = match shifted {
+            Some(shifted) => Strip::new(staging, scales, sums, |index| shifted.block(staging, index)),
+            None => Strip::new(staging, scales, sums, |index| staging.block(index)),
+        };
+        sync_warp(); // L is not shifted, so it overwrites what other lanes have read.
+        strip
     }
 
     /// Finishes a strip below the diagonal, a step for each slab of the diagonal tile.
@@ -126,7 +143,11 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         staging.store_to(l, self.blocks());
         if self.on_diagonal() {
             let zero_blocks = self.arguments.tiling.width(self.task.column) - self.blocks();
-            staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
+            if self.arguments.is_crowded() {
+                zeros::fill_strip(l.from(0, SIDE * self.blocks()));
+            } else {
+                staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
+            }
             if let Some(failure) = staging.first_failure(self.warp, l.rows) {
                 self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
                 self.arguments.any_failed().raise_to(1);

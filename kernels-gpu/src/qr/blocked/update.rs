@@ -171,7 +171,7 @@ fn project<P: Product>(slabs: Slabs<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
 
 /// `result` ← C − V·T·W, from the T and Wᵀ in `memory`. `result` may be C or V.
 fn add_product<P: Product>(slabs: Slabs<P::Scalar>, result: Matrix<P::Scalar>, memory: Shared<Memory<P::Scalar>>) {
-    // T·W is in plain arithmetic. One term often makes a whole weight, so the error of splitting it would not average out.
+    // Plain arithmetic: one term often makes a whole weight, so a split product's error would not average out.
     let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), [P::Scalar::ZERO; 8]);
     for j in rolled(0..WIDTH / 4).map(|four| 4 * four) {
         let projections = load_four(field!(memory.projections).at(lane_id()).at(j));

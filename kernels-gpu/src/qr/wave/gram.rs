@@ -3,9 +3,9 @@
 //! The tensor cores form G = CᵀC, a [`sweep`] gives R, T and the top of V, and one more product gives the rest as
 //! `V = C·X`. Those are Householder's own reflectors, with one sum over the rows in place of 64.
 //!
-//! An error δ in G spoils the reflectors' orthogonality by `Xᵀ·δ·X`, and X grows with the panel's condition. So both
-//! G and X are measured, and a panel that is not well within f32's accuracy is left as it was, for [`panel`](super::panel).
-//! Every block of the cluster does the same arithmetic on the same sums, and so comes to the same verdict.
+//! An error δ in G spoils the reflectors' orthogonality by `Xᵀ·δ·X`, and X grows with the panel's condition. So G and X
+//! are measured, and a panel that would lose accuracy is left as it was, for [`panel`](super::panel). Every block of
+//! the cluster does the same arithmetic on the same sums, and so comes to the same verdict.
 
 use super::layout::{Cells, Memory, Place, SLOTS, SplitTile, Steps, own_tile};
 use super::rebuild;

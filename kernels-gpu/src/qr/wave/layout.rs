@@ -20,7 +20,7 @@ pub const SLOTS: usize = 5;
 /// The rows that a block holds.
 pub const BLOCK_ROWS: u32 = 2 * SLOTS as u32 * WIDTH;
 pub const LARGEST_CLUSTER: usize = 8;
-/// The most columns to [`peel`](super::peel): a quad has a lane for each of as many rows.
+/// The most columns to peel: a quad has a lane for each of as many rows.
 pub const MOST_PEELED: usize = 4;
 
 /// V and T are multiplied by this before they are split, or their low fp16 halves would be subnormal. |T| ≤ 4.

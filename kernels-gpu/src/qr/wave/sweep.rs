@@ -1,7 +1,7 @@
 //! Householder QR of a panel, from only its Gram matrix G = CᵀC and its top 64 rows Y.
 //!
 //! Step `j` needs the norm of column `j` and its products with the later ones. Those are column `j` of G, once the
-//! earlier rows of R have been taken from it, as in Cholesky. So each step is two rank-one updates of 64 × 64, and no sum.
+//! earlier rows of R have been taken from it, as in Cholesky. So a step is just two rank-one updates of 64 × 64.
 //!
 //! Finished rows and columns are reused. Row `j` of Y goes on as a row of the identity below C, and so records the column
 //! operations that would turn the rest of C into V. Column `j` goes on as `τⱼ·vⱼ`, with its products in row `j` of G,

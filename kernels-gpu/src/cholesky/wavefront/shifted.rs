@@ -1,0 +1,68 @@
+//! Fetches a strip whose rows are contiguous but not aligned.
+//!
+//! Copies of single elements wait in L1, of which the wavefront's shared memory leaves little. So each row goes in aligned
+//! vectors, and stays shifted by its misalignment.
+
+use crate::cholesky::block::{Block, SIDE};
+use crate::cholesky::staging::{Row, Staging};
+use crate::hw::copy::copy_async;
+use crate::hw::shared::Shared;
+use crate::hw::thread::afresh;
+use crate::hw::warp::{LANES, lane_id};
+use crate::tile::fragment::lane_place;
+use crate::tile::{Matrix, Scalar};
+
+/// The strip at the corner of a matrix with such rows.
+#[derive(Clone, Copy)]
+pub struct Shifted<T>(Matrix<T>);
+
+impl<T: Scalar> Shifted<T> {
+    const VECTOR: u32 = 16 / size_of::<T>() as u32;
+
+    pub fn of(matrix: Matrix<T>) -> Option<Self> {
+        (matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
+    }
+
+    /// How far into a vector `row` starts, and so every fourth row after it.
+    pub fn shift(&self, row: u32) -> u32 {
+        let first = self.0.origin.address() as u32 / size_of::<T>() as u32;
+        first.wrapping_add(row.wrapping_mul(self.0.row_stride as u32)) % Self::VECTOR
+    }
+
+    /// Starts to copy the first `blocks` blocks. It reads nothing else.
+    pub fn fetch<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, blocks: u32) {
+        const { assert!(SIDE * BLOCKS as u32 <= LANES * Self::VECTOR) };
+        let (lane, rows, columns) = (afresh(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
+        let (place, stride) = (lane * Self::VECTOR, self.0.row_stride);
+        for first in 0..4 {
+            let shift = self.shift(first);
+            let mut there = self.0.origin.offset(i64::from(first) * stride + i64::from(place) - i64::from(shift));
+            if place >= shift && place + Self::VECTOR <= shift + columns {
+                for row in (0..SIDE / 4).map(|pass| first + 4 * pass) {
+                    copy_async(staging.element(row, place).cast::<[u32; 4]>(), there.cast(), row < rows);
+                    there = there.offset(4 * stride);
+                }
+            }
+        }
+
+        // Two lanes to a row take what lies before its first whole vector, and after its last.
+        let (row, shift) = (lane / 2, self.shift(lane / 2));
+        let head = (shift.wrapping_neg() % Self::VECTOR).min(columns);
+        let (first, end) =
+            if lane.is_multiple_of(2) { (0, head) } else { (columns - (columns - head) % Self::VECTOR, columns) };
+        let there = Matrix { column_stride: 1, ..self.0 }.at(row, first);
+        for i in 0..Self::VECTOR - 1 {
+            if first + i < end {
+                copy_async(staging.element(row, first + shift).offset(i), there.offset(i), row < rows);
+            }
+        }
+    }
+
+    /// One block of the fetched strip.
+    pub fn block<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, block: u32) -> Block<T> {
+        let (g, t) = lane_place();
+        let first = staging.element(g, self.shift(g) + 2 * t).cast::<Row<T, BLOCKS>>();
+        let element = |half: u32, r: u32, e: u32| first.offset(8 * r).cast::<T>().offset(SIDE * block + 8 * half + e);
+        Block([0, 1].map(|half| [0, 1].map(|r| [0, 1].map(|e| element(half, r, e).load()))))
+    }
+}

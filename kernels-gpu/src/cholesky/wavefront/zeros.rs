@@ -1,0 +1,34 @@
+//! The zeros to the right of the diagonal.
+//!
+//! Writing part of a sector is slow, so each row's zeros go in one run rather than tile by tile. That would delay
+//! the chain of pivots, so it is only for a crowded launch.
+
+use crate::cholesky::block::SIDE;
+use crate::hw::thread::{afresh, rolled};
+use crate::hw::warp::{LANES, lane_id};
+use crate::tile::{Matrix, Scalar};
+
+/// One warp zeroes the first 16 rows of `matrix`.
+pub fn fill_strip<T: Scalar>(matrix: Matrix<T>) {
+    let (matrix, lane, vector) = (matrix.top(SIDE), afresh(lane_id()), 16 / size_of::<T>() as u32);
+    if matrix.column_stride != 1 {
+        let mut there = matrix.at(lane % SIDE, lane / SIDE);
+        for _ in 0..(matrix.columns + 1 - lane / SIDE) / 2 {
+            there.store_if(lane % SIDE < matrix.rows, T::ZERO);
+            there = there.offset(2 * matrix.column_stride);
+        }
+        return;
+    }
+    let mut there = matrix.origin;
+    for _ in rolled(0..if matrix.columns > 0 { matrix.rows } else { 0 }) {
+        let head = ((there.address() as u32 / size_of::<T>() as u32).wrapping_neg() % vector).min(matrix.columns);
+        let vectors = (matrix.columns - head) / vector;
+        for pass in rolled(0..vectors.div_ceil(LANES)) {
+            let index = pass * LANES + lane;
+            there.offset(head).cast::<[u32; 4]>().offset(index).store_if(index < vectors, [0; 4]);
+        }
+        let column = if lane < head { lane } else { lane + vectors * vector };
+        there.offset(column).store_if(column < matrix.columns, T::ZERO);
+        there = there.offset(matrix.row_stride);
+    }
+}
