@@ -19,8 +19,9 @@ pub struct Shifted<T>(Matrix<T>);
 impl<T: Scalar> Shifted<T> {
     const VECTOR: u32 = 16 / size_of::<T>() as u32;
 
+    /// The kernels for f64 have no registers to spare for this.
     pub fn of(matrix: Matrix<T>) -> Option<Self> {
-        (matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
+        (size_of::<T>() == 4 && matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
     }
 
     /// How far into a vector `row` starts, and so every fourth row after it.
