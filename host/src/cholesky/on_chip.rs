@@ -40,9 +40,8 @@ impl<T: Real> OnChip<T> {
                 Ok(Some(OnChip { kernel, matrices_per_block: tiny::THREADS as usize }))
             }
             None | Some("tiny" | "resident") => {
-                let mut kernels = RESIDENT.into_iter().filter_map(<dyn Any>::downcast_ref::<Kernel<Arguments<T>>>);
                 let holds = |kernel: &Kernel<_>| order <= (kernel.info.threads / LANES * SIDE) as usize;
-                let kernel = kernels.find(|kernel| holds(kernel) && plan.supports(kernel));
+                let kernel = plan.usable(&RESIDENT).find(|kernel| holds(kernel));
                 Ok(kernel.map(|kernel| OnChip { kernel, matrices_per_block: 1 }))
             }
             Some("wavefront") => Ok(None),

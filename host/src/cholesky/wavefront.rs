@@ -99,7 +99,7 @@ fn rough_kernel<T: Real>(plan: &Builder) -> Option<&'static Kernel<Arguments<T>>
         Precision::SplitBf16 => &[&entry::cholesky_wavefront_bf16_hopper],
         Precision::Tf32 => &[&entry::cholesky_wavefront_unsplit_hopper, &entry::cholesky_wavefront_unsplit],
     };
-    instances.iter().filter_map(|kernel| kernel.downcast_ref()).find(|kernel| plan.supports(kernel))
+    plan.usable(instances).next()
 }
 
 /// Groups of columns pay once the slabs of one matrix no longer fit in L2. In a wider group, the tiles of a row

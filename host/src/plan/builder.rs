@@ -30,8 +30,15 @@ impl Builder {
     /// The first of `instances` that takes the arguments `A` and that the device can run. This is how a generic planner
     /// finds the kernel for its type: `plan.instance(&[&entry::name_f32, &entry::name_f64])`.
     pub fn instance<A>(&self, instances: &[&'static dyn std::any::Any]) -> &'static Kernel<A> {
-        let mut kernels = instances.iter().filter_map(|instance| instance.downcast_ref());
-        kernels.find(|kernel| self.supports(kernel)).expect("every type has a portable instance")
+        self.usable(instances).next().expect("every type has a portable instance")
+    }
+
+    /// Those of `instances` that take the arguments `A` and that the device can run, in order.
+    pub fn usable<A: 'static>(
+        &self,
+        instances: &[&'static dyn std::any::Any],
+    ) -> impl Iterator<Item = &'static Kernel<A>> {
+        instances.iter().filter_map(|instance| instance.downcast_ref()).filter(|kernel| self.supports(kernel))
     }
 
     /// Adds a launch. `arguments` is called on every run, with that run's addresses.
