@@ -34,6 +34,13 @@ pub fn bulk_copy<T>(to: Shared<T>, from: Global<T>, bytes: u32, barrier: Shared<
     twin::bulk_copy(to.address(), from.address(), bytes, barrier.address());
 }
 
+/// Hints that `bytes` bytes should come into L2. Address and size are multiples of 16. Hopper only.
+#[inline(always)]
+#[track_caller]
+pub fn bulk_prefetch<T>(from: Global<T>, bytes: u32) {
+    twin::bulk_prefetch(from.address(), bytes);
+}
+
 /// Orders this thread's ordinary accesses to shared memory before later `wgmma` and bulk copies. Hopper only.
 #[inline(always)]
 pub fn fence_async_shared() {

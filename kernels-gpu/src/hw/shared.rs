@@ -51,6 +51,12 @@ impl<T> Shared<T> {
         Shared { address: self.address.wrapping_add(bytes), target: PhantomData }
     }
 
+    /// The address with `bits` inverted, as in a swizzle.
+    #[inline(always)]
+    pub fn flip(self, bits: u32) -> Self {
+        Shared { address: self.address ^ bits, target: PhantomData }
+    }
+
     #[inline(always)]
     pub fn cast<U>(self) -> Shared<U> {
         Shared { address: self.address, target: PhantomData }

@@ -152,6 +152,11 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
 }
 
 #[track_caller]
+pub fn bulk_prefetch(from: u64, bytes: u32) {
+    global(from, bytes as usize);
+}
+
+#[track_caller]
 pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
     let (cluster, thread) = here();
     if rank as usize == cluster.rank(thread) {

@@ -92,6 +92,11 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
 }
 
 #[inline(always)]
+pub fn bulk_prefetch(from: u64, bytes: u32) {
+    instruction!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) from, in(reg32) bytes);
+}
+
+#[inline(always)]
 pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
     instruction!(
         "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",

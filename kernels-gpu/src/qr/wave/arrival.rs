@@ -10,6 +10,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::lane_id;
 use crate::tile::Matrix;
+use core::ops::Range;
 
 /// The vectors of an aligned row. Any other ends in one more.
 const VECTORS: u32 = WIDTH / 4;
@@ -20,6 +21,8 @@ pub struct Arrival {
     matrix: Matrix<f32>,
     /// The strip's first column.
     first: u32,
+    /// The warpgroup's slots that are here. The others are zero.
+    pub slots: Range<u32>,
 }
 
 impl Arrival {
@@ -31,7 +34,7 @@ impl Arrival {
         first: u32,
     ) -> Self {
         let arriving = memory.cast::<Arriving>();
-        let arrival = Arrival { rows: field!(arriving.rows).cast(), matrix, first };
+        let arrival = Arrival { rows: field!(arriving.rows).cast(), matrix, first, slots: place.slots_from(0) };
         if matrix.column_stride == 1 {
             for pass in rolled(0..(WIDTH * VECTORS) / THREADS + 1) {
                 let item = pass * THREADS + thread_idx_x();
@@ -47,6 +50,26 @@ impl Arrival {
             }
         }
         arrival
+    }
+
+    /// The columns of the identity from `first` on, of which only one chunk is not zero.
+    pub fn identity<const BLOCKS: u32>(
+        memory: Shared<Memory>,
+        place: Place<BLOCKS>,
+        matrix: Matrix<f32>,
+        first: u32,
+    ) -> Self {
+        let (arriving, chunk) = (memory.cast::<Arriving>(), first / WIDTH);
+        let rows = field!(arriving.rows).cast::<ArrivingRow>();
+        for item in rolled(0..WIDTH * VECTORS / THREADS).map(|pass| pass * THREADS + thread_idx_x()) {
+            let (row, column) = (item / VECTORS, item % VECTORS * 4);
+            rows.offset(chunk / BLOCKS * WIDTH + row)
+                .at(column)
+                .cast()
+                .store([0, 1, 2, 3].map(|i| f32::from(row == column + i)));
+        }
+        let slots = place.slots_from(chunk).start..place.slots_from(chunk + 1).start;
+        Arrival { rows, matrix: Matrix { column_stride: 0, ..matrix }, first, slots }
     }
 
     /// Waits for the copies of the whole block.

@@ -17,7 +17,7 @@ use crate::hw::copy::fence_async_shared;
 use crate::hw::math::{F16, Half};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{lane_id, sync_warp, warp_any};
+use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_id};
 use crate::hw::wgmma::{self, Accumulator, WARPGROUP_THREADS, swizzled};
 use crate::tile::Scalar;
 use crate::tile::split::split;
@@ -50,17 +50,14 @@ pub fn factor<const BLOCKS: u32>(
     let Some(scales) = normalise(memory, place, index, width, strip) else { return false };
     split_in_place(memory, place, index, scales);
     let (steps, seat) = (memory.cast::<Steps>(), Seat::new(place.warp));
-    let partial = partial_gram(memory, place, index);
+    let is_spread = gather_gram(memory, place, index, partial_gram(memory, place, index));
     let top = load_top(memory, place, index, seat);
-    if gather_gram(memory, place, index, partial)
-        && sweep::run(steps, seat, load_gram(memory, seat), top)
-        && is_safe(steps)
-    {
+    if all_agree(is_spread) && sweep::run(steps, seat, load_gram(memory, seat), top) && is_safe(steps) {
         rebuild::from_steps(memory, place, index);
         return true;
     }
     place.synchronize(); // The other panel's mailboxes lie where the steps do.
-    strip.stage(memory, place, index);
+    strip.stage(memory, Place { warp: warp_id(), ..place }, index);
     false
 }
 
@@ -172,7 +169,7 @@ fn partial_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>,
     partial
 }
 
-/// Leaves `NORM²·G` in the cells of the weights, and tells whether the columns are far enough from parallel.
+/// Leaves `NORM²·G` in the cells of the weights, and tells whether this thread's columns are far enough from parallel.
 fn gather_gram<const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
@@ -193,7 +190,7 @@ fn gather_gram<const BLOCKS: u32>(
         }
     }
     let most = MOST_CORRELATION * (NORM * NORM) * (NORM * NORM);
-    all_agree(over_quad(squares, f32::add).iter().all(|&squares| squares <= most))
+    over_quad(squares, f32::add).iter().all(|&squares| squares <= most)
 }
 
 /// This thread's elements of G − I. The diagonal is known better than the tensor cores summed it.

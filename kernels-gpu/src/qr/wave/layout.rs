@@ -6,7 +6,7 @@ use crate::hw::barrier::{Barrier, publish_barriers};
 use crate::hw::cluster::{cluster_rank, sync_cluster};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
-use crate::hw::warp::{LANES, warp_id};
+use crate::hw::warp::{LANES, lane_id, warp_id};
 use crate::hw::wgmma::{Tile, swizzled};
 use core::mem::offset_of;
 
@@ -62,7 +62,7 @@ pub struct Updating {
     pub inbox: [Cells; 16],
     /// W, summed over the cluster.
     pub weights: [Cells; 8],
-    /// For each warpgroup, a ring of chunks of V. Later the block's own chunks: see [`staged`].
+    /// The block's chunks of V. Later those of its strip: see [`staged`].
     pub v: [[SplitTile; 2]; SLOTS],
 }
 
@@ -109,6 +109,8 @@ pub struct Memory {
     pub updating: Updating,
     /// Each column's norm from the diagonal chunk down.
     pub norms: [f32; WIDTH as usize],
+    /// The fields of the strip's `Task`.
+    pub task: [u32; 4],
     pub barriers: Barriers,
     /// The bits of each column's largest magnitude.
     pub largest: Parts<u32>,
@@ -151,8 +153,8 @@ pub struct Barriers {
 }
 
 pub fn init_barriers(memory: Shared<Memory>) {
-    // The first warp is busy with the ticket.
-    let index = THREADS - 1 - thread_idx_x();
+    // A warp initialises its lanes' barriers one at a time, so all warps take a share.
+    let index = lane_id() * WARPS as u32 + thread_idx_x() / LANES;
     if (index as usize) < size_of::<Barriers>() / size_of::<Barrier>() {
         let offset = index as usize * size_of::<Barrier>();
         let arrivals = if offset >= offset_of!(Barriers, reflectors) {
@@ -174,18 +176,11 @@ pub struct Place<const BLOCKS: u32> {
     pub warp: u32,
     /// The chunks of the whole matrix.
     pub chunks: u32,
-    /// The chunks before one of at most 16 rows, if the matrix ends with such.
-    pub long_chunks: u32,
 }
 
 impl<const BLOCKS: u32> Place<BLOCKS> {
     pub fn new(rows: u32) -> Self {
-        Place {
-            rank: if BLOCKS > 1 { cluster_rank() } else { 0 },
-            warp: warp_id(),
-            chunks: rows.div_ceil(WIDTH),
-            long_chunks: (rows + WIDTH - 17) / WIDTH,
-        }
+        Place { rank: if BLOCKS > 1 { cluster_rank() } else { 0 }, warp: warp_id(), chunks: rows.div_ceil(WIDTH) }
     }
 
     pub fn warpgroup(self) -> u32 {

@@ -7,13 +7,16 @@ use crate::hw::shared::Shared;
 use crate::hw::wgmma::{self, Accumulator, Descriptor, Tile};
 use crate::tile::split::split;
 
-/// A left operand of 64 rows, as steps of 16 along the inner dimension.
-pub struct Left<const SPLIT: bool, const STEPS: usize = 4> {
+/// The inner dimension, in steps of 16.
+const STEPS: usize = 4;
+
+/// A left operand.
+pub struct Left<const SPLIT: bool> {
     high: [[u32; 4]; STEPS],
     low: [[u32; 4]; STEPS],
 }
 
-impl<const SPLIT: bool, const STEPS: usize> Left<SPLIT, STEPS> {
+impl<const SPLIT: bool> Left<SPLIT> {
     pub fn new<H: Half>(values: [f32; 32], scale: f32) -> Self {
         let mut left = Left { high: [[0; 4]; STEPS], low: [[0; 4]; STEPS] };
         for i in 0..4 * STEPS {

@@ -32,12 +32,11 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
     }
     let steps = COLUMNS_PER_WARP * if wants_t { leaders } else { place.warp + 1 };
     let rows = Rows::new(memory, place, index);
-    // Each size adds a fifth of a second to the first call, in which the driver compiles the kernel.
-    match rows.chunks {
-        0..=2 => Panel::<4, BLOCKS>::load(memory, place, rows).run(steps),
-        3 if BLOCKS == 1 => Panel::<6, BLOCKS>::load(memory, place, rows).run(steps),
-        3..=6 => Panel::<12, BLOCKS>::load(memory, place, rows).run(steps),
-        _ => Panel::<20, BLOCKS>::load(memory, place, rows).run(steps),
+    // An instance for each height would be a little faster, but the driver would take a fifth longer to compile them.
+    if rows.chunks <= 2 {
+        Panel::<4, BLOCKS>::load(memory, place, rows).run(steps);
+    } else {
+        Panel::<20, BLOCKS>::load(memory, place, rows).run(steps);
     }
 
     // The warp's own 8 × 8 block of T joins the rest.
@@ -71,28 +70,46 @@ impl Rows {
         Rows { memory, first, chunks: place.chunks_above(place.chunks) - first, head: [head, head ^ LANES] }
     }
 
-    /// Whether the block has this chunk. A panel of `R` registers has all but perhaps its last three.
+    /// Whether the block has this chunk. A panel of more than four registers has at least three.
     fn has<const R: usize>(self, chunk: usize) -> bool {
-        chunk + 3 < R / 2 || (chunk as u32) < self.chunks
+        (R > 4 && chunk < 3) || (chunk as u32) < self.chunks
+    }
+
+    /// Visits the registers of the first four chunks, and of each further two that have rows.
+    fn for_each<const R: usize>(self, mut visit: impl FnMut(usize)) {
+        (0..R.min(8)).rev().for_each(&mut visit);
+        // Nested, so that a short panel jumps only once.
+        let mut two_chunks = |first: usize| (0..4).for_each(|r| visit(2 * first + r));
+        if R > 8 && self.chunks > 4 {
+            two_chunks(4);
+            if self.chunks > 6 {
+                two_chunks(6);
+                if self.chunks > 8 {
+                    two_chunks(8);
+                }
+            }
+        }
     }
 
     fn pair(self, chunk: usize, column: u32) -> Shared<[f32; 2]> {
         staged(self.memory, self.first, 2 * lane_id(), column).offset(chunk as u32 * WIDTH * WIDTH).cast()
     }
 
-    fn load<const R: usize>(self, column: u32) -> [f32; R] {
-        let mut values = [0.0; R];
-        if self.has::<R>(0) {
-            for r in 0..2 {
-                values[r] = staged(self.memory, self.first, self.head[r] % WIDTH, column).load();
-            }
-        }
-        for chunk in 1..R / 2 {
+    /// `N` columns from `first` on.
+    fn load<const R: usize, const N: usize>(self, first: u32) -> [[f32; R]; N] {
+        let mut columns = [[0.0; R]; N];
+        for chunk in 0..R / 2 {
             if self.has::<R>(chunk) {
-                [values[2 * chunk], values[2 * chunk + 1]] = self.pair(chunk, column).load();
+                for j in 0..N {
+                    let column = first + j as u32;
+                    [columns[j][2 * chunk], columns[j][2 * chunk + 1]] = match chunk {
+                        0 => self.head.map(|row| staged(self.memory, self.first, row % WIDTH, column).load()),
+                        _ => self.pair(chunk, column).load(),
+                    };
+                }
             }
         }
-        values
+        columns
     }
 
     fn store<const R: usize>(self, column: u32, values: [f32; R]) {
@@ -155,46 +172,52 @@ struct Panel<const R: usize, const BLOCKS: u32> {
     factoring: Shared<Factoring>,
     published: Shared<[Barrier; WIDTH as usize]>,
     exchange: Exchange<BLOCKS>,
+    /// The last column whose tail was magnified.
+    magnified: u32,
 }
 
 impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
     fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows) -> Self {
         let factoring = memory.cast::<Factoring>();
-        let mut columns = [[0.0; R]; 8];
-        for j in 0..8 {
-            columns[j] = rows.load(place.warp * COLUMNS_PER_WARP + j as u32);
-        }
+        let columns = rows.load(place.warp * COLUMNS_PER_WARP);
         let (published, exchange) = (field!(memory.barriers.reflectors), Exchange::new(memory, place));
-        Panel { columns, rows, place, factoring, published, exchange }
+        Panel { columns, rows, place, factoring, published, exchange, magnified: u32::MAX }
     }
 
     fn run(mut self, steps: u32) {
         let mut column = 0;
         while column < steps {
-            let turn = column..(column + COLUMNS_PER_WARP).min(steps);
+            let end = (column + COLUMNS_PER_WARP).min(steps);
             if column / COLUMNS_PER_WARP == self.place.warp {
-                turn.for_each(|column| self.lead(column));
+                while column < end {
+                    column += u32::from(self.lead(column));
+                }
             } else {
-                turn.for_each(|column| self.follow(column));
+                (column..end).for_each(|column| self.follow(column));
             }
-            column += COLUMNS_PER_WARP;
+            column = end;
         }
     }
 
     /// Turns `columns[0]` into a reflector and applies it. The columns rotate by one, so that this code serves all eight.
-    fn lead(&mut self, column: u32) {
+    ///
+    /// A faint tail is only magnified. Then it returns false, and must be called again.
+    fn lead(&mut self, column: u32) -> bool {
         let factoring = self.factoring;
         let above = [self.columns[0][0], self.columns[0][1]];
         let mut tail = self.rows.joined(column, [0.0; 2], 0.0, self.columns[0]);
         // Products with the unscaled tail share one reduction with its norm.
-        let (mut products, pivot_row) = self.products_and_pivot_row(column, &tail);
+        let (products, pivot_row) = self.products_and_pivot_row(column, &tail);
         let mut reflection = Reflection::new(pivot_row[0], products[0]);
-        if products[0] < FAINT {
-            for r in 0..R {
-                tail[r] *= 1.0 / FAINT;
-            }
-            products = self.products_and_pivot_row(column, &tail).0;
+        if self.magnified == column {
             reflection = Reflection::of_faint_tail(pivot_row[0], products[0]);
+        } else if products[0] < FAINT {
+            for r in 0..R {
+                self.columns[0][r] =
+                    if r < 2 && self.rows.head[r] <= column { above[r] } else { tail[r] * (1.0 / FAINT) };
+            }
+            self.magnified = column;
+            return false;
         }
         let Reflection { beta, tau, scale } = reflection;
 
@@ -214,21 +237,22 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         self.published.at(column).arrive();
 
         let v = self.rows.joined(column, [0.0; 2], 1.0, tail);
-        for j in 0..8 {
-            for r in 0..R {
+        self.rows.for_each::<R>(|r| {
+            for j in 0..8 {
                 self.columns[j][r] = if j < 7 { v[r].fma(weights[j], self.columns[j + 1][r]) } else { v[r] * tau };
             }
-        }
+        });
+        true
     }
 
     /// Applies another warp's reflector.
     fn follow(&mut self, column: u32) {
         let factoring = self.factoring;
         self.published.at(column).wait(0);
-        let v = self.rows.joined(column, [0.0; 2], 1.0, self.rows.load(column));
+        let v = self.rows.joined(column, [0.0; 2], 1.0, self.rows.load::<R, 1>(column)[0]);
         let tau = field!(factoring.t_near_diagonal).at(column).at(7).load();
 
-        let mut product = sum_over_lanes(self.products(&v, &self.columns[0]));
+        let mut product = sum_over_lanes(self.products(&v));
         if BLOCKS > 1 {
             product = self.exchange.sum(product);
         }
@@ -237,22 +261,22 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         if lane_id().is_multiple_of(4) {
             field!(factoring.t).at(column).at(self.place.warp * COLUMNS_PER_WARP + lane_id() / 4).store(weight);
         }
-        for j in 0..8 {
-            for r in 0..R {
+        self.rows.for_each::<R>(|r| {
+            for j in 0..8 {
                 self.columns[j][r] = v[r].fma(weights[j], self.columns[j][r]);
             }
-        }
+        });
     }
 
-    /// This lane's part of the products of `x` with `first` and with the columns after the first.
-    fn products(&self, x: &[f32; R], first: &[f32; R]) -> [f32; 8] {
+    /// This lane's part of the products of `x` with the columns.
+    fn products(&self, x: &[f32; R]) -> [f32; 8] {
         let mut sums = [0.0; 8];
-        for r in (0..R).rev() {
+        self.rows.for_each::<R>(|r| {
             for j in 0..8 {
-                let other = if j == 0 { first[r] } else { self.columns[j][r] };
-                sums[j] = if r == R - 1 { x[r] * other } else { x[r].fma(other, sums[j]) };
+                let other = self.columns[j][r];
+                sums[j] = if r == R.min(8) - 1 { x[r] * other } else { x[r].fma(other, sums[j]) };
             }
-        }
+        });
         sums
     }
 
@@ -262,7 +286,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         for j in 0..8 {
             pivot_row[j] = warp_shuffle_idx(self.columns[j][0], column);
         }
-        let mut product = sum_over_lanes(self.products(tail, tail));
+        let mut product = sum_over_lanes(self.products(tail));
         if BLOCKS > 1 {
             (product, pivot_row) = self.exchange.sum_with_row(product, pivot_row, self.rows.head[0] < WIDTH);
         }

@@ -1,13 +1,12 @@
-//! Writes the factored strip from shared memory: split V and T for the strips to its right, then H and τ.
+//! Writes a factored panel from shared memory: split V and T for the strips to its right, and τ.
 
-use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WARPS, WIDTH, staged};
+use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WIDTH, staged};
 use super::reflectors::Reflectors;
 use crate::field;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id};
 use crate::hw::wgmma::{Tile, swizzled};
 use crate::tile::Matrix;
 use crate::tile::split::split;
@@ -62,7 +61,7 @@ fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] 
 }
 
 /// Eight rows of a staged column.
-fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f32; 8] {
+pub fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f32; 8] {
     load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
 }
 
@@ -89,40 +88,5 @@ pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau:
     let (factoring, column) = (memory.cast::<Factoring>(), thread_idx_x());
     if place.rank == 0 && column < tau.rows.min(WIDTH) {
         tau.at(column, 0).store(field!(factoring.t).at(column).at(column).load());
-    }
-}
-
-/// Writes the strip to the first 64 columns of `target`. Column `j` is scaled back down to the row `diagonal + j`.
-pub fn columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
-    let chunks = place.chunks_above(place.chunks);
-    if target.row_stride == 1 {
-        // Neighbouring lanes write neighbouring rows.
-        for column in (place.warp..target.columns.min(WIDTH)).step_by(WARPS) {
-            let unscale = field!(memory.unscale).at(column).load();
-            for local in rolled(0..chunks) {
-                for within in [lane_id(), LANES + lane_id()] {
-                    let row = place.chunk(local) * WIDTH + within;
-                    let value = staged(memory, local, within, column).load();
-                    target.store_inside(row, column, if row <= diagonal + column { value * unscale } else { value });
-                }
-            }
-        }
-        return;
-    }
-    // Neighbouring lanes write neighbouring columns, each thread 16 rows of a chunk.
-    let (column, within) = (thread_idx_x() % WIDTH, thread_idx_x() / WIDTH * 16);
-    let unscale = field!(memory.unscale).at(column).load();
-    for local in rolled(0..chunks) {
-        let runs = [within, within + 8].map(|row| staged_run(memory, local, row, column));
-        let row = place.chunk(local) * WIDTH + within;
-        let mine = target.from(row, column);
-        let (inside, scaled) =
-            (if mine.columns > 0 { mine.rows } else { 0 }, (diagonal + column + 1).saturating_sub(row));
-        let mut to = mine.origin;
-        for i in 0..16 {
-            let value = runs[i / 8][i % 8];
-            to.store_if((i as u32) < inside, if (i as u32) < scaled { value * unscale } else { value });
-            to = to.offset(mine.row_stride);
-        }
     }
 }

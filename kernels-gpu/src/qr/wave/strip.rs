@@ -37,24 +37,11 @@ impl Strip {
         let firsts = [0, 1].map(|e| arrival.row(first_row() + e).offset(column(0)).cast::<ArrivingRow>());
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
-            if place.slots_from(0).contains(&(slot as u32)) {
+            if arrival.slots.contains(&(slot as u32)) {
                 for i in 0..32 {
                     let row = firsts[i % 2].offset(place.local(slot as u32) * WIDTH + i as u32 / 4 * 8);
                     slots[slot][i] = row.at(i as u32 / 2 % 2 * 8).load();
                 }
-            }
-        }
-        Strip { slots }
-    }
-
-    /// The columns of the identity from `first` on.
-    pub fn identity<const BLOCKS: u32>(place: Place<BLOCKS>, first: u32) -> Self {
-        let mut slots = [[0.0; 32]; SLOTS];
-        for slot in 0..SLOTS {
-            let row = place.chunk(place.local(slot as u32)) * WIDTH + first_row();
-            let distance = (first + column(0)).wrapping_sub(row);
-            for i in 0..32 {
-                slots[slot][i] = f32::from(distance.wrapping_add(i as u32 / 2 % 2 * 8) == (i / 4 * 8 + i % 2) as u32);
             }
         }
         Strip { slots }
@@ -115,7 +102,7 @@ pub fn stage_chunk(memory: Shared<Memory>, local: u32, values: [f32; 32]) {
 /// Where the registers `2i` and `2i + 1` of the chunk `local` are staged.
 pub fn staged_pair(memory: Shared<Memory>, local: u32, i: u32) -> Shared<[f32; 2]> {
     // Eight columns or 32 rows further on, the swizzle is the same.
-    let first = staged(memory, local, i / 2 % 4 * 8 + first_row(), column(0));
+    let first = staged(memory, local, first_row(), column(0)).flip(i / 2 % 4 * 8 * size_of::<f32>() as u32);
     first.offset(i / 8 * 32 * WIDTH + i % 2 * 8 * 32).cast()
 }
 

@@ -2,9 +2,11 @@
 
 use super::layout::{Cells, Memory, Place};
 use crate::field;
+use crate::hw::math::select;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::wgmma::WARPGROUP_THREADS;
+use core::array;
 
 /// Gives every warpgroup of the cluster the total. `phase` counts the calls, and a barrier must part them.
 pub fn sum_over_warpgroups<const BLOCKS: u32>(
@@ -38,7 +40,9 @@ fn sum_over_block<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
     sums
 }
 
-/// Adds the partial sums of all warpgroups: each block adds a share of the cells, and sends the totals to all.
+/// Adds the partial sums of all warpgroups: each block adds a share of the cells, and sends the totals to the others.
+///
+/// A send takes 50 clocks a kilobyte, even to the block itself. So a block first adds its own two parts.
 ///
 /// No block can run ahead into buffers that are still in use, since it needs every other's part of this sum first.
 fn sum_over_cluster<const BLOCKS: u32>(
@@ -49,33 +53,42 @@ fn sum_over_cluster<const BLOCKS: u32>(
 ) -> [f32; 32] {
     let (inbox, weights) = (field!(memory.updating.inbox), field!(memory.updating.weights));
     let (inbox_full, weights_full) = (field!(memory.barriers.inbox), field!(memory.barriers.weights));
-    let (thread, sources) = (thread_idx_x() % WARPGROUP_THREADS, 2 * BLOCKS);
+    let (thread, group, rank) = (thread_idx_x() % WARPGROUP_THREADS, place.warpgroup(), place.rank);
     if thread_idx_x() == 0 {
-        inbox_full.arrive_expecting(16 * size_of::<Cells>() as u32);
-        weights_full.arrive_expecting(8 * size_of::<Cells>() as u32);
+        let bytes = (8 - 8 / BLOCKS) * size_of::<Cells>() as u32;
+        inbox_full.arrive_expecting(bytes);
+        weights_full.arrive_expecting(bytes);
     }
+    // A warpgroup looks after four cells, and cell `index` belongs to the block `index % BLOCKS`.
     for index in 0..8 {
-        let cells = index as u32 / BLOCKS * sources + 2 * place.rank + place.warpgroup();
-        inbox.at(cells).at(thread).send_to(index as u32 % BLOCKS, quarter(&sums, index), inbox_full);
+        inbox.at(8 + index as u32).at(thread).store_if(group != index as u32 / 4, quarter(&sums, index));
+    }
+    sync_threads();
+    for i in 0..4 {
+        let (index, mine) =
+            (4 * group + i as u32, array::from_fn(|e| select(group == 0, sums[4 * i + e], sums[16 + 4 * i + e])));
+        let part = add(mine, inbox.at(8 + index).at(thread).load());
+        let (to, owner) = (inbox.at(index / BLOCKS * BLOCKS + rank).at(thread), index % BLOCKS);
+        if owner == rank { to.store(part) } else { to.send_to(owner, part, inbox_full) }
     }
 
     inbox_full.wait(phase);
     for round in 0..4u32.div_ceil(BLOCKS) {
-        let share = 2 * round + place.warpgroup();
-        if share < 8 / BLOCKS {
-            let mut total = inbox.at(share * sources).at(thread).load();
-            for source in 1..sources {
-                let part = inbox.at(share * sources + source).at(thread).load();
-                for i in 0..4 {
-                    total[i] += part[i];
-                }
+        let first = 4 * group / BLOCKS * BLOCKS + round * BLOCKS;
+        if BLOCKS < 8 || rank / 4 == group {
+            let mut total = inbox.at(first).at(thread).load();
+            for source in 1..BLOCKS {
+                total = add(total, inbox.at(first + source).at(thread).load());
             }
-            for rank in 0..BLOCKS {
-                weights.at(share * BLOCKS + place.rank).at(thread).send_to(rank ^ place.rank, total, weights_full);
+            let to = weights.at(first + rank).at(thread);
+            for other in 1..BLOCKS {
+                to.send_to(other ^ rank, total, weights_full);
             }
+            to.store(total);
         }
     }
 
+    sync_threads();
     weights_full.wait(phase);
     for index in 0..8 {
         let total = weights.at(index as u32).at(thread).load();
@@ -84,4 +97,8 @@ fn sum_over_cluster<const BLOCKS: u32>(
         }
     }
     sums
+}
+
+fn add(a: [f32; 4], b: [f32; 4]) -> [f32; 4] {
+    [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]]
 }

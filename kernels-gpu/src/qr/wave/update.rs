@@ -5,7 +5,7 @@
 
 use super::layout::{Memory, Place, REFLECTOR_SCALE, SLOTS};
 use super::left::Left;
-use super::reflectors::Stream;
+use super::stream::Stream;
 use super::strip::Strip;
 use super::total::sum_over_warpgroups;
 use crate::field;
@@ -18,28 +18,22 @@ use crate::tile::Scalar;
 #[doc(alias = "larfb")]
 pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
-    place: Place<BLOCKS>,
     stream: &mut Stream<SPLIT, BLOCKS>,
     step: u32,
     strip: &mut Strip,
 ) {
-    let place = Place { warp: afresh(place.warp), ..place }; // There is no register to hoist anything into.
-    stream.begin(step);
-    let slots = place.slots_from(stream.order.panel(step));
+    // There is no register to hoist an address into, so they all seem to change with the step.
+    let memory = memory.offset_bytes(afresh(step) >> 31);
+    let place = Place { warp: afresh(stream.place.warp), ..stream.place };
+    stream.begin(memory, step);
+    let slots = stream.slots(step);
 
     let mut partial = Accumulator::new([0.0; 32]);
     for slot in 0..SLOTS {
-        if slots.contains(&(slot as u32)) {
-            let number = stream.released + slot as u32 - slots.start;
-            if place.chunk(place.local(slot as u32)) < place.long_chunks {
-                let left = Left::<SPLIT>::new::<H>(strip.slots[slot], 1.0);
-                stream.wait(number);
-                left.multiply::<H, false>(stream.tile(number), Shared::along_lines, &mut partial, true);
-            } else {
-                let left = Left::<SPLIT, 1>::new::<H>(strip.slots[slot], 1.0);
-                stream.wait(number);
-                left.multiply::<H, false>(stream.tile(number), Shared::along_lines, &mut partial, true);
-            }
+        if slots >> slot & 1 != 0 {
+            let left = Left::<SPLIT>::new::<H>(strip.slots[slot], 1.0);
+            stream.wait(slot as u32);
+            left.multiply::<H, false>(stream.tile(slot as u32), Shared::along_lines, &mut partial, true);
         }
     }
     let weights = sum_over_warpgroups(memory, place, step, partial.values());
@@ -55,13 +49,14 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
 
     let left = Left::<SPLIT>::new::<H>(weights, 1.0 / REFLECTOR_SCALE);
     for slot in 0..SLOTS {
-        if slots.contains(&(slot as u32)) {
+        if slots >> slot & 1 != 0 {
             // The tensor cores round toward zero, so C would shrink if they did the subtraction.
-            let change = left.times::<H, true>(stream.tile(stream.released), Shared::across_lines);
+            let change = left.times::<H, true>(stream.tile(slot as u32), Shared::across_lines);
             for i in 0..32 {
                 strip.slots[slot][i] = change[i].fma(-1.0 / REFLECTOR_SCALE, strip.slots[slot][i]);
             }
-            stream.release();
+            stream.release(slot as u32);
         }
+        stream.refill(slot as u32);
     }
 }

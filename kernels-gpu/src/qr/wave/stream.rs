@@ -1,0 +1,144 @@
+//! The way of the published V and T into shared memory, by bulk copies.
+
+use super::layout::{Memory, Place, SLOTS, SplitTile, own_tile};
+use super::reflectors::{Order, Reflectors};
+use crate::field;
+use crate::hw::barrier::Barrier;
+use crate::hw::copy::{bulk_copy, bulk_prefetch, fence_async_global};
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::thread::rolled;
+use crate::hw::warp::{elect_one, lane_id, sync_warp, warp_any, warp_shuffle_idx};
+
+/// A warpgroup's chunks of V, one for each slot. Its first warp asks for the next panel's as soon as a place is free.
+///
+/// A set of slots has a bit for each. Conditions go through votes, which tell ptxas that they are uniform.
+pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
+    memory: Shared<Memory>,
+    pub place: Place<BLOCKS>,
+    reflectors: Reflectors,
+    pub order: Order,
+    /// The steps whose panels are known to be published. Only the first warp knows of any.
+    ready: u32,
+    /// The slots that have been released an odd number of times.
+    phases: u32,
+    /// The slots to fill for the next step, and where the chunk of slot 0 would come from.
+    wanted: u32,
+    source: Global<SplitTile>,
+}
+
+impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
+    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
+        let mut stream =
+            Stream { memory, place, reflectors, order, ready: 0, phases: 0, wanted: 0, source: reflectors.tiles };
+        if stream.is_producer() && order.panels > 0 {
+            stream.catch_up(0);
+            stream.prefetch(0);
+        }
+        stream
+    }
+
+    /// Asks for the first chunks. Their places must be free.
+    pub fn start(&mut self) {
+        self.refill_all(0);
+    }
+
+    /// Waits until the panel of `step` is published, and asks for its T. The last step's T must be out of use.
+    ///
+    /// The step's addresses follow from `memory`.
+    pub fn begin(&mut self, memory: Shared<Memory>, step: u32) {
+        self.memory = memory;
+        let panel = self.order.panel(step);
+        if self.is_producer() && warp_any(self.ready <= step) {
+            self.catch_up(panel + 1);
+            self.refill_all(step);
+        }
+        if self.place.warp == 0 {
+            Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
+        }
+        self.prefetch(step + 1);
+        self.aim_at(step + 1);
+    }
+
+    /// The slots that `step` works on.
+    pub fn slots(&self, step: u32) -> u32 {
+        let slots = self.place.slots_from(self.order.panel(step));
+        (1 << slots.end) - (1 << slots.start)
+    }
+
+    pub fn tile(&self, slot: u32) -> Shared<SplitTile> {
+        own_tile(self.memory, self.place.local(slot))
+    }
+
+    pub fn wait(&self, slot: u32) {
+        self.barrier(slot).wait(self.phases >> slot);
+    }
+
+    /// Frees the place of a chunk. The first warp waits until the whole warpgroup has done with it.
+    pub fn release(&mut self, slot: u32) {
+        let memory = self.memory;
+        let emptied = field!(memory.barriers.v_emptied).at(self.place.warpgroup()).at(slot);
+        if lane_id() == 0 {
+            emptied.arrive();
+        }
+        if self.is_producer() {
+            emptied.wait(self.phases >> slot);
+        }
+        self.phases ^= 1 << slot;
+    }
+
+    /// Asks for the next step's chunk, if it has one here and is published. The place must be free.
+    pub fn refill(&self, slot: u32) {
+        if warp_any(self.wanted >> slot & 1 != 0) {
+            Self::fetch(self.tile(slot), self.source.offset(2 * BLOCKS * slot), self.barrier(slot));
+        }
+    }
+
+    fn refill_all(&mut self, step: u32) {
+        self.aim_at(step);
+        rolled(0..SLOTS as u32).for_each(|slot| self.refill(slot));
+    }
+
+    fn aim_at(&mut self, step: u32) {
+        self.wanted = if step < self.ready { self.slots(step) } else { 0 };
+        self.source = self.reflectors.v(self.place, self.order.panel(step), self.place.chunk(self.place.local(0)));
+    }
+
+    /// Calls a panel back into L2, which it has long left in a large batch. Clusters gain nothing by this.
+    fn prefetch(&self, step: u32) {
+        if BLOCKS == 1 && self.place.warp == 4 && step < self.ready && lane_id() == 0 {
+            let panel = self.order.panel(step);
+            let tiles = 1 + self.place.chunks - panel;
+            bulk_prefetch(self.reflectors.t(self.place, panel), tiles * size_of::<SplitTile>() as u32);
+        }
+    }
+
+    fn is_producer(&self) -> bool {
+        self.place.warp.is_multiple_of(4)
+    }
+
+    fn barrier(&self, slot: u32) -> Shared<Barrier> {
+        let memory = self.memory;
+        field!(memory.barriers.v).at(self.place.warpgroup()).at(slot)
+    }
+
+    /// Waits for at least `panels` panels, and notes how many are published by then.
+    fn catch_up(&mut self, panels: u32) {
+        let mut published = 0;
+        if lane_id() == 0 {
+            published = self.reflectors.published.wait_for(panels * BLOCKS);
+            fence_async_global();
+        }
+        sync_warp();
+        let published = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.order.panels);
+        self.ready = if self.order.backwards && published < self.order.panels { 0 } else { published };
+    }
+
+    fn fetch(to: Shared<SplitTile>, from: Global<SplitTile>, barrier: Shared<Barrier>) {
+        let bytes = size_of::<SplitTile>() as u32 / if SPLIT { 1 } else { 2 };
+        if elect_one() {
+            barrier.arrive_expecting(bytes);
+            bulk_copy(to, from, bytes, barrier);
+        }
+    }
+}
