@@ -6,10 +6,19 @@ use flate2::read::GzDecoder;
 /// Each kernel's name and compressed module.
 static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 
+fn compressed(name: &str) -> Option<&'static [u8]> {
+    MODULES.iter().find(|(kernel, _)| *kernel == name).map(|(_, compressed)| *compressed)
+}
+
+/// Ranks the kernels by how long they take to compile.
+pub fn size(name: &str) -> usize {
+    compressed(name).map_or(0, <[u8]>::len)
+}
+
 /// The module that holds the kernel `name`, and no other.
 pub fn text(name: &str) -> Result<String> {
     let unusable =
         |why| Error::Unavailable(format!("the PTX of {name} is {why}: run `cargo xtask build-ptx` and rebuild"));
-    let (_, compressed) = MODULES.iter().find(|(kernel, _)| *kernel == name).ok_or_else(|| unusable("missing"))?;
-    std::io::read_to_string(GzDecoder::new(*compressed)).map_err(|_| unusable("damaged"))
+    let compressed = compressed(name).ok_or_else(|| unusable("missing"))?;
+    std::io::read_to_string(GzDecoder::new(compressed)).map_err(|_| unusable("damaged"))
 }

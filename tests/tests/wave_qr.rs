@@ -93,6 +93,19 @@ fn both_ways_give_the_same_reflectors() {
     }
 }
 
+/// The second column's tail is so small that its squares underflow.
+#[test]
+fn a_faint_tail_is_reflected_at_every_height() {
+    for (tuning, chunks) in (1..=10).map(|chunks| ("", chunks)).chain([("wave.cluster=2", 5), ("wave.cluster=2", 17)]) {
+        let mut a = gaussian(64 * chunks - 3, 12);
+        a.column_mut(0).fill(0.0);
+        a.column_mut(1).mapv_inplace(|value| value * 1e-25);
+        a.slice_mut(s![0, ..2]).fill(1.0);
+        let (found, expected) = (factor(tuning, &a)[(1, 1)], a.slice(s![1.., 1]).mapv(f64::from).pow2().sum().sqrt());
+        assert!((f64::from(found.abs()) / expected - 1.0).abs() < 1e-6, "{chunks} chunks: {found} for {expected}");
+    }
+}
+
 #[test]
 fn peeling_changes_only_the_rounding() {
     for (rows, columns) in [(129, 129), (644, 68), (67, 131)] {

@@ -189,6 +189,7 @@ fn ways(device: Device, most_cost: usize) -> Vec<Case> {
         (Task::Geqrf, single, "qr.method=wave", [237, 140]),
         (Task::Geqrf, single, "qr.method=wave,wave.cluster=4", [333, 90]),
         (Task::Geqrf, single, "qr.method=wave,wave.gram=false", [637, 70]),
+        (Task::Geqrf, single, "qr.method=wave,wave.cluster=2,wave.gram=false", [571, 66]),
         (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [193, 129]),
         (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [644, 68]),
         (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [70, 195]),

@@ -1,13 +1,20 @@
-//! Finds what compiles without complaint and then runs slowly, or not at all.
+//! Finds what compiles without complaint and then starts or runs slowly, or not at all.
 
 use std::collections::BTreeSet;
 
 const ACCESSES: [&str; 6] = ["ld", "st", "atom", "red", "ldmatrix", "stmatrix"];
 const STATE_SPACES: [&str; 5] = [".global", ".shared", ".param", ".const", ".local"];
 
+/// The driver compiles about 5,000 statements a second on a slow host, and a first call should take under three.
+const MOST_STATEMENTS: usize = 11_500;
+
 /// One line for each kind of fault in a kernel's `text`.
 pub fn faults(text: &str) -> BTreeSet<String> {
     let mut faults = BTreeSet::new();
+    let statements = text.matches(';').count();
+    if statements > MOST_STATEMENTS {
+        faults.insert(format!("{statements} statements would make the first call slow; {MOST_STATEMENTS} are allowed"));
+    }
     for statement in text.split(';') {
         let mut words = statement.split(|c: char| c.is_whitespace() || "{}(),".contains(c));
         while let Some(word) = words.next() {
@@ -43,6 +50,7 @@ mod tests {
             ("$label_0:\n\t@%p1 ld.v4.b32 {%r1, %r2, %r3, %r4}, [%rd1];", "ld.v4.b32"),
             ("\tcall.uni (retval0), divide, (param0);", "to divide"),
             ("\tcall.uni panic_bounds_check, ();", "to panic_bounds_check"),
+            (&"mov.b32 %r1, 0;".repeat(12_000), "12000 statements"),
         ] {
             assert!(faults(text).first().is_some_and(|fault| fault.contains(named)), "{text}");
         }

@@ -29,18 +29,21 @@ impl Gpu {
         kernels: impl Iterator<Item = &'static KernelInfo>,
     ) -> Result<MutexGuard<'_, HashMap<&'static str, Function>>> {
         let mut cache = self.kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let missing: HashMap<_, _> =
-            kernels.filter(|kernel| !cache.contains_key(kernel.name)).map(|kernel| (kernel.name, kernel)).collect();
-        if missing.len() > 1 {
-            std::thread::scope(|scope| {
-                for &kernel in missing.values() {
-                    // A failure here comes again below, where it is reported.
-                    scope.spawn(|| self.precompile(kernel).ok());
-                }
-            });
-        }
-        for (name, kernel) in missing {
-            cache.insert(name, self.compile(kernel)?);
+        let mut missing: Vec<_> = kernels.filter(|kernel| !cache.contains_key(kernel.name)).collect();
+        missing.sort_by_key(|kernel| (crate::ptx::size(kernel.name), kernel.name));
+        missing.dedup_by_key(|kernel| kernel.name);
+        // The largest goes the direct way, so that it is compiled only once even where the driver has no cache.
+        let Some(largest) = missing.pop() else { return Ok(cache) };
+        let function = std::thread::scope(|scope| {
+            for &kernel in &missing {
+                // A failure here comes again below, where it is reported.
+                scope.spawn(|| self.precompile(kernel).ok());
+            }
+            self.compile(largest)
+        });
+        cache.insert(largest.name, function?);
+        for kernel in missing {
+            cache.insert(kernel.name, self.compile(kernel)?);
         }
         Ok(cache)
     }

@@ -52,7 +52,7 @@ impl Arrival {
         arrival
     }
 
-    /// The columns of the identity from `first` on, of which only one chunk is not zero.
+    /// The columns of the identity from `first` on, in place of `matrix`. Only one chunk is not zero.
     pub fn identity<const BLOCKS: u32>(
         memory: Shared<Memory>,
         place: Place<BLOCKS>,
@@ -63,12 +63,11 @@ impl Arrival {
         let rows = field!(arriving.rows).cast::<ArrivingRow>();
         for item in rolled(0..WIDTH * VECTORS / THREADS).map(|pass| pass * THREADS + thread_idx_x()) {
             let (row, column) = (item / VECTORS, item % VECTORS * 4);
-            rows.offset(chunk / BLOCKS * WIDTH + row)
-                .at(column)
-                .cast()
-                .store([0, 1, 2, 3].map(|i| f32::from(row == column + i)));
+            let vector = [0, 1, 2, 3].map(|i| f32::from(row == column + i));
+            rows.offset(chunk / BLOCKS * WIDTH + row).at(column).cast().store(vector);
         }
         let slots = place.slots_from(chunk).start..place.slots_from(chunk + 1).start;
+        // Only contiguous rows are shifted.
         Arrival { rows, matrix: Matrix { column_stride: 0, ..matrix }, first, slots }
     }
 

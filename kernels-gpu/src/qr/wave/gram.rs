@@ -50,13 +50,19 @@ pub fn factor<const BLOCKS: u32>(
     let Some(scales) = normalise(memory, place, index, width, strip) else { return false };
     split_in_place(memory, place, index, scales);
     let (steps, seat) = (memory.cast::<Steps>(), Seat::new(place.warp));
-    let is_spread = gather_gram(memory, place, index, partial_gram(memory, place, index));
+    let partial = partial_gram(memory, place, index);
+    if place.rank != index % BLOCKS {
+        // Each earlier panel's T came the same way. The sum then tells the sender that the diagonal chunk has landed.
+        field!(memory.barriers.t).wait(index);
+    }
+    let is_spread = gather_gram(memory, place, index, partial);
     let top = load_top(memory, place, index, seat);
     if all_agree(is_spread) && sweep::run(steps, seat, load_gram(memory, seat), top) && is_safe(steps) {
         rebuild::from_steps(memory, place, index);
         return true;
     }
     place.synchronize(); // The other panel's mailboxes lie where the steps do.
+    // A fresh warp number, or the addresses of the first staging would be kept in registers until here.
     strip.stage(memory, Place { warp: warp_id(), ..place }, index);
     false
 }
@@ -128,11 +134,8 @@ fn split_in_place<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
 
 /// This thread's elements of the diagonal chunk.
 fn load_top<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32, seat: Seat) -> Patch {
-    let (mut tile, mut top) = (own_tile(memory, index / BLOCKS), [[0.0; 4]; 4]);
-    if place.rank != index % BLOCKS {
-        field!(memory.barriers.t).wait(index); // Each earlier panel's T came the same way.
-        tile = field!(memory.updating.t);
-    }
+    let tile = if place.rank == index % BLOCKS { own_tile(memory, index / BLOCKS) } else { field!(memory.updating.t) };
+    let mut top = [[0.0; 4]; 4];
     for c in 0..4 {
         let offset = swizzled(4 * seat.across + c as u32, 4 * seat.down);
         let [high, low] = [field!(tile.high), field!(tile.low)]

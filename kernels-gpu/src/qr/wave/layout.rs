@@ -4,6 +4,7 @@ use crate::field;
 use crate::hw::Plain;
 use crate::hw::barrier::{Barrier, publish_barriers};
 use crate::hw::cluster::{cluster_rank, sync_cluster};
+use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, warp_id};
@@ -23,8 +24,10 @@ pub const LARGEST_CLUSTER: usize = 8;
 /// The most columns to peel: a quad has a lane for each of as many rows.
 pub const MOST_PEELED: usize = 4;
 
-/// V and T are multiplied by this before they are split, or their low fp16 halves would be subnormal. |T| ≤ 4.
-pub const REFLECTOR_SCALE: f32 = 8192.0;
+/// V and T are multiplied by this before they are split, or low halves in fp16 would be subnormal. |T| ≤ 4.
+pub fn reflector_scale<H: Half>() -> f32 {
+    if H::IS_BF16 { 1.0 } else { 8192.0 }
+}
 
 /// A 64 × 64 tile as two halves. For V a line is 64 rows of one reflector; for T it is a column.
 #[repr(C)]

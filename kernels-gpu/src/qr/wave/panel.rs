@@ -32,7 +32,7 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
     }
     let steps = COLUMNS_PER_WARP * if wants_t { leaders } else { place.warp + 1 };
     let rows = Rows::new(memory, place, index);
-    // An instance for each height would be a little faster, but the driver would take a fifth longer to compile them.
+    // An instance for each height would be a little faster, but each lengthens the first call.
     if rows.chunks <= 2 {
         Panel::<4, BLOCKS>::load(memory, place, rows).run(steps);
     } else {
@@ -213,8 +213,8 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
             reflection = Reflection::of_faint_tail(pivot_row[0], products[0]);
         } else if products[0] < FAINT {
             for r in 0..R {
-                self.columns[0][r] =
-                    if r < 2 && self.rows.head[r] <= column { above[r] } else { tail[r] * (1.0 / FAINT) };
+                let is_tail = r >= 2 || self.rows.head[r] > column;
+                self.columns[0][r] = if is_tail { tail[r] * (1.0 / FAINT) } else { above[r] };
             }
             self.magnified = column;
             return false;

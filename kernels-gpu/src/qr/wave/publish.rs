@@ -1,6 +1,6 @@
 //! Writes a factored panel from shared memory: split V and T for the strips to its right, and τ.
 
-use super::layout::{Factoring, Memory, Place, REFLECTOR_SCALE, SplitTile, THREADS, WIDTH, staged};
+use super::layout::{Factoring, Memory, Place, SplitTile, THREADS, WIDTH, reflector_scale, staged};
 use super::reflectors::Reflectors;
 use crate::field;
 use crate::hw::global::Global;
@@ -73,7 +73,7 @@ fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
 fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, first: u32, run: [f32; 8]) {
     let (mut high, mut low) = ([0; 4], [0; 4]);
     for i in 0..4 {
-        let pair = split::<H>(run[2 * i] * REFLECTOR_SCALE, run[2 * i + 1] * REFLECTOR_SCALE);
+        let pair = split::<H>(run[2 * i] * reflector_scale::<H>(), run[2 * i + 1] * reflector_scale::<H>());
         (high[i], low[i]) = (pair.high, pair.low);
     }
     let place = tile.cast::<u8>().offset(swizzled(line, first));

@@ -59,14 +59,15 @@ fn sum_over_cluster<const BLOCKS: u32>(
         inbox_full.arrive_expecting(bytes);
         weights_full.arrive_expecting(bytes);
     }
-    // A warpgroup looks after four cells, and cell `index` belongs to the block `index % BLOCKS`.
+    // Each warpgroup looks after four cells, and gets the other's part of them through the inbox's second half.
     for index in 0..8 {
         inbox.at(8 + index as u32).at(thread).store_if(group != index as u32 / 4, quarter(&sums, index));
     }
     sync_threads();
+    // Cell `index` belongs to the block `index % BLOCKS`, whose first half of the inbox takes every block's part.
     for i in 0..4 {
-        let (index, mine) =
-            (4 * group + i as u32, array::from_fn(|e| select(group == 0, sums[4 * i + e], sums[16 + 4 * i + e])));
+        let index = 4 * group + i as u32;
+        let mine = array::from_fn(|e| select(group == 0, sums[4 * i + e], sums[16 + 4 * i + e]));
         let part = add(mine, inbox.at(8 + index).at(thread).load());
         let (to, owner) = (inbox.at(index / BLOCKS * BLOCKS + rank).at(thread), index % BLOCKS);
         if owner == rank { to.store(part) } else { to.send_to(owner, part, inbox_full) }
