@@ -30,6 +30,14 @@ pub fn swizzled(line: u32, index: u32) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Descriptor<const TRANSPOSED: bool>(u32);
 
+impl<const TRANSPOSED: bool> Descriptor<TRANSPOSED> {
+    /// The same part of a tile that lies `count` values of `T` further on. This is quicker than a new descriptor.
+    #[inline(always)]
+    pub fn offset<T>(self, count: u32) -> Self {
+        Descriptor(self.0 + count * (size_of::<T>() as u32 / 16))
+    }
+}
+
 impl<const LINES: usize> Shared<Tile<LINES>> {
     /// The halves `16·step..16·step + 16` of each line: a line is a row of A, or a column of B.
     #[inline(always)]

@@ -1,9 +1,6 @@
 //! Products of 64 × 64 on the tensor cores, with the left factor in registers and the right one in a split tile.
 
-use super::layout::SplitTile;
-use crate::field;
 use crate::hw::math::Half;
-use crate::hw::shared::Shared;
 use crate::hw::wgmma::{self, Accumulator, Descriptor, Tile};
 use crate::tile::split::split;
 
@@ -27,35 +24,35 @@ impl<const SPLIT: bool> Left<SPLIT> {
     }
 
     /// Sets `sums` to `self · right`, or adds that. The small terms go first, where rounding costs least.
+    ///
+    /// `right` gives each step of a split tile's high half.
     pub fn multiply<H: Half, const TRANSPOSED: bool>(
         &self,
-        right: Shared<SplitTile>,
-        step: impl Fn(Shared<Tile<64>>, u32) -> Descriptor<TRANSPOSED>,
+        right: impl Fn(u32) -> Descriptor<TRANSPOSED>,
         sums: &mut Accumulator<32>,
         accumulate: bool,
     ) {
         wgmma::fence();
         if SPLIT {
             for k in 0..STEPS {
-                sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.low), k as u32), accumulate || k > 0);
-                sums.multiply::<H, TRANSPOSED>(self.low[k], step(field!(right.high), k as u32), true);
+                sums.multiply::<H, TRANSPOSED>(
+                    self.high[k],
+                    right(k as u32).offset::<Tile<64>>(1),
+                    accumulate || k > 0,
+                );
+                sums.multiply::<H, TRANSPOSED>(self.low[k], right(k as u32), true);
             }
         }
         for k in 0..STEPS {
-            let accumulate = accumulate || SPLIT || k > 0;
-            sums.multiply::<H, TRANSPOSED>(self.high[k], step(field!(right.high), k as u32), accumulate);
+            sums.multiply::<H, TRANSPOSED>(self.high[k], right(k as u32), accumulate || SPLIT || k > 0);
         }
         wgmma::commit();
         wgmma::wait::<0>();
     }
 
-    pub fn times<H: Half, const TRANSPOSED: bool>(
-        &self,
-        right: Shared<SplitTile>,
-        step: impl Fn(Shared<Tile<64>>, u32) -> Descriptor<TRANSPOSED>,
-    ) -> [f32; 32] {
+    pub fn times<H: Half, const TRANSPOSED: bool>(&self, right: impl Fn(u32) -> Descriptor<TRANSPOSED>) -> [f32; 32] {
         let mut product = Accumulator::unset();
-        self.multiply::<H, TRANSPOSED>(right, step, &mut product, false);
+        self.multiply::<H, TRANSPOSED>(right, &mut product, false);
         product.values()
     }
 }

@@ -68,7 +68,8 @@ fn form_v<const BLOCKS: u32>(
     for round in rolled(0..(end - first).div_ceil(2)) {
         let local = first + 2 * round + place.warpgroup();
         // A warpgroup with no chunk left multiplies another's, in vain.
-        let mut v = operations.times::<F16, true>(own_tile(memory, local.min(end - 1)), Shared::across_lines);
+        let tile = own_tile(memory, local.min(end - 1));
+        let mut v = operations.times::<F16, true>(|k| field!(tile.high).across_lines(k));
         for i in 0..32 {
             v[i] *= diagonal[i / 2 % 2] * (1.0 / (NORM * NORM));
         }

@@ -7,12 +7,12 @@ use crate::hw::barrier::Barrier;
 use crate::hw::copy::{bulk_copy, bulk_prefetch, fence_async_global};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::rolled;
 use crate::hw::warp::{elect_one, lane_id, sync_warp, warp_any, warp_shuffle_idx};
+use core::ops::Range;
 
 /// A warpgroup's chunks of V, one for each slot. Its first warp asks for the next panel's as soon as a place is free.
 ///
-/// A set of slots has a bit for each. Conditions go through votes, which tell ptxas that they are uniform.
+/// Conditions go through votes, which tell ptxas that they are uniform.
 pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     memory: Shared<Memory>,
     pub place: Place<BLOCKS>,
@@ -20,17 +20,17 @@ pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     pub order: Order,
     /// The steps whose panels are known to be published. Only the first warp knows of any.
     ready: u32,
-    /// The slots that have been released an odd number of times.
+    /// A bit for each slot that has been released an odd number of times.
     phases: u32,
-    /// The slots to fill for the next step, and where the chunk of slot 0 would come from.
+    /// The first slot to fill for the coming step, or `SLOTS`, and where the chunk of slot 0 would come from.
     wanted: u32,
     source: Global<SplitTile>,
 }
 
 impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
     pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
-        let mut stream =
-            Stream { memory, place, reflectors, order, ready: 0, phases: 0, wanted: 0, source: reflectors.tiles };
+        let (wanted, source) = (SLOTS as u32, reflectors.tiles);
+        let mut stream = Stream { memory, place, reflectors, order, ready: 0, phases: 0, wanted, source };
         if stream.is_producer() && order.panels > 0 {
             stream.catch_up(0);
             stream.prefetch(0);
@@ -40,7 +40,8 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
 
     /// Asks for the first chunks. Their places must be free.
     pub fn start(&mut self) {
-        self.refill_all(0);
+        self.aim_at(0);
+        self.fill(self.slots(0).end);
     }
 
     /// Waits until the panel of `step` is published, and asks for its T. The last step's T must be out of use.
@@ -51,19 +52,20 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         let panel = self.order.panel(step);
         if self.is_producer() && warp_any(self.ready <= step) {
             self.catch_up(panel + 1);
-            self.refill_all(step);
+            self.aim_at(step);
+            self.fill(self.slots(step).end);
         }
         if self.place.warp == 0 {
             Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
         }
         self.prefetch(step + 1);
         self.aim_at(step + 1);
+        self.fill(self.slots(step).start); // Going backwards, a step may have a slot more than the one before.
     }
 
     /// The slots that `step` works on.
-    pub fn slots(&self, step: u32) -> u32 {
-        let slots = self.place.slots_from(self.order.panel(step));
-        (1 << slots.end) - (1 << slots.start)
+    pub fn slots(&self, step: u32) -> Range<u32> {
+        self.place.slots_from(self.order.panel(step))
     }
 
     pub fn tile(&self, slot: u32) -> Shared<SplitTile> {
@@ -74,7 +76,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         self.barrier(slot).wait(self.phases >> slot);
     }
 
-    /// Frees the place of a chunk. The first warp waits until the whole warpgroup has done with it.
+    /// Gives the place of a chunk to the next step's, once the whole warpgroup has done with it.
     pub fn release(&mut self, slot: u32) {
         let memory = self.memory;
         let emptied = field!(memory.barriers.v_emptied).at(self.place.warpgroup()).at(slot);
@@ -85,22 +87,26 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             emptied.wait(self.phases >> slot);
         }
         self.phases ^= 1 << slot;
-    }
-
-    /// Asks for the next step's chunk, if it has one here and is published. The place must be free.
-    pub fn refill(&self, slot: u32) {
-        if warp_any(self.wanted >> slot & 1 != 0) {
-            Self::fetch(self.tile(slot), self.source.offset(2 * BLOCKS * slot), self.barrier(slot));
+        if warp_any(slot >= self.wanted) {
+            self.request(slot);
         }
     }
 
-    fn refill_all(&mut self, step: u32) {
-        self.aim_at(step);
-        rolled(0..SLOTS as u32).for_each(|slot| self.refill(slot));
+    /// Asks for the wanted chunks before the slot `end`. Their places must be free.
+    fn fill(&self, end: u32) {
+        let mut slot = self.wanted;
+        while warp_any(slot < end) {
+            self.request(slot);
+            slot += 1;
+        }
+    }
+
+    fn request(&self, slot: u32) {
+        Self::fetch(self.tile(slot), self.source.offset(2 * BLOCKS * slot), self.barrier(slot));
     }
 
     fn aim_at(&mut self, step: u32) {
-        self.wanted = if step < self.ready { self.slots(step) } else { 0 };
+        self.wanted = if step < self.ready { self.slots(step).start } else { SLOTS as u32 };
         self.source = self.reflectors.v(self.place, self.order.panel(step), self.place.chunk(self.place.local(0)));
     }
 
