@@ -1,7 +1,6 @@
 //! A staged strip's way back into global memory.
 
-use super::layout::{Memory, Place, WARPS, WIDTH, staged};
-use super::publish::staged_run;
+use super::layout::{Memory, Place, WARPS, WIDTH, staged, staged_run};
 use crate::field;
 use crate::hw::math::select;
 use crate::hw::shared::Shared;
@@ -33,8 +32,8 @@ fn store_rows<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, t
         is_before_sector[i] = lane_id() < (target.at(i as u32, 0).address() as u32 / 4).wrapping_neg() % SECTOR;
     }
     for local in rolled(0..place.chunks_above(place.chunks)) {
-        let (runs, row) =
-            (columns.map(|column| staged_run(memory, local, within, column)), place.chunk(local) * WIDTH + within);
+        let runs = columns.map(|column| staged_run(memory, local, within, column));
+        let row = place.chunk(local) * WIDTH + within;
         let mine = target.from(row, 0);
         let scaled = columns.map(|column| (diagonal + column + 1).saturating_sub(row));
         let mut to = mine.origin;

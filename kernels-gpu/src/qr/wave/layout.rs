@@ -141,6 +141,17 @@ pub fn staged(memory: Shared<Memory>, local: u32, row: u32, column: u32) -> Shar
     half.offset_bytes(swizzled(column, row % 32 * 2)).cast()
 }
 
+/// Eight rows of a staged column.
+pub fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f32; 8] {
+    load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
+}
+
+/// Eight numbers, from two vectors.
+pub fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
+    let [[a, b, c, d], [e, f, g, h]] = halves.map(|half| half.cast().load());
+    [a, b, c, d, e, f, g, h]
+}
+
 /// Each takes one arrival a phase, unless it says otherwise.
 #[repr(C)]
 pub struct Barriers {

@@ -1,6 +1,6 @@
 //! Writes a factored panel from shared memory: split V and T for the strips to its right, and τ.
 
-use super::layout::{Factoring, Memory, Place, SplitTile, THREADS, WIDTH, reflector_scale, staged};
+use super::layout::{Factoring, Memory, Place, SplitTile, THREADS, WIDTH, load_run, reflector_scale, staged_run};
 use super::reflectors::Reflectors;
 use crate::field;
 use crate::hw::global::Global;
@@ -58,16 +58,6 @@ fn t_run(memory: Shared<Memory>, width: u32, line: u32, first: u32) -> [f32; 8] 
         run[i] = if line < width && first + i as u32 <= line { run[i] } else { 0.0 };
     }
     run
-}
-
-/// Eight rows of a staged column.
-pub fn staged_run(memory: Shared<Memory>, local: u32, first: u32, column: u32) -> [f32; 8] {
-    load_run([first, first + 4].map(|row| staged(memory, local, row, column)))
-}
-
-fn load_run(halves: [Shared<f32>; 2]) -> [f32; 8] {
-    let [[a, b, c, d], [e, f, g, h]] = halves.map(|half| half.cast().load());
-    [a, b, c, d, e, f, g, h]
 }
 
 fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, first: u32, run: [f32; 8]) {
