@@ -5,8 +5,9 @@
 //! matrix, and fills the outputs of a failed one with NaN. Shapes are checked before a job is made, and a job with no
 //! matrices, rows or columns is never planned.
 
+use crate::methods::{cholesky, qr, solve};
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result, cholesky, qr, solve};
+use crate::{Real, Result};
 
 /// One operation on a batch. `m × n` is the shape of `a`, and `k` the smaller of the two.
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ fn some_case_launches_each_kernel() {
     let has_its_own_case = |name: &str| name.starts_with("audit_") || name.starts_with("probe_");
     let missed =
         KERNELS.iter().map(|kernel| kernel.name).filter(|name| !reached.contains(name) && !has_its_own_case(name));
-    assert_eq!(missed.collect::<Vec<_>>(), [""; 0], "add a ray or a tuning to host/src/check/paths.rs");
+    assert_eq!(missed.collect::<Vec<_>>(), [""; 0], "add a ray or a tuning to host/src/tools/check/paths.rs");
 }
 
 #[test]

@@ -1,0 +1,114 @@
+//! Plans the use of a block reflector I − V·T·Vᵀ: by one fused kernel if it is a single panel, and by general products
+//! if it is wider.
+//!
+//! Tuning key: `qr.chunk` is the number of rows that a block of the fused kernel takes.
+
+use crate::methods::product::{Multiply, for_precision};
+use crate::plan::{Builder, Operand, Part, Transfer};
+use crate::{Precision, Real, Result};
+use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::qr::blocked::triangle;
+use kernels_gpu::qr::blocked::update::{self, Phase};
+
+/// The most columns of a panel.
+pub const PANEL: usize = update::WIDTH as usize;
+
+/// The error of a split-bf16 product does not shrink with the matrix, as the bounds on a residual do. Up to this many
+/// rows, the exact product costs no more.
+const SHORT: usize = 256;
+
+#[derive(Clone, Copy)]
+pub struct BlockReflector<T> {
+    /// A panel as H holds it, or a wider V with its ones and zeros.
+    v: Operand<T>,
+    t: Operand<T>,
+}
+
+impl<T: Real> BlockReflector<T> {
+    /// The reflector of the columns `h`, whose T is known. It may take workspace from the current scope.
+    pub fn new(plan: &mut Builder, h: Operand<T>, t: Operand<T>) -> Self {
+        BlockReflector { v: if h.columns > PANEL { unpack(plan, h) } else { h }, t }
+    }
+
+    /// Like [`new`](Self::new), but first fills `t` from `h` and `tau`.
+    pub fn form(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, t: Operand<T>) -> Result<Self> {
+        let v = unpack(plan, h);
+        plan.scoped(|plan| {
+            let gram = plan.scratch(t.shape());
+            let product = Multiply { lower: true, ..Multiply::assign(gram.transposed(), v.transposed(), v) };
+            exactly(plan, true, |plan| product.plan(plan))?;
+            let kernel = plan.instance(&[&entry::qr_triangle_f32, &entry::qr_triangle_f64]);
+            plan.launch(kernel, Grid::blocks(t.batch * t.rows.div_ceil(triangle::ROWS)), move |at| {
+                triangle::Arguments { gram: at.batch(gram), tau: at.batch(tau), t: at.batch(t) }
+            });
+            Ok(BlockReflector { v, t })
+        })
+    }
+
+    /// `c ← Q·c`, or `Qᵀ·c`.
+    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) -> Result<()> {
+        let (v, t) = (self.v, if transposed { self.t.transposed() } else { self.t });
+        if c.columns == 0 {
+            return Ok(());
+        }
+        exactly(plan, c.rows <= SHORT, |plan| {
+            plan.scoped(|plan| if v.columns <= PANEL { fused(plan, v, t, c) } else { by_products(plan, v, t, c) })
+        })
+    }
+}
+
+/// V with its ones and zeros.
+fn unpack<T: Real>(plan: &mut Builder, h: Operand<T>) -> Operand<T> {
+    let v = plan.aligned_scratch(h.shape());
+    Transfer::new(Part::UnitLower, h, v).plan(plan);
+    v
+}
+
+/// Plans `part`, in full precision if `wanted`.
+fn exactly<R>(plan: &mut Builder, wanted: bool, part: impl FnOnce(&mut Builder) -> R) -> R {
+    let precision = plan.precision;
+    if wanted {
+        plan.precision = Precision::Full;
+    }
+    let result = part(plan);
+    plan.precision = precision;
+    result
+}
+
+fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
+    // Both are stored transposed, so that the products that read them find their inner dimension contiguous.
+    let [projections, weights] = [(); 2].map(|()| plan.scratch([c.batch, c.columns, v.columns]));
+    Multiply::assign(projections, c.transposed(), v).plan(plan)?;
+    exactly(plan, true, |plan| Multiply::assign(weights, projections, t.transposed()).plan(plan))?;
+    Multiply::subtract(c, v, weights.transposed()).plan(plan)
+}
+
+fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
+    use entry::{qr_update_bf16, qr_update_f64, qr_update_f64_hopper, qr_update_full, qr_update_tf32};
+    let kernel =
+        for_precision(plan, [&qr_update_full, &qr_update_bf16, &qr_update_tf32, &qr_update_f64_hopper, &qr_update_f64]);
+    let strips = c.batch * c.columns.div_ceil(PANEL);
+    let chunk_rows = plan.tuning.get("qr.chunk")?.unwrap_or(chunk_rows(c.rows, strips, plan.limits.multiprocessors));
+    let chunk_rows = chunk_rows.max(1).next_multiple_of(update::TURN_ROWS as usize);
+    let chunks = c.rows.div_ceil(chunk_rows);
+    let phases = if chunks > 1 { &[Phase::Project, Phase::Subtract][..] } else { &[Phase::Whole] };
+    let parts = plan.scratch([strips, if chunks > 1 { chunks } else { 0 }, PANEL * PANEL]);
+    for &phase in phases {
+        plan.launch(kernel, Grid::blocks(strips * chunks), move |at| update::Arguments {
+            v: at.batch(v),
+            t: at.batch(t),
+            c: at.batch(c),
+            parts: at.batch(parts),
+            chunks: chunks as u32,
+            chunk_rows: chunk_rows as u32,
+            phase,
+        });
+    }
+    Ok(())
+}
+
+/// Chunks enough to fill the GPU. Each block reads every chunk's part of W, so they are at most about √(rows / 8).
+fn chunk_rows(rows: usize, strips: usize, multiprocessors: usize) -> usize {
+    let chunks = (2 * multiprocessors / strips).min((rows / 8).isqrt());
+    if rows <= SHORT || chunks < 2 { rows } else { rows.div_ceil(chunks) }
+}

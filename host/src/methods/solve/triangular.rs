@@ -1,0 +1,129 @@
+//! Plans triangular solves.
+//!
+//! Tuning keys: `triangular.method` is `few`, `relay` or `many`, and `triangular.leaf` is the most rows that `many`
+//! solves without a matrix product.
+
+use crate::methods::product::Multiply;
+use crate::plan::{Bindings, Builder, Operand};
+use crate::{Error, Real, Result};
+use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::solve::{Systems, few_sides, many_sides, tiny};
+use std::ops::Range;
+
+/// Up to here, reading the triangle once for each side costs less than the idle lanes of a thread for each side.
+const FEW_SIDES: usize = 4;
+
+/// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
+const BUSY_WARPS: usize = 4;
+
+/// A relay needs workspace zeroed first, which a triangle of four strips or fewer does not repay.
+const RELAY_ROWS: usize = 129;
+
+/// Plans [`Job::SolveTriangular`](crate::job::Job::SolveTriangular).
+pub fn triangular<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    upper: bool,
+    unit_diagonal: bool,
+) -> Result<()> {
+    let problem = Problem { a, b, x, upper, unit_diagonal };
+    let starved = x.batch * x.columns < BUSY_WARPS * plan.limits.multiprocessors;
+    let natural = match x.rows {
+        ..=tiny::MOST_ROWS => None,
+        _ if x.columns > FEW_SIDES => Some("many"),
+        RELAY_ROWS.. if starved => Some("relay"),
+        _ => Some("few"),
+    };
+    match plan.tuning.get::<String>("triangular.method")?.as_deref().or(natural) {
+        None => problem.by_threads(plan),
+        Some("few") => problem.by_warps(plan, false),
+        Some("relay") => problem.by_warps(plan, true),
+        Some("many") => {
+            let most = many_sides::MOST_ROWS as usize;
+            let leaf = plan.tuning.get("triangular.leaf")?.unwrap_or(most).clamp(1, most);
+            problem.by_halves(plan, 0..x.rows, leaf)?;
+        }
+        Some(other) => return Err(Error::Invalid(format!("triangular.method cannot be `{other}`"))),
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Problem<T> {
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    upper: bool,
+    unit_diagonal: bool,
+}
+
+impl<T: Real> Problem<T> {
+    fn by_threads(self, plan: &mut Builder) {
+        let kernel = plan.instance(&[&entry::substitute_tiny_f32, &entry::substitute_tiny_f64]);
+        let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
+        plan.launch(kernel, grid, move |at| self.systems(at));
+    }
+
+    fn by_warps(self, plan: &mut Builder, relay: bool) {
+        let kernel = plan.instance(&[&entry::substitute_few_f32, &entry::substitute_few_f64]);
+        let systems = self.x.batch * self.x.columns;
+        plan.scoped(|plan| {
+            let (lanes, mut strips, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
+            if relay {
+                strips = self.x.rows.div_ceil(lanes);
+                words = plan.scratch([1, 1, 1 + systems * strips * lanes]);
+                plan.zero(words);
+            }
+            plan.launch(kernel, Grid::blocks(systems * strips), move |at| few_sides::Arguments {
+                systems: self.systems(at),
+                relay,
+                words: at.pointer(words),
+            });
+        });
+    }
+
+    /// Solves for the unknowns `steps`, counted in the order of substitution: the first half, a matrix product, and
+    /// then the second half. The products gather in `x`, and each leaf adds them to `b`, so `b` is never copied.
+    fn by_halves(self, plan: &mut Builder, steps: Range<usize>, leaf: usize) -> Result<()> {
+        let (sides, in_place, gathered) = (0..self.x.columns, self.x == self.b, steps.start > 0);
+        if steps.len() <= leaf {
+            let rows = self.rows(steps);
+            let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
+            let part = Problem { a: self.a.block(rows.clone(), rows), b, x, ..self };
+            let kernel = plan.instance(&[&entry::substitute_many_f32, &entry::substitute_many_f64]);
+            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
+            let add_x = gathered && !in_place;
+            plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
+            return Ok(());
+        }
+        let middle = steps.start + steps.len().div_ceil(2 * leaf) * leaf;
+        let (early, late) = (self.rows(steps.start..middle), self.rows(middle..steps.end));
+        self.by_halves(plan, steps.start..middle, leaf)?;
+        let coupling = self.a.block(late.clone(), early.clone());
+        let update = Multiply::subtract(self.x.block(late, sides.clone()), coupling, self.x.block(early, sides));
+        Multiply { beta: f64::from(gathered || in_place), ..update }.plan(plan)?;
+        self.by_halves(plan, middle..steps.end, leaf)
+    }
+
+    /// The rows that `steps` of the substitution solve.
+    fn rows(self, steps: Range<usize>) -> Range<usize> {
+        if self.upper { self.x.rows - steps.end..self.x.rows - steps.start } else { steps }
+    }
+
+    /// The problem as a forward substitution.
+    fn systems(self, at: &Bindings) -> Systems<T> {
+        let Problem { a, b, x, upper, unit_diagonal } = self;
+        let [l, b, x] = if upper { [flip(flip(a).transposed()).transposed(), flip(b), flip(x)] } else { [a, b, x] };
+        Systems { l: at.batch(l), b: at.batch(b), x: at.batch(x), unit_diagonal }
+    }
+}
+
+/// The same rows, last first.
+fn flip<T>(operand: Operand<T>) -> Operand<T> {
+    let last = (operand.rows - 1) as isize * operand.row_stride;
+    let mut flipped = operand.advanced(last);
+    flipped.row_stride = -flipped.row_stride;
+    flipped
+}

@@ -1,0 +1,92 @@
+//! Finds the planners' switches of method by asking them, so that no list of sizes can fall behind.
+//!
+//! A ray is a sequence of ever larger problems. Where two of them launch different kernels, bisection finds the switch.
+
+use super::problem::{Arithmetic, Problem, Subject};
+use crate::tools::task::Task;
+use std::collections::BTreeSet;
+
+/// Overrides that reach what the default plans do not, or do only on large matrices.
+pub const TUNINGS: &[&str] = &[
+    "",
+    "arch=80,shared=101376",
+    "qr.method=blocked,qr.piece=70",
+    "qr.method=tsqr,qr.piece=70",
+    "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128",
+    "qr.method=blocked,multiply.rows=128,arch=80",
+    "qr.method=wave,wave.cluster=2",
+    "qr.method=wave,wave.cluster=4",
+    "qr.method=wave,wave.cluster=8",
+    "cholesky.method=resident",
+    "cholesky.method=wavefront",
+    "cholesky.group=2,cholesky.matrices=2",
+    "cholesky.rough=true",
+    "cholesky.rough=true,arch=80",
+    "triangular.method=relay",
+    "triangular.method=many,triangular.leaf=10",
+];
+
+/// The batch, rows, columns and right-hand sides at a size.
+type Ray = fn(usize) -> [usize; 4];
+
+const SQUARE_RAYS: [Ray; 5] =
+    [|n| [3, n, n, 3], |n| [1, n, n, 1], |n| [140, n, n, 1], |n| [2, 21, 21, n], |n| [2, 150, 150, n]];
+const OBLONG_RAYS: [Ray; 6] = [
+    |n| [3, 3 * n + 9, n, 1],
+    |n| [3, n, 2 * n + 1, 2],
+    |n| [3, n + 3, 3, 1],
+    |n| [2, n + 20, 20, 2],
+    |n| [140, n + 30, 30, 1],
+    |n| [1, n + 140, 140, 1],
+];
+
+/// A stretch of a ray over which the kernels stay the same.
+pub struct Path {
+    pub kernels: BTreeSet<&'static str>,
+    pub first: Problem,
+    /// A problem a little way in, whose size fills no tile exactly.
+    pub typical: Problem,
+    /// The last problem before the next switch, if there is one.
+    pub last: Option<Problem>,
+}
+
+/// The paths of `task`, along every ray and under every tuning, up to problems of `most_cost`.
+pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usize) -> Vec<Path> {
+    let rays = SQUARE_RAYS.iter().chain(OBLONG_RAYS.iter().filter(|_| task.is_rectangular()));
+    let mut paths = Vec::new();
+    for (ray, tuning) in rays.flat_map(|ray| TUNINGS.iter().map(move |&tuning| (ray, tuning))) {
+        let at = |size| {
+            let [batch, rows, columns, sides] = ray(size);
+            Problem { sides, tuning, ..Problem::new(task, arithmetic, [batch, rows, columns]) }
+        };
+        // A problem that cannot be planned launches nothing. It fails when its case is run.
+        let kernels = |size| at(size).kernels(subject).unwrap_or_default();
+        let sizes = std::iter::successors(Some(1usize), |size| Some(size + size.div_ceil(3)));
+        let sizes = sizes.take_while(|&size| size < 1 << 22 && at(size).cost() <= most_cost);
+        let mut starts: Vec<(usize, BTreeSet<_>)> = Vec::new();
+        let mut reached = 0;
+        for size in sizes {
+            let wanted = kernels(size);
+            while starts.last().is_none_or(|(_, current)| *current != wanted) {
+                reached = first_where(reached, size, |size| starts.last().is_none_or(|last| kernels(size) != last.1));
+                starts.push((reached, kernels(reached)));
+            }
+            reached = size;
+        }
+        for (index, (first, kernels)) in starts.iter().enumerate() {
+            let last = starts.get(index + 1).map(|(next, _)| next - 1);
+            let typical = ((first + first / 8 + 36) | 1).min(last.map_or(reached, |last| last - 1)).max(*first);
+            paths.push(Path { kernels: kernels.clone(), first: at(*first), typical: at(typical), last: last.map(at) });
+        }
+    }
+    paths
+}
+
+/// The first size after `below` at which `has_changed`, as it has at `above`.
+fn first_where(mut below: usize, mut above: usize, has_changed: impl Fn(usize) -> bool) -> usize {
+    while above - below > 1 {
+        let middle = below.midpoint(above);
+        *(if has_changed(middle) { &mut above } else { &mut below }) = middle;
+    }
+    above
+}

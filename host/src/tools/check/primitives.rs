@@ -1,0 +1,45 @@
+//! Each hardware primitive of a GPU against its twin in the emulator, on which the tests rely.
+
+use crate::plan::{Buffer, Operand};
+use crate::tools::verify::on_device::{region, run};
+use crate::{Device, DeviceBuffer, Options, Stream};
+use anyhow::{Result, ensure};
+use kernels_gpu::entry::{self, Grid, Kernel};
+use kernels_gpu::probe::{Arguments, BLOCKS, Primitive, RECORDS, THREADS};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+
+pub fn portable(options: &Options) -> Result<()> {
+    compare(options.chosen_device(), &entry::probe_portable, Grid::blocks(BLOCKS as usize))
+}
+
+pub fn hopper(options: &Options) -> Result<()> {
+    compare(options.chosen_device(), &entry::probe_hopper, Grid::clusters(1, BLOCKS as usize))
+}
+
+fn compare(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Result<()> {
+    let (found, emulated) = (records(device, kernel, grid)?, records(Device::emulator(), kernel, grid)?);
+    ensure!(found.iter().any(|&[_, value]| value != 0.0), "nothing was recorded");
+    for (index, ([_, found], [primitive, due])) in found.into_iter().zip(emulated).enumerate() {
+        let (primitive, thread, record) =
+            (Primitive::ALL[primitive as usize], index / RECORDS as usize, index % RECORDS as usize);
+        ensure!(
+            (found - due).abs() <= primitive.tolerance() * due.abs(),
+            "{primitive:?}, record {record} of thread {thread}: the device gives {found:e}, and the emulator {due:e}"
+        );
+    }
+    Ok(())
+}
+
+fn records(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Result<Vec<[f64; 2]>> {
+    let (stream, threads) = (&Stream::new(device)?, (BLOCKS * THREADS) as usize);
+    let noise: Vec<[u32; 4]> = SmallRng::seed_from_u64(0).random_iter().take(threads).collect();
+    let noise = DeviceBuffer::from_slice(stream, &noise)?;
+    let records = DeviceBuffer::from_slice(stream, &vec![[0.0; 2]; threads * RECORDS as usize])?;
+    run(stream, &[region(&noise), region(&records)], |plan| {
+        plan.launch(kernel, grid, |at| Arguments {
+            noise: at.pointer(Operand::contiguous(Buffer::Argument(0), [1; 3])),
+            records: at.pointer(Operand::contiguous(Buffer::Argument(1), [1; 3])),
+        })
+    })?;
+    Ok(records.to_vec(stream)?)
+}

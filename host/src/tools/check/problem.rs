@@ -1,0 +1,181 @@
+//! A task on a shape, in a type and a precision: its inputs, its plan and its size.
+
+use crate::plan::Tuning;
+use crate::tools::generate::{Family, Gaussian, Kind, Rows, Spectrum};
+use crate::tools::task::Task;
+use crate::{Device, Layout, Operation, Options, Precision, QrMode, Real, Result};
+use ndarray::{Array3, ArrayView3, Axis, s};
+use std::collections::BTreeSet;
+use std::fmt;
+
+/// The type, and for f32 the precision of its products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Single(Precision),
+    Double,
+}
+
+impl Arithmetic {
+    pub const FULL: Arithmetic = Arithmetic::Single(Precision::Full);
+    pub const ALL: [Arithmetic; 4] =
+        [Self::FULL, Self::Double, Self::Single(Precision::SplitBf16), Self::Single(Precision::Tf32)];
+
+    fn precision(self) -> Precision {
+        if let Arithmetic::Single(precision) = self { precision } else { Precision::Full }
+    }
+}
+
+impl fmt::Display for Arithmetic {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Arithmetic::Double => "f64",
+            Arithmetic::Single(Precision::Full) => "f32-full",
+            Arithmetic::Single(Precision::SplitBf16) => "f32-split-bf16",
+            Arithmetic::Single(Precision::Tf32) => "f32-tf32",
+        })
+    }
+}
+
+/// What is checked: a device, and overrides that apply to every plan.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub device: Device,
+    pub tuning: Tuning,
+}
+
+impl Subject {
+    /// The library's options for this subject.
+    pub fn options(&self, arithmetic: Arithmetic) -> Options {
+        Options::new().device(self.device).precision(arithmetic.precision()).tuning(self.tuning.clone())
+    }
+}
+
+/// One call. Matrix `i` of its batch is of kind `first_kind + i`, counted round the kinds that suit it.
+#[derive(Clone, Copy, Debug)]
+pub struct Problem {
+    pub task: Task,
+    pub arithmetic: Arithmetic,
+    /// The batch, rows and columns of the first input.
+    pub shape: [usize; 3],
+    /// The number of right-hand sides, if the task has any.
+    pub sides: usize,
+    pub first_kind: usize,
+    /// Overrides that force a method.
+    pub tuning: &'static str,
+}
+
+impl Problem {
+    pub fn new(task: Task, arithmetic: Arithmetic, shape: [usize; 3]) -> Self {
+        Problem { task, arithmetic, shape, sides: 3, first_kind: 0, tuning: "" }
+    }
+
+    pub(super) fn request(&self, subject: &Subject) -> Result<(Operation, Options)> {
+        let tuning = subject.tuning.clone().and(self.tuning.parse()?);
+        Ok(self.task.request(&subject.options(self.arithmetic).tuning(tuning)))
+    }
+
+    pub(super) fn input_shapes(&self) -> Vec<[usize; 3]> {
+        self.task.input_shapes(self.shape, self.sides)
+    }
+
+    /// The kernels that its plan launches.
+    pub fn kernels(&self, subject: &Subject) -> Result<BTreeSet<&'static str>> {
+        let (operation, options) = self.request(subject)?;
+        let layouts: Vec<_> = self.input_shapes().into_iter().map(Layout::row_major).collect();
+        let element_bytes = if self.arithmetic == Arithmetic::Double { 8 } else { 4 };
+        options.kernels(operation, element_bytes, &layouts)
+    }
+
+    /// A measure of the time that checking it takes, in multiplications. Each element and matrix has a price too.
+    pub fn cost(&self) -> usize {
+        let [batch, rows, columns] = self.shape;
+        let is_complete = matches!(self.task, Task::Qr { mode: QrMode::Complete, .. });
+        let sides = if self.input_shapes().len() > 1 { self.sides } else { 0 };
+        let width = if is_complete { rows.max(columns) } else { columns };
+        batch * (rows * (width + sides) * (rows.min(width) + 64) + 4096)
+    }
+
+    /// The kinds of matrix on which the task must succeed.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let [_, rows, columns] = self.shape;
+        let mut kinds = match self.task {
+            Task::Geqrf | Task::Qr { .. } | Task::ApplyQ { .. } => return Kind::general(),
+            Task::Lstsq if rows >= 2 * columns + 8 => {
+                [&Kind::FULL_RANK[..], &[Kind::Gaussian(Family::Dense), Kind::GradedColumns]].concat()
+            }
+            Task::Lstsq => Kind::FULL_RANK.to_vec(),
+            _ => return Kind::DEFINITE.to_vec(),
+        };
+        // To arithmetic with fewer bits, these are singular.
+        let singular: &[Spectrum] = match self.arithmetic.precision() {
+            Precision::Full => &[],
+            Precision::SplitBf16 => &[Spectrum::NearlySingular],
+            Precision::Tf32 => &[Spectrum::NearlySingular, Spectrum::Steep],
+        };
+        kinds.retain(|kind| !matches!(kind, Kind::Spectrum(it) if singular.contains(it)));
+        kinds
+    }
+
+    /// The kind of one matrix.
+    pub fn kind(&self, matrix: usize) -> Kind {
+        let kinds = self.kinds();
+        kinds[(self.first_kind + matrix) % kinds.len()]
+    }
+
+    fn seed(&self) -> u64 {
+        self.shape.iter().fold(self.first_kind as u64, |seed, &size| seed.wrapping_mul(1_000_003) ^ size as u64)
+    }
+
+    /// The matrices that the problem is about. A task that takes factors is given theirs.
+    pub fn matrices<T: Real>(&self) -> Array3<T> {
+        let ([batch, rows, columns], period) = (self.shape, self.kinds().len());
+        let mut matrices = Array3::from_elem(self.shape, T::ZERO);
+        for first in (0..period.min(batch)).filter(|_| rows * columns > 0) {
+            let mut share = matrices.slice_mut(s![first..;period, .., ..]);
+            let shape = [share.len_of(Axis(0)), rows, columns];
+            share.assign(&self.kind(first).array(shape, self.seed() + first as u64));
+        }
+        matrices
+    }
+
+    /// The task's inputs for `matrices`, with NaN wherever it must not read.
+    pub fn inputs<T: Real>(&self, matrices: ArrayView3<T>) -> Result<Vec<Array3<T>>> {
+        let cpu = Options::new().device(Device::cpu());
+        let mut inputs = match self.task {
+            Task::Geqrf | Task::Qr { .. } | Task::Lstsq => vec![matrices.to_owned()],
+            Task::ApplyQ { .. } => cpu.geqrf(&matrices).map(|it| vec![it.h, it.tau.insert_axis(Axis(2))])?,
+            Task::Cholesky { upper } | Task::Solve { upper } => vec![triangle(matrices.to_owned(), upper)],
+            Task::LogDeterminant => vec![triangle(cpu.cholesky(&matrices)?.factor, false)],
+            Task::CholeskySolve { upper } | Task::Triangular { upper, unit_diagonal: false, .. } => {
+                vec![triangle(cpu.cholesky(&matrices)?.factor, upper)]
+            }
+            Task::Triangular { upper, .. } => {
+                let l = cpu.cholesky(&matrices)?.factor;
+                let unit = |(k, i, j)| if i == j { T::NAN } else { l[[k, i, j]] / l[[k, j, j]] };
+                vec![triangle(Array3::from_shape_fn(l.dim(), unit), upper)]
+            }
+        };
+        if let Some(&shape) = self.input_shapes().get(inputs.len()) {
+            inputs.push(Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array());
+        }
+        Ok(inputs)
+    }
+}
+
+/// The lower triangles of `batch` with NaN above them, or the transposes of those.
+fn triangle<T: Real>(mut batch: Array3<T>, upper: bool) -> Array3<T> {
+    batch.indexed_iter_mut().filter(|((_, i, j), _)| i < j).for_each(|(_, value)| *value = T::NAN);
+    if upper { batch.permuted_axes([0, 2, 1]) } else { batch }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let [batch, rows, columns] = self.shape;
+        write!(out, "{}/{}/{batch}x{rows}x{columns}", self.task, self.arithmetic)?;
+        if self.input_shapes().len() > 1 {
+            write!(out, "/sides={}", self.sides)?;
+        }
+        write!(out, "/kind={}", self.first_kind)?;
+        if self.tuning.is_empty() { Ok(()) } else { write!(out, "/{}", self.tuning) }
+    }
+}

@@ -1,0 +1,86 @@
+//! `trifactor check`.
+
+use super::{Dtype, Options, Outcome};
+use crate::tools::check::{self, Arithmetic, Case, Subject};
+use crate::tools::terminal::{Progress, note, print};
+use anyhow::{Result, ensure};
+use serde_json::json;
+use std::io::IsTerminal;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+const CASES_PER_NOTE: usize = 500;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trifactor check
+  trifactor check --only cholesky/f64 --list
+  compute-sanitizer trifactor check --each-kernel")]
+pub struct Arguments {
+    /// Only the cases whose names contain TEXT, or that launch a kernel whose name starts so; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
+    /// Instead of the suite, one small case for each kernel
+    #[arg(long)]
+    each_kernel: bool,
+    /// Print the names of the cases instead of running them
+    #[arg(long)]
+    list: bool,
+}
+
+impl Arguments {
+    fn cases(&self, subject: &Subject, options: &Options) -> Vec<Case> {
+        let mut cases = if self.each_kernel { check::for_each_kernel(subject) } else { check::cases(subject) };
+        cases.retain(|case| match case.arithmetic() {
+            Arithmetic::Double => options.dtype != Some(Dtype::F32) && options.precision.is_none(),
+            Arithmetic::Single(precision) => {
+                options.dtype != Some(Dtype::F64) && options.precision.is_none_or(|wanted| wanted == precision)
+            }
+        });
+        if !self.only.is_empty() {
+            cases.retain(|case| {
+                let (name, kernels) = (case.to_string(), case.kernels(subject));
+                self.only.iter().any(|text| name.contains(text) || kernels.iter().any(|it| it.starts_with(text)))
+            });
+        }
+        cases
+    }
+}
+
+pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
+    let subject = Subject { device: options.open_device()?, tuning: options.tuning()? };
+    let cases = arguments.cases(&subject, options);
+    ensure!(!cases.is_empty(), "no case matches; `trifactor check --list` names them all");
+    if arguments.list || options.explain {
+        for case in &cases {
+            let kernels = if options.explain { Vec::from_iter(case.kernels(&subject)) } else { Vec::new() };
+            print(format!("{case} {}", kernels.join(" ")).trim_end())?;
+        }
+        return Ok(Outcome::Success);
+    }
+
+    let (start, done, failed) = (Instant::now(), AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let progress = Progress::new("checking", cases.len());
+    check::run(&cases, &subject, |case, outcome| {
+        if let Err(cause) = outcome {
+            note(format_args!("FAILED {case}: {cause:#}"));
+            failed.lock().expect("a push does not panic").push(case.to_string());
+        }
+        progress.advance(1);
+        // A log has no progress bar.
+        let done = done.fetch_add(1, Relaxed) + 1;
+        if done % CASES_PER_NOTE == 0 && !std::io::stderr().is_terminal() {
+            note(format_args!("{done} of {} cases run after {:.1} s", cases.len(), start.elapsed().as_secs_f64()));
+        }
+    });
+    drop(progress);
+    let (device, failed) = (subject.device, failed.into_inner()?);
+    if options.json {
+        print(json!({ "device": device.to_string(), "cases": cases.len(), "failed": failed }))?;
+    } else {
+        let (total, seconds) = (cases.len(), start.elapsed().as_secs_f64());
+        print(format_args!("{} of {total} cases passed on {} in {seconds:.1} s", total - failed.len(), device.name()))?;
+    }
+    Ok(if failed.is_empty() { Outcome::Success } else { Outcome::Failed })
+}

@@ -1,0 +1,136 @@
+//! The steps that the commands on files share: read, compute, write, report.
+
+use super::{Dtype, Options, Outcome, report};
+use crate::tools::formats::{self, Numbers, Outputs, Reading, TableOptions, dimensions, in_file};
+use crate::tools::terminal::{Progress, note, print};
+use crate::{Device, Operation, Precision, Real};
+use anyhow::{Context, Result, ensure};
+use ndarray::{ArrayD, ArrayViewD};
+use serde_json::Value;
+use std::path::Path;
+
+/// A type that files can hold and the library can compute in.
+pub trait Element: Real + Into<f64> + From<f32> + npyz::AutoSerialize {}
+
+impl Element for f32 {}
+impl Element for f64 {}
+
+/// A command on arrays, in whichever type they turn out to have.
+pub trait Task {
+    /// The precision where the user chooses none.
+    const PRECISION: Precision = Precision::Full;
+
+    /// The files to read, A first.
+    fn inputs(&self) -> Vec<&Path>;
+
+    /// The files to write.
+    fn outputs(&self) -> Vec<&Path>;
+
+    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome>;
+}
+
+/// Reads the task's inputs, and runs it.
+pub fn run(task: &impl Task, table: &TableOptions, options: &Options) -> Result<Outcome> {
+    let read = |path| Ok(tell(path, formats::read(path, table)?));
+    run_on(task, options, || task.inputs().into_iter().map(read).collect())
+}
+
+/// Runs the task on what `read` gives. Mistakes that need no reading are found first.
+pub fn run_on<K: Task>(task: &K, options: &Options, read: impl FnOnce() -> Result<Vec<Numbers>>) -> Result<Outcome> {
+    let paths = task.inputs();
+    Outputs::check(&task.outputs(), &paths, 1)?;
+    let device = options.open_device()?;
+    let inputs = read()?;
+    let axes = inputs[0].shape().len();
+    ensure!(axes >= 2, "{}: a matrix has two axes, and this array has {axes}", paths[0].display());
+    Outputs::check(&task.outputs(), &paths, count_matrices(inputs[0].shape()))?;
+
+    let all_f32 = inputs.iter().all(|input| matches!(input, Numbers::F32(_)));
+    let settings = options.settings(device, K::PRECISION)?;
+    match options.dtype.unwrap_or(if all_f32 { Dtype::F32 } else { Dtype::F64 }) {
+        Dtype::F32 => {
+            task.run(Run { inputs: convert(inputs, &paths, Numbers::into_f32)?, settings, options, device, paths })
+        }
+        Dtype::F64 => {
+            task.run(Run { inputs: convert(inputs, &paths, Numbers::into_f64)?, settings, options, device, paths })
+        }
+    }
+}
+
+fn convert<T>(inputs: Vec<Numbers>, paths: &[&Path], into: fn(Numbers) -> Result<ArrayD<T>>) -> Result<Vec<ArrayD<T>>> {
+    inputs.into_iter().zip(paths.iter().cycle()).map(|(input, path)| in_file(path, || into(input))).collect()
+}
+
+/// Passes on what a reader has to say.
+pub fn tell<T>(path: &Path, reading: Reading<T>) -> T {
+    reading.notes.iter().for_each(|line| note(format_args!("{}: {line}", path.display())));
+    reading.contents
+}
+
+fn count_matrices(shape: &[usize]) -> usize {
+    shape[..shape.len() - 2].iter().product()
+}
+
+/// A task's inputs, and where to compute on them.
+pub struct Run<'a, T> {
+    pub inputs: Vec<ArrayD<T>>,
+    /// The device, the precision and the tuning, to which a task adds its own settings.
+    pub settings: crate::Options,
+    pub options: &'a Options,
+    device: Device,
+    paths: Vec<&'a Path>,
+}
+
+/// The outputs of one operation, and the status of each matrix.
+pub type Computed<T> = (Vec<ArrayD<T>>, Vec<i32>);
+
+impl<T: Element> Run<'_, T> {
+    /// Applies `operation` to the inputs. Under `--explain` it prints the plan instead, and gives `None`.
+    pub fn compute(&self, operation: Operation, settings: &crate::Options) -> Result<Option<Computed<T>>> {
+        let names = || self.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
+        if self.options.explain {
+            let shapes: Vec<&[usize]> = self.inputs.iter().map(ArrayD::shape).collect();
+            let plan = settings.explain::<T>(operation, &shapes).with_context(names)?;
+            if self.options.json {
+                let mut summary = self.summary(&[]);
+                summary["plan"] = plan.lines().collect();
+                print(summary)?;
+            } else {
+                print(plan.trim_end())?;
+            }
+            return Ok(None);
+        }
+        let matrices = count_matrices(self.inputs[0].shape());
+        let progress = if matrices > 1 { Progress::new("computing", matrices) } else { Progress::clock("computing") };
+        let views: Vec<ArrayViewD<T>> = self.inputs.iter().map(|input| input.view()).collect();
+        settings.compute(operation, &views, &|finished| progress.advance(finished)).map(Some).with_context(names)
+    }
+
+    /// The object that `--json` prints.
+    pub fn summary(&self, statuses: &[i32]) -> Value {
+        report::summary(self.device, T::NAME, self.inputs[0].shape(), statuses)
+    }
+
+    /// Writes the results, and reports them. `why` words a positive status.
+    pub fn finish(
+        &self,
+        results: &[(&Path, &ArrayD<T>)],
+        summary: Value,
+        statuses: &[i32],
+        why: impl Fn(i32) -> String,
+    ) -> Result<Outcome> {
+        let mut outputs = Outputs::default();
+        results.iter().try_for_each(|(path, array)| outputs.stage(path, array.view()))?;
+        outputs.commit()?;
+        let outcome = report::failures(statuses, why);
+        if self.options.json {
+            print(summary)?;
+            return Ok(outcome);
+        }
+        for (path, array) in results {
+            let shape = dimensions(array.shape());
+            print(format_args!("wrote {}: {shape}, {}, computed on {}", path.display(), T::NAME, self.device))?;
+        }
+        Ok(outcome)
+    }
+}

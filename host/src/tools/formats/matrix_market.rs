@@ -1,0 +1,188 @@
+//! Matrix Market files, read into dense matrices.
+//!
+//! After the banner and the size line, `array` lists values column by column, and `coordinate` lists a row, a column
+//! and a value on each line, counting from 1. A symmetric or skew-symmetric file holds one triangle.
+
+use super::{Reading, ensure_room, lines, parse_number, quoted};
+use crate::tools::terminal::Progress;
+use anyhow::{Context, Result, bail, ensure};
+use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+}
+
+/// What the first line declares.
+struct Banner {
+    coordinate: bool,
+    pattern: bool,
+    symmetry: Symmetry,
+}
+
+impl Banner {
+    fn parse(line: &str) -> Result<Banner> {
+        let lowercase = line.to_lowercase();
+        let words: Vec<&str> = lowercase.split_whitespace().collect();
+        let ["%%matrixmarket" | "%matrixmarket", "matrix", layout, field, symmetry] = words[..] else {
+            bail!("expected a banner like `%%MatrixMarket matrix coordinate real general`, found {}", quoted(line));
+        };
+        let coordinate = match layout {
+            "coordinate" => true,
+            "array" => false,
+            _ => bail!("the layout {} is neither `coordinate` nor `array`", quoted(layout)),
+        };
+        let pattern = match field {
+            "real" | "double" | "integer" | "unsigned-integer" => false,
+            "pattern" if coordinate => true,
+            "complex" => bail!("the matrix is complex, and trifactor factors real matrices"),
+            _ => bail!("{} is not a kind of value that `{layout}` can hold", quoted(field)),
+        };
+        let symmetry = match symmetry {
+            "general" => Symmetry::General,
+            "symmetric" | "hermitian" => Symmetry::Symmetric,
+            "skew-symmetric" => Symmetry::Skew,
+            _ => bail!("the symmetry {} is not `general`, `symmetric` or `skew-symmetric`", quoted(symmetry)),
+        };
+        Ok(Banner { coordinate, pattern, symmetry })
+    }
+
+    /// The rows, columns and number of entries that the size line declares.
+    fn size(&self, line: &str) -> Result<[usize; 3]> {
+        let numbers: Option<Vec<usize>> = line.split_whitespace().map(|word| word.parse().ok()).collect();
+        let (rows, columns, listed) = match (numbers.as_deref(), self.coordinate) {
+            (Some(&[rows, columns, entries]), true) => (rows, columns, Some(entries)),
+            (Some(&[rows, columns]), false) => (rows, columns, None),
+            (_, true) => bail!("expected the numbers of rows, columns and entries, found {}", quoted(line)),
+            (_, false) => bail!("expected the numbers of rows and columns, found {}", quoted(line)),
+        };
+        ensure!(self.symmetry == Symmetry::General || rows == columns, "{rows} × {columns} cannot be symmetric");
+        ensure!(rows.max(columns) <= isize::MAX as usize, "{rows} × {columns} is too large");
+        let all = ensure_room::<f64>(&[rows, columns])?;
+        let stored = match self.symmetry {
+            Symmetry::General => all,
+            Symmetry::Symmetric => (all + rows) / 2,
+            Symmetry::Skew => (all - rows) / 2,
+        };
+        Ok([rows, columns, listed.unwrap_or(stored)])
+    }
+
+    /// The first row of `column` that an `array` file holds.
+    fn first_stored_row(&self, column: usize) -> usize {
+        match self.symmetry {
+            Symmetry::General => 0,
+            Symmetry::Symmetric => column,
+            Symmetry::Skew => column + 1,
+        }
+    }
+}
+
+/// A matrix, as its entries arrive.
+struct Assembly {
+    banner: Banner,
+    matrix: Array2<f64>,
+    /// Where the next value of an `array` file belongs.
+    next: (usize, usize),
+    /// Whether any entry has lain below the diagonal, and above it.
+    sides: [bool; 2],
+    repeats: usize,
+}
+
+impl Assembly {
+    fn add(&mut self, line: &str) -> Result<()> {
+        let mut words = line.split_whitespace();
+        let (rows, columns) = self.matrix.dim();
+        let (row, column) = if self.banner.coordinate {
+            (index(words.next(), "row", rows)?, index(words.next(), "column", columns)?)
+        } else {
+            let (row, column) = self.next;
+            let is_last = row + 1 == rows;
+            self.next =
+                if is_last { (self.banner.first_stored_row(column + 1), column + 1) } else { (row + 1, column) };
+            (row, column)
+        };
+        let value = if self.banner.pattern {
+            1.0
+        } else {
+            let word = words.next().context("the entry has no value")?;
+            parse_number(word).with_context(|| format!("the value {} is not a number", quoted(word)))?
+        };
+        if let Some(word) = words.next().filter(|word| !word.starts_with('%')) {
+            bail!("{} follows the entry, and a line holds only one", quoted(word));
+        }
+        self.place(row, column, value)
+    }
+
+    fn place(&mut self, row: usize, column: usize, value: f64) -> Result<()> {
+        let earlier = self.matrix[[row, column]];
+        let is_repeat = earlier != 0.0;
+        self.repeats += usize::from(is_repeat);
+        let sum = if is_repeat { earlier + value } else { value };
+        self.matrix[[row, column]] = sum;
+        let symmetry = self.banner.symmetry;
+        if row == column {
+            ensure!(symmetry != Symmetry::Skew || value == 0.0, "a skew-symmetric matrix has zeros on its diagonal");
+        } else if symmetry != Symmetry::General {
+            self.sides[usize::from(row < column)] = true;
+            ensure!(
+                !(is_repeat && self.sides == [true; 2]),
+                "the entry's mirror image is there already; a file with both triangles has `general` in its banner"
+            );
+            self.matrix[[column, row]] = if symmetry == Symmetry::Skew { -sum } else { sum };
+        }
+        Ok(())
+    }
+}
+
+fn index(word: Option<&str>, axis: &str, length: usize) -> Result<usize> {
+    let word = word.with_context(|| format!("the entry has no {axis}"))?;
+    match word.parse::<usize>() {
+        Ok(index) if (1..=length).contains(&index) => Ok(index - 1),
+        _ => bail!("the {axis} {} is not a whole number from 1 to {length}", quoted(word)),
+    }
+}
+
+/// Reads the text of a file. Entries given more than once are added.
+pub fn parse(text: &str) -> Result<Reading<Array2<f64>>> {
+    let at = |number: usize| move || format!("line {number}");
+    let mut lines = lines(text).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+    let (line, number) = lines.next().context("the file is empty")?;
+    let banner = Banner::parse(line).with_context(at(number))?;
+    let mut lines = lines.filter(|(line, _)| !line.starts_with('%'));
+    let (line, size_line) = lines.next().context("the file is truncated: it ends before the size line")?;
+    let [rows, columns, entries] = banner.size(line).with_context(at(size_line))?;
+
+    // Zeroed pages cost nothing until they are written, so a truncated file never touches most of this.
+    let matrix = Array2::zeros((rows, columns).set_f(!banner.coordinate));
+    let next = (banner.first_stored_row(0), 0);
+    let mut assembly = Assembly { banner, matrix, next, sides: [false; 2], repeats: 0 };
+    let progress = Progress::new("reading", entries);
+    for found in 0..entries {
+        let (line, number) = lines.next().with_context(|| {
+            format!("the file is truncated: line {size_line} declares {entries} entries, and {found} follow")
+        })?;
+        assembly.add(line).with_context(at(number))?;
+        if found % 4096 == 0 {
+            progress.reach(found);
+        }
+    }
+    if let Some((_, number)) = lines.next() {
+        bail!("line {number}: there are more entries than the {entries} that line {size_line} declares");
+    }
+    let repeats = assembly.repeats;
+    let warning = (repeats > 0).then(|| format!("warning: entries at the same place were added ({repeats} repeats)"));
+    Ok(Reading { contents: assembly.matrix, notes: warning.into_iter().collect() })
+}
+
+/// Writes `matrix` in the `array` layout.
+pub fn write<T: Copy + Into<f64>>(mut out: impl Write, matrix: ArrayView2<T>, progress: &Progress) -> io::Result<()> {
+    writeln!(out, "%%MatrixMarket matrix array real general\n{} {}", matrix.nrows(), matrix.ncols())?;
+    for column in matrix.columns() {
+        column.iter().try_for_each(|&value| writeln!(out, "{:?}", value.into()))?;
+        progress.advance(column.len());
+    }
+    Ok(())
+}

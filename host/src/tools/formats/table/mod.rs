@@ -1,0 +1,125 @@
+//! Tables of text, as spreadsheets, R, pandas and `numpy.savetxt` save them.
+//!
+//! [`rows`] cuts the text into cells, [`layout`] finds which cells hold the matrix, and [`body`] reads those.
+
+mod body;
+mod cells;
+mod layout;
+mod rows;
+
+pub use cells::Decimal;
+pub use rows::Delimiter;
+
+use super::{Reading, quoted};
+use crate::tools::terminal::Progress;
+use anyhow::{Result, bail, ensure};
+use clap::builder::BoolishValueParser;
+use layout::Layout;
+use ndarray::{Array2, ArrayView2};
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+/// What a user has settled about a table. The rest is found from its text.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Tables (.csv, .tsv, .txt), where the file leaves doubt")]
+pub struct TableOptions {
+    /// What lies between cells: comma, semicolon, tab, space, or a character
+    #[arg(long)]
+    pub delimiter: Option<Delimiter>,
+    /// The decimal mark
+    #[arg(long)]
+    pub decimal: Option<Decimal>,
+    /// Whether a row of names lies above the numbers
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub header: Option<bool>,
+    /// Whether each row begins with a label
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub row_labels: Option<bool>,
+}
+
+/// Named columns of a table: the predictors, and last the target.
+#[derive(Clone, Debug)]
+pub struct Regression {
+    pub names: Vec<String>,
+    pub values: Array2<f64>,
+}
+
+/// Reads every column.
+pub fn matrix(text: &str, options: &TableOptions) -> Result<Reading<Array2<f64>>> {
+    let layout = Layout::find(text, options)?;
+    let columns: Vec<usize> = (layout.first_column()..layout.width).collect();
+    ensure!(!columns.is_empty(), "the file holds no numbers beside its row labels");
+    body::read(text, layout, &columns, options)
+}
+
+/// Reads `predictors`, or else every column but `target`, and then `target`. Other columns may hold anything.
+pub fn regression(
+    text: &str,
+    options: &TableOptions,
+    target: &str,
+    predictors: &[String],
+) -> Result<Reading<Regression>> {
+    let layout = Layout::find(text, options)?;
+    let with_target = layout.headers.iter().find(|names| names.iter().any(|name| resembles(name, target)));
+    let Some(names) = with_target.or(layout.headers.first()) else {
+        bail!("--target needs a header, and no row names the columns of line {}", layout.first_line);
+    };
+    let target = find_column(names, target)?;
+    let mut columns: Vec<usize> = match predictors {
+        [] => (layout.first_column()..layout.width).filter(|&column| column != target).collect(),
+        _ => predictors.iter().map(|name| find_column(names, name)).collect::<Result<_>>()?,
+    };
+    columns.push(target);
+    let mut chosen = HashSet::new();
+    if let Some(&column) = columns.iter().find(|&column| !chosen.insert(column)) {
+        bail!("--target and --columns name {} twice", quoted(&names[column]));
+    }
+    let mut used = HashSet::new();
+    let name = |&column: &usize| match names[column].as_str() {
+        "" => format!("column {}", column + 1),
+        name if used.insert(name) => name.to_owned(),
+        name => format!("{name} (column {})", column + 1),
+    };
+    let names = columns.iter().map(name).collect();
+    let Reading { contents: values, notes } = body::read(text, layout, &columns, options)?;
+    Ok(Reading { contents: Regression { names, values }, notes })
+}
+
+fn resembles(name: &str, wanted: &str) -> bool {
+    name.to_lowercase() == wanted.trim().to_lowercase()
+}
+
+/// The column called `wanted`, in another letter case if none has exactly that name.
+fn find_column(names: &[String], wanted: &str) -> Result<usize> {
+    let mut found: Vec<usize> = (0..names.len()).filter(|&column| resembles(&names[column], wanted)).collect();
+    if found.iter().any(|&column| names[column] == wanted) {
+        found.retain(|&column| names[column] == wanted);
+    }
+    match found[..] {
+        [column] => Ok(column),
+        [first, second, ..] => bail!("columns {} and {} are both named {}", first + 1, second + 1, quoted(wanted)),
+        [] => {
+            const LISTED: usize = 30;
+            let listed: Vec<String> =
+                names.iter().filter(|name| !name.is_empty()).map(|name| quoted(name)).take(LISTED).collect();
+            let more = if names.len() > LISTED { ", …" } else { "" };
+            bail!("no column is named {}; the header has {}{more}", quoted(wanted), listed.join(", "))
+        }
+    }
+}
+
+/// Writes the shortest digits that give the same f64, so an f32 too is exact in whichever type it is read.
+pub fn write<T: Copy + Into<f64>>(
+    mut out: impl Write,
+    matrix: ArrayView2<T>,
+    delimiter: char,
+    progress: &Progress,
+) -> io::Result<()> {
+    for row in matrix.rows() {
+        for (&value, count) in row.iter().zip(1..) {
+            write!(out, "{:?}{}", value.into(), if count == row.len() { '\n' } else { delimiter })?;
+        }
+        progress.advance(row.len());
+    }
+    Ok(())
+}

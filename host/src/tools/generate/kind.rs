@@ -1,0 +1,188 @@
+//! Every kind of matrix that the checks use: the benchmarks' families, LAPACK's, and those that other libraries fail on.
+
+use super::{Covariance, Family, Gaussian, Rows, fade, random};
+use crate::Real;
+use crate::tools::verify::{dense, epsilon, householder};
+use ndarray::{Array1, Array2, Array3, Axis, s};
+use rand::{Rng, rngs::SmallRng};
+use rand_distr::StandardNormal;
+
+/// A recipe for a batch of any shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Gaussian(Family),
+    Diagonal,
+    Lower,
+    /// Dense, with singular values that fall geometrically.
+    Spectrum(Spectrum),
+    Zero,
+    /// Every third column is zero, the first among them.
+    ZeroColumns,
+    EqualColumns,
+    /// Columns whose scales span 20 decades.
+    GradedColumns,
+    /// Rows whose scales span 20 decades.
+    GradedRows,
+    /// Gaussian columns that all lean toward one vector. This and the next two kinds are bent by a random amount, so
+    /// that their panels fall on both sides of the guards of QR through a Gram matrix.
+    Leaning,
+    /// Gaussian columns that each lean toward the one before.
+    Chained,
+    /// Gaussian, with a large diagonal.
+    Dominant,
+    Covariance,
+    /// Positive definite, with eigenvalues that fall geometrically.
+    DefiniteSpectrum(Spectrum),
+    /// A matrix of a quarter of full rank, plus a ridge.
+    LowRank,
+    /// Positive definite, with a diagonal that spans 40 decades.
+    GradedDefinite,
+    /// Positive definite and tridiagonal.
+    Tridiagonal,
+}
+
+/// The condition numbers and norms of LAPACK's test matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spectrum {
+    /// Condition 2.
+    Flat,
+    /// Condition √(0.1/u), where u is the unit roundoff.
+    Steep,
+    /// Condition 0.1/u.
+    NearlySingular,
+    /// Condition 2, and a norm near underflow.
+    Tiny,
+    /// Condition 2, and a norm near overflow.
+    Huge,
+}
+
+impl Spectrum {
+    fn values<T: Real>(self, count: usize) -> Array1<f64> {
+        let (worst, extreme) = (0.2 / epsilon::<T>(), if size_of::<T>() == 4 { 105 } else { 972 });
+        let (condition, exponent) = match self {
+            Spectrum::Flat => (2.0, 0),
+            Spectrum::Steep => (worst.sqrt(), 0),
+            Spectrum::NearlySingular => (worst, 0),
+            Spectrum::Tiny => (2.0, -extreme),
+            Spectrum::Huge => (2.0, extreme),
+        };
+        (0..count).map(|index| 2f64.powi(exponent) * fade(index, count, f64::log10(condition))).collect()
+    }
+}
+
+impl Kind {
+    /// Kinds of full rank in any shape, and far from losing it.
+    pub const FULL_RANK: [Kind; 5] = [
+        Kind::Spectrum(Spectrum::Flat),
+        Kind::Spectrum(Spectrum::Steep),
+        Kind::Spectrum(Spectrum::Tiny),
+        Kind::Spectrum(Spectrum::Huge),
+        Kind::Diagonal,
+    ];
+
+    /// Positive definite kinds.
+    pub const DEFINITE: [Kind; 10] = [
+        Kind::Covariance,
+        Kind::Diagonal,
+        Kind::LowRank,
+        Kind::GradedDefinite,
+        Kind::Tridiagonal,
+        Kind::DefiniteSpectrum(Spectrum::Flat),
+        Kind::DefiniteSpectrum(Spectrum::Steep),
+        Kind::DefiniteSpectrum(Spectrum::NearlySingular),
+        Kind::DefiniteSpectrum(Spectrum::Tiny),
+        Kind::DefiniteSpectrum(Spectrum::Huge),
+    ];
+
+    /// Every kind that need not be square.
+    pub fn general() -> Vec<Kind> {
+        use Kind::*;
+        let families = <Family as clap::ValueEnum>::value_variants().iter().copied().map(Gaussian);
+        let hard = [Lower, Zero, ZeroColumns, EqualColumns, GradedColumns, GradedRows, Leaning, Chained, Dominant];
+        families.chain(Self::FULL_RANK).chain(hard).chain([Spectrum(self::Spectrum::NearlySingular)]).collect()
+    }
+
+    /// A batch of this kind.
+    pub fn array<T: Real>(self, shape: [usize; 3], seed: u64) -> Array3<T> {
+        let [batch, rows, columns] = shape;
+        match self {
+            Kind::Gaussian(family) => Gaussian::new(shape, family, 1.0, seed).array(),
+            Kind::Covariance => Covariance { batch, n: rows, seed }.array(),
+            _ => {
+                let mut array = Array3::from_elem(shape, T::from_f64(0.0));
+                dense::for_each(array.outer_iter_mut().enumerate().collect(), rows * columns, |(index, mut matrix)| {
+                    let drawn = self.matrix::<T>([rows, columns], &mut random(seed, index, 0));
+                    matrix.zip_mut_with(&drawn, |value, drawn| *value = T::from_f64(*drawn));
+                });
+                array
+            }
+        }
+    }
+
+    fn matrix<T: Real>(self, [rows, columns]: [usize; 2], random: &mut SmallRng) -> Array2<f64> {
+        let a = gaussian(rows, columns, random);
+        let entries = |entry: &dyn Fn(usize, usize) -> f64| Array2::from_shape_fn(a.dim(), |(i, j)| entry(i, j));
+        let only = |is_kept: bool, value: f64| if is_kept { value } else { 0.0 };
+        // The scales are centred on 1 and out of order, so that neither end of the matrix is the easy one.
+        let grades = |count| (0..count).map(|index| 1e10 * fade(index * 7 % count, count, 20.0)).collect::<Vec<_>>();
+        let (row_grade, column_grade) = (grades(rows), grades(columns));
+        match self {
+            Kind::Gaussian(_) | Kind::Covariance => unreachable!("these are drawn a row at a time"),
+            Kind::Diagonal => entries(&|i, j| only(i == j, 0.5 + a[[i, j]].abs())),
+            Kind::Lower => entries(&|i, j| only(i >= j, a[[i, j]])),
+            Kind::Zero => entries(&|_, _| 0.0),
+            Kind::ZeroColumns => entries(&|i, j| only(j % 3 != 0, a[[i, j]])),
+            Kind::EqualColumns => entries(&|i, _| a[[i, 0]]),
+            Kind::GradedColumns => entries(&|i, j| a[[i, j]] * column_grade[j]),
+            Kind::GradedRows => entries(&|i, j| a[[i, j]] * row_grade[i]),
+            Kind::Leaning => &a + gaussian(rows, 1, random) * random.random_range(0.1..0.6),
+            Kind::Chained => {
+                let (mut a, share) = (a.clone(), random.random_range(0.4..1.0));
+                a.accumulate_axis_inplace(Axis(1), |before, value| *value += share * before);
+                a
+            }
+            Kind::Dominant => {
+                let diagonal = (rows as f64).sqrt() * random.random_range(1.0..50.0);
+                entries(&|i, j| a[[i, j]] + only(i == j, diagonal))
+            }
+            Kind::Spectrum(spectrum) => {
+                let rank = rows.min(columns);
+                let left = orthonormal(rows, rank, random) * spectrum.values::<T>(rank);
+                dense::product(left.view(), orthonormal(columns, rank, random).t())
+            }
+            Kind::DefiniteSpectrum(spectrum) => {
+                let root = orthonormal(rows, rows, random) * spectrum.values::<T>(rows).sqrt();
+                dense::product(root.view(), root.t())
+            }
+            Kind::LowRank | Kind::GradedDefinite => {
+                let root = a.slice(s![.., ..rows.div_ceil(4)]);
+                let product = dense::product(root, root.t()) / root.ncols() as f64;
+                let grade = |i: usize| if self == Kind::LowRank { 1.0 } else { row_grade[i] };
+                entries(&|i, j| (product[[i, j]] + only(i == j, 0.1)) * (grade(i) * grade(j)))
+            }
+            Kind::Tridiagonal => entries(&|i, j| match i.abs_diff(j) {
+                0 => 2.0 + a[[i, i]].abs(),
+                1 => a[[i.max(j), i.min(j)]].tanh(),
+                _ => 0.0,
+            }),
+        }
+    }
+}
+
+fn gaussian(rows: usize, columns: usize, random: &mut SmallRng) -> Array2<f64> {
+    Array2::from_shape_simple_fn((rows, columns), || random.sample(StandardNormal))
+}
+
+/// Random orthonormal columns: the product of the reflectors that take Gaussian vectors to the axes.
+fn orthonormal(rows: usize, columns: usize, random: &mut SmallRng) -> Array2<f64> {
+    let mut h = gaussian(rows, columns, random);
+    let tau = h.axis_iter_mut(Axis(1)).enumerate().map(|(j, column)| {
+        let mut column = column.slice_move(s![j..]);
+        let length = column.dot(&column).sqrt().copysign(column[0]);
+        let head = column[0] + length;
+        column /= head;
+        head / length
+    });
+    let tau: Array1<f64> = tau.collect();
+    householder::form_q(h.view(), tau.view())
+}

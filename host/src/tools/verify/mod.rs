@@ -1,0 +1,129 @@
+//! Judges results in f64, every matrix by itself.
+//!
+//! Each measure is a ratio: a relative error divided by n·ε, where n is the larger dimension and ε the spacing of the
+//! type at 1. A result that is not finite has an infinite ratio, and 0/0 counts as 0.
+
+pub mod dense;
+mod factors;
+pub mod householder;
+pub mod on_device;
+mod solutions;
+
+use crate::Real;
+use crate::tools::task::Task;
+use ndarray::{Array2, Array3, ArrayView2, Axis};
+use std::fmt;
+
+/// One error of one matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Measure {
+    pub name: &'static str,
+    pub ratio: f64,
+    /// The published pass mark, if this measure has one. The others need only be finite.
+    pub gate: Option<f64>,
+    /// Its place in the batch, once it has been chosen as the worst.
+    pub matrix: usize,
+}
+
+impl Measure {
+    /// A relative error that has yet to be divided by n·ε.
+    fn new(name: &'static str, error: f64) -> Self {
+        Measure { name, ratio: dense::largest([error]), gate: None, matrix: 0 }
+    }
+
+    fn residual(error: f64) -> Self {
+        Measure { gate: Some(20.0), ..Self::new("residual", error) }
+    }
+
+    /// A property that holds exactly or not at all.
+    fn exact(name: &'static str, holds: bool) -> Self {
+        Self::new(name, if holds { 0.0 } else { f64::INFINITY })
+    }
+
+    pub fn passes(&self) -> bool {
+        self.ratio <= self.gate.unwrap_or(f64::MAX)
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "matrix {} has a {} ratio of {:.3e}", self.matrix, self.name, self.ratio)
+    }
+}
+
+/// The spacing of `T` at 1.
+pub fn epsilon<T: Real>() -> f64 {
+    T::EPSILON.to_f64()
+}
+
+/// The measures of each matrix of a batch. Operands are in the order of `task`'s `Operation`.
+pub fn each<T: Real>(task: Task, inputs: &[Array3<T>], outputs: &[Array3<T>]) -> Vec<Vec<Measure>> {
+    let (batch, rows, columns) = inputs[0].dim();
+    dense::for_each((0..batch).collect(), rows * columns, |index| {
+        let operands = inputs.iter().chain(outputs).map(|operand| dense::widen(operand.index_axis(Axis(0), index)));
+        ratios::<T>(measure(task, &operands.collect::<Vec<_>>()), rows.max(columns))
+    })
+}
+
+/// The worst of each measure over the matrices of a batch.
+pub fn worst_of(matrices: impl IntoIterator<Item = Vec<Measure>>) -> Vec<Measure> {
+    let mut worst = Vec::<Measure>::new();
+    for (matrix, measures) in matrices.into_iter().enumerate() {
+        if matrix == 0 {
+            worst.clone_from(&measures);
+        }
+        for (worst, measure) in worst.iter_mut().zip(measures).filter(|(worst, new)| new.ratio > worst.ratio) {
+            *worst = Measure { matrix, ..measure };
+        }
+    }
+    worst
+}
+
+/// Divides relative errors by n·ε.
+fn ratios<T: Real>(mut errors: Vec<Measure>, n: usize) -> Vec<Measure> {
+    errors.iter_mut().for_each(|error| error.ratio = relative(error.ratio, n as f64 * epsilon::<T>()));
+    errors
+}
+
+fn measure(task: Task, operands: &[Array2<f64>]) -> Vec<Measure> {
+    let views: Vec<_> = operands.iter().map(|operand| operand.view()).collect();
+    match (task, &views[..]) {
+        (Task::Geqrf, &[a, h, tau]) => factors::reflectors(a, h, tau.column(0)),
+        (Task::Qr { positive, .. }, &[a, q, r]) => factors::explicit(a, q, r, positive),
+        (Task::Qr { positive, .. }, &[a, r]) => factors::r_alone(a, r, positive),
+        (Task::ApplyQ { transposed, right }, &[h, tau, c, out]) => {
+            factors::applied(h, tau.column(0), transposed != right, turned(c, right), turned(out, right))
+        }
+        (Task::Cholesky { upper }, &[a, factor]) => factors::cholesky(turned(a, upper), turned(factor, upper)),
+        (Task::LogDeterminant, &[factor, out]) => factors::log_determinant(factor, out[[0, 0]]),
+        (Task::Lstsq, &[a, b, x, lengths]) => solutions::least_squares(a, b, x, lengths.column(0)),
+        (Task::Solve { upper }, &[a, b, x]) => {
+            solutions::square(dense::mirror(turned(a, upper).to_owned()).view(), b, x)
+        }
+        (Task::CholeskySolve { upper }, &[factor, b, x]) => {
+            solutions::square(dense::triangle_squared(turned(factor, upper)).view(), b, x)
+        }
+        (Task::Triangular { upper, transposed, right, unit_diagonal }, &[a, b, x]) => {
+            let mut triangle = if upper { dense::upper(a) } else { dense::lower(a) };
+            if unit_diagonal {
+                triangle.diag_mut().fill(1.0);
+            }
+            solutions::square(turned(triangle.view(), transposed != right), turned(b, right), turned(x, right))
+        }
+        _ => unreachable!("{task:?} does not have {} operands", operands.len()),
+    }
+}
+
+fn turned(a: ArrayView2<f64>, transposed: bool) -> ArrayView2<f64> {
+    if transposed { a.reversed_axes() } else { a }
+}
+
+/// `error / size`, where no error is none at any size.
+fn relative(error: f64, size: f64) -> f64 {
+    if error == 0.0 { 0.0 } else { error / size }
+}
+
+/// The largest of `errors` relative to its own one of `sizes`.
+fn worst_relative(errors: impl IntoIterator<Item = f64>, sizes: impl IntoIterator<Item = f64>) -> f64 {
+    dense::largest(errors.into_iter().zip(sizes).map(|(error, size)| relative(error, size)))
+}
