@@ -2,6 +2,7 @@
 
 mod api;
 mod device;
+mod element;
 mod error;
 mod job;
 mod memory;
@@ -9,15 +10,14 @@ mod methods;
 mod plan;
 mod precision;
 mod ptx;
-mod real;
 mod tools;
 
 pub use api::{Cholesky, Layout, LeastSquares, Operation, Options, Plan, Qr, QrMode, Reflectors, Solution};
 pub use api::{cholesky, geqrf, lstsq, qr, solve};
 pub use device::{Device, DeviceBuffer, Stream};
+pub use element::{DataType, Element, Real};
 pub use error::{Error, Result};
 pub use precision::Precision;
-pub use real::Real;
 
 /// What the program and the tests need of the crate. Any of it may change in any release.
 #[doc(hidden)]

@@ -12,6 +12,7 @@
 pub mod audit;
 pub mod cholesky;
 pub mod copy;
+pub mod element;
 // Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
 #[allow(unexpected_cfgs)]
 #[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]

@@ -2,9 +2,8 @@
 
 use super::axes::{self, Axes};
 use super::chunks::Transfer;
-use super::{
-    Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution, filled, require_host_memory,
-};
+use super::{Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution};
+use crate::memory::{filled, require_host_memory};
 use crate::{Error, Real, Result};
 use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
 use std::borrow::Cow;

@@ -1,5 +1,6 @@
 //! Where a job runs, and which variant of its operation is wanted.
 
+use crate::element::Tag;
 use crate::plan::Tuning;
 use crate::{Device, Error, Precision, Real, Result};
 
@@ -116,7 +117,10 @@ impl Options {
     }
 
     pub(super) fn checked_jitter<T: Real>(&self) -> Result<f64> {
-        let largest = if size_of::<T>() == 4 { f32::MAX.into() } else { f64::MAX };
+        let largest = match T::TAG {
+            Tag::F32 => f32::MAX.into(),
+            Tag::F64 => f64::MAX,
+        };
         if self.jitter.abs() <= largest {
             return Ok(self.jitter);
         }

@@ -42,7 +42,7 @@ impl<T: Pod> DeviceBuffer<T> {
             (allocation.address(), Owner::Cuda(allocation))
         } else {
             // These bits are a NaN, so an output that a kernel forgets to write cannot pass for a result.
-            let mut lines = crate::api::filled(Line([0xff; _]), bytes.div_ceil(size_of::<Line>()))?;
+            let mut lines = crate::memory::filled(Line([0xff; _]), bytes.div_ceil(size_of::<Line>()))?;
             (lines.as_mut_ptr() as u64, Owner::Host(lines))
         };
         Ok(DeviceBuffer { device, address, len, _owner: owner, element: PhantomData })
@@ -101,7 +101,7 @@ impl<T: Pod> DeviceBuffer<T> {
 
     /// Waits for the stream's work, and copies every element to the host.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<T>> {
-        let mut values = crate::api::filled(T::zeroed(), self.len)?;
+        let mut values = crate::memory::filled(T::zeroed(), self.len)?;
         self.read(stream, 0, &mut values)?;
         Ok(values)
     }

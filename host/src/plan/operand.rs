@@ -1,5 +1,6 @@
 //! Batches of matrices as a planner sees them: a layout within a buffer whose address is not yet known.
 
+use kernels_gpu::element::Element;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::tile::{Batch, Matrix};
 use std::marker::PhantomData;
@@ -26,6 +27,8 @@ pub struct Operand<T> {
     pub batch_stride: isize,
     pub row_stride: isize,
     pub column_stride: isize,
+    /// Whether the operand is the conjugate of what memory holds. A real one never is.
+    pub is_conjugated: bool,
     element: PhantomData<T>,
 }
 
@@ -33,8 +36,19 @@ impl<T> Operand<T> {
     /// An operand at the start of `buffer`. Shape and strides are in the order batch, rows, columns.
     pub fn strided(buffer: Buffer, shape: [usize; 3], strides: [isize; 3]) -> Self {
         let ([batch, rows, columns], [batch_stride, row_stride, column_stride]) = (shape, strides);
-        let element = PhantomData;
-        Operand { buffer, offset_bytes: 0, batch, rows, columns, batch_stride, row_stride, column_stride, element }
+        let (offset_bytes, is_conjugated, element) = (0, false, PhantomData);
+        Operand {
+            buffer,
+            offset_bytes,
+            batch,
+            rows,
+            columns,
+            batch_stride,
+            row_stride,
+            column_stride,
+            is_conjugated,
+            element,
+        }
     }
 
     /// An operand that fills `buffer` in row-major order.
@@ -97,6 +111,18 @@ impl<T> Operand<T> {
     }
 }
 
+impl<T: Element> Operand<T> {
+    /// The conjugates of the same elements.
+    pub fn conjugated(self) -> Self {
+        Operand { is_conjugated: T::IS_COMPLEX && !self.is_conjugated, ..self }
+    }
+
+    /// The conjugate transpose.
+    pub fn adjoint(self) -> Self {
+        self.transposed().conjugated()
+    }
+}
+
 /// The addresses of one run.
 pub struct Bindings<'a> {
     pub arguments: &'a [u64],
@@ -119,6 +145,7 @@ impl Bindings<'_> {
 
     /// `operand` as a kernel takes it.
     pub fn batch<T: Copy>(&self, operand: Operand<T>) -> Batch<T> {
+        assert!(!operand.is_conjugated, "a kernel sees memory as it is, and must be told to conjugate it");
         let first = Matrix {
             origin: self.pointer(operand),
             rows: operand.rows as u32,

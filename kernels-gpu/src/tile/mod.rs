@@ -5,12 +5,11 @@ mod crew;
 pub mod fragment;
 mod matrix;
 pub mod product;
-mod scalar;
 pub mod split;
 
+pub use crate::element::Scalar;
 pub use crew::Crew;
 pub use matrix::{Batch, Matrix};
-pub use scalar::Scalar;
 
 /// The quotient and remainder by a `count` that is not zero. The operators would bring a panic into the kernel.
 #[inline(always)]

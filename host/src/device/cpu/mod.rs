@@ -9,8 +9,8 @@ mod rank;
 mod scaling;
 
 use crate::Real;
-use crate::api::require_host_memory;
 use crate::job::Job;
+use crate::memory::require_host_memory;
 use crate::plan::{Bindings, Operand};
 use faer::{Mat, MatRef, Par};
 use householder::Householder;

@@ -100,7 +100,7 @@ fn check_host_memory<T: Real>(case: &Case, device: Device, verified: usize) -> R
     let verified = if case.task == Task::CHOLESKY && device.is_gpu() { 0 } else { verified.min(batch) };
     let held = verified + if device.is_gpu() { 0 } else { batch };
     let per_element = 2 * held * size_of::<T>() + held.min(rayon::current_num_threads()) * WORKING_COPIES * 8;
-    crate::api::require_host_memory(per_element.saturating_mul(rows * (columns + case.sides)))
+    crate::memory::require_host_memory(per_element.saturating_mul(rows * (columns + case.sides)))
 }
 
 fn by_events(device: Device, stream: &Stream, calls: impl Fn() -> Result<()>) -> Result<f64> {

@@ -1,12 +1,13 @@
-//! The types that kernels compute in.
+//! The arithmetic of `f32` and `f64`.
 
-use crate::hw::{Plain, math};
+use super::{Element, Tag};
+use crate::hw::math;
 use core::fmt::Debug;
 use core::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
 
-/// `f32` or `f64`.
+/// A real element: `f32` or `f64`.
 pub trait Scalar:
-    Plain
+    Element<Real = Self>
     + Debug
     + PartialOrd
     + Add<Output = Self>
@@ -49,7 +50,18 @@ pub trait Scalar:
 }
 
 macro_rules! scalar {
-    ($float:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr, $rough_root:expr) => {
+    ($float:ident, $tag:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr, $rough:expr) => {
+        impl Element for $float {
+            type Real = Self;
+            const TAG: Tag = Tag::$tag;
+            const IS_COMPLEX: bool = false;
+
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                self
+            }
+        }
+
         impl Scalar for $float {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -83,7 +95,7 @@ macro_rules! scalar {
             }
             #[inline(always)]
             fn rough_inverse_root(self) -> Self {
-                $rough_root(self)
+                $rough(self)
             }
             #[inline(always)]
             fn magnitude(self) -> Self {
@@ -114,5 +126,5 @@ macro_rules! scalar {
     };
 }
 
-scalar!(f32, u32, math::fma_f32, math::sqrt_f32, math::rsqrt_f32, math::reciprocal_f32, math::rsqrt_f32);
-scalar!(f64, u64, math::fma_f64, math::sqrt_f64, math::rsqrt_f64, math::reciprocal_f64, math::rough_rsqrt_f64);
+scalar!(f32, F32, u32, math::fma_f32, math::sqrt_f32, math::rsqrt_f32, math::reciprocal_f32, math::rsqrt_f32);
+scalar!(f64, F64, u64, math::fma_f64, math::sqrt_f64, math::rsqrt_f64, math::reciprocal_f64, math::rough_rsqrt_f64);
