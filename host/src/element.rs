@@ -45,6 +45,16 @@ impl DataType {
     }
 }
 
+#[doc(hidden)]
+impl From<Tag> for DataType {
+    fn from(element: Tag) -> DataType {
+        match element {
+            Tag::F32 => DataType::F32,
+            Tag::F64 => DataType::F64,
+        }
+    }
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.pad(match self {

@@ -4,19 +4,20 @@ mod api;
 mod device;
 mod element;
 mod error;
-mod job;
 mod memory;
 mod methods;
+mod operations;
 mod plan;
 mod precision;
 mod ptx;
 mod tools;
 
-pub use api::{Cholesky, Layout, LeastSquares, Operation, Options, Plan, Qr, QrMode, Reflectors, Solution};
+pub use api::{Cholesky, Layout, LeastSquares, Options, Plan, Port, Qr, Reflectors, Signature, Solution, UntypedPlan};
 pub use api::{cholesky, geqrf, lstsq, qr, solve};
 pub use device::{Device, DeviceBuffer, Stream};
 pub use element::{DataType, Element, Real};
 pub use error::{Error, Result};
+pub use operations::{Length, Operation, QrMode};
 pub use precision::Precision;
 
 /// What the program and the tests need of the crate. Any of it may change in any release.
@@ -26,6 +27,7 @@ pub mod unstable {
 
     /// The correctness suite, and the generators and measures that it is made of.
     pub mod check {
+        pub use crate::operations::Variant;
         pub use crate::tools::check::*;
         pub use crate::tools::generate::{Family, Kind, Spectrum};
         pub use crate::tools::task::Task;

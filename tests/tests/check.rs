@@ -80,13 +80,13 @@ fn a_planted_error_in_any_entry_of_any_output_is_seen() {
 
 #[test]
 fn the_blocked_measures_are_those_of_the_definitions() {
-    let (inputs, outputs) = solved(Task::Geqrf, [1, 230, 200]);
+    let (inputs, outputs) = solved(Task::GEQRF, [1, 230, 200]);
     let [a, h, tau] = [&inputs[0], &outputs[0], &outputs[1]].map(|it| it.index_axis(Axis(0), 0).mapv(f64::from));
     let (q, unit) = (reference::householder_product(&h, &tau.column(0)), 230.0 * f64::from(f32::EPSILON));
     let thin = q.slice(ndarray::s![.., ..200]);
     let residual = reference::norm(&(h.triu(0) - q.t().dot(&a))) / reference::norm(&a);
     let orthogonality = reference::norm(&(thin.t().dot(&thin) - ndarray::Array2::<f64>::eye(200)));
-    for (measure, due) in check::measures(Task::Geqrf, &inputs, &outputs)[0].iter().zip([residual, orthogonality]) {
+    for (measure, due) in check::measures(Task::GEQRF, &inputs, &outputs)[0].iter().zip([residual, orthogonality]) {
         assert!((measure.ratio * unit / due - 1.0).abs() < 1e-5, "{measure}, not {}", due / unit);
     }
 }

@@ -38,10 +38,10 @@ fn check(task: Task, shape: [usize; 3], first_kind: usize, property: Property) {
 
 #[test]
 fn every_size_factors_and_fits() {
-    let positive = Task::Qr { mode: QrMode::Reduced, positive: true };
+    let positive = Task::qr(QrMode::Reduced, true);
     for (index, shape) in SHAPES.into_iter().chain([[1, 70, 40]]).enumerate() {
         for (task, placement) in
-            [(Task::Geqrf, Placement::InPlace), (positive, Placement::Transposed), (Task::Lstsq, Placement::Reversed)]
+            [(Task::GEQRF, Placement::InPlace), (positive, Placement::Transposed), (Task::LSTSQ, Placement::Reversed)]
         {
             check(task, shape, 3 * index, Property::Accurate(placement));
         }
@@ -50,8 +50,8 @@ fn every_size_factors_and_fits() {
 
 #[test]
 fn every_kind_of_matrix_is_accurate_when_tall_or_wide() {
-    let complete = Task::Qr { mode: QrMode::Complete, positive: false };
-    for task in [Task::Geqrf, complete, Task::Lstsq] {
+    let complete = Task::qr(QrMode::Complete, false);
+    for task in [Task::GEQRF, complete, Task::LSTSQ] {
         for [rows, columns] in [[1, 1], [4, 2], [3, 4], [13, 11], [9, 18]] {
             let kinds = Problem::new(task, Arithmetic::FULL, [1, rows, columns]).kinds().len();
             check(task, [kinds, rows, columns], 0, Property::Accurate(Placement::Guarded));
@@ -61,7 +61,7 @@ fn every_kind_of_matrix_is_accurate_when_tall_or_wide() {
 
 #[test]
 fn a_failed_matrix_leaves_its_neighbours_alone() {
-    for task in [Task::Geqrf, Task::QR, Task::Lstsq] {
+    for task in [Task::GEQRF, Task::QR, Task::LSTSQ] {
         for shape in [[20, 3, 3], [20, 9, 12], [8, 130, 3]] {
             check(task, shape, 0, Property::Failures(0));
         }

@@ -151,7 +151,7 @@ proptest! {
     #![proptest_config(config(48))]
 
     #[test]
-    fn reflectors_rebuild_every_family(problem in problems(vec![Task::Geqrf]), subject in subjects()) {
+    fn reflectors_rebuild_every_family(problem in problems(vec![Task::GEQRF]), subject in subjects()) {
         typed!(reflectors_rebuild(problem, subject))?;
     }
 
@@ -161,7 +161,7 @@ proptest! {
     }
 
     #[test]
-    fn qr_and_least_squares_match_the_reference(problem in problems(vec![Task::Lstsq]), subject in subjects()) {
+    fn qr_and_least_squares_match_the_reference(problem in problems(vec![Task::LSTSQ]), subject in subjects()) {
         typed!(qr_results(problem, subject))?;
     }
 
@@ -182,7 +182,7 @@ proptest! {
 
     #[test]
     fn a_failure_is_reported_and_spares_its_neighbours(
-        problem in problems(vec![Task::Geqrf, Task::QR, Task::Lstsq, Task::CHOLESKY, Task::SOLVE]),
+        problem in problems(vec![Task::GEQRF, Task::QR, Task::LSTSQ, Task::CHOLESKY, Task::SOLVE]),
         fault in 0..10_usize,
         subject in subjects(),
     ) {

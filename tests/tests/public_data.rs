@@ -96,9 +96,9 @@ fn rectangular_matrices_factor_and_solve() {
         let a = matrix(name);
         let b = if name == "lsq/well1850" { matrix("lsq/well1850_rhs1") } else { ramp(a.nrows()) };
         for (device, _) in devices() {
-            assert_sound(name, device, Task::Geqrf, Arithmetic::Single(Precision::SplitBf16), &[&a]);
+            assert_sound(name, device, Task::GEQRF, Arithmetic::Single(Precision::SplitBf16), &[&a]);
             assert_sound(name, device, Task::QR, Arithmetic::FULL, &[&a]);
-            assert_sound(name, device, Task::Lstsq, Arithmetic::Double, &[&a, &b]);
+            assert_sound(name, device, Task::LSTSQ, Arithmetic::Double, &[&a, &b]);
         }
     }
 }
@@ -113,7 +113,7 @@ fn a_matrix_of_rank_five_factors_but_has_no_fit() {
         assert_sound(
             "five rows of n3c4-b4",
             device,
-            Task::Lstsq,
+            Task::LSTSQ,
             Arithmetic::Double,
             &[&a.slice(s![..5, ..]).to_owned(), &ramp(5)],
         );

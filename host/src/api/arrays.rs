@@ -1,9 +1,11 @@
 //! The upper level: ndarray arrays in, and ndarray arrays out.
 
-use super::axes::{self, Axes};
-use super::chunks::Transfer;
-use super::{Cholesky, LeastSquares, Operation, Options, Qr, QrMode, Reflectors, Solution};
+use super::axes;
+use super::chunks::HostCall;
+use super::{Cholesky, LeastSquares, Options, Qr, Reflectors, Signature, Solution};
+use crate::element::sealed::Stored;
 use crate::memory::{filled, require_host_memory};
+use crate::operations::{Operation, QrMode};
 use crate::{Error, Real, Result};
 use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
 use std::borrow::Cow;
@@ -97,7 +99,7 @@ impl Options {
     /// QR with explicit factors, as [`mode`](Self::mode) and [`positive`](Self::positive) choose.
     #[doc(alias = "orgqr")]
     pub fn qr<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
-        if self.mode == QrMode::R {
+        if self.settings.variant.mode == QrMode::R {
             let ([r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
             let mut no_columns = a.raw_dim();
             no_columns[a.ndim() - 1] = 0;
@@ -193,37 +195,32 @@ impl Options {
         inputs: &[ArrayViewD<T>],
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<(Vec<ArrayD<T>>, Vec<i32>)> {
-        let axes = Axes::new(self, operation, &inputs.iter().map(|input| input.shape()).collect::<Vec<_>>())?;
-        let transfer = Transfer { options: self, operation, element_bytes: size_of::<T>(), axes: &axes };
-        let schedule = transfer.schedule()?;
+        let shapes: Vec<_> = inputs.iter().map(|input| input.shape()).collect();
+        let call = HostCall::new(Signature::new(self, operation, T::TAG), &shapes)?;
+        let schedule = call.schedule()?;
         // Asking for the whole first refuses a job before any of its memory has been filled.
-        let copies = inputs.iter().filter(|input| !input.is_standard_layout()).map(|input| input.shape());
-        let arrays = axes.outputs.iter().map(Vec::as_slice).chain(copies);
-        let sizes = arrays.map(|shape| axes::count(shape).saturating_mul(size_of::<T>()));
-        require_host_memory(sizes.fold(transfer.host_bytes(&schedule), usize::saturating_add))?;
+        let (ports, count) = (call.signature.outputs(), call.signature.result_count());
+        let copies = inputs.iter().filter(|input| !input.is_standard_layout()).map(|it| (it.shape(), T::DATA_TYPE));
+        let outputs = call.axes.outputs.iter().zip(ports).map(|(shape, port)| (&shape[..], port.data_type()));
+        let sizes = outputs.chain(copies).map(|(shape, held)| axes::count(shape).saturating_mul(held.bytes()));
+        require_host_memory(sizes.fold(call.host_bytes(&schedule), usize::saturating_add))?;
 
-        let zeros = |shape: &Vec<usize>| {
-            let values = filled(T::ZERO, axes::count(shape))?;
-            ArrayD::<T>::from_shape_vec(&shape[..], values).map_err(|error| Error::Invalid(error.to_string()))
-        };
-        let mut outputs = axes.outputs.iter().map(zeros).collect::<Result<Vec<_>>>()?;
-        let mut status = filled(0, if operation.has_status() { axes.batch } else { 0 })?;
+        let mut results = (0..count).map(|index| new_output(&call, index)).collect::<Result<Vec<_>>>()?;
+        let mut status = (count < ports.len()).then(|| new_output::<i32>(&call, count)).transpose()?;
         let inputs = inputs.iter().map(row_major).collect::<Result<Vec<_>>>()?;
-
         let sources: Vec<_> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
-        let matrices = outputs.iter_mut().map(|output| output.as_slice_mut().expect("a new array is row-major"));
-        let targets = matrices.map(bytemuck::cast_slice_mut).chain([bytemuck::cast_slice_mut(&mut status)]);
-        transfer.run(schedule, &sources, targets.collect(), progress)?;
-        Ok((outputs, status))
+        let targets = results.iter_mut().map(bytes).chain(status.as_mut().map(bytes));
+        call.run(schedule, &sources, targets.collect(), progress)?;
+        Ok((results, status.map_or(Vec::new(), |status| status.into_raw_vec_and_offset().0)))
     }
 
     /// The plan that [`compute`](Self::compute) would run for arrays of these shapes.
     #[doc(hidden)]
     pub fn explain<T: Real>(&self, operation: Operation, shapes: &[&[usize]]) -> Result<String> {
-        let axes = Axes::new(self, operation, shapes)?;
-        let schedule = Transfer { options: self, operation, element_bytes: size_of::<T>(), axes: &axes }.schedule()?;
+        let call = HostCall::new(Signature::new(self, operation, T::TAG), shapes)?;
+        let schedule = call.schedule()?;
         let (plan, chunk_batch) = (&schedule.drafts[0], schedule.chunk_batch);
-        Ok(if chunk_batch < axes.batch {
+        Ok(if chunk_batch < call.axes.batch {
             format!("in chunks of {chunk_batch} matrices\n{plan}")
         } else {
             plan.to_string()
@@ -248,6 +245,18 @@ fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
     let mut values = filled(T::ZERO, array.len())?;
     ndarray::ArrayViewMutD::from_shape(array.shape(), &mut values).expect("the lengths match").assign(array);
     Ok(Cow::Owned(values))
+}
+
+/// An array for the output `index` of `call`, whose port holds `E`.
+fn new_output<E: Stored>(call: &HostCall, index: usize) -> Result<ArrayD<E>> {
+    assert_eq!(call.signature.outputs()[index].data_type(), E::DATA_TYPE);
+    let shape = &call.axes.outputs[index][..];
+    let values = filled(E::zeroed(), axes::count(shape))?;
+    ArrayD::from_shape_vec(shape, values).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+fn bytes<E: Stored>(output: &mut ArrayD<E>) -> &mut [u8] {
+    bytemuck::cast_slice_mut(output.as_slice_mut().expect("a new array is row-major"))
 }
 
 fn typed<T, D: Dimension>(array: ArrayD<T>) -> Result<Array<T, D>> {

@@ -1,6 +1,7 @@
 //! Reads arrays of any number of axes as batches of matrices, and gives the results their axes back.
 
-use super::{Layout, Operation, Options};
+use super::{Layout, Port, Signature};
+use crate::operations::{Input, Length, Role};
 use crate::{Error, Result};
 
 /// The arrays of one call, as batches of matrices.
@@ -14,18 +15,16 @@ pub struct Axes {
 }
 
 impl Axes {
-    pub fn new(options: &Options, operation: Operation, shapes: &[&[usize]]) -> Result<Axes> {
-        operation.check_input_count(shapes.len())?;
-        let (names, last) = (operation.input_names(), shapes.len() - 1);
-        let vector_side = last > 0 && is_vector(shapes[0], shapes[last]);
+    pub fn new(signature: &Signature, shapes: &[&[usize]]) -> Result<Axes> {
+        signature.check_input_count(shapes.len())?;
+        let (description, variant) = (signature.description(), signature.settings().variant);
+        let vector = description.input(Role::Sides).filter(|&sides| is_vector(shapes[0], shapes[sides]));
         let mut leading: Option<(&[usize], &str)> = None;
         let mut inputs = Vec::new();
-        for (index, (&shape, &name)) in shapes.iter().zip(names).enumerate() {
-            let is_tau = operation == Operation::ApplyQ && index == 1;
-            let is_side = index == last && vector_side;
+        for (index, (&shape, &Input(name, role))) in shapes.iter().zip(description.inputs).enumerate() {
             let (own, matrix) = match shape {
-                [own @ .., length] if is_side && operation.acts_from_right(options) => (own, [1, *length]),
-                [own @ .., length] if is_side || is_tau => (own, [*length, 1]),
+                [own @ .., length] if vector == Some(index) && variant.right => (own, [1, *length]),
+                [own @ .., length] if vector == Some(index) || role == Role::Scales => (own, [*length, 1]),
                 [own @ .., rows, columns] => (own, [*rows, *columns]),
                 _ => return Err(Error::Invalid(format!("{name} has too few axes: its shape is {shape:?}"))),
             };
@@ -43,17 +42,14 @@ impl Axes {
 
         let leading = leading.map_or(&[][..], |(axes, _)| axes);
         let matrices: Vec<_> = inputs.iter().map(|&(matrix, _)| matrix).collect();
-        let output = |(index, [rows, columns]): (usize, [usize; 2])| {
-            let own: Vec<usize> = match (operation, index) {
-                (Operation::LogDeterminant, _) => vec![],
-                (Operation::Lstsq, 1) if vector_side => vec![],
-                (Operation::Geqrf | Operation::Lstsq, 1) => vec![rows],
-                _ if vector_side => vec![rows * columns],
-                _ => vec![rows, columns],
-            };
-            [leading, own.as_slice()].concat()
+        description.check_shapes(variant, &matrices)?;
+        // A vector lacks the axis that counts the right-hand sides, and so does every output.
+        let lacking = vector.map(if variant.right { Length::Rows } else { Length::Columns });
+        let output = |port: &Port| {
+            let own = port.axes().iter().filter(|&&axis| Some(axis) != lacking).map(|axis| axis.of(&matrices));
+            leading.iter().copied().chain(own).collect()
         };
-        let outputs = operation.output_shapes(options, &matrices)?.into_iter().enumerate().map(output).collect();
+        let outputs = signature.outputs().iter().map(output).collect();
         Ok(Axes { batch: count(leading), inputs, outputs })
     }
 

@@ -4,8 +4,8 @@
 //! computes. The tuning key `memory=BYTES` stands in for the device's free memory.
 
 use super::axes::Axes;
-use super::draft::{Draft, Prepared};
-use super::{Operation, Options};
+use super::draft::Draft;
+use super::{Signature, UntypedPlan};
 use crate::plan::Bindings;
 use crate::{Device, DeviceBuffer, Error, Result, Stream};
 use std::sync::{Mutex, PoisonError};
@@ -17,14 +17,12 @@ const MOST_BYTES_IN_A_CHUNK: usize = 1 << 30;
 const GPU_RESERVE_BYTES: usize = 64 << 20;
 
 /// One call on row-major host memory.
-pub struct Transfer<'a> {
-    pub options: &'a Options,
-    pub operation: Operation,
-    pub element_bytes: usize,
-    pub axes: &'a Axes,
+pub struct HostCall {
+    pub signature: Signature,
+    pub axes: Axes,
 }
 
-/// The host's side of some consecutive matrices. The statuses are the last output.
+/// The host's side of some consecutive matrices.
 struct Chunk<'a> {
     batch: usize,
     inputs: Vec<&'a [u8]>,
@@ -36,17 +34,23 @@ pub struct Schedule {
     /// The plan of a whole chunk, and then of the shorter last one, if there is one.
     pub drafts: Vec<Draft>,
     pub chunk_batch: usize,
-    /// The bytes of each buffer that a worker needs: inputs, outputs, statuses, workspace.
+    /// The bytes of each buffer that a worker needs: inputs, outputs, workspace.
     sizes: Vec<usize>,
     workers: usize,
 }
 
-impl Transfer<'_> {
+impl HostCall {
+    /// The call on arrays of these shapes.
+    pub fn new(signature: Signature, shapes: &[&[usize]]) -> Result<HostCall> {
+        Ok(HostCall { axes: Axes::new(&signature, shapes)?, signature })
+    }
+
     /// Finds the largest chunks that fit.
     pub fn schedule(&self) -> Result<Schedule> {
-        let gpu_free = self.options.chosen_device().free_memory()?.map(|free| free.saturating_sub(GPU_RESERVE_BYTES));
-        let free = self.options.tuning.get("memory")?.or(gpu_free).unwrap_or(usize::MAX);
-        // Every matrix has a status or another output, so no chunk can hold more matrices than bytes.
+        let gpu_free =
+            self.signature.options.chosen_device().free_memory()?.map(|free| free.saturating_sub(GPU_RESERVE_BYTES));
+        let free = self.signature.options.tuning.get("memory")?.or(gpu_free).unwrap_or(usize::MAX);
+        // Nearly every matrix has an output, so a chunk of more matrices than bytes would not fit.
         let mut chunk_batch = self.axes.batch.min(MOST_BYTES_IN_A_CHUNK);
         loop {
             let mut schedule = self.split(chunk_batch)?;
@@ -65,24 +69,22 @@ impl Transfer<'_> {
 
     /// The host's memory that running `schedule` takes, beyond the inputs and outputs.
     pub fn host_bytes(&self, schedule: &Schedule) -> usize {
-        let buffers = if self.options.chosen_device().is_gpu() { 0 } else { schedule.sizes.iter().sum() };
+        let buffers = if self.signature.options.chosen_device().is_gpu() { 0 } else { schedule.sizes.iter().sum() };
         schedule.workers * schedule.drafts[0].cpu_bytes().unwrap_or(buffers)
     }
 
     fn split(&self, chunk_batch: usize) -> Result<Schedule> {
-        let draft = |batch| {
-            let inputs = self.axes.layouts(batch);
-            let outputs = self.operation.output_layouts(self.options, &inputs)?;
-            Draft::new(self.options, self.operation, self.element_bytes, &inputs, &outputs, None)
-        };
+        let draft = |batch| self.signature.draft(&self.axes.layouts(batch));
         let rest = self.axes.batch.checked_rem(chunk_batch).filter(|&rest| rest > 0);
         let drafts = [chunk_batch].into_iter().chain(rest).map(draft).collect::<Result<Vec<_>>>()?;
-        let buffers = drafts[0].signature.arguments().map(|(layout, element_bytes)| layout.elements() * element_bytes);
-        let sizes = buffers.chain(drafts.iter().map(|draft| draft.signature.workspace_bytes).max()).collect();
+        // The shorter chunk may take another method, which needs more workspace.
+        let last = &drafts[drafts.len() - 1];
+        let sizes =
+            drafts[0].arguments.sizes().zip(last.arguments.sizes()).map(|(one, other)| one.max(other)).collect();
         Ok(Schedule { drafts, chunk_batch, sizes, workers: 1 })
     }
 
-    /// Computes `outputs`, the last of which is the statuses. `progress` hears the size of each finished chunk.
+    /// Computes `outputs`. `progress` hears the size of each finished chunk.
     pub fn run(
         &self,
         schedule: Schedule,
@@ -109,7 +111,7 @@ impl Transfer<'_> {
         let chunks = Mutex::new(chunks);
         let next = || chunks.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || {
-            let worker = Worker::new(self.options.chosen_device(), &sizes)?;
+            let worker = Worker::new(self.signature.options.chosen_device(), &sizes)?;
             while let Some(mut chunk) = next() {
                 worker.run(&plans[usize::from(chunk.batch < chunk_batch)], &mut chunk)?;
                 progress(chunk.batch);
@@ -137,13 +139,13 @@ impl Worker {
         Ok(Worker { stream: Stream::new(device)?, buffers })
     }
 
-    fn run(&self, plan: &Prepared, chunk: &mut Chunk) -> Result<()> {
+    fn run(&self, plan: &UntypedPlan, chunk: &mut Chunk) -> Result<()> {
         if self.buffers.is_empty() {
             let inputs = chunk.inputs.iter().map(|bytes| bytes.as_ptr() as u64);
             let arguments: Vec<_> =
                 inputs.chain(chunk.outputs.iter_mut().map(|bytes| bytes.as_mut_ptr() as u64)).collect();
             // SAFETY: the chunk holds whole matrices of the plan's type and layouts, and the CPU needs no workspace.
-            return unsafe { plan.run(&Bindings { arguments: &arguments, workspace: 0 }, self.stream.as_raw()) };
+            return unsafe { plan.start(&Bindings { arguments: &arguments, workspace: 0 }, self.stream.as_raw()) };
         }
         let (inputs, outputs) = self.buffers.split_at(chunk.inputs.len());
         for (buffer, bytes) in inputs.iter().zip(&chunk.inputs) {
@@ -152,7 +154,7 @@ impl Worker {
         let addresses: Vec<_> = self.buffers.iter().map(|buffer| buffer.as_mut_ptr() as u64).collect();
         let (&workspace, arguments) = addresses.split_last().expect("the last buffer is the workspace");
         // SAFETY: the buffers are this thread's own, and were sized for the plan. Reading them waits for it.
-        unsafe { plan.run(&Bindings { arguments, workspace }, self.stream.as_raw()) }?;
+        unsafe { plan.start(&Bindings { arguments, workspace }, self.stream.as_raw()) }?;
         outputs.iter().zip(&mut chunk.outputs).try_for_each(|(buffer, bytes)| buffer.read(&self.stream, 0, bytes))
     }
 }

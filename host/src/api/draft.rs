@@ -1,199 +1,109 @@
-//! A plan before and after its kernels are compiled.
+//! A plan whose launches are chosen and not yet compiled. It is cheap to make, and can be measured and printed.
 //!
-//! Nothing here is generic, so the planners are compiled once with this crate, and not again in each that uses it.
+//! The element is a tag here, so the planners are compiled once with this crate, and not again in each that uses it.
 
-use super::{Layout, Operation, Options, empty};
-use crate::device::{Program, cpu};
-use crate::job::Job;
-use crate::plan::{Bindings, Builder, Launches, Step, Tuning};
-use crate::{Device, Error, Real, Result};
+use super::arguments::Arguments;
+use super::{Layout, Port, Signature, UntypedPlan};
+use crate::device::Program;
+use crate::element::Tag;
+use crate::operations::{self, Call, Job};
+use crate::plan::{Builder, Launches, Operand, Step, Tuning};
+use crate::{Device, Precision, Result};
 use std::collections::BTreeSet;
-use std::ffi::c_void;
 use std::fmt;
 
-/// The memory that a plan runs on.
-#[derive(Debug)]
-pub struct Signature {
-    pub element_bytes: usize,
-    pub inputs: Vec<Layout>,
-    pub outputs: Vec<Layout>,
-    /// Empty if the operation has no statuses.
-    pub status: Layout,
-    /// The input that the first output replaces.
-    pub replaced: Option<usize>,
-    pub workspace_bytes: usize,
-}
-
-impl Signature {
-    /// The layout and the element's size of each of the caller's buffers: inputs, outputs, statuses.
-    pub fn arguments(&self) -> impl Iterator<Item = (Layout, usize)> {
-        let matrices = self.inputs.iter().chain(&self.outputs).map(|&layout| (layout, self.element_bytes));
-        matrices.chain([(self.status, size_of::<i32>())])
-    }
-}
-
-/// A checked plan whose kernels are in the form `K`.
-pub struct Staged<K> {
-    pub signature: Signature,
-    work: Work<K>,
-}
-
-enum Work<K> {
-    Kernels(K),
-    CpuSingle(Box<Job<f32>>),
-    CpuDouble(Box<Job<f64>>),
-}
-
-/// Launches that are chosen but not compiled.
-pub struct Chosen {
-    launches: Launches,
+pub struct Draft {
+    pub arguments: Arguments,
+    work: Work<Launches>,
     device: Device,
     tuning: Tuning,
 }
 
-/// A plan that is cheap to make, and can be measured and printed.
-pub type Draft = Staged<Chosen>;
+/// What a plan does: launch kernels, which are in the form `K`, or run a job on the `cpu` device.
+pub enum Work<K> {
+    Kernels(K),
+    Cpu(Box<dyn Job>),
+}
 
-/// A plan that can run.
-pub type Prepared = Staged<Program>;
+impl<K> Work<K> {
+    pub fn describe(&self, out: &mut fmt::Formatter, launches: fn(&K) -> &Launches) -> fmt::Result {
+        match self {
+            Work::Kernels(kernels) => write!(out, "{}", launches(kernels)),
+            Work::Cpu(_) => writeln!(out, "no launches: the CPU's cores share the batch, and compute in f64"),
+        }
+    }
+}
 
 impl Draft {
-    pub fn new(
-        options: &Options,
-        operation: Operation,
-        element_bytes: usize,
-        inputs: &[Layout],
-        outputs: &[Layout],
-        replaced: Option<usize>,
-    ) -> Result<Draft> {
-        let shapes = |layouts: &[Layout]| layouts.iter().map(Layout::shape).collect::<Vec<_>>();
-        let (expected, given) = (shapes(&operation.output_layouts(options, inputs)?), shapes(outputs));
-        if given != expected {
-            return Err(Error::Invalid(format!("the outputs must have the shapes {expected:?}, not {given:?}")));
+    /// The layouts, the statuses' among them, have been checked.
+    pub fn new(signature: &Signature, inputs: &[Layout], outputs: &[Layout], replaced: Option<usize>) -> Result<Draft> {
+        let (device, tuning) = (signature.options.chosen_device(), signature.options.tuning.clone());
+        let mut call = call(signature, inputs, outputs);
+        if let Some(input) = replaced {
+            call.results[0].0 = call.inputs[input].0;
         }
-        for output in outputs {
-            output.check_size("an output")?;
-            if !output.is_disjoint() {
-                return Err(Error::Invalid(format!("an output's elements overlap or interleave: {output:?}")));
-            }
+        if device == Device::cpu() {
+            call.settings.precision = Precision::Full;
         }
-        let status = Layout::row_major([expected[0][0], 1, usize::from(operation.has_status())]);
-        let (inputs, outputs) = (inputs.to_vec(), outputs.to_vec());
-        let mut signature = Signature { element_bytes, inputs, outputs, status, replaced, workspace_bytes: 0 };
-        let work = match element_bytes {
-            4 => choose(options, operation, &signature, Work::CpuSingle)?,
-            _ => choose(options, operation, &signature, Work::CpuDouble)?,
+        let job = match signature.element {
+            Tag::F32 => operations::bind::<f32>(signature.operation, &call)?,
+            Tag::F64 => operations::bind::<f64>(signature.operation, &call)?,
         };
-        if let Work::Kernels(chosen) = &work {
-            signature.workspace_bytes = chosen.launches.workspace_bytes;
-        }
-        Ok(Draft { signature, work })
+        let (work, workspace_bytes) = match device.limits() {
+            None => (Work::Cpu(job), 0),
+            Some(limits) => {
+                let mut builder = Builder::new(limits, call.settings.precision, &tuning)?;
+                job.plan(&mut builder)?;
+                let launches = builder.finish();
+                let workspace_bytes = launches.workspace_bytes;
+                (Work::Kernels(launches), workspace_bytes)
+            }
+        };
+        let arguments = Arguments::new(signature, inputs, outputs, replaced, workspace_bytes);
+        Ok(Draft { arguments, work, device, tuning })
     }
 
     /// The memory that the `cpu` device allocates for itself, or `None` if the plan is of kernels.
     pub fn cpu_bytes(&self) -> Option<usize> {
         match &self.work {
             Work::Kernels(_) => None,
-            Work::CpuSingle(job) => Some(cpu::working_bytes(job)),
-            Work::CpuDouble(job) => Some(cpu::working_bytes(job)),
+            Work::Cpu(job) => Some(job.footprint().bytes()),
         }
     }
 
-    pub fn prepare(self) -> Result<Prepared> {
+    /// Compiles the kernels.
+    pub fn prepare(self) -> Result<UntypedPlan> {
         let work = match self.work {
-            Work::Kernels(Chosen { launches, device, tuning }) => {
-                Work::Kernels(Program::new(device, launches, &tuning)?)
-            }
-            Work::CpuSingle(job) => Work::CpuSingle(job),
-            Work::CpuDouble(job) => Work::CpuDouble(job),
+            Work::Kernels(launches) => Work::Kernels(Program::new(self.device, launches, &self.tuning)?),
+            Work::Cpu(job) => Work::Cpu(job),
         };
-        Ok(Prepared { signature: self.signature, work })
+        Ok(UntypedPlan { arguments: self.arguments, work })
     }
 }
 
-impl Options {
-    /// The names of the kernels that a plan for row-major outputs would launch.
-    pub(crate) fn kernels(
-        &self,
-        operation: Operation,
-        element_bytes: usize,
-        inputs: &[Layout],
-    ) -> Result<BTreeSet<&'static str>> {
-        let draft = Draft::new(self, operation, element_bytes, inputs, &operation.output_layouts(self, inputs)?, None)?;
-        let Work::Kernels(Chosen { launches, .. }) = draft.work else { return Ok(BTreeSet::new()) };
-        let name = |step: &Step| if let Step::Launch { kernel, .. } = step { Some(kernel.name) } else { None };
-        Ok(launches.steps.iter().filter_map(name).collect())
+fn call(signature: &Signature, inputs: &[Layout], outputs: &[Layout]) -> Call {
+    let (batch, count) = (outputs[0].shape()[0], signature.result_count());
+    let operands = |ports: &[Port], layouts: &[Layout], first: usize| {
+        let each = ports.iter().zip(layouts).zip(first..);
+        each.map(|((port, layout), index)| (layout.operand(index, batch), port.data_type())).collect()
+    };
+    Call {
+        inputs: operands(signature.inputs(), inputs, 0),
+        results: operands(signature.outputs(), &outputs[..count], inputs.len()),
+        status: outputs.get(count).map_or(Operand::absent(), |status| status.operand(inputs.len() + count, batch)),
+        settings: signature.settings(),
     }
 }
 
-fn choose<T: Real>(
-    options: &Options,
-    operation: Operation,
-    signature: &Signature,
-    on_cpu: fn(Box<Job<T>>) -> Work<Chosen>,
-) -> Result<Work<Chosen>> {
-    let batch = signature.status.shape()[0];
-    let layouts = signature.inputs.iter().chain(&signature.outputs);
-    let mut operands: Vec<_> = layouts.enumerate().map(|(index, layout)| layout.operand(index, batch)).collect();
-    if let Some(input) = signature.replaced {
-        operands[signature.inputs.len()] = operands[input];
-    }
-    let job = operation.job(options, &operands, signature.status.operand(operands.len(), batch))?;
-
-    let device = options.chosen_device();
-    let Some(limits) = device.limits() else { return Ok(on_cpu(Box::new(job))) };
-    let mut builder = Builder::new(limits, options.precision, &options.tuning)?;
-    empty::plan_any(job, &mut builder)?;
-    Ok(Work::Kernels(Chosen { launches: builder.finish(), device, tuning: options.tuning.clone() }))
-}
-
-impl Prepared {
-    /// # Safety
-    /// As for [`Plan::run`](crate::Plan::run).
-    pub unsafe fn run(&self, at: &Bindings, stream: *mut c_void) -> Result<()> {
-        let regions = || {
-            let arguments = self.signature.arguments().zip(at.arguments);
-            let spans = arguments.map(|((layout, element_bytes), &address)| layout.span(address, element_bytes));
-            spans.chain(std::iter::once(at.workspace..at.workspace + self.signature.workspace_bytes as u64)).collect()
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &self.work {
-                Work::Kernels(program) => program.run(at, regions, stream),
-                Work::CpuSingle(job) => cpu::run(job, at),
-                Work::CpuDouble(job) => cpu::run(job, at),
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for [`Plan::run`](crate::Plan::run).
-    pub unsafe fn time_launches(&self, at: &Bindings, stream: *mut c_void) -> Result<Vec<(&'static str, f64)>> {
-        match &self.work {
-            // SAFETY: the caller's promise.
-            Work::Kernels(program) => unsafe { program.time_launches(at, stream) },
-            _ => Err(Error::Unavailable("the cpu device has no launches".into())),
-        }
-    }
-}
-
-impl<K> Staged<K> {
-    fn describe(&self, out: &mut fmt::Formatter, launches: fn(&K) -> &Launches) -> fmt::Result {
-        match &self.work {
-            Work::Kernels(kernels) => write!(out, "{}", launches(kernels)),
-            _ => writeln!(out, "no launches: the CPU's cores share the batch, and compute in f64"),
-        }
-    }
+/// The names of the kernels that a plan for row-major outputs would launch.
+pub fn kernels(signature: &Signature, inputs: &[Layout]) -> Result<BTreeSet<&'static str>> {
+    let Work::Kernels(launches) = signature.draft(inputs)?.work else { return Ok(BTreeSet::new()) };
+    let name = |step: &Step| if let Step::Launch { kernel, .. } = step { Some(kernel.name) } else { None };
+    Ok(launches.steps.iter().filter_map(name).collect())
 }
 
 impl fmt::Display for Draft {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.describe(out, |chosen| &chosen.launches)
-    }
-}
-
-impl fmt::Display for Prepared {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.describe(out, Program::launches)
+        self.work.describe(out, |launches| launches)
     }
 }

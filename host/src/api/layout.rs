@@ -70,14 +70,13 @@ impl Layout {
         self.elements() == 0 || axes.into_iter().try_fold(0, widen).is_some()
     }
 
-    /// The addresses that the elements span when the first is at `address`.
-    pub(super) fn span(&self, address: u64, element_bytes: usize) -> Range<u64> {
+    /// The bytes that the elements span, counted from the first element, if each has so many `bytes`.
+    pub(super) fn reach(&self, bytes: usize) -> Range<i64> {
         if self.elements() == 0 {
-            return address..address;
+            return 0..0;
         }
-        let reaches = self.axes().map(|(length, stride)| ((length - 1) * element_bytes) as i64 * stride as i64);
-        let (below, above) = reaches.fold((0, 0), |(below, above), reach| (below + reach.min(0), above + reach.max(0)));
-        address.wrapping_add_signed(below)..address.wrapping_add_signed(above + element_bytes as i64)
+        let reaches = self.axes().map(|(length, stride)| ((length - 1) * bytes) as i64 * stride as i64);
+        reaches.fold(0..bytes as i64, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
     }
 
     /// This layout in the caller's buffer `index`. A lone matrix is repeated to fill `batch`.

@@ -1,19 +1,22 @@
-//! The library's two levels: ndarray arrays on the host, and beneath them plans on a device's memory.
+//! The library's levels: ndarray arrays on the host and typed plans on a device's memory, both over the untyped plan.
 
+mod arguments;
 mod arrays;
 mod axes;
 mod chunks;
 mod draft;
-mod empty;
 mod layout;
-mod operation;
 mod options;
 mod results;
-mod reusable;
+mod signature;
+mod typed;
+mod untyped;
 
 pub use arrays::{cholesky, geqrf, lstsq, qr, solve};
+pub use draft::kernels;
 pub use layout::Layout;
-pub use operation::Operation;
-pub use options::{Options, QrMode};
+pub use options::Options;
 pub use results::{Cholesky, LeastSquares, Qr, Reflectors, Solution};
-pub use reusable::Plan;
+pub use signature::{Port, Signature};
+pub use typed::Plan;
+pub use untyped::UntypedPlan;

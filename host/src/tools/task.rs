@@ -1,116 +1,123 @@
 //! An operation together with the settings that change what its result means.
 
+use crate::operations::{Description, Input, Role, Setting, Variant, describe};
 use crate::{Operation, Options, QrMode};
 use std::fmt;
 
 /// What the benchmarks and checks ask of a device, and then verify.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Task {
-    Geqrf,
-    Qr { mode: QrMode, positive: bool },
-    ApplyQ { transposed: bool, right: bool },
-    Lstsq,
-    Cholesky { upper: bool },
-    Solve { upper: bool },
-    CholeskySolve { upper: bool },
-    Triangular { upper: bool, transposed: bool, right: bool, unit_diagonal: bool },
-    LogDeterminant,
+pub struct Task {
+    pub operation: Operation,
+    pub variant: Variant,
 }
 
 impl Task {
-    pub const QR: Task = Task::Qr { mode: QrMode::Reduced, positive: false };
-    pub const CHOLESKY: Task = Task::Cholesky { upper: false };
-    pub const SOLVE: Task = Task::Solve { upper: false };
-    pub const APPLY_Q: Task = Task::ApplyQ { transposed: true, right: false };
-    pub const TRIANGULAR: Task =
-        Task::Triangular { upper: false, transposed: false, right: false, unit_diagonal: false };
+    pub const GEQRF: Task = Task::new(Operation::Geqrf);
+    pub const QR: Task = Task::new(Operation::Qr);
+    pub const LSTSQ: Task = Task::new(Operation::Lstsq);
+    pub const CHOLESKY: Task = Task::new(Operation::Cholesky);
+    pub const SOLVE: Task = Task::new(Operation::Solve);
+    pub const TRIANGULAR: Task = Task::new(Operation::SolveTriangular);
+    pub const APPLY_Q: Task =
+        Task { operation: Operation::ApplyQ, variant: Variant { transposed: true, ..Variant::DEFAULT } };
+
+    /// `operation` with the default settings.
+    pub const fn new(operation: Operation) -> Task {
+        Task { operation, variant: Variant::DEFAULT }
+    }
+
+    pub const fn qr(mode: QrMode, positive: bool) -> Task {
+        Task { variant: Variant { mode, positive, ..Variant::DEFAULT }, ..Task::QR }
+    }
 
     /// Every operation with every choice of its settings.
     pub fn all() -> Vec<Task> {
-        let mut tasks = vec![Task::Geqrf, Task::Lstsq, Task::LogDeterminant];
-        for one in [false, true] {
-            tasks.extend([QrMode::Reduced, QrMode::Complete, QrMode::R].map(|mode| Task::Qr { mode, positive: one }));
-            tasks.extend([
-                Task::Cholesky { upper: one },
-                Task::Solve { upper: one },
-                Task::CholeskySolve { upper: one },
-            ]);
-            for right in [false, true] {
-                tasks.push(Task::ApplyQ { transposed: one, right });
-                for [upper, unit_diagonal] in [[false, false], [false, true], [true, false], [true, true]] {
-                    tasks.push(Task::Triangular { upper, transposed: one, right, unit_diagonal });
-                }
-            }
-        }
-        tasks
+        let of =
+            |&operation| describe(operation).variants().into_iter().map(move |variant| Task { operation, variant });
+        Operation::ALL.iter().flat_map(of).collect()
+    }
+
+    /// The tasks that have plans of their own. The others are these on transposed operands, or with a flag set.
+    pub fn main() -> Vec<Task> {
+        let of = |&operation| match operation {
+            Operation::Qr => vec![Task::QR, Task::qr(QrMode::R, true)],
+            Operation::ApplyQ => vec![Task::APPLY_Q],
+            _ => vec![Task::new(operation)],
+        };
+        Operation::ALL.iter().flat_map(of).collect()
+    }
+
+    pub fn description(self) -> &'static Description {
+        describe(self.operation)
     }
 
     /// The operation, and `base` with this task's settings.
     pub fn request(self, base: &Options) -> (Operation, Options) {
-        let base = base.clone();
-        match self {
-            Task::Geqrf => (Operation::Geqrf, base),
-            Task::Qr { mode, positive } => (Operation::Qr, base.mode(mode).positive(positive)),
-            Task::ApplyQ { transposed, right } => (Operation::ApplyQ, base.transposed(transposed).right(right)),
-            Task::Lstsq => (Operation::Lstsq, base),
-            Task::Cholesky { upper } => (Operation::Cholesky, base.upper(upper)),
-            Task::Solve { upper } => (Operation::Solve, base.upper(upper)),
-            Task::CholeskySolve { upper } => (Operation::CholeskySolve, base.upper(upper)),
-            Task::Triangular { upper, transposed, right, unit_diagonal } => {
-                let options = base.upper(upper).transposed(transposed).right(right).unit_diagonal(unit_diagonal);
-                (Operation::SolveTriangular, options)
-            }
-            Task::LogDeterminant => (Operation::LogDeterminant, base),
-        }
+        let Variant { mode, positive, upper, transposed, right, unit_diagonal } = self.variant;
+        let options = base.clone().mode(mode).positive(positive).upper(upper);
+        (self.operation, options.transposed(transposed).right(right).unit_diagonal(unit_diagonal))
     }
 
-    /// The shape of each input, where the first has `shape` and any right-hand side has so many `sides`.
-    pub fn input_shapes(self, shape: [usize; 3], sides: usize) -> Vec<[usize; 3]> {
-        let [batch, rows, columns] = shape;
-        let other = |right| if right { [batch, sides, rows] } else { [batch, rows, sides] };
-        match self {
-            Task::Geqrf | Task::Qr { .. } | Task::Cholesky { .. } | Task::LogDeterminant => vec![shape],
-            Task::ApplyQ { right, .. } => vec![shape, [batch, rows.min(columns), 1], other(right)],
-            Task::Triangular { right, .. } => vec![shape, other(right)],
-            Task::Lstsq | Task::Solve { .. } | Task::CholeskySolve { .. } => vec![shape, other(false)],
-        }
+    /// The shape of each input, for matrices of `shape` and so many right-hand `sides`.
+    ///
+    /// An operation that refuses a wide matrix is given its leading square.
+    pub fn input_shapes(self, [batch, rows, columns]: [usize; 3], sides: usize) -> Vec<[usize; 3]> {
+        let (description, diagonal) = (self.description(), rows.min(columns));
+        let shape = |&Input(_, role): &Input| match role {
+            Role::Scales => [batch, diagonal, 1],
+            Role::Sides if self.variant.right => [batch, sides, rows],
+            Role::Sides => [batch, rows, sides],
+            Role::Reflectors if !(description.rule.allows)(rows, columns) => [batch, rows, diagonal],
+            Role::General | Role::Definite | Role::Triangle | Role::Reflectors => [batch, rows, columns],
+        };
+        description.inputs.iter().map(shape).collect()
     }
 
     /// Whether a matrix can fail.
     pub fn has_status(self) -> bool {
-        self.request(&Options::new()).0.has_status()
+        self.description().has_status()
+    }
+
+    /// Whether it takes right-hand sides.
+    pub fn has_sides(self) -> bool {
+        self.description().input(Role::Sides).is_some()
+    }
+
+    /// Whether `setting` has any effect.
+    pub fn heeds(self, setting: Setting) -> bool {
+        self.description().settings.contains(&setting)
     }
 
     /// The input that the first output may replace.
     pub fn replaceable_input(self) -> Option<usize> {
-        self.request(&Options::new()).0.replaceable_input()
+        self.description().replaceable
     }
 
-    /// Whether the first input may have any shape. The other tasks read one triangle of a square.
+    /// What the first input is.
+    pub fn role(self) -> Role {
+        self.description().inputs[0].1
+    }
+
+    /// Whether the first input need not be square. The other tasks read one triangle.
     pub fn is_rectangular(self) -> bool {
-        matches!(self, Task::Geqrf | Task::Qr { .. } | Task::ApplyQ { .. } | Task::Lstsq)
+        matches!(self.role(), Role::General | Role::Reflectors)
     }
 }
 
+/// The name by which `check --only` selects it.
 impl fmt::Display for Task {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (name, settings): (_, &[_]) = match *self {
-            Task::Geqrf => ("geqrf", &[]),
-            Task::Qr { mode, positive } => {
-                ("qr", &[(mode == QrMode::Complete, "complete"), (mode == QrMode::R, "r"), (positive, "positive")])
-            }
-            Task::ApplyQ { transposed, right } => ("apply-q", &[(transposed, "transposed"), (right, "right")]),
-            Task::Lstsq => ("lstsq", &[]),
-            Task::Cholesky { upper } => ("cholesky", &[(upper, "upper")]),
-            Task::Solve { upper } => ("solve", &[(upper, "upper")]),
-            Task::CholeskySolve { upper } => ("cholesky-solve", &[(upper, "upper")]),
-            Task::Triangular { upper, transposed, right, unit_diagonal } => (
-                "triangular",
-                &[(upper, "upper"), (transposed, "transposed"), (right, "right"), (unit_diagonal, "unit")],
-            ),
-            Task::LogDeterminant => ("log-determinant", &[]),
-        };
-        out.write_str(name)?;
+        let Variant { mode, positive, upper, transposed, right, unit_diagonal } = self.variant;
+        let settings = [
+            (mode == QrMode::Complete, "complete"),
+            (mode == QrMode::R, "r"),
+            (positive, "positive"),
+            (upper, "upper"),
+            (transposed, "transposed"),
+            (right, "right"),
+            (unit_diagonal, "unit"),
+        ];
+        out.write_str(&self.operation.name().trim_start_matches("solve_").replace('_', "-"))?;
         settings.iter().filter(|(is_set, _)| *is_set).try_for_each(|(_, setting)| write!(out, "-{setting}"))
     }
 }

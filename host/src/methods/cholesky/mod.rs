@@ -13,7 +13,7 @@ use kernels_gpu::cholesky::determinant;
 use kernels_gpu::entry::{self, Grid};
 use kernels_gpu::hw::warp::LANES;
 
-/// Plans [`Job::Cholesky`](crate::job::Job::Cholesky).
+/// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
 pub fn factor<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -28,7 +28,7 @@ pub fn factor<T: Real>(
     Ok(())
 }
 
-/// Plans [`Job::LogDeterminant`](crate::job::Job::LogDeterminant).
+/// Plans [`Operation::LogDeterminant`](crate::Operation::LogDeterminant).
 pub fn log_determinant<T: Real>(plan: &mut Builder, l: Operand<T>, out: Operand<T>) -> Result<()> {
     let kernel = plan.instance(&[&entry::cholesky_determinant_f32, &entry::cholesky_determinant_f64]);
     let grid = Grid::blocks(l.batch.div_ceil((determinant::THREADS / LANES) as usize));

@@ -13,7 +13,7 @@ use blocked::{PANEL, Reflectors};
 use kernels_gpu::qr::blocked::short;
 use wave::Extra;
 
-/// Plans [`Job::Geqrf`](crate::job::Job::Geqrf).
+/// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
 pub fn geqrf<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -31,7 +31,7 @@ pub fn geqrf<T: Real>(
     Ok(())
 }
 
-/// Plans [`Job::Qr`](crate::job::Job::Qr).
+/// Plans [`Operation::Qr`](crate::Operation::Qr).
 pub fn explicit<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -99,7 +99,7 @@ pub fn room_for_factors<T: Real>(plan: &mut Builder, a: Operand<T>) -> (Operand<
     (plan.aligned_scratch(a.shape()), plan.scratch([a.batch, a.rows.min(a.columns), 1]))
 }
 
-/// Plans [`Job::ApplyQ`](crate::job::Job::ApplyQ).
+/// Plans [`Operation::ApplyQ`](crate::Operation::ApplyQ).
 pub fn apply_q<T: Real>(
     plan: &mut Builder,
     h: Operand<T>,

@@ -51,12 +51,12 @@ static FITTING: &[Size] = &[
 /// GPU by the blocked method.
 const MOST_SIDES: usize = 16;
 
-/// Plans [`Job::Geqrf`](crate::job::Job::Geqrf).
+/// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
 pub fn geqrf<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) -> Result<bool> {
     factor(plan, [a, h, tau], status, false, false)
 }
 
-/// Plans [`Job::Qr`](crate::job::Job::Qr).
+/// Plans [`Operation::Qr`](crate::Operation::Qr).
 pub fn explicit<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -88,7 +88,7 @@ fn factor<T: Real>(
     Ok(true)
 }
 
-/// Plans [`Job::Lstsq`](crate::job::Job::Lstsq).
+/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
 pub fn lstsq<T: Real>(
     plan: &mut Builder,
     [a, b, x, residuals]: [Operand<T>; 4],

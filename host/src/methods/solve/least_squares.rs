@@ -7,7 +7,7 @@ use crate::{Real, Result};
 use kernels_gpu::entry::{self, Grid};
 use kernels_gpu::norms;
 
-/// Plans [`Job::Lstsq`](crate::job::Job::Lstsq).
+/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
 #[doc(alias = "gels")]
 pub fn lstsq<T: Real>(
     plan: &mut Builder,

@@ -5,7 +5,7 @@ use crate::methods::cholesky::{self, OnChip};
 use crate::plan::{Builder, Operand, Part, Transfer, poison};
 use crate::{Real, Result};
 
-/// Plans [`Job::Solve`](crate::job::Job::Solve).
+/// Plans [`Operation::Solve`](crate::Operation::Solve).
 pub fn positive_definite<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -28,7 +28,7 @@ pub fn positive_definite<T: Real>(
     })
 }
 
-/// Plans [`Job::CholeskySolve`](crate::job::Job::CholeskySolve).
+/// Plans [`Operation::CholeskySolve`](crate::Operation::CholeskySolve).
 pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) -> Result<()> {
     triangular(plan, l, b, x, false, false)?;
     triangular(plan, l.transposed(), x, x, true, false)

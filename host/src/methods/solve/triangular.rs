@@ -19,7 +19,7 @@ const BUSY_WARPS: usize = 4;
 /// A relay needs workspace zeroed first, which a triangle of four strips or fewer does not repay.
 const RELAY_ROWS: usize = 129;
 
-/// Plans [`Job::SolveTriangular`](crate::job::Job::SolveTriangular).
+/// Plans [`Operation::SolveTriangular`](crate::Operation::SolveTriangular).
 pub fn triangular<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,

@@ -8,6 +8,7 @@ mod suites;
 
 pub use suites::{Case, Suite};
 
+use crate::element::Tag;
 use crate::tools::task::Task;
 use crate::tools::verify::Measure;
 use crate::{Device, DeviceBuffer, Options, Real, Result, Stream};
@@ -56,7 +57,10 @@ impl Timing {
 
 /// Times `case` under each of `choices`, which name `device`, on the same input.
 pub fn time(case: &Case, device: Device, choices: &[Options], settings: Settings) -> Result<Vec<Timing>> {
-    let time = if case.is_double { time_in::<f64> } else { time_in::<f32> };
+    let time = match case.element {
+        Tag::F32 => time_in::<f32>,
+        Tag::F64 => time_in::<f64>,
+    };
     time(case, device, choices, settings)
 }
 
@@ -64,7 +68,10 @@ pub fn time(case: &Case, device: Device, choices: &[Options], settings: Settings
 pub fn explain(case: &Case, options: &Options) -> Result<String> {
     let (operation, options) = case.task.request(options);
     let shapes = case.task.input_shapes(case.shape, case.sides);
-    let explain = if case.is_double { Options::explain::<f64> } else { Options::explain::<f32> };
+    let explain = match case.element {
+        Tag::F32 => Options::explain::<f32>,
+        Tag::F64 => Options::explain::<f64>,
+    };
     explain(&options, operation, &shapes.iter().map(|shape| &shape[..]).collect::<Vec<_>>())
 }
 

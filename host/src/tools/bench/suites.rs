@@ -1,5 +1,6 @@
 //! The jobs of the three suites.
 
+use crate::element::Tag::{self, F32, F64};
 use crate::tools::generate::Family::{self, *};
 use crate::tools::task::Task;
 
@@ -18,7 +19,7 @@ pub enum Suite {
 #[derive(Clone, Copy, Debug)]
 pub struct Case {
     pub task: Task,
-    pub is_double: bool,
+    pub element: Tag,
     /// Batch, rows and columns.
     pub shape: [usize; 3],
     /// The number of right-hand sides.
@@ -64,34 +65,37 @@ const CHOLESKY: [(usize, usize); 15] = [
     (1, 32768),
 ];
 
-/// The task, the bits of the type, the shape, the right-hand sides and the application.
-const EVERYDAY: [(Task, u8, [usize; 3], usize, &str); 16] = [
-    (Task::QR, 32, [270_000, 3, 3], 0, "frames on a mesh"),
-    (Task::QR, 32, [10_000, 256, 32], 0, "per-sample bases"),
-    (Task::QR, 32, [4096, 48, 24], 0, "square-root Kalman filters"),
-    (Task::QR, 32, [64, 4096, 8], 0, "gradient compression"),
-    (Task::QR, 32, [32, 1024, 1024], 0, "SOAP and Shampoo optimisers"),
-    (Task::QR, 32, [1, 1_000_000, 20], 0, "randomised SVD"),
-    (Task::QR, 64, [640, 128, 128], 0, "double precision"),
-    (Task::QR, 64, [1, 4096, 4096], 0, "double precision"),
-    (Task::Lstsq, 32, [10_000, 256, 32], 1, "per-voxel fits"),
-    (Task::Lstsq, 32, [64, 1800, 300], 1, "regression"),
-    (Task::Lstsq, 64, [1, 5136, 856], 1, "regression"),
-    (Task::SOLVE, 32, [8192, 48, 48], 1, "robot simulation"),
-    (Task::SOLVE, 32, [8192, 96, 96], 1, "robot simulation"),
-    (Task::SOLVE, 32, [64, 1024, 1024], 1024, "Gaussian processes"),
-    (Task::SOLVE, 64, [640, 256, 256], 1, "double precision"),
-    (Task::SOLVE, 64, [1, 8192, 8192], 1, "double precision"),
+/// The task, the element, the shape, the right-hand sides and the application.
+const EVERYDAY: [(Task, Tag, [usize; 3], usize, &str); 16] = [
+    (Task::QR, F32, [270_000, 3, 3], 0, "frames on a mesh"),
+    (Task::QR, F32, [10_000, 256, 32], 0, "per-sample bases"),
+    (Task::QR, F32, [4096, 48, 24], 0, "square-root Kalman filters"),
+    (Task::QR, F32, [64, 4096, 8], 0, "gradient compression"),
+    (Task::QR, F32, [32, 1024, 1024], 0, "SOAP and Shampoo optimisers"),
+    (Task::QR, F32, [1, 1_000_000, 20], 0, "randomised SVD"),
+    (Task::QR, F64, [640, 128, 128], 0, "double precision"),
+    (Task::QR, F64, [1, 4096, 4096], 0, "double precision"),
+    (Task::LSTSQ, F32, [10_000, 256, 32], 1, "per-voxel fits"),
+    (Task::LSTSQ, F32, [64, 1800, 300], 1, "regression"),
+    (Task::LSTSQ, F64, [1, 5136, 856], 1, "regression"),
+    (Task::SOLVE, F32, [8192, 48, 48], 1, "robot simulation"),
+    (Task::SOLVE, F32, [8192, 96, 96], 1, "robot simulation"),
+    (Task::SOLVE, F32, [64, 1024, 1024], 1024, "Gaussian processes"),
+    (Task::SOLVE, F64, [640, 256, 256], 1, "double precision"),
+    (Task::SOLVE, F64, [1, 8192, 8192], 1, "double precision"),
 ];
 
 impl Case {
     /// `task` on dense f32 input.
     pub fn new(task: Task, shape: [usize; 3]) -> Self {
-        Case { task, is_double: false, shape, sides: 0, family: Dense, decades: 0.0, seed: 0, application: "" }
+        Case { task, element: F32, shape, sides: 0, family: Dense, decades: 0.0, seed: 0, application: "" }
     }
 
     pub fn type_name(&self) -> &'static str {
-        if self.is_double { "f64" } else { "f32" }
+        match self.element {
+            F32 => "f32",
+            F64 => "f64",
+        }
     }
 }
 
@@ -101,11 +105,11 @@ impl Suite {
             Suite::Qr => Vec::from(QR.map(|(batch, n, decades, family)| Case {
                 family,
                 decades: decades.into(),
-                ..Case::new(Task::Geqrf, [batch, n, n])
+                ..Case::new(Task::GEQRF, [batch, n, n])
             })),
             Suite::Cholesky => Vec::from(CHOLESKY.map(|(batch, n)| Case::new(Task::CHOLESKY, [batch, n, n]))),
-            Suite::Everyday => Vec::from(EVERYDAY.map(|(task, bits, shape, sides, application)| Case {
-                is_double: bits == 64,
+            Suite::Everyday => Vec::from(EVERYDAY.map(|(task, element, shape, sides, application)| Case {
+                element,
                 sides,
                 application,
                 ..Case::new(task, shape)

@@ -38,7 +38,7 @@ pub fn faults(problem: &Problem) -> Vec<Fault> {
         faults.extend([0, n / 2, n - 1].map(Fault::ZeroCross));
         faults.push(Fault::Negative(2 * n / 3));
     }
-    if problem.task == Task::Lstsq {
+    if problem.task == Task::LSTSQ {
         faults.extend([0, n / 2, n - 1].map(Fault::Dependent));
     }
     if problem.input_shapes().len() > 1 {

@@ -1,5 +1,6 @@
 //! Inputs whose right answers are known exactly, on most of which some other library has failed.
 
+use crate::element::Tag;
 use crate::tools::generate::Covariance;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, epsilon, on_device};
@@ -39,7 +40,10 @@ fn status(found: &[i32], expected: &[i32]) -> Result<()> {
 }
 
 fn squares_out_of_range<T: Real>(options: &Options) -> Result<()> {
-    let extreme: f64 = if size_of::<T>() == 4 { 1e25 } else { 1e200 };
+    let extreme: f64 = match T::TAG {
+        Tag::F32 => 1e25,
+        Tag::F64 => 1e200,
+    };
     for scale in [extreme, extreme.recip()] {
         let a = typed::<T, _>(array![[3.0, 1.0], [4.0, 2.0]] * scale);
         close(&options.qr(&a)?.r, &(array![[-5.0, -2.2], [0.0, 0.4]] * scale), 5.0 * scale)?;

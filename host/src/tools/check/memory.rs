@@ -1,8 +1,9 @@
 //! Runs a plan on operands laid out in chosen ways, in memory that is otherwise filled, and finds stray writes.
 
 use super::problem::{Problem, Subject};
+use crate::operations::Role;
 use crate::plan::WORKSPACE_ALIGNMENT;
-use crate::{DeviceBuffer, Layout, Plan, Real, Stream};
+use crate::{DataType, DeviceBuffer, Layout, Plan, Real, Stream};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ndarray::Array3;
@@ -54,9 +55,9 @@ impl Placement {
         }
     }
 
-    /// Whether input `index` of `count` has one matrix for the whole batch.
-    pub fn shares(self, index: usize, count: usize) -> bool {
-        self == Placement::Broadcast && (index == 0 || index + 1 < count)
+    /// Whether an input of this role has one matrix for the whole batch.
+    fn shares(self, role: Role) -> bool {
+        self == Placement::Broadcast && role != Role::Sides
     }
 }
 
@@ -133,8 +134,8 @@ pub struct Rig<T> {
 impl<T: Real> Rig<T> {
     pub fn new(problem: &Problem, subject: &Subject, placement: Placement) -> Result<Self> {
         let (operation, options) = problem.request(subject)?;
-        let shapes = problem.input_shapes();
-        let layout = |(index, &shape): (usize, &[usize; 3])| match placement.shares(index, shapes.len()) {
+        let (shapes, roles) = (problem.input_shapes(), problem.task.description().inputs);
+        let layout = |(index, &shape): (usize, &[usize; 3])| match placement.shares(roles[index].1) {
             true => Layout::strided(shape, [0, shape[2] as isize, 1]),
             false => placement.layout(shape),
         };
@@ -142,7 +143,8 @@ impl<T: Real> Rig<T> {
         let plan = if placement == Placement::InPlace {
             options.plan_in_place(operation, &inputs)?
         } else {
-            let outputs = operation.output_layouts(&options, &inputs)?;
+            let mut outputs = options.signature(operation, DataType::of::<T>())?.output_layouts(&inputs)?;
+            outputs.truncate(outputs.len() - usize::from(problem.task.has_status()));
             let outputs: Vec<_> = outputs.iter().map(|output| placement.layout(output.shape())).collect();
             options.plan_strided(operation, &inputs, &outputs)?
         };

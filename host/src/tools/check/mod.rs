@@ -17,6 +17,7 @@ pub use property::solve;
 pub use suite::{cases, for_each_kernel};
 
 use crate::Real;
+use crate::element::Tag;
 use anyhow::{Result, anyhow};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -51,8 +52,10 @@ impl Case {
     /// Runs the check. A panic is a failure like any other.
     pub fn run(&self, subject: &Subject) -> Result<()> {
         let run = || match *self {
-            Case::Of(problem @ Problem { arithmetic: Arithmetic::Double, .. }, it) => it.test::<f64>(&problem, subject),
-            Case::Of(problem, it) => it.test::<f32>(&problem, subject),
+            Case::Of(problem, it) => match problem.arithmetic.element() {
+                Tag::F32 => it.test::<f32>(&problem, subject),
+                Tag::F64 => it.test::<f64>(&problem, subject),
+            },
             Case::Known(_, arithmetic, check) => check(&subject.options(arithmetic)),
         };
         catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err(anyhow!("it panicked")))

@@ -1,5 +1,7 @@
 //! A task on a shape, in a type and a precision: its inputs, its plan and its size.
 
+use crate::element::Tag;
+use crate::operations::{Role, Variant};
 use crate::plan::Tuning;
 use crate::tools::generate::{Family, Gaussian, Kind, Rows, Spectrum};
 use crate::tools::task::Task;
@@ -19,6 +21,13 @@ impl Arithmetic {
     pub const FULL: Arithmetic = Arithmetic::Single(Precision::Full);
     pub const ALL: [Arithmetic; 4] =
         [Self::FULL, Self::Double, Self::Single(Precision::SplitBf16), Self::Single(Precision::Tf32)];
+
+    pub fn element(self) -> Tag {
+        match self {
+            Arithmetic::Single(_) => Tag::F32,
+            Arithmetic::Double => Tag::F64,
+        }
+    }
 
     fn precision(self) -> Precision {
         if let Arithmetic::Single(precision) = self { precision } else { Precision::Full }
@@ -82,15 +91,14 @@ impl Problem {
     pub fn kernels(&self, subject: &Subject) -> Result<BTreeSet<&'static str>> {
         let (operation, options) = self.request(subject)?;
         let layouts: Vec<_> = self.input_shapes().into_iter().map(Layout::row_major).collect();
-        let element_bytes = if self.arithmetic == Arithmetic::Double { 8 } else { 4 };
-        options.kernels(operation, element_bytes, &layouts)
+        crate::api::kernels(&options.signature(operation, self.arithmetic.element().into())?, &layouts)
     }
 
     /// A measure of the time that checking it takes, in multiplications. Each element and matrix has a price too.
     pub fn cost(&self) -> usize {
         let [batch, rows, columns] = self.shape;
-        let is_complete = matches!(self.task, Task::Qr { mode: QrMode::Complete, .. });
-        let sides = if self.input_shapes().len() > 1 { self.sides } else { 0 };
+        let is_complete = self.task.variant.mode == QrMode::Complete;
+        let sides = if self.task.has_sides() { self.sides } else { 0 };
         let width = if is_complete { rows.max(columns) } else { columns };
         batch * (rows * (width + sides) * (rows.min(width) + 64) + 4096)
     }
@@ -99,11 +107,11 @@ impl Problem {
     pub fn kinds(&self) -> Vec<Kind> {
         let [_, rows, columns] = self.shape;
         let mut kinds = match self.task {
-            Task::Geqrf | Task::Qr { .. } | Task::ApplyQ { .. } => return Kind::general(),
-            Task::Lstsq if rows >= 2 * columns + 8 => {
+            Task::LSTSQ if rows >= 2 * columns + 8 => {
                 [&Kind::FULL_RANK[..], &[Kind::Gaussian(Family::Dense), Kind::GradedColumns]].concat()
             }
-            Task::Lstsq => Kind::FULL_RANK.to_vec(),
+            Task::LSTSQ => Kind::FULL_RANK.to_vec(),
+            task if task.is_rectangular() => return Kind::general(),
             _ => return Kind::DEFINITE.to_vec(),
         };
         // To arithmetic with fewer bits, these are singular.
@@ -141,19 +149,20 @@ impl Problem {
     /// The task's inputs for `matrices`, with NaN wherever it must not read.
     pub fn inputs<T: Real>(&self, matrices: ArrayView3<T>) -> Result<Vec<Array3<T>>> {
         let cpu = Options::new().device(Device::cpu());
-        let mut inputs = match self.task {
-            Task::Geqrf | Task::Qr { .. } | Task::Lstsq => vec![matrices.to_owned()],
-            Task::ApplyQ { .. } => cpu.geqrf(&matrices).map(|it| vec![it.h, it.tau.insert_axis(Axis(2))])?,
-            Task::Cholesky { upper } | Task::Solve { upper } => vec![triangle(matrices.to_owned(), upper)],
-            Task::LogDeterminant => vec![triangle(cpu.cholesky(&matrices)?.factor, false)],
-            Task::CholeskySolve { upper } | Task::Triangular { upper, unit_diagonal: false, .. } => {
-                vec![triangle(cpu.cholesky(&matrices)?.factor, upper)]
+        let Variant { upper, unit_diagonal, .. } = self.task.variant;
+        let mut inputs = match self.task.role() {
+            Role::Reflectors => {
+                let (factors, kept) = (cpu.geqrf(&matrices)?, self.input_shapes()[0][2]);
+                vec![factors.h.slice_move(s![.., .., ..kept]), factors.tau.insert_axis(Axis(2))]
             }
-            Task::Triangular { upper, .. } => {
+            Role::Definite => vec![triangle(matrices.to_owned(), upper)],
+            Role::Triangle if unit_diagonal => {
                 let l = cpu.cholesky(&matrices)?.factor;
                 let unit = |(k, i, j)| if i == j { T::NAN } else { l[[k, i, j]] / l[[k, j, j]] };
                 vec![triangle(Array3::from_shape_fn(l.dim(), unit), upper)]
             }
+            Role::Triangle => vec![triangle(cpu.cholesky(&matrices)?.factor, upper)],
+            Role::General | Role::Scales | Role::Sides => vec![matrices.to_owned()],
         };
         if let Some(&shape) = self.input_shapes().get(inputs.len()) {
             inputs.push(Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array());
@@ -172,7 +181,7 @@ impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let [batch, rows, columns] = self.shape;
         write!(out, "{}/{}/{batch}x{rows}x{columns}", self.task, self.arithmetic)?;
-        if self.input_shapes().len() > 1 {
+        if self.task.has_sides() {
             write!(out, "/sides={}", self.sides)?;
         }
         write!(out, "/kind={}", self.first_kind)?;

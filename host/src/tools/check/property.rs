@@ -40,7 +40,7 @@ pub fn judge<T: Real>(
         let judge = || {
             let status = results.statuses.get(index).copied().unwrap_or(0);
             ensure!(status == 0, "the status is {status}");
-            if problem.task == Task::Geqrf
+            if problem.task == Task::GEQRF
                 && matches!(kind, Kind::Zero | Kind::Diagonal | Kind::Gaussian(Family::Upper))
             {
                 // Householder reconstruction gives 2, and negates that row of R.

@@ -4,24 +4,11 @@ use super::memory::Placement::{self, *};
 use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
 use super::{Case, Property, failures, known, primitives};
+use crate::Device;
+use crate::operations::Setting;
 use crate::tools::task::Task;
-use crate::{Device, QrMode};
 use rayon::prelude::*;
 use std::collections::HashSet;
-
-/// The tasks that have kernels of their own. The others are these on transposed operands, or with a flag set.
-const MAIN_TASKS: [Task; 10] = [
-    Task::Geqrf,
-    Task::QR,
-    Task::Qr { mode: QrMode::R, positive: true },
-    Task::APPLY_Q,
-    Task::Lstsq,
-    Task::CHOLESKY,
-    Task::SOLVE,
-    Task::CholeskySolve { upper: false },
-    Task::TRIANGULAR,
-    Task::LogDeterminant,
-];
 
 const LAPACK_SIZES: [usize; 7] = [0, 1, 2, 3, 5, 10, 50];
 const TILES: [usize; 10] = [8, 16, 32, 48, 64, 96, 128, 192, 256, 512];
@@ -103,7 +90,7 @@ fn all_paths(subject: &Subject, most_cost: usize) -> Vec<Path> {
     let arithmetics = &Arithmetic::ALL[..if is_cpu { 2 } else { Arithmetic::ALL.len() }];
     let of_arithmetic = |&arithmetic| {
         let of_task = |&task| paths::of(task, arithmetic, &planner, most_cost);
-        let mut paths: Vec<_> = MAIN_TASKS.par_iter().flat_map_iter(of_task).collect();
+        let mut paths: Vec<_> = Task::main().par_iter().flat_map_iter(of_task).collect();
         paths.sort_by_key(|path| (!path.first.tuning.is_empty(), path.typical.shape[0] < 2, path.typical.cost()));
         paths
     };
@@ -116,7 +103,7 @@ fn properties(problem: Problem, budget: usize) -> Vec<Case> {
     let is_placeable = |placement: &Placement| *placement != InPlace || task.replaceable_input().is_some();
     let mut placements: Vec<_> = PLACEMENTS.into_iter().filter(is_placeable).map(Property::Accurate).collect();
     placements.insert(1, Property::Repeatable);
-    if matches!(task, Task::Cholesky { .. } | Task::Solve { .. }) {
+    if task.heeds(Setting::Jitter) {
         placements.push(Property::Jitter);
     }
     let faults = if task.has_status() { failures::faults(&problem).len() } else { 0 };
@@ -136,7 +123,7 @@ fn properties(problem: Problem, budget: usize) -> Vec<Case> {
 fn lapack(arithmetic: Arithmetic) -> Vec<Problem> {
     let mut problems = Vec::new();
     for task in Task::all() {
-        let sizes = if MAIN_TASKS.contains(&task) { &LAPACK_SIZES[..] } else { &[0, 5, 70] };
+        let sizes = if Task::main().contains(&task) { &LAPACK_SIZES[..] } else { &[0, 5, 70] };
         for (&rows, &columns) in sizes.iter().flat_map(|rows| sizes.iter().map(move |columns| (rows, columns))) {
             if rows == columns || task.is_rectangular() {
                 let problem = Problem::new(task, arithmetic, [1, rows, columns]);
@@ -153,7 +140,7 @@ fn lapack(arithmetic: Arithmetic) -> Vec<Problem> {
 /// Sizes on each side of every size that a tile may have.
 fn tiles(arithmetic: Arithmetic) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for task in MAIN_TASKS {
+    for task in Task::main() {
         for (tile, size) in TILES.into_iter().flat_map(|tile| (tile - 1..=tile + 1).map(move |size| (tile, size))) {
             let mut add = |shape| problems.push(Problem { first_kind: size, ..Problem::new(task, arithmetic, shape) });
             add([if size < 200 { 3 } else { 1 }, size, size]);
@@ -168,10 +155,10 @@ fn tiles(arithmetic: Arithmetic) -> Vec<Problem> {
 /// More matrices or right-hand sides than one axis of a grid can count, and matrices far taller than a block.
 fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for task in MAIN_TASKS {
+    for task in Task::main() {
         let problem = |shape, sides| Problem { sides, ..Problem::new(task, arithmetic, shape) };
         problems.extend([problem([1031, 2, 2], 1), problem([65_537, 2, 2], 1)]);
-        if problem([1, 2, 2], 1).input_shapes().len() > 1 {
+        if task.has_sides() {
             problems.extend([problem([1, 2, 2], 1031), problem([1, 2, 2], 524_281)]);
         }
         if task.is_rectangular() {
@@ -185,14 +172,14 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
 fn ways(device: Device, most_cost: usize) -> Vec<Case> {
     let (single, double) = (Arithmetic::FULL, Arithmetic::Double);
     let ways = [
-        (Task::Geqrf, single, "qr.method=wave", [170, 64]),
-        (Task::Geqrf, single, "qr.method=wave", [237, 140]),
-        (Task::Geqrf, single, "qr.method=wave,wave.cluster=4", [333, 90]),
-        (Task::Geqrf, single, "qr.method=wave,wave.gram=false", [637, 70]),
-        (Task::Geqrf, single, "qr.method=wave,wave.cluster=2,wave.gram=false", [571, 66]),
-        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [193, 129]),
-        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [644, 68]),
-        (Task::Geqrf, single, "qr.method=wave,wave.peel=true", [70, 195]),
+        (Task::GEQRF, single, "qr.method=wave", [170, 64]),
+        (Task::GEQRF, single, "qr.method=wave", [237, 140]),
+        (Task::GEQRF, single, "qr.method=wave,wave.cluster=4", [333, 90]),
+        (Task::GEQRF, single, "qr.method=wave,wave.gram=false", [637, 70]),
+        (Task::GEQRF, single, "qr.method=wave,wave.cluster=2,wave.gram=false", [571, 66]),
+        (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [193, 129]),
+        (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [644, 68]),
+        (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [70, 195]),
         (Task::CHOLESKY, single, "cholesky.crowded=true", [165, 165]),
         (Task::CHOLESKY, double, "cholesky.crowded=true", [133, 133]),
     ];
@@ -211,9 +198,9 @@ fn largest() -> [Problem; 8] {
     let (single, double) = (Arithmetic::FULL, Arithmetic::Double);
     [
         Problem::new(Task::QR, single, [524_281, 2, 2]),
-        Problem::new(Task::Lstsq, single, [524_281, 2, 2]),
+        Problem::new(Task::LSTSQ, single, [524_281, 2, 2]),
         Problem::new(Task::SOLVE, single, [524_281, 2, 2]),
-        Problem::new(Task::Geqrf, single, [1, 1301, 1301]),
+        Problem::new(Task::GEQRF, single, [1, 1301, 1301]),
         Problem::new(Task::QR, double, [1, 1101, 1101]),
         Problem::new(Task::CHOLESKY, single, [1, 2501, 2501]),
         Problem::new(Task::SOLVE, single, [1, 2049, 2049]),
@@ -224,7 +211,7 @@ fn largest() -> [Problem; 8] {
 /// Solves that keep every multiprocessor busy with blocks that wait on each other.
 fn under_load() -> impl Iterator<Item = Problem> {
     let solves = [[1, 2049, 2049], [8, 1537, 1537], [140, 449, 449]].map(|shape| (Task::SOLVE, shape));
-    let fits = [[2, 3001, 701], [16, 1201, 501], [140, 601, 281]].map(|shape| (Task::Lstsq, shape));
+    let fits = [[2, 3001, 701], [16, 1201, 501], [140, 601, 281]].map(|shape| (Task::LSTSQ, shape));
     let in_both_types = |(task, shape)| [Arithmetic::FULL, Arithmetic::Double].map(|it| Problem::new(task, it, shape));
     solves.into_iter().chain(fits).flat_map(in_both_types)
 }
@@ -234,10 +221,10 @@ fn far_out(device: Device) -> Vec<Case> {
     const BYTES: usize = 48 << 30;
     let problems = [
         (Task::QR, 4, 4),
-        (Task::Geqrf, 32, 32),
-        (Task::Geqrf, 256, 256),
+        (Task::GEQRF, 32, 32),
+        (Task::GEQRF, 256, 256),
         (Task::QR, 4096, 8),
-        (Task::Lstsq, 256, 32),
+        (Task::LSTSQ, 256, 32),
         (Task::CHOLESKY, 32, 32),
         (Task::CHOLESKY, 512, 512),
         (Task::SOLVE, 96, 96),

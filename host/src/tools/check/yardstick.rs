@@ -4,9 +4,10 @@
 //! a small multiple of what the textbook algorithm leaves on the same matrix, in plain arithmetic of the same type.
 
 use super::problem::{Arithmetic, Problem};
+use crate::operations::Variant;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure, dense};
-use crate::{Precision, QrMode, Real};
+use crate::{Operation, Precision, QrMode, Real};
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
 use std::cell::LazyCell;
@@ -39,7 +40,7 @@ pub fn judge<T: Real>(
         // What plain arithmetic typically leaves, in units of ε, passes without running it: that is slow, and may be lucky.
         let typical = match (name, problem.task) {
             ("orthogonality", _) => 2.0 + short / MULTIPLE,
-            (_, Task::Qr { mode: QrMode::R, .. }) => 2.0, // Both factors of Rᵀ·R bring their errors.
+            (_, task) if task.variant.mode == QrMode::R => 2.0, // Both factors of Rᵀ·R bring their errors.
             _ => 1.0,
         };
         if ratio * long > MULTIPLE * allowance * typical {
@@ -56,18 +57,19 @@ pub fn judge<T: Real>(
 /// The ratios that plain arithmetic gives. A solution is held to the worst column of the factorisation behind it.
 fn textbook<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> Vec<f64> {
     let (rows, columns) = a.dim();
-    let outputs = match (task, inputs) {
-        (Task::Geqrf, _) => householder(a).into(),
-        (Task::Qr { mode, .. }, _) => {
+    let Variant { mode, upper, transposed, right, .. } = task.variant;
+    let outputs = match (task.operation, inputs) {
+        (Operation::Geqrf, _) => householder(a).into(),
+        (Operation::Qr, _) => {
             let ([h, tau], kept) = (householder(a), if mode == QrMode::Complete { rows } else { rows.min(columns) });
             let identity = Array2::from_shape_fn((rows, kept), |(i, j)| if i == j { T::ONE } else { T::ZERO });
             let q = (mode != QrMode::R).then(|| apply_q(h.view(), tau.view(), false, identity.view()));
             q.into_iter().chain([h.slice(s![..kept, ..]).triu(0)]).collect()
         }
-        (Task::ApplyQ { transposed, right: false }, &[h, tau, c]) => vec![apply_q(h, tau, transposed, c)],
-        (Task::ApplyQ { transposed, .. }, &[h, tau, c]) => vec![apply_q(h, tau, !transposed, c.t()).reversed_axes()],
-        (Task::Cholesky { upper }, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
-        (Task::Lstsq, _) => return vec![textbook(Task::Geqrf, a, &[a])[2]; 3],
+        (Operation::ApplyQ, &[h, tau, c]) if !right => vec![apply_q(h, tau, transposed, c)],
+        (Operation::ApplyQ, &[h, tau, c]) => vec![apply_q(h, tau, !transposed, c.t()).reversed_axes()],
+        (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
+        (Operation::Lstsq, _) => return vec![textbook(Task::GEQRF, a, &[a])[2]; 3],
         _ => return vec![textbook(Task::CHOLESKY, a, &[a])[1]],
     };
     let inputs: Vec<_> = inputs.iter().map(|input| input.insert_axis(Axis(0)).to_owned()).collect();

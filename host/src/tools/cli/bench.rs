@@ -1,6 +1,7 @@
 //! `trifactor bench SUITE`.
 
 use super::{Dtype, Options, Outcome, report};
+use crate::element::Tag;
 use crate::plan::Tuning;
 use crate::tools::bench::plot::{self, Point};
 use crate::tools::bench::{self, Case, Method, Settings, Suite, Timing, geometric_mean, three_digits};
@@ -67,7 +68,7 @@ impl Arguments {
         if !self.shape.is_empty() {
             cases = self.shape.iter().map(|&shape| Case { shape, ..cases[0] }).collect();
         }
-        cases.iter_mut().for_each(|case| case.is_double = dtype.map_or(case.is_double, |dtype| dtype == Dtype::F64));
+        cases.iter_mut().for_each(|case| case.element = dtype.map_or(case.element, Dtype::element));
         Ok(cases)
     }
 
@@ -152,7 +153,7 @@ fn line(point: &Point, timing: &Timing) -> String {
 
 /// The library's options for `case`. As in the other commands, QR alone defaults to split-bf16.
 pub fn choice(case: &Case, options: &Options, device: Device, tuning: Tuning) -> crate::Options {
-    let usual = if matches!(case.task, Task::Geqrf | Task::Qr { .. }) { Precision::SplitBf16 } else { Precision::Full };
+    let usual = if matches!(case.task, Task::GEQRF | Task::QR) { Precision::SplitBf16 } else { Precision::Full };
     crate::Options::new().device(device).precision(options.precision.unwrap_or(usual)).tuning(tuning)
 }
 
@@ -177,8 +178,11 @@ fn row(suite: Suite, case: &Case, solver: &str, device: Device, timing: &Timing)
         json!({ "suite": suite_name(suite), "solver": solver, "ratios": ratios, "us": us, "gpu": device.name() });
     if suite == Suite::Everyday {
         let operation =
-            [(Task::QR, "qr"), (Task::Lstsq, "lstsq")].iter().find(|it| it.0 == case.task).map_or("solve", |it| it.1);
-        let dtype = if case.is_double { "float64" } else { "float32" };
+            [(Task::QR, "qr"), (Task::LSTSQ, "lstsq")].iter().find(|it| it.0 == case.task).map_or("solve", |it| it.1);
+        let dtype = match case.element {
+            Tag::F32 => "float32",
+            Tag::F64 => "float64",
+        };
         row["job"] = json!([operation, dtype, batch, rows, columns, case.sides, case.application]);
     } else {
         (row["batch"], row["n"], row["family"]) = (batch.into(), columns.into(), case.family.name().into());

@@ -30,8 +30,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, n: usize, options: &Options) -> Result<Outcome> {
     let &Arguments { m, batch, family, seed, .. } = arguments;
     let shape = [batch, m.unwrap_or(n), n];
-    let is_double = options.dtype == Some(Dtype::F64);
-    let case = Case { is_double, family, seed, ..Case::new(Task::Geqrf, shape) };
+    let element = options.dtype.unwrap_or(Dtype::F32).element();
+    let case = Case { element, family, seed, ..Case::new(Task::GEQRF, shape) };
     let device = options.open_device()?;
     let choice = super::bench::choice(&case, options, device, options.tuning()?);
     if options.explain {

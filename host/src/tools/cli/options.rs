@@ -1,5 +1,6 @@
 //! The options that every command takes.
 
+use crate::element::Tag;
 use crate::plan::Tuning;
 use crate::tools::terminal::note;
 use crate::{Device, Precision};
@@ -11,6 +12,15 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub enum Dtype {
     F32,
     F64,
+}
+
+impl Dtype {
+    pub fn element(self) -> Tag {
+        match self {
+            Dtype::F32 => Tag::F32,
+            Dtype::F64 => Tag::F64,
+        }
+    }
 }
 
 #[derive(clap::Args)]

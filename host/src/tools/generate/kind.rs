@@ -2,6 +2,7 @@
 
 use super::{Covariance, Family, Gaussian, Rows, fade, random};
 use crate::Real;
+use crate::element::Tag;
 use crate::tools::verify::{dense, epsilon, householder};
 use ndarray::{Array1, Array2, Array3, Axis, s};
 use rand::{Rng, rngs::SmallRng};
@@ -58,7 +59,13 @@ pub enum Spectrum {
 
 impl Spectrum {
     fn values<T: Real>(self, count: usize) -> Array1<f64> {
-        let (worst, extreme) = (0.2 / epsilon::<T>(), if size_of::<T>() == 4 { 105 } else { 972 });
+        let (worst, extreme) = (
+            0.2 / epsilon::<T>(),
+            match T::TAG {
+                Tag::F32 => 105,
+                Tag::F64 => 972,
+            },
+        );
         let (condition, exponent) = match self {
             Spectrum::Flat => (2.0, 0),
             Spectrum::Steep => (worst.sqrt(), 0),

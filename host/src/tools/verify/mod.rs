@@ -9,8 +9,9 @@ pub mod householder;
 pub mod on_device;
 mod solutions;
 
-use crate::Real;
+use crate::operations::Variant;
 use crate::tools::task::Task;
+use crate::{Operation, Real};
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use std::fmt;
 
@@ -87,30 +88,29 @@ fn ratios<T: Real>(mut errors: Vec<Measure>, n: usize) -> Vec<Measure> {
 
 fn measure(task: Task, operands: &[Array2<f64>]) -> Vec<Measure> {
     let views: Vec<_> = operands.iter().map(|operand| operand.view()).collect();
-    match (task, &views[..]) {
-        (Task::Geqrf, &[a, h, tau]) => factors::reflectors(a, h, tau.column(0)),
-        (Task::Qr { positive, .. }, &[a, q, r]) => factors::explicit(a, q, r, positive),
-        (Task::Qr { positive, .. }, &[a, r]) => factors::r_alone(a, r, positive),
-        (Task::ApplyQ { transposed, right }, &[h, tau, c, out]) => {
+    let Variant { positive, upper, transposed, right, unit_diagonal, .. } = task.variant;
+    match (task.operation, &views[..]) {
+        (Operation::Geqrf, &[a, h, tau]) => factors::reflectors(a, h, tau.column(0)),
+        (Operation::Qr, &[a, q, r]) => factors::explicit(a, q, r, positive),
+        (Operation::Qr, &[a, r]) => factors::r_alone(a, r, positive),
+        (Operation::ApplyQ, &[h, tau, c, out]) => {
             factors::applied(h, tau.column(0), transposed != right, turned(c, right), turned(out, right))
         }
-        (Task::Cholesky { upper }, &[a, factor]) => factors::cholesky(turned(a, upper), turned(factor, upper)),
-        (Task::LogDeterminant, &[factor, out]) => factors::log_determinant(factor, out[[0, 0]]),
-        (Task::Lstsq, &[a, b, x, lengths]) => solutions::least_squares(a, b, x, lengths.column(0)),
-        (Task::Solve { upper }, &[a, b, x]) => {
-            solutions::square(dense::mirror(turned(a, upper).to_owned()).view(), b, x)
-        }
-        (Task::CholeskySolve { upper }, &[factor, b, x]) => {
+        (Operation::Cholesky, &[a, factor]) => factors::cholesky(turned(a, upper), turned(factor, upper)),
+        (Operation::LogDeterminant, &[factor, out]) => factors::log_determinant(factor, out[[0, 0]]),
+        (Operation::Lstsq, &[a, b, x, lengths]) => solutions::least_squares(a, b, x, lengths.column(0)),
+        (Operation::Solve, &[a, b, x]) => solutions::square(dense::mirror(turned(a, upper).to_owned()).view(), b, x),
+        (Operation::CholeskySolve, &[factor, b, x]) => {
             solutions::square(dense::triangle_squared(turned(factor, upper)).view(), b, x)
         }
-        (Task::Triangular { upper, transposed, right, unit_diagonal }, &[a, b, x]) => {
+        (Operation::SolveTriangular, &[a, b, x]) => {
             let mut triangle = if upper { dense::upper(a) } else { dense::lower(a) };
             if unit_diagonal {
                 triangle.diag_mut().fill(1.0);
             }
             solutions::square(turned(triangle.view(), transposed != right), turned(b, right), turned(x, right))
         }
-        _ => unreachable!("{task:?} does not have {} operands", operands.len()),
+        _ => unreachable!("{task} has no measure of {} operands", operands.len()),
     }
 }
 

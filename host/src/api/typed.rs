@@ -1,15 +1,13 @@
 //! The lower level: a plan made once for a shape, and run on the caller's memory and stream.
 
-use super::draft::{Draft, Prepared};
-use super::{Layout, Operation, Options};
-use crate::plan::{Bindings, WORKSPACE_ALIGNMENT};
+use super::arguments::Addresses;
+use super::{Layout, Options, Signature, UntypedPlan};
+use crate::operations::Operation;
+use crate::plan::Bindings;
 use crate::{Error, Real, Result};
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
-
-/// No operation has more buffers than `Lstsq`: two inputs, two outputs and the statuses.
-const MOST_ARGUMENTS: usize = 5;
 
 /// One operation, prepared for one device and one set of layouts.
 ///
@@ -36,7 +34,9 @@ const MOST_ARGUMENTS: usize = 5;
 /// # Ok::<(), trifactor::Error>(())
 /// ```
 pub struct Plan<T> {
-    prepared: Prepared,
+    untyped: UntypedPlan,
+    /// The number of outputs before the statuses.
+    result_count: usize,
     element: PhantomData<fn() -> T>,
 }
 
@@ -48,7 +48,7 @@ impl Options {
     /// # Errors
     /// [`Error::Invalid`] if the layouts or settings do not suit the operation.
     pub fn plan<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
-        self.plan_strided(operation, inputs, &operation.output_layouts(self, inputs)?)
+        Plan::new(self, operation, |signature| signature.plan(inputs))
     }
 
     /// Like [`plan`](Self::plan), for outputs of these layouts. No two elements of an output may share an address.
@@ -58,35 +58,35 @@ impl Options {
         inputs: &[Layout],
         outputs: &[Layout],
     ) -> Result<Plan<T>> {
-        Plan::new(Draft::new(self, operation, size_of::<T>(), inputs, outputs, None)?)
+        Plan::new(self, operation, |signature| signature.plan_strided(inputs, outputs))
     }
 
     /// Like [`plan`](Self::plan), but the first output replaces the input that [`Operation`] names.
     ///
     /// Pass that buffer to [`Plan::run`] as both.
     pub fn plan_in_place<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
-        let mut outputs = operation.output_layouts(self, inputs)?;
-        let Some(replaced) = operation.replaceable_input() else {
-            return Err(Error::Invalid(format!("{operation:?} cannot run in place")));
-        };
-        outputs[0] = inputs[replaced];
-        Plan::new(Draft::new(self, operation, size_of::<T>(), inputs, &outputs, Some(replaced))?)
+        Plan::new(self, operation, |signature| signature.plan_in_place(inputs))
     }
 }
 
 impl<T: Real> Plan<T> {
-    fn new(draft: Draft) -> Result<Self> {
-        Ok(Plan { prepared: draft.prepare()?, element: PhantomData })
+    fn new(
+        options: &Options,
+        operation: Operation,
+        plan: impl FnOnce(&Signature) -> Result<UntypedPlan>,
+    ) -> Result<Self> {
+        let signature = Signature::new(options, operation, T::TAG);
+        Ok(Plan { untyped: plan(&signature)?, result_count: signature.result_count(), element: PhantomData })
     }
 
     /// The layouts of the outputs.
     pub fn outputs(&self) -> &[Layout] {
-        &self.prepared.signature.outputs
+        &self.untyped.outputs()[..self.result_count]
     }
 
     /// The size of the workspace that [`run`](Self::run) needs, which may be 0.
     pub fn workspace_bytes(&self) -> usize {
-        self.prepared.signature.workspace_bytes
+        self.untyped.workspace_bytes()
     }
 
     /// Puts the work on `stream`, a `CUstream` or `cudaStream_t`. Null is CUDA's default stream.
@@ -96,7 +96,8 @@ impl<T: Real> Plan<T> {
     /// pointers are host memory, the stream is ignored, and the work is done when this returns.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for the wrong number of pointers, or one that is null, misaligned or repeated;
+    /// [`Error::Invalid`] for the wrong number of pointers, for one that is null or misaligned, and for an output,
+    /// the statuses or the workspace at the address of another buffer, or overlapping one where neither has gaps;
     /// [`Error::Device`] if the driver refuses a launch.
     ///
     /// # Safety
@@ -113,7 +114,7 @@ impl<T: Real> Plan<T> {
     ) -> Result<()> {
         let arguments = self.bind(inputs, outputs, status, workspace)?;
         // SAFETY: the caller's promise.
-        unsafe { self.prepared.run(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+        unsafe { self.untyped.start(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
     }
 
     /// Runs the plan on a GPU, waits, and gives the kernel and the microseconds of each launch.
@@ -131,64 +132,29 @@ impl<T: Real> Plan<T> {
     ) -> Result<Vec<(&'static str, f64)>> {
         let arguments = self.bind(inputs, outputs, status, workspace)?;
         // SAFETY: the caller's promise.
-        unsafe { self.prepared.time_launches(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+        unsafe { self.untyped.time_launches(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
     }
 
     /// Checks what can be checked of the pointers, and lists them in the plan's order.
-    fn bind(
-        &self,
-        inputs: &[*const T],
-        outputs: &[*mut T],
-        status: *mut i32,
-        workspace: *mut u8,
-    ) -> Result<[u64; MOST_ARGUMENTS]> {
-        let signature = &self.prepared.signature;
-        let (expected, given) = ([signature.inputs.len(), signature.outputs.len()], [inputs.len(), outputs.len()]);
-        if given != expected {
-            return Err(Error::Invalid(format!("the plan's inputs and outputs number {expected:?}, not {given:?}")));
+    fn bind(&self, inputs: &[*const T], outputs: &[*mut T], status: *mut i32, workspace: *mut u8) -> Result<Addresses> {
+        if outputs.len() != self.result_count {
+            let (expected, given) = (self.result_count, outputs.len());
+            return Err(Error::Invalid(format!("the plan's outputs number {expected}, not {given}")));
         }
-        let mut arguments = [0; MOST_ARGUMENTS];
-        let addresses = inputs.iter().map(|&input| input as u64).chain(outputs.iter().map(|&output| output as u64));
-        for (argument, address) in arguments.iter_mut().zip(addresses.chain([status as u64])) {
-            *argument = address;
-        }
-
-        for (address, (layout, element_bytes)) in arguments.into_iter().zip(signature.arguments()) {
-            if layout.elements() > 0 && (address == 0 || !address.is_multiple_of(element_bytes as u64)) {
-                return Err(Error::Invalid(format!("the pointer {address:#x} is null or misaligned")));
-            }
-        }
-        if self.workspace_bytes() > 0 && (workspace.is_null() || !workspace.addr().is_multiple_of(WORKSPACE_ALIGNMENT))
-        {
-            return Err(Error::Invalid(format!(
-                "the workspace must be aligned to {WORKSPACE_ALIGNMENT} bytes, and not null"
-            )));
-        }
-        for (output, layout) in signature.outputs.iter().enumerate().filter(|(_, layout)| layout.elements() > 0) {
-            let address = arguments[inputs.len() + output];
-            for (input, _) in signature.inputs.iter().enumerate().filter(|(_, layout)| layout.elements() > 0) {
-                let replaces = output == 0 && signature.replaced == Some(input);
-                if replaces != (arguments[input] == address) {
-                    let rule = if replaces { "must be" } else { "was not planned to replace" };
-                    return Err(Error::Invalid(format!(
-                        "output {output}, of {:?}, {rule} input {input}",
-                        layout.shape()
-                    )));
-                }
-            }
-        }
-        Ok(arguments)
+        let status = (self.untyped.outputs().len() > self.result_count).then_some(status as u64);
+        let outputs = outputs.iter().map(|&output| output as u64).chain(status);
+        self.untyped.arguments.check(inputs.iter().map(|&input| input as u64), outputs, workspace as u64)
     }
 }
 
 impl<T> fmt::Display for Plan<T> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.prepared.fmt(out)
+        fmt::Display::fmt(&self.untyped, out)
     }
 }
 
 impl<T> fmt::Debug for Plan<T> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("Plan").field(&self.prepared.signature).finish()
+        out.debug_tuple("Plan").field(&self.untyped).finish()
     }
 }

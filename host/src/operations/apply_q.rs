@@ -1,0 +1,55 @@
+//! A product with the square Q of `geqrf`'s reflectors, which is never formed.
+
+use super::Length::{Columns, Rows};
+use super::job::{adjoint_if, is_empty};
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, Variant};
+use crate::device::cpu::{Footprint, Member, householder};
+use crate::methods::qr;
+use crate::plan::{Builder, Operand, copy};
+use crate::{Real, Result};
+
+pub const DESCRIPTION: Description = Description {
+    name: "apply_q",
+    inputs: &[Input("H", Role::Reflectors), Input("tau", Role::Scales), Input("C", Role::Sides)],
+    rule: Rule::ANY,
+    results: |_| &[Output("the product", Holds::Elements, &[Rows(2), Columns(2)])],
+    statuses: Statuses::None,
+    settings: &[Setting::Transposed, Setting::Right],
+    replaceable: Some(2),
+};
+
+/// `out = Q·c`, or `Qᵀ·c`.
+struct ApplyQ<T> {
+    h: Operand<T>,
+    tau: Operand<T>,
+    c: Operand<T>,
+    out: Operand<T>,
+    transposed: bool,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    let Variant { transposed, right, .. } = call.settings.variant;
+    let [c, out] = [call.input(2), call.result(0)].map(|operand| adjoint_if(right, operand));
+    Ok(ApplyQ::<T> { h: call.input(0), tau: call.input(1), c, out, transposed: transposed != right })
+}
+
+impl<T: Real> Job for ApplyQ<T> {
+    fn plan(&self, plan: &mut Builder) -> Result<()> {
+        let ApplyQ { h, tau, c, out, transposed } = *self;
+        if is_empty(tau) {
+            copy(plan, c, out);
+            return Ok(());
+        }
+        qr::apply_q(plan, h, tau, c, out, transposed)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let [h, tau, mut c] = [self.h, self.tau, self.c].map(|operand| member.load(operand));
+        householder::apply_q(h.as_ref(), tau.col_as_slice(0), c.as_mut(), self.transposed, member.threads);
+        member.store(self.out, c.as_ref());
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.h, self.c])
+    }
+}

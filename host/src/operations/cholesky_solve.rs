@@ -1,0 +1,46 @@
+//! Solves L·Lᵀ·X = B.
+
+use super::Length::{Columns, Rows};
+use super::job::adjoint_if;
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
+use crate::device::cpu::{Footprint, Member, cholesky};
+use crate::methods::solve;
+use crate::plan::{Builder, Operand};
+use crate::{Real, Result};
+
+pub const DESCRIPTION: Description = Description {
+    name: "cholesky_solve",
+    inputs: &[Input("the factor", Role::Triangle), Input("B", Role::Sides)],
+    rule: Rule::SQUARE,
+    results: |_| &[Output("X", Holds::Elements, &[Rows(1), Columns(1)])],
+    statuses: Statuses::None,
+    settings: &[Setting::Upper],
+    replaceable: Some(1),
+};
+
+/// It reads the lower triangle of `l`.
+struct CholeskySolve<T> {
+    l: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    let l = adjoint_if(call.settings.variant.upper, call.input(0));
+    Ok(CholeskySolve::<T> { l, b: call.input(1), x: call.result(0) })
+}
+
+impl<T: Real> Job for CholeskySolve<T> {
+    fn plan(&self, plan: &mut Builder) -> Result<()> {
+        solve::factored(plan, self.l, self.b, self.x)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let x = cholesky::solve(member.load_lower(self.l).as_ref(), member.load(self.b), member.threads);
+        member.store(self.x, x.as_ref());
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.l, self.b])
+    }
+}

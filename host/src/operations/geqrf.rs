@@ -1,0 +1,46 @@
+//! Householder QR in LAPACK's compact form.
+
+use super::Length::{Columns, Diagonal, Rows};
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
+use crate::device::cpu::{Footprint, Householder, Member, finite};
+use crate::methods::qr;
+use crate::plan::{Builder, Operand};
+use crate::{Real, Result};
+
+pub const DESCRIPTION: Description = Description {
+    name: "geqrf",
+    inputs: &[Input("A", Role::General)],
+    rule: Rule::ANY,
+    results: |_| {
+        &[Output("H", Holds::Elements, &[Rows(0), Columns(0)]), Output("tau", Holds::Elements, &[Diagonal(0)])]
+    },
+    statuses: Statuses::Negative,
+    settings: &[],
+    replaceable: Some(0),
+};
+
+struct Geqrf<T> {
+    a: Operand<T>,
+    h: Operand<T>,
+    tau: Operand<T>,
+    status: Operand<i32>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    Ok(Geqrf::<T> { a: call.input(0), h: call.result(0), tau: call.result(1), status: call.status })
+}
+
+impl<T: Real> Job for Geqrf<T> {
+    fn plan(&self, plan: &mut Builder) -> Result<()> {
+        qr::geqrf(plan, self.a, self.h, self.tau, self.status)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let factor = |a| Householder::factor(a, member.threads).into_lapack_form();
+        member.finish([self.h, self.tau], finite(member.load(self.a)).map(factor), self.status);
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.a])
+    }
+}

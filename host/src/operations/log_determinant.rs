@@ -1,0 +1,46 @@
+//! log det(L·Lᵀ), from the diagonal of L.
+
+use super::job::{is_empty, zero};
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
+use crate::device::cpu::{Footprint, Member};
+use crate::methods::cholesky;
+use crate::plan::{Builder, Operand};
+use crate::{Real, Result};
+
+pub const DESCRIPTION: Description = Description {
+    name: "log_determinant",
+    inputs: &[Input("the factor", Role::Triangle)],
+    rule: Rule::SQUARE,
+    results: |_| &[Output("the logarithm", Holds::Reals, &[])],
+    statuses: Statuses::None,
+    settings: &[],
+    replaceable: None,
+};
+
+struct LogDeterminant<T> {
+    l: Operand<T>,
+    out: Operand<T>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    Ok(LogDeterminant::<T> { l: call.input(0), out: call.result(0) })
+}
+
+impl<T: Real> Job for LogDeterminant<T> {
+    fn plan(&self, plan: &mut Builder) -> Result<()> {
+        if is_empty(self.l) {
+            zero(plan, self.out);
+            return Ok(());
+        }
+        cholesky::log_determinant(plan, self.l, self.out)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let sum = (0..self.l.rows).fold(0.0, |sum, i| sum + member.read(self.l, i, i).abs().ln());
+        member.write(self.out, 0, 0, 2.0 * sum);
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.out])
+    }
+}

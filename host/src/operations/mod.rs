@@ -1,0 +1,92 @@
+//! The operations, one file each. Everything else that the project knows of an operation follows from its file.
+//!
+//! A file holds a [`Description`], which needs no device and no data, and a function `bind` that turns a [`Call`] into
+//! a [`Job`], which every device can run.
+
+mod description;
+mod job;
+mod settings;
+
+pub use description::{Description, Holds, Input, Length, Output, Role, Rule, Statuses};
+pub use job::{Call, Job};
+pub use settings::{QrMode, Setting, Settings, Variant};
+
+use crate::{Real, Result};
+
+/// Declares [`Operation`], with the module of each variant. The variants' order is public, so a new one goes last.
+macro_rules! operations {
+    ($($(#[$docs:meta])* $variant:ident => $module:ident,)*) => {
+        /// What a [`Plan`](crate::Plan) computes. Each is described at the method of [`Options`](crate::Options) that
+        /// has its [name](Self::name).
+        ///
+        /// In the lists of inputs and outputs, A is `m × n`, `k` is the smaller of the two, and B has `s` columns.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Operation {
+            $($(#[$docs])* $variant,)*
+        }
+
+        impl Operation {
+            /// Every operation.
+            pub const ALL: &'static [Operation] = &[$(Operation::$variant),*];
+        }
+
+        /// What `operation` takes and gives.
+        pub fn describe(operation: Operation) -> &'static Description {
+            match operation {
+                $(Operation::$variant => &$module::DESCRIPTION,)*
+            }
+        }
+
+        /// The job of `operation`, whose operands have passed its shape rule. This checks its settings.
+        pub fn bind<T: Real>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
+            let job: Box<dyn Job> = match operation {
+                $(Operation::$variant => Box::new($module::bind::<T>(call)?),)*
+            };
+            Ok(call.without_results().unwrap_or(job))
+        }
+    };
+}
+
+mod apply_q;
+mod cholesky;
+mod cholesky_solve;
+mod geqrf;
+mod log_determinant;
+mod lstsq;
+mod qr;
+mod solve;
+mod solve_triangular;
+
+operations! {
+    /// A → H (`m × n`), tau (`k × 1`), and statuses. In place, H replaces A.
+    Geqrf => geqrf,
+    /// A → Q, R, and statuses. With [`QrMode::R`] the only output is R.
+    Qr => qr,
+    /// H, tau, C → the product, shaped as C. In place, it replaces C.
+    ApplyQ => apply_q,
+    /// A, B → X (`n × s`), the residual norms (`s × 1`), and statuses.
+    Lstsq => lstsq,
+    /// A → the factor, and statuses. In place, the factor replaces A.
+    Cholesky => cholesky,
+    /// A, B → X, and statuses.
+    Solve => solve,
+    /// The factor, B → X. In place, X replaces B.
+    CholeskySolve => cholesky_solve,
+    /// A, B → X. In place, X replaces B.
+    SolveTriangular => solve_triangular,
+    /// The factor → the logarithm (`1 × 1`).
+    LogDeterminant => log_determinant,
+}
+
+impl Operation {
+    /// The name of its method of [`Options`](crate::Options), such as `apply_q`.
+    pub fn name(self) -> &'static str {
+        describe(self).name
+    }
+
+    /// Why a matrix with this status failed, or `None` if it is no failure of this operation.
+    pub fn failure(self, status: i32) -> Option<String> {
+        describe(self).statuses.failure(status)
+    }
+}

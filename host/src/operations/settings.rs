@@ -1,0 +1,101 @@
+//! The settings that choose what an operation computes.
+
+use crate::Precision;
+
+/// Which factors [`Options::qr`](crate::Options::qr) returns for an `m × n` matrix, where `k` is the smaller of `m` and `n`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QrMode {
+    /// Q is `m × k` and R is `k × n`.
+    #[default]
+    Reduced,
+    /// Q is `m × m` and R is `m × n`.
+    Complete,
+    /// R alone, `k × n`.
+    R,
+}
+
+/// Names a setting, each of which is described at its method of [`Options`](crate::Options).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Mode,
+    Positive,
+    Upper,
+    Transposed,
+    Right,
+    UnitDiagonal,
+    Jitter,
+    Rcond,
+}
+
+/// The settings that are choices and not numbers. Shapes depend on these alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub mode: QrMode,
+    pub positive: bool,
+    pub upper: bool,
+    pub transposed: bool,
+    pub right: bool,
+    pub unit_diagonal: bool,
+}
+
+impl Variant {
+    pub const DEFAULT: Variant = Variant {
+        mode: QrMode::Reduced,
+        positive: false,
+        upper: false,
+        transposed: false,
+        right: false,
+        unit_diagonal: false,
+    };
+
+    /// This variant with each value of `setting`.
+    pub(super) fn choices(self, setting: Setting) -> Vec<Variant> {
+        let both = [false, true];
+        match setting {
+            Setting::Mode => [QrMode::Reduced, QrMode::Complete, QrMode::R].map(|mode| Variant { mode, ..self }).into(),
+            Setting::Positive => both.map(|positive| Variant { positive, ..self }).into(),
+            Setting::Upper => both.map(|upper| Variant { upper, ..self }).into(),
+            Setting::Transposed => both.map(|transposed| Variant { transposed, ..self }).into(),
+            Setting::Right => both.map(|right| Variant { right, ..self }).into(),
+            Setting::UnitDiagonal => both.map(|unit_diagonal| Variant { unit_diagonal, ..self }).into(),
+            Setting::Jitter | Setting::Rcond => vec![self],
+        }
+    }
+}
+
+impl Default for Variant {
+    fn default() -> Variant {
+        Variant::DEFAULT
+    }
+}
+
+/// The value of every setting.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub variant: Variant,
+    pub jitter: f64,
+    pub rcond: Option<f64>,
+    /// Every operation heeds this.
+    pub precision: Precision,
+}
+
+impl Settings {
+    /// These values of the `heeded` settings, and the defaults of the rest.
+    pub fn only(self, heeded: &[Setting]) -> Settings {
+        let mut kept = Settings { precision: self.precision, ..Settings::default() };
+        for setting in heeded {
+            match setting {
+                Setting::Mode => kept.variant.mode = self.variant.mode,
+                Setting::Positive => kept.variant.positive = self.variant.positive,
+                Setting::Upper => kept.variant.upper = self.variant.upper,
+                Setting::Transposed => kept.variant.transposed = self.variant.transposed,
+                Setting::Right => kept.variant.right = self.variant.right,
+                Setting::UnitDiagonal => kept.variant.unit_diagonal = self.variant.unit_diagonal,
+                Setting::Jitter => kept.jitter = self.jitter,
+                Setting::Rcond => kept.rcond = self.rcond,
+            }
+        }
+        kept
+    }
+}

@@ -1,0 +1,54 @@
+//! Solves A·X = B, or X·A = B, for a triangular A.
+
+use super::Length::{Columns, Rows};
+use super::job::adjoint_if;
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, Variant};
+use crate::device::cpu::{Footprint, Member, cholesky};
+use crate::methods::solve;
+use crate::plan::{Builder, Operand};
+use crate::{Real, Result};
+
+pub const DESCRIPTION: Description = Description {
+    name: "solve_triangular",
+    inputs: &[Input("A", Role::Triangle), Input("B", Role::Sides)],
+    rule: Rule::SQUARE,
+    results: |_| &[Output("X", Holds::Elements, &[Rows(1), Columns(1)])],
+    statuses: Statuses::None,
+    settings: &[Setting::Upper, Setting::Transposed, Setting::Right, Setting::UnitDiagonal],
+    replaceable: Some(1),
+};
+
+/// `a·x = b`, from one triangle of `a`.
+struct SolveTriangular<T> {
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    upper: bool,
+    unit_diagonal: bool,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    let Variant { upper, transposed, right, unit_diagonal, .. } = call.settings.variant;
+    let is_turned = transposed != right;
+    let [b, x] = [call.input(1), call.result(0)].map(|operand| adjoint_if(right, operand));
+    Ok(SolveTriangular::<T> { a: adjoint_if(is_turned, call.input(0)), b, x, upper: upper != is_turned, unit_diagonal })
+}
+
+impl<T: Real> Job for SolveTriangular<T> {
+    fn plan(&self, plan: &mut Builder) -> Result<()> {
+        solve::triangular(plan, self.a, self.b, self.x, self.upper, self.unit_diagonal)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let (mut l, mut b) = (member.load_lower(adjoint_if(self.upper, self.a)), member.load(self.b));
+        if self.unit_diagonal {
+            l.diagonal_mut().fill(1.0);
+        }
+        cholesky::solve_lower(l.as_ref(), b.as_mut(), self.upper, member.threads);
+        member.store(self.x, b.as_ref());
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.a, self.b])
+    }
+}
