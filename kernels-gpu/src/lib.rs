@@ -17,6 +17,7 @@ pub mod element;
 #[allow(unexpected_cfgs)]
 #[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 pub mod entry;
+pub mod handoff;
 pub mod hw;
 pub mod multiply;
 pub mod norms;

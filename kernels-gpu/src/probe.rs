@@ -163,7 +163,7 @@ pub fn hopper(Arguments { noise, records }: Arguments) {
     if warp::elect_one() && thread_idx_x() < warp::LANES {
         field!(memory.forwarded).bulk_send_to(other, field!(memory.words), sent);
     }
-    sent.wait(0);
+    sent.wait_remote(0);
     record.add(Primitive::Copy, field!(memory.words).at(thread_idx_x()).load());
     record.add(Primitive::Cluster, field!(memory.forwarded).at(thread_idx_x()).load());
     cluster::sync_cluster();

@@ -5,9 +5,10 @@
 
 use super::packed::{Outlet, Packing, Slab};
 use super::strip::Strip;
+use crate::handoff::Progress;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{arrive_named, keep_order, sync_named, unforeseen};
+use crate::hw::thread::{arrive_named, keep_order, sync_named, compiler_barrier};
 use crate::hw::warp::{LANES, lane_id};
 
 /// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.
@@ -16,7 +17,7 @@ pub type Exchange<P, const BLOCKS: usize> = [Slab<P, BLOCKS>; 2];
 /// Where the slabs go for other thread blocks, and the flag that counts them.
 pub struct Publication<P: Packing, const BLOCKS: usize> {
     pub slabs: Global<Slab<P, BLOCKS>>,
-    pub progress: Global<u32>,
+    pub progress: Progress,
 }
 
 const EARLY_PIVOTS: u32 = 1;
@@ -43,7 +44,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
 
     // The bound tells the compiler that a tile of one block has no such steps.
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
-        let (slab, remaining) = (exchange.at(step % 2), unforeseen(warp - step));
+        let (slab, remaining) = (exchange.at(step % 2), compiler_barrier(warp - step));
         sync_named(EARLY_PIVOTS, from_pivots(step));
         let finished = strip.substitute(step, slab.block(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
@@ -72,7 +73,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
         // This warp has nothing else to do, so it waits for the slab below its pivots and publishes it.
         sync_named(SLAB_WRITTEN + warp, from_pivots(warp));
         if lane_id() == 0 {
-            publication.progress.release_add(1);
+            publication.progress.publish(1);
         }
     }
 }

@@ -32,10 +32,20 @@ impl Shared<Barrier> {
     }
 
     /// Waits for the end of the phase of this number. Only its parity counts, so a waiter may lag by one phase at most.
+    ///
+    /// It acquires at the scope of the block, which covers this block's arrivals and the copies that this block started.
     #[inline(always)]
     #[track_caller]
     pub fn wait(self, phase: u32) {
-        twin::wait_barrier(self.address(), phase & 1);
+        twin::wait_barrier::<false>(self.address(), phase & 1);
+    }
+
+    /// Like [`wait`](Self::wait), for a phase that counts bytes sent by another block. It acquires at the scope of the
+    /// cluster, which costs one instruction more: it empties the multiprocessor's L1 cache.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_remote(self, phase: u32) {
+        twin::wait_barrier::<true>(self.address(), phase & 1);
     }
 
     /// Like [`wait`](Self::wait), but spins rather than sleeps. Every GPU has it.

@@ -1,7 +1,7 @@
 //! Blocks that run together and reach each other's shared memory. Hopper only.
 //!
 //! A block's shared memory exists only while it runs, so a [`sync_cluster`] comes before the first remote access and
-//! after the last.
+//! after the last. The receiver of a send waits for it with [`wait_remote`](Shared::wait_remote).
 
 use super::barrier::Barrier;
 use super::shared::Shared;

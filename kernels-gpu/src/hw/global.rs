@@ -1,4 +1,4 @@
-//! Typed addresses in global memory, and the flags through which blocks hand data over.
+//! Typed addresses in global memory, and the atomic accesses that [`handoff`](crate::handoff) is made of.
 
 use super::twin::memory as twin;
 use super::{Plain, from_words, to_words};
@@ -103,6 +103,13 @@ impl Global<u32> {
     #[track_caller]
     pub fn fetch_add(self, amount: u32) -> u32 {
         twin::fetch_add(self.address, amount)
+    }
+
+    /// Adds 1 atomically, or goes from `last` back to 0, and returns the old value. It orders nothing else.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch_increment(self, last: u32) -> u32 {
+        twin::fetch_increment(self.address, last)
     }
 
     /// Raises the value to at least `value`, atomically. It orders nothing else.

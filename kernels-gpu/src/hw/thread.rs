@@ -59,17 +59,14 @@ pub fn keep_order() {
     twin::keep_order();
 }
 
-/// `value`, hidden from LLVM. It would peel a loop into one copy for each outcome of a test on its counter, and code
-/// that runs once is mostly waiting for the instruction cache.
+/// A compiler barrier: gives `value` back, as if it had been computed here by means that LLVM cannot see. It costs no
+/// instruction.
+///
+/// LLVM then cannot hoist what follows from the value out of a loop, which would take registers. Nor can it copy a loop
+/// for each outcome of a test on the value, which would miss the instruction cache.
 #[inline(always)]
-pub fn unforeseen(value: u32) -> u32 {
-    twin::unforeseen(value)
-}
-
-/// `value`, as if it had just been computed. LLVM cannot hoist what follows from it out of a loop and into a register.
-#[inline(always)]
-pub fn afresh(value: u32) -> u32 {
-    twin::afresh(value)
+pub fn compiler_barrier(value: u32) -> u32 {
+    twin::compiler_barrier(value)
 }
 
 /// `range`, for a loop that neither LLVM nor ptxas may unroll.
@@ -80,7 +77,7 @@ pub fn rolled(range: Range<u32>) -> impl Iterator<Item = u32> {
         let index = next;
         (index < range.end).then(|| {
             twin::keep_rolled();
-            next = unforeseen(index + 1);
+            next = compiler_barrier(index + 1);
             index
         })
     })

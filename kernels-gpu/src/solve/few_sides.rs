@@ -8,11 +8,12 @@
 
 use super::Systems;
 use super::square::{SIDE, Square, eliminate};
+use crate::handoff::{Mailbox, Tickets, poll};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{back_off, block_idx_x};
-use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_shuffle_idx};
+use crate::hw::thread::block_idx_x;
+use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
 use crate::tile::{Scalar, divide};
 
 pub const THREADS: u32 = SIDE;
@@ -23,8 +24,8 @@ pub struct Arguments<T> {
     pub systems: Systems<T>,
     /// Whether each strip has a block of its own, rather than each right-hand side.
     pub relay: bool,
-    /// For a relay, zeroed words: the next ticket, and then one for each lane of each strip of each right-hand side.
-    pub words: Global<u64>,
+    /// For a relay, zeros: the counter of tickets, and then a mailbox for each lane of each strip of each right-hand side.
+    pub words: Global<T>,
 }
 
 /// One square is in use while the next arrives.
@@ -35,13 +36,13 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
     let Systems { l, b, x, unit_diagonal } = systems;
     let lane = lane_id();
     // Tickets go out in the order of the strips, so a warp only waits for warps that are already running.
-    let ticket = || warp_shuffle_idx(if lane == 0 { words.cast::<u32>().fetch_add(1) } else { 0 }, 0);
+    let ticket = || Tickets(words.cast()).take_for_warp();
     let (first, system) = if relay { divide(ticket(), x.count * x.first.columns) } else { (0, block_idx_x()) };
     let strips = x.first.rows.div_ceil(SIDE);
     let end = if relay { first + 1 } else { strips };
     let (matrix, side) = divide(system, x.first.columns);
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    let mailbox = |strip: u32| words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane));
+    let mailbox = |strip: u32| Mailbox(words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane)));
 
     let memory = dynamic_shared_mem::<Memory<T>>();
     let (mut square, mut spare) = (memory.at(0), memory.at(1));
@@ -52,14 +53,14 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
         let mut rest = b.load_or_zero(row, side);
         for across in 0..strip + 1 {
             // Looking before the fetch hides the trip to memory, so a warp that lags catches up quickly.
-            let message = mailbox(across).peek_if(relay & (across < strip));
+            let message = mailbox(across).look_if(relay & (across < strip));
             let (down, next) = if across < strip { (strip, across + 1) } else { (strip + 1, 0) };
             if down < end {
                 spare.fetch(l, down, next);
             }
             commit_copies();
             let solved = if relay && across < strip {
-                receive(mailbox(across), message)
+                poll(message, |message| message.is_empty(), || mailbox(across).look_if(true)).0
             } else {
                 x.at(across * SIDE + lane, side).load_if(across < strip)
             };
@@ -73,24 +74,9 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
             sync_warp(); // The next fetch overwrites this square.
             (square, spare) = (spare, square);
         }
-        mailbox(strip).post_if(relay, to_message(rest));
+        mailbox(strip).send_if(relay, rest);
         x.store_inside(row, side, rest);
     }
-}
-
-/// The bits of `value`, inverted. Only one NaN would give zero, and it becomes another.
-fn to_message<T: Scalar>(value: T) -> u64 {
-    (!value.to_f64().to_bits()).max(1)
-}
-
-/// Waits until each lane's `mailbox`, in which it last saw `message`, holds a value.
-fn receive<T: Scalar>(mailbox: Global<u64>, mut message: u64) -> T {
-    let mut attempts = 0;
-    while warp_any(message == 0) {
-        back_off(attempts);
-        (message, attempts) = (mailbox.peek_if(true), attempts + 1);
-    }
-    T::from_f64(f64::from_bits(!message))
 }
 
 /// This lane's element of `square·vector`.

@@ -5,7 +5,8 @@ use super::tiling::{Order, Task};
 use super::{Arguments, Message, NO_MATRIX};
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
-use crate::hw::copy::{bulk_copy, copy_async, fence_async_global};
+use crate::handoff::Progress;
+use crate::hw::copy::{bulk_copy, copy_async};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::rolled;
@@ -39,8 +40,7 @@ fn draw<T: Copy>(arguments: &Arguments<T>, order: &mut Order) -> Option<Task> {
         return None;
     }
     loop {
-        let ticket = if lane_id() == 0 { arguments.tickets().fetch_add(1) } else { 0 };
-        let task = order.task(warp_shuffle_idx(ticket, 0))?;
+        let task = order.task(arguments.tickets().take_for_warp())?;
         if rough.is_none_or(|rough| rough.failed_rows(task.matrix).load() != 0) {
             return Some(task);
         }
@@ -103,7 +103,7 @@ fn fill<P: Packing, const BLOCKS: usize>(
 /// One row of tiles in the workspace.
 struct Source<P: Packing, const BLOCKS: usize> {
     slabs: Global<Slab<P, BLOCKS>>,
-    progress: Global<u32>,
+    progress: Progress,
     /// How many slabs were finished at the last look.
     ready: u32,
 }
@@ -112,10 +112,8 @@ impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
     /// Waits for `slab`, and tells how many are finished.
     fn wait_for(&mut self, slab: u32, hopper: bool) -> u32 {
         if self.ready <= slab {
-            self.ready = warp_shuffle_idx(self.progress.wait_for(slab + 1), 0);
-            if hopper {
-                fence_async_global();
-            }
+            let ready = if hopper { self.progress.wait_to_bulk_copy(slab + 1) } else { self.progress.wait_for(slab + 1) };
+            self.ready = warp_shuffle_idx(ready, 0);
         }
         self.ready
     }

@@ -29,6 +29,7 @@ use super::block::Block;
 use super::diagonal::{Exchange, factor_tile};
 use super::packed::{Packing, Slab};
 use crate::field;
+use crate::handoff::{Progress, Tickets};
 use crate::hw::barrier::publish_barriers;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
@@ -88,21 +89,21 @@ impl<T> Arguments<T> {
         self.crowded != 0
     }
 
-    fn tickets(&self) -> Global<u32> {
-        self.counters.offset(self.attempt * Self::counters_before(self.tiling, self.a.count))
+    fn tickets(&self) -> Tickets {
+        Tickets(self.counters.offset(self.attempt * Self::counters_before(self.tiling, self.a.count)))
     }
 
     fn any_failed(&self) -> Global<u32> {
-        self.tickets().offset(1)
+        self.tickets().0.offset(1)
     }
 
     /// How many rows there are from the first failed pivot on.
     fn failed_rows(&self, matrix: u32) -> Global<u32> {
-        self.tickets().offset(Self::counters_before(self.tiling, matrix))
+        self.tickets().0.offset(Self::counters_before(self.tiling, matrix))
     }
 
-    fn progress(&self, matrix: u32, row: u32) -> Global<u32> {
-        self.failed_rows(matrix).offset(1 + row)
+    fn progress(&self, matrix: u32, row: u32) -> Progress {
+        Progress(self.failed_rows(matrix).offset(1 + row))
     }
 
     fn slabs<P: Packing, const BLOCKS: usize>(&self, matrix: u32, row: u32) -> Global<Slab<P, BLOCKS>> {
@@ -174,7 +175,7 @@ fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
         // The shuffle tells ptxas that the task is uniform.
         let [matrix, row, column, _] = warp_shuffle_idx(slot.contents.load(), 0);
         if matrix == NO_MATRIX {
-            return announce(&mut notices, arguments.counters, 0);
+            return announce(&mut notices, Progress(arguments.counters), 0);
         }
         let (task, diagonal, warps) = (Task { matrix, row, column }, row == column, arguments.tiling.width(row));
         if warp >= warps {

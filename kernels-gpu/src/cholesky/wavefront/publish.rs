@@ -3,6 +3,7 @@
 //! A release waits about half a microsecond for the block's writes to arrive. This warp spares the others that wait.
 
 use super::ring::Ring;
+use crate::handoff::Progress;
 use crate::hw::global::Global;
 use crate::hw::thread::thread_idx_x;
 use crate::hw::warp::{lane_id, sync_warp};
@@ -11,10 +12,10 @@ use crate::hw::warp::{lane_id, sync_warp};
 pub type Notice = [u64; 2];
 
 /// Adds `slabs` to `progress` once every working warp has made this call.
-pub fn announce(notices: &mut Ring<Notice>, progress: Global<u32>, slabs: u32) {
+pub fn announce(notices: &mut Ring<Notice>, progress: Progress, slabs: u32) {
     let slot = notices.next_empty();
     if thread_idx_x() == 0 {
-        slot.contents.store([progress.address(), slabs.into()]);
+        slot.contents.store([progress.0.address(), slabs.into()]);
     }
     sync_warp();
     if lane_id() == 0 {
@@ -31,7 +32,7 @@ pub fn publish(mut notices: Ring<Notice>) {
             return;
         }
         if lane_id() == 0 {
-            Global::<u32>::new(progress).release_add(slabs as u32);
+            Progress(Global::new(progress)).publish(slabs as u32);
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::staging::{Row, Staging};
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
-use crate::hw::thread::afresh;
+use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id};
 use crate::tile::fragment::lane_place;
 use crate::tile::{Matrix, Scalar};
@@ -33,7 +33,7 @@ impl<T: Scalar> Shifted<T> {
     /// Starts to copy the first `blocks` blocks. It reads nothing else.
     pub fn fetch<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, blocks: u32) {
         const { assert!(SIDE * BLOCKS as u32 <= LANES * Self::VECTOR) };
-        let (lane, rows, columns) = (afresh(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
+        let (lane, rows, columns) = (compiler_barrier(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
         let (place, stride) = (lane * Self::VECTOR, self.0.row_stride);
         for first in 0..4 {
             let shift = self.shift(first);

@@ -13,7 +13,7 @@ use crate::cholesky::strip::{Scales, Strip};
 use crate::field;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
-use crate::hw::thread::unforeseen;
+use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
 use crate::tile::{Matrix, Scalar};
 
@@ -122,7 +122,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         let mut unpublished = 0;
         for step in 0..last + 1 {
             let slot = stages.next_filled();
-            let (stage, remaining) = (slot.contents, unforeseen(last - step));
+            let (stage, remaining) = (slot.contents, compiler_barrier(last - step));
             let slab = field!(stage.columns);
             let finished = strip.substitute(step, slab.block(step).cast(), || ());
             strip.update(&finished, slab, step, remaining);

@@ -4,13 +4,13 @@
 //! the chain of pivots, so it is only for a crowded launch.
 
 use crate::cholesky::block::SIDE;
-use crate::hw::thread::{afresh, rolled};
+use crate::hw::thread::{compiler_barrier, rolled};
 use crate::hw::warp::{LANES, lane_id};
 use crate::tile::{Matrix, Scalar};
 
 /// One warp zeroes the first 16 rows of `matrix`.
 pub fn fill_strip<T: Scalar>(matrix: Matrix<T>) {
-    let (matrix, lane, vector) = (matrix.top(SIDE), afresh(lane_id()), 16 / size_of::<T>() as u32);
+    let (matrix, lane, vector) = (matrix.top(SIDE), compiler_barrier(lane_id()), 16 / size_of::<T>() as u32);
     if matrix.column_stride != 1 {
         let mut there = matrix.at(lane % SIDE, lane / SIDE);
         for _ in 0..(matrix.columns + 1 - lane / SIDE) / 2 {

@@ -10,6 +10,8 @@ use std::mem;
 pub struct PendingCopy {
     to: u32,
     data: Vec<u8>,
+    /// Whether another block started it.
+    remote: bool,
 }
 
 impl PendingCopy {
@@ -17,7 +19,7 @@ impl PendingCopy {
     fn start(rank: usize, to: u32, data: Vec<u8>) -> Self {
         let (cluster, thread) = here();
         cluster.shared(thread, rank, to, data.len(), Use::Write).fill(POISON);
-        PendingCopy { to, data }
+        PendingCopy { to, data, remote: rank != cluster.rank(thread) }
     }
 }
 
@@ -31,6 +33,8 @@ pub struct CountingBarrier {
     released: Clock,
     /// What had been released when the last phase ended.
     completed: Clock,
+    /// The last phase that counted a write by another block.
+    last_remote_phase: Option<u32>,
 }
 
 impl CountingBarrier {
@@ -70,6 +74,9 @@ impl Cluster {
                 return;
             }
             let write = barrier.writes.remove(0);
+            if write.remote {
+                barrier.last_remote_phase = Some(phase);
+            }
             barrier.missing_bytes -= write.data.len() as i64;
             barrier.end_phase_if_complete();
             let span = self.span(rank, write.to, write.data.len());
@@ -107,7 +114,7 @@ pub fn arrive_expecting(address: u32, bytes: u32) {
 }
 
 #[track_caller]
-pub fn wait_barrier(address: u32, parity: u32) {
+pub fn wait_barrier<const CLUSTER: bool>(address: u32, parity: u32) {
     let (cluster, thread) = here();
     let rank = cluster.rank(thread);
     cluster.shared(thread, rank, address, 8, Use::Read);
@@ -121,10 +128,17 @@ pub fn wait_barrier(address: u32, parity: u32) {
         });
     }
     let cluster = here().0;
-    cluster.warps[thread / 32].clock.join(&cluster.blocks[rank].counting_barriers[&address].completed);
+    let barrier = &cluster.blocks[rank].counting_barriers[&address];
+    if !CLUSTER && barrier.last_remote_phase.is_some_and(|phase| phase + 1 == barrier.phase) {
+        fault("a wait for another block's writes acquires only at the scope of its own block");
+    }
+    cluster.warps[thread / 32].clock.join(&barrier.completed);
 }
 
-pub use wait_barrier as poll_barrier;
+#[track_caller]
+pub fn poll_barrier(address: u32, parity: u32) {
+    wait_barrier::<false>(address, parity);
+}
 
 #[track_caller]
 pub fn arrive_after_copies(address: u32) {

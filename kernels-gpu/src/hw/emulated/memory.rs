@@ -79,6 +79,13 @@ pub fn fetch_add(address: u64, amount: u32) -> u32 {
 }
 
 #[track_caller]
+pub fn fetch_increment(address: u64, last: u32) -> u32 {
+    let old = acquire(address);
+    store_global(address, 4, true, [if old >= last { 0 } else { old + 1 }; 4]);
+    old
+}
+
+#[track_caller]
 pub fn raise_to(address: u64, value: u32) {
     store_global(address, 4, true, [acquire(address).max(value); 4]);
 }

@@ -1,4 +1,4 @@
-//! Runs a launch: a few clusters at a time, their warps in a seeded random order.
+//! Runs a launch: a few clusters at a time. They start in a seeded random order, and their warps take turns in one.
 
 use super::machine::{Block, Cluster, POISON, RUNNING, Running, Wait, Warp};
 use super::races::{Clock, Shadow};
@@ -42,7 +42,7 @@ pub struct Launch<'a> {
     pub arguments: *const u8,
     /// The host addresses that stand for global memory.
     pub regions: &'a [Range<u64>],
-    /// Decides the order of the warps.
+    /// Decides the order of the clusters and of the warps.
     pub seed: u64,
 }
 
@@ -61,7 +61,10 @@ pub unsafe fn emulate(launch: &Launch) -> Result<(), Fault> {
 
 fn run(launch: &Launch) -> Result<(), Fault> {
     let mut random = fastrand::Rng::with_seed(launch.seed);
-    let mut unstarted = (0..launch.grid.blocks).step_by(launch.grid.cluster as usize);
+    // A GPU promises no order either.
+    let mut unstarted: Vec<u32> = (0..launch.grid.blocks).step_by(launch.grid.cluster as usize).collect();
+    random.shuffle(&mut unstarted);
+    let mut unstarted = unstarted.into_iter();
     let mut resident: Vec<Resident> = Vec::new();
     loop {
         resident.retain(|cluster| cluster.threads.iter().any(Option::is_some));

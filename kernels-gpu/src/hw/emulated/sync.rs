@@ -171,7 +171,7 @@ pub fn sync_cluster() {
 
 pub fn keep_order() {}
 
-pub use std::convert::identity as unforeseen;
+pub use std::convert::identity as compiler_barrier;
 
 pub fn keep_rolled() {}
 
@@ -179,5 +179,3 @@ pub fn keep_rolled() {}
 pub fn elect_one() -> bool {
     gather((), |_| std::array::from_fn(|lane| lane == 0))
 }
-
-pub use unforeseen as afresh;

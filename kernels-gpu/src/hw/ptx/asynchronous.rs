@@ -34,15 +34,21 @@ pub fn arrive_expecting(barrier: u32, bytes: u32) {
 }
 
 #[inline(always)]
-pub fn wait_barrier(barrier: u32, parity: u32) {
-    instruction!(
-        "{{ .reg .pred p; .reg .b32 attempts;",
-        "mbarrier.try_wait.parity.shared::cta.b64 p, [{barrier}], {parity}; @p bra done; mov.u32 attempts, 0;",
-        "again: mbarrier.try_wait.parity.shared::cta.b64 p, [{barrier}], {parity}; @p bra done;",
-        "add.u32 attempts, attempts, 1; setp.lt.u32 p, attempts, {most}; @p bra again; trap;",
-        "done: }}",
-        barrier = in(reg32) barrier, parity = in(reg32) parity, most = const MOST_ATTEMPTS
-    );
+pub fn wait_barrier<const CLUSTER: bool>(barrier: u32, parity: u32) {
+    macro_rules! wait {
+        ($scope:literal) => {
+            instruction!(
+                "{{ .reg .pred p; .reg .b32 attempts;",
+                concat!("mbarrier.try_wait.parity", $scope, ".shared::cta.b64 p, [{barrier}], {parity};"),
+                "@p bra done; mov.u32 attempts, 0;",
+                concat!("again: mbarrier.try_wait.parity", $scope, ".shared::cta.b64 p, [{barrier}], {parity};"),
+                "@p bra done; add.u32 attempts, attempts, 1; setp.lt.u32 p, attempts, {most}; @p bra again; trap;",
+                "done: }}",
+                barrier = in(reg32) barrier, parity = in(reg32) parity, most = const MOST_ATTEMPTS
+            )
+        };
+    }
+    if CLUSTER { wait!(".acquire.cluster") } else { wait!(".acquire.cta") }
 }
 
 #[inline(always)]

@@ -108,6 +108,18 @@ pub fn fetch_add(address: u64, amount: u32) -> u32 {
 }
 
 #[inline(always)]
+pub fn fetch_increment(address: u64, last: u32) -> u32 {
+    let old;
+    unsafe {
+        asm!(
+            "atom.relaxed.gpu.global.inc.u32 {}, [{}], {};",
+            out(reg32) old, in(reg64) address, in(reg32) last, options(nostack),
+        );
+    }
+    old
+}
+
+#[inline(always)]
 pub fn raise_to(address: u64, value: u32) {
     unsafe { asm!("red.relaxed.gpu.global.max.u32 [{}], {};", in(reg64) address, in(reg32) value, options(nostack)) };
 }

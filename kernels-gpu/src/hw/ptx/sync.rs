@@ -105,12 +105,6 @@ pub fn keep_order() {
 }
 
 #[inline(always)]
-pub fn unforeseen(mut value: u32) -> u32 {
-    unsafe { core::arch::asm!("// {}", inout(reg32) value, options(pure, nomem, nostack)) };
-    value
-}
-
-#[inline(always)]
 pub fn keep_rolled() {
     unsafe { core::arch::asm!(".pragma \"nounroll\";", options(nostack)) };
 }
@@ -128,7 +122,7 @@ pub fn elect_one() -> bool {
 }
 
 #[inline(always)]
-pub fn afresh(mut value: u32) -> u32 {
+pub fn compiler_barrier(mut value: u32) -> u32 {
     unsafe { core::arch::asm!("// {}", inout(reg32) value, options(nomem, nostack)) };
     value
 }

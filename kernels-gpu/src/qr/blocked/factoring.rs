@@ -32,6 +32,8 @@ pub struct Exchange<T, const WARPS: usize> {
     pub t: Square<T>,
     /// T times the transpose of V's leading square.
     pub t_vt: Square<T>,
+    /// The block's ticket, in a linked launch.
+    pub ticket: u32,
 }
 
 /// Factors the first `columns` columns. The pivot rows end in `exchange.top`, and the rest of V in `piece`.

@@ -1,33 +1,55 @@
-//! Lets the root of a tree run in the same launch as its leaves, a few steps behind them.
+//! Lets the root of a panel's tree run in the same launch as its leaves, a few steps behind them.
 //!
 //! The root's k-th reflector touches only the first k + 1 rows of each leaf's R, and a leaf finishes one such row at
-//! each step. Rows pass through a mailbox in global memory, in which a word of zero bits is empty. No fence is needed,
-//! since each number is its own flag. The root empties what it takes, so one mailbox serves panel after panel.
+//! each step. So the leaves send their rows through [mailboxes](crate::handoff) as they go.
+//!
+//! ```text
+//! ticket   block    holds in registers                    waits for
+//! 0        leaf 0   a piece of the panel ── rows of R ─┐  nobody
+//! 1        leaf 1   the next piece ──────── rows of R ─┤  nobody
+//! 2        root     half-warp 0: the pivot rows        │  the next four rows of every leaf,
+//!                   half-warp i + 1: leaf i's R ◄──────┘  before each four of its steps
+//! 3, …     the next matrix
+//! ```
+//!
+//! The root empties each mailbox that it has read, and the last ticket resets the counter. The workspace is therefore
+//! zero again after the launch, and serves panel after panel.
 
 use super::piece::{half_warp, place};
+use crate::handoff::{Mailbox, Message, Tickets, poll};
 use crate::hw::global::Global;
-use crate::hw::thread::back_off;
-use crate::hw::warp::{lane_id, warp_ballot};
+use crate::hw::shared::Shared;
+use crate::hw::warp::lane_id;
 use crate::tile::Scalar;
+use core::array::from_fn;
 
-/// One leaf's part of the mailbox: its columns' 1-norms, and then the rows of its R.
+/// The mailboxes of one leaf: a line for its columns' 1-norms, and then one for each row of its R.
 pub type Letters<T> = [[T; 32]; 33];
+
+/// The workspace of a linked launch has an entry for each block. The first holds the counter of tickets instead.
+pub fn take_ticket<T>(workspace: Global<Letters<T>>, word: Shared<u32>) -> u32 {
+    Tickets(workspace.cast()).renumber_block(word)
+}
 
 /// A block's end of the link.
 #[derive(Clone, Copy)]
 pub struct Link<T> {
-    /// A leaf's own letters, or for the root those of the first leaf.
-    pub letters: Global<Letters<T>>,
+    /// A leaf's own mailboxes, or for the root those of its first leaf.
+    letters: Global<Letters<T>>,
     pub sends: bool,
-    /// How many leaves the block receives from. Leaf `i` goes to the half-warp `i + 1`.
+    /// How many leaves the block receives from.
     pub senders: u32,
 }
 
 impl<T: Scalar> Link<T> {
+    /// For the block with this `ticket`. A root has the last ticket of its matrix, and no mailboxes of its own.
+    pub fn new(workspace: Global<Letters<T>>, ticket: u32, sends: bool, senders: u32) -> Self {
+        Link { letters: workspace.offset(1 + ticket - senders), sends, senders }
+    }
+
     /// Sends this lane's element of a line, if `wanted`.
     pub fn send(self, line: u32, wanted: bool, value: T) {
-        let letter = if value == T::ZERO { -T::ZERO } else { value };
-        self.letters.at(line).at(lane_id()).post_if(self.sends & wanted, letter);
+        Mailbox(self.letters.at(line).at(lane_id())).send_if(self.sends & wanted, value);
     }
 
     /// Waits for the `count` lines from `line` on, at most four, and returns this lane's elements from `first_slot` on.
@@ -35,24 +57,15 @@ impl<T: Scalar> Link<T> {
         let ((row, column), leaf) = (place(), half_warp().wrapping_sub(1));
         let first = self.letters.offset(leaf).cast::<T>().offset(32 * (line + row) + 4 * first_slot + column);
         let slots = if (leaf < self.senders) & (row < count) { SLOTS as u32 - first_slot } else { 0 };
-        let (mut values, mut attempts) = ([T::ZERO; SLOTS], 0);
-        loop {
-            let mut missing = false;
-            for slot in 0..SLOTS {
-                values[slot] = first.offset(4 * slot as u32).peek_if((slot as u32) < slots);
-            }
-            for slot in 0..SLOTS {
-                missing |= ((slot as u32) < slots) & (values[slot].to_f64().to_bits() == 0);
-            }
-            if warp_ballot(missing) == 0 {
-                break;
-            }
-            attempts += 1;
-            back_off(attempts);
-        }
+        let (mailbox, expects) = (|slot: usize| Mailbox(first.offset(4 * slot as u32)), |slot| (slot as u32) < slots);
+        let look = || from_fn(|slot| mailbox(slot).look_if(expects(slot)));
+        let lacks = |seen: &[Message<T>; SLOTS]| {
+            (0..SLOTS).fold(false, |lacks, slot| lacks | (expects(slot) & seen[slot].is_empty()))
+        };
+        let seen = poll(look(), lacks, look);
         for slot in 0..SLOTS {
-            first.offset(4 * slot as u32).store_if((slot as u32) < slots, T::ZERO);
+            mailbox(slot).empty_if(expects(slot));
         }
-        values
+        seen.map(|message| message.0)
     }
 }

@@ -8,7 +8,7 @@
 //! Where Q is wanted and V is not, the leaves take every row, and the root forms its Q for `expand` to carry down.
 
 use super::factoring::{Exchange, factor};
-use super::link::{Letters, Link};
+use super::link::{Letters, Link, take_ticket};
 use super::piece::{Piece, entries, half_warp};
 use crate::copy::unit_lower;
 use crate::field;
@@ -57,23 +57,20 @@ pub struct Arguments<T> {
     pub tau: Batch<T>,
     pub t: Batch<T>,
     pub status: Batch<i32>,
-    /// Empty letters for each block of a linked launch.
+    /// The workspace of a [linked](super::link) launch, all zero.
     pub mailbox: Global<Letters<T>>,
 }
 
 #[doc(alias = "geqrt")]
 pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
     let exchange = dynamic_shared_mem::<Memory<T, WARPS>>();
-    let (matrix, index) = divide(block_idx_x(), job.blocks);
+    let block = if job.role == Role::Linked { take_ticket(job.mailbox, field!(exchange.ticket)) } else { block_idx_x() };
+    let (matrix, index) = divide(block, job.blocks);
     let (columns, top) = (job.body.first.columns, field!(exchange.top));
     let senders = if job.role == Role::Linked && index == job.blocks - 1 { index } else { 0 };
     let (is_root, is_explicit) =
         (job.role == Role::Root || senders > 0, matches!(job.role, Role::Explicit | Role::Positive));
-    let link = Link {
-        letters: job.mailbox.offset(block_idx_x() - senders),
-        sends: job.role == Role::Linked && !is_root,
-        senders,
-    };
+    let link = Link::new(job.mailbox, block, job.role == Role::Linked && !is_root, senders);
     // This half-warp's rows of `body`, if each has `rows` of them.
     let share = |body: Matrix<T>, rows: u32| match half_warp().checked_sub(is_root.into()) {
         Some(before) => body.from(before * rows, 0).top(rows),

@@ -53,7 +53,7 @@ pub fn factor<const BLOCKS: u32>(
     let partial = partial_gram(memory, place, index);
     if place.rank != index % BLOCKS {
         // Each earlier panel's T came the same way. The sum then tells the sender that the diagonal chunk has landed.
-        field!(memory.barriers.t).wait(index);
+        field!(memory.barriers.t).wait_remote(index);
     }
     let is_spread = gather_gram(memory, place, index, partial);
     let top = load_top(memory, place, index, seat);

@@ -9,7 +9,7 @@ use crate::field;
 use crate::hw::Plain;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{afresh, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{compiler_barrier, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_shuffle_xor};
 use crate::tile::Scalar;
 
@@ -51,15 +51,15 @@ impl Strip {
     pub fn with_slot<R>(&mut self, slot: u32, visit: impl Fn(&mut [f32; 32]) -> R) -> R {
         let mut at = |slot: usize| {
             let result = visit(&mut self.slots[slot]);
-            afresh(slot as u32); // Or LLVM would merge the copies, and index the slots in local memory.
+            compiler_barrier(slot as u32); // Or LLVM would merge the copies, and index the slots in local memory.
             result
         };
         const { assert!(SLOTS == 5) };
         if slot < 2 {
             if slot == 0 { at(0) } else { at(1) }
-        } else if afresh(slot) == 2 {
+        } else if compiler_barrier(slot) == 2 {
             at(2)
-        } else if afresh(slot) == 3 {
+        } else if compiler_barrier(slot) == 3 {
             at(3)
         } else {
             at(4)

@@ -80,7 +80,7 @@ impl<const BLOCKS: u32> Exchange<BLOCKS> {
             barrier.arrive_expecting(BLOCKS * size_of::<[f32; 8]>() as u32 + other_bytes);
         }
         sync_warp();
-        barrier.wait(self.count / 2);
+        barrier.wait_remote(self.count / 2);
         self.count += 1;
 
         let mut total = field!(mailbox.sums).at(0).at(column).load();

@@ -13,7 +13,7 @@ use super::layout::{Step, Steps, WIDTH};
 use crate::field;
 use crate::hw::math::select;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads, unforeseen};
+use crate::hw::thread::{sync_threads, compiler_barrier};
 use crate::hw::warp::{lane_id, warp_any};
 use crate::tile::Scalar;
 
@@ -107,7 +107,7 @@ pub fn run(steps: Shared<Steps>, seat: Seat, mut gram: Patch, mut top: Patch) ->
             }
         }
         // All threads agree. The vote tells ptxas so.
-        four = unforeseen(if warp_any(!is_sound) { u32::MAX } else { four + 1 });
+        four = compiler_barrier(if warp_any(!is_sound) { u32::MAX } else { four + 1 });
     }
     four == WIDTH / 4
 }

@@ -73,7 +73,7 @@ fn sum_over_cluster<const BLOCKS: u32>(
         if owner == rank { to.store(part) } else { to.send_to(owner, part, inbox_full) }
     }
 
-    inbox_full.wait(phase);
+    inbox_full.wait_remote(phase);
     for round in 0..4u32.div_ceil(BLOCKS) {
         let first = 4 * group / BLOCKS * BLOCKS + round * BLOCKS;
         if BLOCKS < 8 || rank / 4 == group {
@@ -90,7 +90,7 @@ fn sum_over_cluster<const BLOCKS: u32>(
     }
 
     sync_threads();
-    weights_full.wait(phase);
+    weights_full.wait_remote(phase);
     for index in 0..8 {
         let total = weights.at(index as u32).at(thread).load();
         for i in 0..4 {

@@ -13,7 +13,7 @@ use super::total::sum_over_warpgroups;
 use crate::field;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{afresh, sync_threads};
+use crate::hw::thread::{compiler_barrier, sync_threads};
 use crate::hw::wgmma::Accumulator;
 use crate::tile::Scalar;
 
@@ -25,8 +25,8 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     strip: &mut Strip,
 ) {
     // There is no register to hoist an address into, so to both compilers they all seem to change with the step.
-    let memory = memory.offset_bytes(afresh(step) >> 31);
-    let place = Place { warp: afresh(stream.place.warp), ..stream.place };
+    let memory = memory.offset_bytes(compiler_barrier(step) >> 31);
+    let place = Place { warp: compiler_barrier(stream.place.warp), ..stream.place };
     stream.begin(memory, step);
     let (slots, unscale) = (stream.slots(step), 1.0 / reflector_scale::<H>());
     let first = stream.tile(0);

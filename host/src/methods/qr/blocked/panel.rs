@@ -88,7 +88,8 @@ struct Pieces<T> {
     mailbox: Mailbox<T>,
 }
 
-/// The empty mailbox of linked launches, with letters for each of their blocks. It may have no rows.
+/// Zeroed workspace through which the leaves of a linked launch send their R to its root, with a row for each block.
+/// With no rows, no launch is linked.
 pub type Mailbox<T> = Operand<Letters<T>>;
 
 impl<T: Real> Pieces<T> {
@@ -150,7 +151,7 @@ impl<T: Real> Pieces<T> {
 
 /// A mailbox for panels of `h`, if they may be tall enough to need a tree and the GPU can hold their roots at once.
 ///
-/// A root waits for its leaves, so roots must never be able to take up the whole GPU.
+/// A root that waits for its leaves holds a multiprocessor idle, which pays only while the GPU has some to spare.
 pub fn mailbox<T: Real>(plan: &mut Builder, h: Operand<T>) -> Result<Mailbox<T>> {
     let holders = Holder::<T>::all(plan, h.columns.min(PANEL))?;
     let blocks = 1 + h.rows.div_ceil(holders[0].rows);
