@@ -18,6 +18,7 @@ pub mod element;
 #[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 pub mod entry;
 pub mod handoff;
+pub mod householder;
 pub mod hw;
 pub mod multiply;
 pub mod norms;

@@ -8,7 +8,7 @@ use super::strip::Strip;
 use crate::handoff::Progress;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{arrive_named, keep_order, sync_named, compiler_barrier};
+use crate::hw::thread::{arrive_named, compiler_barrier, keep_order, sync_named};
 use crate::hw::warp::{LANES, lane_id};
 
 /// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.

@@ -42,7 +42,8 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
     let end = if relay { first + 1 } else { strips };
     let (matrix, side) = divide(system, x.first.columns);
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    let mailbox = |strip: u32| Mailbox(words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane)));
+    let mailbox =
+        |strip: u32| Mailbox(words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane)));
 
     let memory = dynamic_shared_mem::<Memory<T>>();
     let (mut square, mut spare) = (memory.at(0), memory.at(1));

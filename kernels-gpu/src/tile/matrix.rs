@@ -48,6 +48,22 @@ impl<T: Copy> Matrix<T> {
 }
 
 impl<T: Scalar> Matrix<T> {
+    /// The elements in 16 bytes, the most that one instruction moves.
+    pub const VECTOR: u32 = 16 / size_of::<T>() as u32;
+
+    /// How many elements of a 16-byte vector come before the start of a contiguous `row`. It repeats every four rows.
+    #[inline(always)]
+    pub fn misalignment(self, row: u32) -> u32 {
+        let first = self.origin.address() as u32 / size_of::<T>() as u32;
+        first.wrapping_add(row.wrapping_mul(self.row_stride as u32)) % Self::VECTOR
+    }
+
+    /// How many elements of a contiguous `row` come before its first whole vector.
+    #[inline(always)]
+    pub fn before_vectors(self, row: u32) -> u32 {
+        (self.misalignment(row).wrapping_neg() % Self::VECTOR).min(self.columns)
+    }
+
     /// An element, or zero outside the matrix.
     #[inline(always)]
     pub fn load_or_zero(self, row: u32, column: u32) -> T {

@@ -112,7 +112,8 @@ impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
     /// Waits for `slab`, and tells how many are finished.
     fn wait_for(&mut self, slab: u32, hopper: bool) -> u32 {
         if self.ready <= slab {
-            let ready = if hopper { self.progress.wait_to_bulk_copy(slab + 1) } else { self.progress.wait_for(slab + 1) };
+            let ready =
+                if hopper { self.progress.wait_to_bulk_copy(slab + 1) } else { self.progress.wait_for(slab + 1) };
             self.ready = warp_shuffle_idx(ready, 0);
         }
         self.ready

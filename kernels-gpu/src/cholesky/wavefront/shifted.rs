@@ -17,7 +17,7 @@ use crate::tile::{Matrix, Scalar};
 pub struct Shifted<T>(Matrix<T>);
 
 impl<T: Scalar> Shifted<T> {
-    const VECTOR: u32 = 16 / size_of::<T>() as u32;
+    const VECTOR: u32 = Matrix::<T>::VECTOR;
 
     /// The kernels for f64 have no registers to spare for this.
     pub fn of(matrix: Matrix<T>) -> Option<Self> {
@@ -26,14 +26,14 @@ impl<T: Scalar> Shifted<T> {
 
     /// How far into a vector `row` starts, and so every fourth row after it.
     pub fn shift(&self, row: u32) -> u32 {
-        let first = self.0.origin.address() as u32 / size_of::<T>() as u32;
-        first.wrapping_add(row.wrapping_mul(self.0.row_stride as u32)) % Self::VECTOR
+        self.0.misalignment(row)
     }
 
     /// Starts to copy the first `blocks` blocks. It reads nothing else.
     pub fn fetch<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, blocks: u32) {
         const { assert!(SIDE * BLOCKS as u32 <= LANES * Self::VECTOR) };
-        let (lane, rows, columns) = (compiler_barrier(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
+        let (lane, rows, columns) =
+            (compiler_barrier(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
         let (place, stride) = (lane * Self::VECTOR, self.0.row_stride);
         for first in 0..4 {
             let shift = self.shift(first);
@@ -48,7 +48,7 @@ impl<T: Scalar> Shifted<T> {
 
         // Two lanes to a row take what lies before its first whole vector, and after its last.
         let (row, shift) = (lane / 2, self.shift(lane / 2));
-        let head = (shift.wrapping_neg() % Self::VECTOR).min(columns);
+        let head = Matrix { columns, ..self.0 }.before_vectors(row);
         let (first, end) =
             if lane.is_multiple_of(2) { (0, head) } else { (columns - (columns - head) % Self::VECTOR, columns) };
         let there = Matrix { column_stride: 1, ..self.0 }.at(row, first);

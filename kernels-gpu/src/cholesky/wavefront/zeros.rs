@@ -10,7 +10,7 @@ use crate::tile::{Matrix, Scalar};
 
 /// One warp zeroes the first 16 rows of `matrix`.
 pub fn fill_strip<T: Scalar>(matrix: Matrix<T>) {
-    let (matrix, lane, vector) = (matrix.top(SIDE), compiler_barrier(lane_id()), 16 / size_of::<T>() as u32);
+    let (matrix, lane, vector) = (matrix.top(SIDE), compiler_barrier(lane_id()), Matrix::<T>::VECTOR);
     if matrix.column_stride != 1 {
         let mut there = matrix.at(lane % SIDE, lane / SIDE);
         for _ in 0..(matrix.columns + 1 - lane / SIDE) / 2 {
@@ -21,7 +21,7 @@ pub fn fill_strip<T: Scalar>(matrix: Matrix<T>) {
     }
     let mut there = matrix.origin;
     for _ in rolled(0..if matrix.columns > 0 { matrix.rows } else { 0 }) {
-        let head = ((there.address() as u32 / size_of::<T>() as u32).wrapping_neg() % vector).min(matrix.columns);
+        let head = Matrix { origin: there, ..matrix }.before_vectors(0);
         let vectors = (matrix.columns - head) / vector;
         for pass in rolled(0..vectors.div_ceil(LANES)) {
             let index = pass * LANES + lane;

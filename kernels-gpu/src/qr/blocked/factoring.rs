@@ -7,8 +7,8 @@
 
 use super::link::Link;
 use super::piece::{Piece, entries, half_warp};
-use super::reflector::Reflector;
 use crate::field;
+use crate::householder::{Reflector, is_faint, magnification};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_ballot, warp_id, warp_shuffle_idx};
@@ -61,7 +61,7 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
                 *value = if half_warp() > 0 && slot + (i as u32) < SLOTS as u32 { rows[i] * scales[i] } else { *value }
             });
         }
-        let (mut index, mut magnified) = (0, 0);
+        let (mut index, mut magnified) = (0, false);
         while index < remaining.min(4) {
             let mut x = piece.column(0, index);
             x[0] = if thread_idx_x() / 4 > index { x[0] } else { T::ZERO };
@@ -75,7 +75,7 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
             let step = 4 * slot + index;
             if warp == 0 {
                 column.answer::<SLOTS, WARPS>(step, magnified, link, exchange);
-            } else if warp == 1 && step > 0 && magnified == 0 {
+            } else if warp == 1 && step > 0 && !magnified {
                 extend_triangle(step - 1, exchange);
             }
             sync_threads();
@@ -84,8 +84,9 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
             if remaining > 2 * SLOTS as u32 {
                 piece.add_multiples(SLOTS / 2..SLOTS, &x, &weights);
             }
-            let again = warp_ballot(own != T::ZERO) != 0;
-            (index, magnified) = if again { (index, magnified + 1) } else { (index + 1, 0) };
+            // The pivot column has a weight only when it is being magnified, and then the step is taken again.
+            magnified = warp_ballot(own != T::ZERO) != 0;
+            index += u32::from(!magnified);
         }
         piece.turn(remaining.min(4));
     }
@@ -147,17 +148,12 @@ struct Column<T> {
 }
 
 impl<T: Scalar> Column<T> {
-    /// What remains of a dependent column shrinks at every step, so x is multiplied by 2^`MAGNIFY` when its norm falls
-    /// below 2^`TINY`. Twice is enough for the least subnormal, and leaves the pivot finite.
-    const MAGNIFY: i32 = if size_of::<T>() == 4 { 56 } else { 362 };
-    const TINY: i32 = if size_of::<T>() == 4 { -37 } else { -350 };
-
-    /// Leaves this column's weight, and its element of the finished pivot row. If x is too small for that, the pivot
+    /// Leaves this column's weight, and its element of the finished pivot row. If x is faint, the pivot
     /// column alone gets a weight, which magnifies it, and the step is to be taken again.
     fn answer<const SLOTS: usize, const WARPS: usize>(
         &mut self,
         step: u32,
-        magnified: u32,
+        magnified: bool,
         link: Link<T>,
         exchange: Shared<Exchange<T, WARPS>>,
     ) {
@@ -168,17 +164,15 @@ impl<T: Scalar> Column<T> {
         let row = field!(exchange.pivot_row);
         let (pivot, head) = (row.at(step % 4).load(), row.at(position).load());
 
-        let growth = magnified.min(2) as i32 * Self::MAGNIFY;
-        let again = (square < T::power_of_two(2 * Self::TINY)) & (magnified < 2);
-        let reflector = Reflector::new(pivot * T::power_of_two(growth), square);
+        let again = is_faint(square) & !magnified;
+        let reflector = Reflector::new(pivot, square, magnified);
         let projection = dot.fma(reflector.scale, head);
         // The x that its magnified copy is added to is lost in rounding, so that sum is exact.
-        let otherwise = if again & (lane == step) { T::power_of_two(Self::MAGNIFY) } else { T::ZERO };
+        let otherwise = if again & (lane == step) { magnification() } else { T::ZERO };
         let weight = if !again & (lane > step) { -(reflector.tau * reflector.scale) * projection } else { otherwise };
         field!(exchange.weights).at(position).store_if(lane < width, weight);
 
-        let beta = reflector.beta * T::power_of_two(-growth);
-        let of_r = if lane == step { beta } else { projection.fma(-reflector.tau, head) } * self.unscale;
+        let of_r = if lane == step { reflector.beta } else { projection.fma(-reflector.tau, head) } * self.unscale;
         link.send(1 + step, !again & (turned <= lane) & (lane < width), if lane < step { T::ZERO } else { of_r });
         field!(exchange.top).at(step).at(lane).store(if lane < step { head * self.to_reflector } else { of_r });
         field!(exchange.gram).at(step).at(lane).store(projection * self.to_reflector);

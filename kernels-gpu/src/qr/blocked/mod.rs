@@ -7,7 +7,6 @@ mod factoring;
 pub mod link;
 pub mod panel;
 mod piece;
-mod reflector;
 pub mod short;
 mod slabs;
 pub mod triangle;

@@ -64,7 +64,8 @@ pub struct Arguments<T> {
 #[doc(alias = "geqrt")]
 pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
     let exchange = dynamic_shared_mem::<Memory<T, WARPS>>();
-    let block = if job.role == Role::Linked { take_ticket(job.mailbox, field!(exchange.ticket)) } else { block_idx_x() };
+    let block =
+        if job.role == Role::Linked { take_ticket(job.mailbox, field!(exchange.ticket)) } else { block_idx_x() };
     let (matrix, index) = divide(block, job.blocks);
     let (columns, top) = (job.body.first.columns, field!(exchange.top));
     let senders = if job.role == Role::Linked && index == job.blocks - 1 { index } else { 0 };

@@ -13,7 +13,7 @@ use super::layout::{Step, Steps, WIDTH};
 use crate::field;
 use crate::hw::math::select;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{sync_threads, compiler_barrier};
+use crate::hw::thread::{compiler_barrier, sync_threads};
 use crate::hw::warp::{lane_id, warp_any};
 use crate::tile::Scalar;
 

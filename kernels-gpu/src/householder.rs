@@ -1,0 +1,109 @@
+//! The Householder reflector I − τ·v·vᵀ that maps a column (α, x) to (β, 0). As in LAPACK, β = −sign(α)·‖(α, x)‖ and
+//! v = (1, x / (α − β)). Each kernel sums the squares of the *tail* x in its own way, and this module does the rest.
+//!
+//! **Overflow.** Kernels first scale each column by a power of two, so that its norm is below 2³².
+//!
+//! **Underflow.** What remains of a dependent column shrinks at every step, until its squares underflow and the
+//! reflector would no longer be orthogonal. So if the sum [`is_faint`], the kernel multiplies the tail by
+//! [`magnification`], which is exact, and sums again. Once is always enough:
+//!
+//! | | a faint tail's norm | magnified | the least subnormal, magnified |
+//! |---|---|---|---|
+//! | f32 | below 2⁻⁵⁰ | below 2⁴⁰ | 2⁻⁵⁹ |
+//! | f64 | below 2⁻⁴⁰⁹ | below 2³²¹ | 2⁻³⁴⁴ |
+
+use crate::hw::math::rough_reciprocal_f64;
+use crate::tile::Scalar;
+
+/// Whether a tail with this sum of squares must be magnified. Otherwise squares that underflowed cannot matter.
+pub fn is_faint<T: Scalar>(squares: T) -> bool {
+    squares < T::power_of_two(-T::MAX_EXPONENT * 4 / 5)
+}
+
+/// The factor for a faint tail.
+pub fn magnification<T: Scalar>() -> T {
+    T::power_of_two(magnification_exponent::<T>())
+}
+
+fn magnification_exponent<T: Scalar>() -> i32 {
+    T::MAX_EXPONENT * 5 / 7
+}
+
+/// A reflector whose three numbers are each good to about an ulp.
+#[doc(alias = "larfg")]
+pub struct Reflector<T> {
+    pub beta: T,
+    pub tau: T,
+    /// Turns the tail, as it was summed, into v's.
+    pub scale: T,
+}
+
+impl<T: Scalar> Reflector<T> {
+    /// From α and the `squares` of a tail that is not faint, or has been `magnified`. α and β are in the column's own
+    /// scale either way. A tail of zeros gives the identity. It is a short chain of instructions with no branch.
+    pub fn new(alpha: T, squares: T, magnified: bool) -> Self {
+        let growth = if magnified { magnification_exponent::<T>() } else { 0 };
+        let size = alpha.magnitude() * T::power_of_two(growth);
+        let total = size.fma(size, squares);
+        // Beside an α whose square may overflow, the tail is negligible.
+        let alone = size > T::power_of_two(T::MAX_EXPONENT / 2 - 8);
+
+        // Each estimate is good to 20 bits, and one step of third order finishes it.
+        let inverse = total.rough_inverse_root();
+        let root = total * inverse;
+        let error = root.fma(-inverse, T::ONE);
+        let correction = error * error.fma(T::from_f64(0.375), T::from_f64(0.5));
+        let (root, norm) = if alone { (size, size) } else { (root, root.fma(correction, root)) };
+        let tau = if alone { T::from_f64(2.0) } else { size.fma(inverse.fma(correction, inverse), T::ONE) };
+
+        let scale = rough_reciprocal(size + root);
+        let error = (size + norm).fma(-scale, T::ONE);
+        let scale = scale.with_sign_of(alpha);
+        let scale = scale.fma(error.fma(error, error), scale);
+
+        let unless_zero = |value, otherwise| if squares == T::ZERO { otherwise } else { value };
+        Reflector {
+            beta: unless_zero(-norm.with_sign_of(alpha) * T::power_of_two(-growth), alpha),
+            tau: unless_zero(tau, T::ZERO),
+            scale: unless_zero(scale, T::ZERO),
+        }
+    }
+}
+
+fn rough_reciprocal<T: Scalar>(value: T) -> T {
+    if size_of::<T>() == 4 { value.quick_reciprocal() } else { T::from_f64(rough_reciprocal_f64(value.to_f64())) }
+}
+
+/// A reflector from the hardware's own inverse root and reciprocal, good to a few ulps, for a chain of pivots on which
+/// every instruction counts. The tail must not be faint, and a tail of zeros does not give the identity.
+#[derive(Clone, Copy)]
+pub struct QuickReflector<T> {
+    pub alpha: T,
+    /// β², the squared norm of the whole column.
+    pub squared: T,
+    pub inverse_beta: T,
+    /// 1 / (α − β), which turns the tail into v's.
+    pub scale: T,
+}
+
+impl<T: Scalar> QuickReflector<T> {
+    pub fn new(alpha: T, squared: T) -> Self {
+        let inverse_norm = squared.quick_inverse_root();
+        let scale = squared.fma(inverse_norm, alpha.magnitude()).quick_reciprocal().with_sign_of(alpha);
+        QuickReflector { alpha, squared, inverse_beta: -inverse_norm.with_sign_of(alpha), scale }
+    }
+
+    pub fn beta(self) -> T {
+        self.squared * self.inverse_beta
+    }
+
+    pub fn tau(self) -> T {
+        (-self.alpha).fma(self.inverse_beta, T::ONE)
+    }
+}
+
+impl<T: Scalar> From<QuickReflector<T>> for Reflector<T> {
+    fn from(quick: QuickReflector<T>) -> Self {
+        Reflector { beta: quick.beta(), tau: quick.tau(), scale: quick.scale }
+    }
+}
