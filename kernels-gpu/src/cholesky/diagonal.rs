@@ -1,10 +1,10 @@
-//! The Cholesky factor of one tile on the diagonal, right-looking, with a warp to each strip.
+//! The Cholesky factor of one tile on the diagonal, right-looking, with a warp to each band.
 //!
 //! In step `k`, warp `k` factors its diagonal block and the warps below substitute close behind. Warp `k + 1` needs only its own
 //! result to update its diagonal block, so it starts the next step while the others exchange theirs and update.
 
+use super::band::Band;
 use super::packed::{Outlet, Packing, Slab};
-use super::strip::Strip;
 use crate::handoff::Progress;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
@@ -12,7 +12,7 @@ use crate::hw::thread::{arrive_named, compiler_barrier, keep_order, sync_named};
 use crate::hw::warp::{LANES, lane_id};
 
 /// The slabs of two consecutive steps. The diagonal block's place in a slab holds its pivots.
-pub type Exchange<P, const BLOCKS: usize> = [Slab<P, BLOCKS>; 2];
+pub type SlabPair<P, const BLOCKS: usize> = [Slab<P, BLOCKS>; 2];
 
 /// Where the slabs go for other thread blocks, and the flag that counts them.
 pub struct Publication<P: Packing, const BLOCKS: usize> {
@@ -26,17 +26,17 @@ const SLAB_READY: u32 = 3;
 /// The first of a barrier for each step, since the warp that waits there may fall any number of steps behind.
 const SLAB_WRITTEN: u32 = 4;
 
-/// Factors a tile of `warps` strips, of which this is the strip `warp`.
+/// Factors a tile of `warps` bands, of which this is the band `warp`.
 #[doc(alias = "potrf")]
 pub fn factor_tile<P: Packing, const BLOCKS: usize>(
-    mut strip: Strip<P, BLOCKS>,
+    mut band: Band<P, BLOCKS>,
     warp: u32,
     warps: u32,
-    exchange: Shared<Exchange<P, BLOCKS>>,
+    slab_pair: Shared<SlabPair<P, BLOCKS>>,
     publication: Option<Publication<P, BLOCKS>>,
 ) {
     let outlet = |step: u32| Outlet {
-        shared: Some(exchange.at(step % 2).block(warp)),
+        shared: Some(slab_pair.at(step % 2).block(warp)),
         global: publication.as_ref().map(|to| to.slabs.offset(step).block(warp)),
     };
     let from_pivots = |step: u32| LANES * (warps - step);
@@ -44,19 +44,19 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
 
     // The bound tells the compiler that a tile of one block has no such steps.
     for step in 0..if BLOCKS > 1 { warp } else { 0 } {
-        let (slab, remaining) = (exchange.at(step % 2), compiler_barrier(warp - step));
+        let (slab, remaining) = (slab_pair.at(step % 2), compiler_barrier(warp - step));
         sync_named(EARLY_PIVOTS, from_pivots(step));
-        let finished = strip.substitute(step, slab.block(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
+        let finished = band.substitute(step, slab.block(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
         finished.store(outlet(step));
         if publication.is_some() {
             arrive_named(SLAB_WRITTEN + step, from_pivots(step));
         }
         if BLOCKS == 2 || remaining == 1 {
             arrive_named(SLAB_READY, below_pivots(step));
-            strip.update_diagonal(&finished);
+            band.update_diagonal(&finished);
         } else {
             sync_named(SLAB_READY, below_pivots(step));
-            strip.update(&finished, slab, step, remaining);
+            band.update(&finished, slab, step, remaining);
         }
     }
 
@@ -66,9 +66,9 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
             keep_order();
         }
     };
-    let factor = strip.front().factor::<BLOCKS>(outlet(warp).cast(), || announce(EARLY_PIVOTS));
+    let factor = band.front().factor::<BLOCKS>(outlet(warp).cast(), || announce(EARLY_PIVOTS));
     announce(ALL_PIVOTS);
-    strip.record(warp, factor.lower_triangle());
+    band.record(warp, factor.lower_triangle());
     if let Some(publication) = &publication {
         // This warp has nothing else to do, so it waits for the slab below its pivots and publishes it.
         sync_named(SLAB_WRITTEN + warp, from_pivots(warp));

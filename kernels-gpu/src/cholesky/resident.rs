@@ -1,10 +1,10 @@
 //! One thread block factors one matrix of at most `16·BLOCKS` rows, and solves with it while it is in shared memory.
 
+use super::band::{Band, Scales};
 use super::block::{Block, SIDE};
-use super::diagonal::{Exchange, factor_tile};
+use super::diagonal::{SlabPair, factor_tile};
 use super::packed::Packing;
 use super::staging::Staging;
-use super::strip::{Scales, Strip};
 use super::{Arguments, scale_for};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
@@ -16,7 +16,7 @@ use crate::tile::{Matrix, Scalar};
 
 #[repr(C)]
 pub struct Memory<P: Packing, const BLOCKS: usize> {
-    exchange: Exchange<P, BLOCKS>,
+    slab_pair: SlabPair<P, BLOCKS>,
     staging: [Staging<P::Scalar, BLOCKS>; BLOCKS],
     scales: [[P::Scalar; SIDE as usize]; BLOCKS],
     /// For each warp, how many rows there are from its first failure on.
@@ -50,12 +50,12 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
             scales.at(warp).at(lane).store(scale_for(shifted));
         }
     }
-    sync_threads(); // A strip's columns take their scales from the warps above.
+    sync_threads(); // A band's columns take their scales from the warps above.
 
     if warp < warps {
         let scales = Scales { rows: scales.at(warp).cast(), columns: scales.cast() };
-        let strip = Strip::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS], |index| staging.block(index));
-        factor_tile(strip, warp, warps, field!(memory.exchange), None);
+        let band = Band::<P, BLOCKS>::new(staging, scales, [Block::ZERO; BLOCKS], |index| staging.block(index));
+        factor_tile(band, warp, warps, field!(memory.slab_pair), None);
         if l.rows > 0 {
             staging.store_to(l, warp + 1);
             // The warps with the most zeros finish first, so these writes overlap the rest of the chain.
@@ -91,7 +91,7 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
 /// The rows of a tile, in groups of one for each lane.
 const MOST_GROUPS: usize = 5;
 
-/// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The strips of `l` follow each other in memory.
+/// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The bands of `l` follow each other in memory.
 #[doc(alias = "potrs")]
 fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>, failed: bool) {
     let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));

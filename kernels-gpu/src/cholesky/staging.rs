@@ -23,20 +23,20 @@ pub type Staging<T, const BLOCKS: usize> = [Row<T, BLOCKS>; SIDE as usize];
 
 /// What happens to each run of elements.
 #[derive(Clone, Copy)]
-enum Transfer<T> {
+enum Movement<T> {
     Fetch,
     Store,
     Fill(T),
 }
 
-impl<T: Scalar> Transfer<T> {
+impl<T: Scalar> Movement<T> {
     fn apply<Run: Plain>(self, here: Shared<T>, there: Global<T>, inside: bool) {
         let (here, there) = (here.cast::<Run>(), there.cast::<Run>());
         match self {
-            Transfer::Fetch => copy_async(here, there, inside),
-            Transfer::Store => there.store_if(inside, here.load()),
+            Movement::Fetch => copy_async(here, there, inside),
+            Movement::Store => there.store_if(inside, here.load()),
             // SAFETY: a run is no longer than four scalars, and any bits are valid.
-            Transfer::Fill(value) => there.store_if(inside, unsafe { core::mem::transmute_copy(&[value; 4]) }),
+            Movement::Fill(value) => there.store_if(inside, unsafe { core::mem::transmute_copy(&[value; 4]) }),
         }
     }
 }
@@ -74,21 +74,21 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
 
     /// Starts to copy the first `blocks` blocks of `matrix` here.
     pub(super) fn fetch(self, matrix: Matrix<T>, blocks: u32) {
-        self.transfer(Transfer::Fetch, matrix, blocks);
+        self.for_each_run(Movement::Fetch, matrix, blocks);
     }
 
     /// Copies the first `blocks` blocks to `matrix`.
     pub(super) fn store_to(self, matrix: Matrix<T>, blocks: u32) {
         sync_warp(); // Other lanes wrote these elements.
-        self.transfer(Transfer::Store, matrix, blocks);
+        self.for_each_run(Movement::Store, matrix, blocks);
     }
 
     /// Sets the first `blocks` blocks of `matrix` to `value`.
     pub(super) fn fill(self, matrix: Matrix<T>, blocks: u32, value: T) {
-        self.transfer(Transfer::Fill(value), matrix, blocks);
+        self.for_each_run(Movement::Fill(value), matrix, blocks);
     }
 
-    fn transfer(self, transfer: Transfer<T>, matrix: Matrix<T>, blocks: u32) {
+    fn for_each_run(self, movement: Movement<T>, matrix: Matrix<T>, blocks: u32) {
         let (rows, columns) = (matrix.rows.min(SIDE), matrix.columns.min(SIDE * blocks));
         let (lane, width, vector) = (lane_id(), SIDE * BLOCKS as u32, 16 / size_of::<T>() as u32);
         if matrix.has_aligned_rows(16) & columns.is_multiple_of(vector) {
@@ -98,7 +98,7 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
                 if column < columns {
                     let mut there = Matrix { column_stride: 1, ..matrix }.at(row, column);
                     for row in (0..SIDE / down).map(|pass| row + pass * down) {
-                        transfer.apply::<[u32; 4]>(self.element(row, column), there, row < rows);
+                        movement.apply::<[u32; 4]>(self.element(row, column), there, row < rows);
                         there = there.offset(matrix.row_stride * i64::from(down));
                     }
                 }
@@ -108,7 +108,7 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
             for row in 0..rows {
                 for first in (0..width.div_ceil(LANES)).map(|pass| pass * LANES) {
                     if first + lane < columns {
-                        transfer.apply::<T>(self.element(row, first + lane), there.offset(first), true);
+                        movement.apply::<T>(self.element(row, first + lane), there.offset(first), true);
                     }
                 }
                 there = there.offset(matrix.row_stride);
@@ -117,7 +117,7 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
             let (row, mut column) = (lane % SIDE, lane / SIDE);
             let mut there = matrix.at(row, column);
             while column < columns {
-                transfer.apply::<T>(self.element(row, column), there, row < rows);
+                movement.apply::<T>(self.element(row, column), there, row < rows);
                 (there, column) = (there.offset(2 * matrix.column_stride), column + 2);
             }
         }

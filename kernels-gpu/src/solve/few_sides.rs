@@ -1,13 +1,13 @@
 //! Substitution for one right-hand side at a time, at the speed of reading the triangle.
 //!
-//! A warp takes a strip of 32 rows, one to a lane. It subtracts each square to the left of the diagonal, times that
-//! square's part of the solution, and then solves the square on the diagonal.
+//! A warp takes a segment of 32 rows, one to a lane. It subtracts each tile to the left of the diagonal, times that
+//! tile's part of the solution, and then solves the tile on the diagonal.
 //!
-//! With systems enough to fill the GPU, a warp takes every strip of its system. Otherwise the strips form a relay:
+//! With systems enough to fill the GPU, a warp takes every segment of its system. Otherwise the segments form a relay:
 //! each has a warp of its own, which uses the earlier parts of the solution as they appear.
 
 use super::Systems;
-use super::square::{SIDE, Square, eliminate};
+use super::triangle_tile::{SIDE, TriangleTile, eliminate};
 use crate::handoff::{Mailbox, Tickets, poll};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
@@ -22,69 +22,70 @@ pub const THREADS: u32 = SIDE;
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
     pub systems: Systems<T>,
-    /// Whether each strip has a block of its own, rather than each right-hand side.
+    /// Whether each segment has a block of its own, rather than each right-hand side.
     pub relay: bool,
-    /// For a relay, zeros: the counter of tickets, and then a mailbox for each lane of each strip of each right-hand side.
+    /// For a relay, zeros: the counter of tickets, and then a mailbox for each lane of each segment of each right-hand side.
     pub words: Global<T>,
 }
 
-/// One square is in use while the next arrives.
-pub type Memory<T> = [Square<T>; 2];
+/// One tile is in use while the next arrives.
+pub type Memory<T> = [TriangleTile<T>; 2];
 
 #[doc(alias = "trsv")]
 pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
     let Systems { l, b, x, unit_diagonal } = systems;
     let lane = lane_id();
-    // Tickets go out in the order of the strips, so a warp only waits for warps that are already running.
+    // Tickets go out in the order of the segments, so a warp only waits for warps that are already running.
     let ticket = || Tickets(words.cast()).take_for_warp();
     let (first, system) = if relay { divide(ticket(), x.count * x.first.columns) } else { (0, block_idx_x()) };
-    let strips = x.first.rows.div_ceil(SIDE);
-    let end = if relay { first + 1 } else { strips };
+    let segments = x.first.rows.div_ceil(SIDE);
+    let end = if relay { first + 1 } else { segments };
     let (matrix, side) = divide(system, x.first.columns);
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    let mailbox =
-        |strip: u32| Mailbox(words.offset(1 + i64::from(system * strips + strip) * i64::from(SIDE) + i64::from(lane)));
+    let mailbox = |segment: u32| {
+        Mailbox(words.offset(1 + i64::from(system * segments + segment) * i64::from(SIDE) + i64::from(lane)))
+    };
 
     let memory = dynamic_shared_mem::<Memory<T>>();
-    let (mut square, mut spare) = (memory.at(0), memory.at(1));
-    square.fetch(l, first, 0);
+    let (mut tile, mut spare) = (memory.at(0), memory.at(1));
+    tile.fetch(l, first, 0);
     commit_copies();
-    for strip in first..end {
-        let row = strip * SIDE + lane;
+    for segment in first..end {
+        let row = segment * SIDE + lane;
         let mut rest = b.load_or_zero(row, side);
-        for across in 0..strip + 1 {
+        for across in 0..segment + 1 {
             // Looking before the fetch hides the trip to memory, so a warp that lags catches up quickly.
-            let message = mailbox(across).look_if(relay & (across < strip));
-            let (down, next) = if across < strip { (strip, across + 1) } else { (strip + 1, 0) };
+            let message = mailbox(across).look_if(relay & (across < segment));
+            let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
             if down < end {
                 spare.fetch(l, down, next);
             }
             commit_copies();
-            let solved = if relay && across < strip {
+            let solved = if relay && across < segment {
                 poll(message, |message| message.is_empty(), || mailbox(across).look_if(true)).0
             } else {
-                x.at(across * SIDE + lane, side).load_if(across < strip)
+                x.at(across * SIDE + lane, side).load_if(across < segment)
             };
             wait_copies::<1>();
             sync_warp();
-            rest = if across < strip {
-                rest - product(square, solved)
+            rest = if across < segment {
+                rest - product(tile, solved)
             } else {
-                substitute(square, rest, x.rows - strip * SIDE, unit_diagonal)
+                substitute(tile, rest, x.rows - segment * SIDE, unit_diagonal)
             };
-            sync_warp(); // The next fetch overwrites this square.
-            (square, spare) = (spare, square);
+            sync_warp(); // The next fetch overwrites this tile.
+            (tile, spare) = (spare, tile);
         }
-        mailbox(strip).send_if(relay, rest);
+        mailbox(segment).send_if(relay, rest);
         x.store_inside(row, side, rest);
     }
 }
 
-/// This lane's element of `square·vector`.
-fn product<T: Scalar>(square: Shared<Square<T>>, vector: T) -> T {
+/// This lane's element of `tile·vector`.
+fn product<T: Scalar>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
     let mut sums = [T::ZERO; 4];
     for run in 0..SIDE as usize / 4 {
-        let elements = square.run(lane_id() as usize, run);
+        let elements = tile.run(lane_id() as usize, run);
         for i in 0..4 {
             sums[i] = elements[i].fma(warp_shuffle_idx(vector, (4 * run + i) as u32), sums[i]);
         }
@@ -92,17 +93,17 @@ fn product<T: Scalar>(square: Shared<Square<T>>, vector: T) -> T {
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// This lane's element of `square⁻¹·rest`, where the matrix has `rows` rows from the top of the square down. Every lane
+/// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
 /// solves four unknowns at a time, which quarters the exchanges.
-fn substitute<T: Scalar>(square: Shared<Square<T>>, mut rest: T, rows: u32, unit_diagonal: bool) -> T {
-    let inverse = square.invert_diagonal(unit_diagonal);
+fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, unit_diagonal: bool) -> T {
+    let inverse = tile.invert_diagonal(unit_diagonal);
     // The shuffle hides the bound, which keeps the loop rolled. In a relay, each warp runs this code once, and all the
     // others wait while it is fetched.
     for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
-        let elements = square.run(lane_id() as usize, run);
+        let elements = tile.run(lane_id() as usize, run);
         let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
         for i in 0..4 {
-            eliminate(&mut solved, i, 0, square.run(4 * run + i, run));
+            eliminate(&mut solved, i, 0, tile.run(4 * run + i, run));
             if ((4 * run + i) as u32) < lane_id() {
                 rest = (-elements[i]).fma(solved[i], rest);
             }

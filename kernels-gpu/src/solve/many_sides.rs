@@ -1,10 +1,10 @@
 //! Substitution for many right-hand sides, one to a thread, against a triangle of up to 128 rows.
 //!
-//! The block stages one strip of 32 rows at a time, and a thread keeps that strip of its side in registers. All lanes
+//! The block stages one segment of 32 rows at a time, and a thread keeps that segment of its side in registers. All lanes
 //! read the same element of the triangle, so one load from shared memory feeds 128 multiplications.
 
 use super::Systems;
-use super::square::{SIDE, Square, eliminate};
+use super::triangle_tile::{SIDE, TriangleTile, eliminate};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -13,7 +13,7 @@ use crate::tile::{Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 128;
 
-/// Each warp fetches one square of a strip.
+/// Each warp fetches one tile of a segment.
 pub const MOST_ROWS: u32 = THREADS;
 
 const ROWS: usize = SIDE as usize;
@@ -26,41 +26,41 @@ pub struct Arguments<T> {
     pub add_x: bool,
 }
 
-pub type Memory<T> = [Square<T>; (MOST_ROWS / SIDE) as usize];
+pub type Memory<T> = [TriangleTile<T>; (MOST_ROWS / SIDE) as usize];
 
 #[doc(alias = "trsm")]
 pub fn solve<T: Scalar>(Arguments { systems: Systems { l, b, x, unit_diagonal }, add_x }: Arguments<T>) {
     let (matrix, part) = divide(block_idx_x(), x.first.columns.div_ceil(THREADS));
     let (side, warp) = (part * THREADS + thread_idx_x(), warp_id());
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    let squares = dynamic_shared_mem::<Memory<T>>();
-    for strip in 0..x.rows.div_ceil(SIDE) {
-        if warp <= strip {
-            squares.at(warp).fetch(l, strip, warp);
+    let tiles = dynamic_shared_mem::<Memory<T>>();
+    for segment in 0..x.rows.div_ceil(SIDE) {
+        if warp <= segment {
+            tiles.at(warp).fetch(l, segment, warp);
         }
         commit_copies();
-        let mut rest: [T; ROWS] = b.from(strip * SIDE, side).load_column();
+        let mut rest: [T; ROWS] = b.from(segment * SIDE, side).load_column();
         if add_x {
-            let sum: [T; ROWS] = x.from(strip * SIDE, side).load_column();
+            let sum: [T; ROWS] = x.from(segment * SIDE, side).load_column();
             rest = core::array::from_fn(|i| rest[i] + sum[i]);
         }
         wait_copies::<0>();
-        if warp == strip {
+        if warp == segment {
             sync_warp();
-            squares.at(strip).invert_diagonal(unit_diagonal);
+            tiles.at(segment).invert_diagonal(unit_diagonal);
         }
         sync_threads();
         if side < x.columns {
-            subtract_solved(&mut rest, squares, x.from(0, side), strip * SIDE);
-            substitute(&mut rest, squares.at(strip));
-            x.from(strip * SIDE, side).store_column(rest);
+            subtract_solved(&mut rest, tiles, x.from(0, side), segment * SIDE);
+            substitute(&mut rest, tiles.at(segment));
+            x.from(segment * SIDE, side).store_column(rest);
         }
-        sync_threads(); // The next strip overwrites the squares.
+        sync_threads(); // The next segment overwrites the tiles.
     }
 }
 
-/// Subtracts the strip's first `count` columns, times the elements of `solved` that this thread stored earlier.
-fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], squares: Shared<Memory<T>>, solved: Matrix<T>, count: u32) {
+/// Subtracts the segment's first `count` columns, times the elements of `solved` that this thread stored earlier.
+fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], tiles: Shared<Memory<T>>, solved: Matrix<T>, count: u32) {
     const RUNS: usize = 2;
     const STEP: u32 = 4 * RUNS as u32;
     let solved = Matrix { rows: count, ..solved };
@@ -70,7 +70,7 @@ fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], squares: Shared<Memory<T>>, 
         next = solved.from(column + STEP, 0).load_column();
         for run in 0..RUNS {
             for row in 0..ROWS {
-                let elements = squares.at(column / SIDE).run(row, (column % SIDE / 4) as usize + run);
+                let elements = tiles.at(column / SIDE).run(row, (column % SIDE / 4) as usize + run);
                 for i in 0..4 {
                     rest[row] = (-elements[i]).fma(factors[4 * run + i], rest[row]);
                 }
@@ -79,12 +79,12 @@ fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], squares: Shared<Memory<T>>, 
     }
 }
 
-/// `rest ← square⁻¹·rest`, where the diagonal of `square` holds reciprocals.
-fn substitute<T: Scalar>(rest: &mut [T; ROWS], square: Shared<Square<T>>) {
+/// `rest ← tile⁻¹·rest`, where the diagonal of `tile` holds reciprocals.
+fn substitute<T: Scalar>(rest: &mut [T; ROWS], tile: Shared<TriangleTile<T>>) {
     for run in 0..ROWS / 4 {
         for row in 0..ROWS {
             if row >= 4 * run {
-                eliminate(rest, row, run, square.run(row, run));
+                eliminate(rest, row, run, tile.run(row, run));
             }
         }
     }

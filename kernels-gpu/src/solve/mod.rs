@@ -7,8 +7,8 @@ pub mod condition;
 pub mod few_sides;
 pub mod many_sides;
 pub mod rank;
-mod square;
 pub mod tiny;
+mod triangle_tile;
 
 use crate::tile::Batch;
 

@@ -1,10 +1,10 @@
 //! The rank status of an upper triangle of any size, with a block for each matrix.
 //!
-//! It goes down R in strips of 32 rows. The first warp takes the [estimate](super::condition) through the strip's
-//! square on the diagonal. Meanwhile the other warps bring the later columns up to date with the strip before.
+//! It goes down R in segments of 32 rows. The first warp takes the [estimate](super::condition) through the segment's
+//! tile on the diagonal. Meanwhile the other warps bring the later columns up to date with the segment before.
 
 use super::condition::{Column, Estimate, Turn};
-use super::square::{SIDE, Square};
+use super::triangle_tile::{SIDE, TriangleTile};
 use crate::field;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
@@ -30,21 +30,21 @@ pub struct Arguments<T> {
 
 #[repr(C)]
 pub struct Memory<T> {
-    /// Those of the even and of the odd strips.
+    /// Those of the even and of the odd segments.
     turns: [[Turn<T>; SIDE as usize]; 2],
-    diagonal: Square<T>,
+    diagonal: TriangleTile<T>,
 }
 
 pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
     let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
     let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
     let mut estimate = Estimate::new(rcond);
-    for strip in 0..r.columns.div_ceil(SIDE) {
-        let top = strip * SIDE;
+    for segment in 0..r.columns.div_ceil(SIDE) {
+        let top = segment * SIDE;
         // The first warp updates only the columns that it is about to admit.
         let (mut column, end) = (top + thread, if leads { r.columns.min(top + SIDE) } else { r.columns });
-        while strip > 0 && column < end {
-            let (mut piece, turns) = (Piece::load(r, sums, top - SIDE, column), field!(memory.turns).at(!strip % 2));
+        while segment > 0 && column < end {
+            let (mut piece, turns) = (Piece::load(r, sums, top - SIDE, column), field!(memory.turns).at(!segment % 2));
             for i in 0..SIDE {
                 piece.sums.absorb(piece.elements[i as usize], load_four(turns.at(i).at(0)));
             }
@@ -52,7 +52,7 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
             column += THREADS - SIDE;
         }
         if leads {
-            admit_square(&mut estimate, Piece::load(r, sums, top, top + thread), top..end, memory);
+            admit_tile(&mut estimate, Piece::load(r, sums, top, top + thread), top..end, memory);
         }
         if sync_threads_or(estimate.status != 0) {
             break;
@@ -64,7 +64,7 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
 }
 
 /// Takes the estimate through `columns`, of which each lane has a piece, and leaves the turns in `memory`.
-fn admit_square<T: Scalar>(
+fn admit_tile<T: Scalar>(
     estimate: &mut Estimate<T>,
     Piece { elements, mut sums, .. }: Piece<T>,
     columns: core::ops::Range<u32>,
@@ -85,11 +85,11 @@ fn admit_square<T: Scalar>(
     }
 }
 
-/// One strip of a column, and the sums of the strips above it, scaled by the power of two nearest `1/size`.
+/// One segment of a column, and the sums of the segments above it, scaled by the power of two nearest `1/size`.
 struct Piece<T> {
     elements: [T; SIDE as usize],
     sums: Column<T>,
-    /// Half the largest mean magnitude of the column's strips, down to this one.
+    /// Half the largest mean magnitude of the column's segments, down to this one.
     size: T,
 }
 

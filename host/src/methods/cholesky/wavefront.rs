@@ -33,12 +33,12 @@ pub fn factor<T: Real>(
     ]);
     let prepare = plan.instance(&[&entry::cholesky_prepare_f32, &entry::cholesky_prepare_f64]);
     let conclude = plan.instance(&[&entry::cholesky_conclude_f32, &entry::cholesky_conclude_f64]);
-    let strips = kernel.info.threads / LANES - HELPER_WARPS;
-    let tiling = Tiling::new(a.rows as u32, strips);
+    let bands = kernel.info.threads / LANES - HELPER_WARPS;
+    let tiling = Tiling::new(a.rows as u32, bands);
     let resident_blocks = plan.limits.multiprocessors * kernel.info.blocks_per_multiprocessor as usize;
 
     // A matrix just over one tile packs into more than its own size, so a large batch of them goes in parts.
-    let packed_length = tiling.slabs_above(tiling.tiles) as usize * (strips * SIDE * SIDE) as usize;
+    let packed_length = tiling.slabs_above(tiling.tiles) as usize * (bands * SIDE * SIDE) as usize;
     let scales_length = tiling.padded_order() as usize;
     let bytes_each = (packed_length + 2 * scales_length) * size_of::<T>(); // There are fewer counters than scales.
     let fitting = (a.batch * a.rows * a.rows * size_of::<T>() + SPARE_BYTES) / bytes_each;

@@ -16,7 +16,7 @@ const FEW_SIDES: usize = 4;
 /// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
 const BUSY_WARPS: usize = 4;
 
-/// A relay needs workspace zeroed first, which a triangle of four strips or fewer does not repay.
+/// A relay needs workspace zeroed first, which a triangle of four segments or fewer does not repay.
 const RELAY_ROWS: usize = 129;
 
 /// Plans [`Operation::SolveTriangular`](crate::Operation::SolveTriangular).
@@ -70,13 +70,13 @@ impl<T: Real> Problem<T> {
         let kernel = plan.instance(&[&entry::substitute_few_f32, &entry::substitute_few_f64]);
         let systems = self.x.batch * self.x.columns;
         plan.scoped(|plan| {
-            let (lanes, mut strips, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
+            let (lanes, mut segments, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
             if relay {
-                strips = self.x.rows.div_ceil(lanes);
-                words = plan.scratch([1, 1, 1 + systems * strips * lanes]);
+                segments = self.x.rows.div_ceil(lanes);
+                words = plan.scratch([1, 1, 1 + systems * segments * lanes]);
                 plan.zero(words);
             }
-            plan.launch(kernel, Grid::blocks(systems * strips), move |at| few_sides::Arguments {
+            plan.launch(kernel, Grid::blocks(systems * segments), move |at| few_sides::Arguments {
                 systems: self.systems(at),
                 relay,
                 words: at.pointer(words),

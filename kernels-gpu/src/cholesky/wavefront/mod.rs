@@ -26,7 +26,7 @@ pub use edges::{EDGE_THREADS, conclude, prepare};
 pub use tiling::Tiling;
 
 use super::block::Block;
-use super::diagonal::{Exchange, factor_tile};
+use super::diagonal::{SlabPair, factor_tile};
 use super::packed::{Packing, Slab};
 use crate::field;
 use crate::handoff::{Progress, Tickets};
@@ -44,7 +44,7 @@ use sum::Terms;
 use tiling::Task;
 use worker::{Private, Worker};
 
-/// A thread block has a warp for each strip of a tile, one that feeds them, and one that publishes their slabs.
+/// A thread block has a warp for each band of a tile, one that feeds them, and one that publishes their slabs.
 pub const HELPER_WARPS: u32 = 2;
 
 /// A tile below the diagonal publishes its slabs this many at a time. A release takes about as long as making one.
@@ -121,7 +121,7 @@ const NO_MATRIX: u32 = u32::MAX;
 #[repr(C)]
 pub struct Memory<P: Packing, const BLOCKS: usize, const STAGES: usize> {
     stages: [Stage<P, BLOCKS>; STAGES],
-    exchange: Exchange<P, BLOCKS>,
+    slab_pair: SlabPair<P, BLOCKS>,
     private: [Private<P::Scalar, BLOCKS>; BLOCKS],
     tasks: [Message; 2],
     notices: [Notice; 2],
@@ -142,7 +142,7 @@ pub fn with_warps<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAG
     run::<P, SPLIT, BLOCKS, STAGES>(&arguments, HOPPER, sum::by_warps::<P, SPLIT, BLOCKS>);
 }
 
-/// The last two warps feed and publish. Each of the others works on its strip of one task after another.
+/// The last two warps feed and publish. Each of the others works on its band of one task after another.
 fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
     arguments: &Arguments<P::Scalar>,
     hopper: bool,
@@ -187,13 +187,13 @@ fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
         let end = arguments.tiling.start(column);
         // A joins the sums before the last slabs, which on the chain is while waiting for them.
         let early = Terms { warp, first: 0, end: end.saturating_sub(CADENCE), diagonal };
-        let mut strip = worker.strip(sum(&mut stages, early, [Block::ZERO; BLOCKS]));
-        strip.blocks = sum(&mut stages, Terms { first: early.end, end, ..early }, strip.blocks);
+        let mut band = worker.band(sum(&mut stages, early, [Block::ZERO; BLOCKS]));
+        band.blocks = sum(&mut stages, Terms { first: early.end, end, ..early }, band.blocks);
         if diagonal {
-            tasks.await_empty(); // Other warps may still use the exchange and its barriers for the last task.
-            factor_tile(strip, warp, warps, field!(memory.exchange), Some(worker.publication()));
+            tasks.await_empty(); // Other warps may still use the slab_pair and its barriers for the last task.
+            factor_tile(band, warp, warps, field!(memory.slab_pair), Some(worker.publication()));
         } else {
-            worker.substitute(strip, &mut stages, &mut notices);
+            worker.substitute(band, &mut stages, &mut notices);
         }
         slot.leave();
         worker.store();

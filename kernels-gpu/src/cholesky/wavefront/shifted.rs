@@ -1,4 +1,4 @@
-//! Fetches a strip whose rows are contiguous but not aligned.
+//! Fetches a band whose rows are contiguous but not aligned.
 //!
 //! Copies of single elements wait in L1, of which the wavefront's shared memory leaves little. So each row goes in aligned
 //! vectors, and stays shifted by its misalignment.
@@ -12,7 +12,7 @@ use crate::hw::warp::{LANES, lane_id};
 use crate::tile::fragment::lane_place;
 use crate::tile::{Matrix, Scalar};
 
-/// The strip at the corner of a matrix with such rows.
+/// The band at the corner of a matrix with such rows.
 #[derive(Clone, Copy)]
 pub struct Shifted<T>(Matrix<T>);
 
@@ -59,7 +59,7 @@ impl<T: Scalar> Shifted<T> {
         }
     }
 
-    /// One block of the fetched strip.
+    /// One block of the fetched band.
     pub fn block<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, block: u32) -> Block<T> {
         let (g, t) = lane_place();
         let first = staging.element(g, self.shift(g) + 2 * t).cast::<Row<T, BLOCKS>>();

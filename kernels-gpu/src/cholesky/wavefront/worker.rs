@@ -5,11 +5,11 @@ use super::ring::{Ring, Stage};
 use super::shifted::Shifted;
 use super::tiling::Task;
 use super::{Arguments, CADENCE, zeros};
+use crate::cholesky::band::{Band, Scales};
 use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::diagonal::Publication;
 use crate::cholesky::packed::{Outlet, Packing};
 use crate::cholesky::staging::Staging;
-use crate::cholesky::strip::{Scales, Strip};
 use crate::field;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
@@ -34,13 +34,13 @@ pub struct Worker<'a, P: Packing, const BLOCKS: usize> {
 }
 
 impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
-    /// The first row and column of the strip.
+    /// The first row and column of the band.
     fn corner(&self) -> (u32, u32) {
         let tiling = self.arguments.tiling;
         (SIDE * (tiling.start(self.task.row) + self.warp), SIDE * tiling.start(self.task.column))
     }
 
-    /// A, from the strip's corner on.
+    /// A, from the band's corner on.
     fn source(&self) -> Matrix<P::Scalar> {
         let (row, column) = self.corner();
         self.arguments.a.matrix(self.task.matrix).from(row, column)
@@ -50,7 +50,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         self.task.row == self.task.column
     }
 
-    /// The blocks of the strip that lie on or below the diagonal.
+    /// The blocks of the band that lie on or below the diagonal.
     fn blocks(&self) -> u32 {
         if self.on_diagonal() { self.warp + 1 } else { self.arguments.tiling.width(self.task.column) }
     }
@@ -61,12 +61,12 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         Publication { slabs, progress: self.arguments.progress(matrix, row) }
     }
 
-    /// Starts to load the strip and its scales. Meanwhile it zeroes this warp's part of the mirror image of a tile below
+    /// Starts to load the band and its scales. Meanwhile it zeroes this warp's part of the mirror image of a tile below
     /// the diagonal, unless that is left to [`zeros`].
     pub fn start_loading(&self) {
         let (Arguments { l, tiling, scales, .. }, private) = (*self.arguments, self.private);
         let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
-        sync_warp(); // The last task's strip has left.
+        sync_warp(); // The last task's band has left.
         match Shifted::of(self.source()) {
             Some(shifted) => shifted.fetch(staging, self.blocks()),
             None => staging.fetch(self.source(), self.blocks()),
@@ -89,8 +89,8 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         }
     }
 
-    /// The strip of `A + sums`.
-    pub fn strip(&self, sums: [Block<P::Scalar>; BLOCKS]) -> Strip<P, BLOCKS> {
+    /// The band of `A + sums`.
+    pub fn band(&self, sums: [Block<P::Scalar>; BLOCKS]) -> Band<P, BLOCKS> {
         let private = self.private;
         let staging = field!(private.staging);
         let shifted = Shifted::of(self.source());
@@ -103,18 +103,18 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         }
         sync_warp();
         let scales = Scales { rows: field!(private.row_scales).cast(), columns: field!(private.column_scales).cast() };
-        let strip = match shifted {
-            Some(shifted) => Strip::new(staging, scales, sums, |index| shifted.block(staging, index)),
-            None => Strip::new(staging, scales, sums, |index| staging.block(index)),
+        let band = match shifted {
+            Some(shifted) => Band::new(staging, scales, sums, |index| shifted.block(staging, index)),
+            None => Band::new(staging, scales, sums, |index| staging.block(index)),
         };
         sync_warp(); // L is not shifted, so it overwrites what other lanes have read.
-        strip
+        band
     }
 
-    /// Finishes a strip below the diagonal, a step for each slab of the diagonal tile.
+    /// Finishes a band below the diagonal, a step for each slab of the diagonal tile.
     pub fn substitute(
         &self,
-        mut strip: Strip<P, BLOCKS>,
+        mut band: Band<P, BLOCKS>,
         stages: &mut Ring<Stage<P, BLOCKS>>,
         notices: &mut Ring<Notice>,
     ) {
@@ -124,8 +124,8 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             let slot = stages.next_filled();
             let (stage, remaining) = (slot.contents, compiler_barrier(last - step));
             let slab = field!(stage.columns);
-            let finished = strip.substitute(step, slab.block(step).cast(), || ());
-            strip.update(&finished, slab, step, remaining);
+            let finished = band.substitute(step, slab.block(step).cast(), || ());
+            band.update(&finished, slab, step, remaining);
             stages.leave_after_loads(slot); // Its fence would wait for the stores below.
             finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).block(self.warp)) });
             unpublished += 1;
@@ -136,7 +136,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         }
     }
 
-    /// Writes the finished strip to the result, and notes a failure.
+    /// Writes the finished band to the result, and notes a failure.
     pub fn store(&self) {
         let ((row, column), private) = (self.corner(), self.private);
         let (staging, l) = (field!(private.staging), self.arguments.l.matrix(self.task.matrix).from(row, column));
@@ -144,7 +144,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         if self.on_diagonal() {
             let zero_blocks = self.arguments.tiling.width(self.task.column) - self.blocks();
             if self.arguments.is_crowded() {
-                zeros::fill_strip(l.from(0, SIDE * self.blocks()));
+                zeros::fill_band(l.from(0, SIDE * self.blocks()));
             } else {
                 staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
             }

@@ -9,7 +9,7 @@ use crate::hw::warp::{LANES, lane_id};
 use crate::tile::{Matrix, Scalar};
 
 /// One warp zeroes the first 16 rows of `matrix`.
-pub fn fill_strip<T: Scalar>(matrix: Matrix<T>) {
+pub fn fill_band<T: Scalar>(matrix: Matrix<T>) {
     let (matrix, lane, vector) = (matrix.top(SIDE), compiler_barrier(lane_id()), Matrix::<T>::VECTOR);
     if matrix.column_stride != 1 {
         let mut there = matrix.at(lane % SIDE, lane / SIDE);

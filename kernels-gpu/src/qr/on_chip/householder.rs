@@ -9,7 +9,7 @@
 //! end, so a reflector goes to the stage with zeros above it and the loop applies it with no mask.
 
 use super::shape::{MOST_RUNS, MOST_WIDTH, Shape};
-use super::stage::Head;
+use super::shared_matrix::Head;
 use super::team::Team;
 use crate::hw::warp::warp_any;
 use crate::tile::{Matrix, Scalar, normal_root};
@@ -70,7 +70,7 @@ struct Phase {
 
 impl Phase {
     fn length<S: Shape>() -> u32 {
-        S::GROUPS.min(S::BAND.max(8))
+        S::GROUPS.min(S::ROUND.max(8))
     }
 
     fn count<S: Shape>() -> u32 {
@@ -79,7 +79,7 @@ impl Phase {
 
     fn new<S: Shape>(index: u32) -> Phase {
         let start = index * Self::length::<S>();
-        let (slot, first_run) = ((start / S::GROUPS) as usize, (start / S::BAND) as usize);
+        let (slot, first_run) = ((start / S::GROUPS) as usize, (start / S::ROUND) as usize);
         Phase { start, end: start + Self::length::<S>(), slot, first_run }
     }
 
@@ -116,7 +116,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
 
     /// Takes the matrix from the stage, scales its columns and starts their heads. Also tells whether it is finite.
     fn load_scaled(team: Team<T, S>) -> (Self, bool) {
-        let mut tile = Self::from_runs(team, |row, column| team.stage.run(row, column));
+        let mut tile = Self::from_runs(team, |row, column| team.shared.run(row, column));
         let mut exponents = [0; MOST_WIDTH];
         for slot in 0..S::WIDTH {
             let part = &mut tile.parts[slot];
@@ -132,7 +132,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         for slot in 0..S::WIDTH {
             let (column, scale) = (team.column(slot), if finite { T::power_of_two(exponents[slot]) } else { T::NAN });
             if Self::holds_row(column) {
-                team.stage.set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::ZERO, scale });
+                team.shared.set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::ZERO, scale });
             }
         }
         (tile, finite)
@@ -142,7 +142,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     fn identity(team: Team<T, S>, signed: bool) -> Self {
         let mut parts = [[[T::ZERO; 4]; MOST_RUNS]; MOST_WIDTH];
         for slot in 0..S::WIDTH {
-            let (column, head) = (team.column(slot), team.stage.head(team.column(slot)));
+            let (column, head) = (team.column(slot), team.shared.head(team.column(slot)));
             let zero = head.poison();
             let sign = zero + if signed { head.sign() } else { T::ONE };
             for run in 0..S::RUNS {
@@ -158,7 +158,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     pub fn store(&self) {
         for slot in 0..S::WIDTH {
             for run in 0..S::RUNS {
-                self.team.stage.set_run(self.team.row(run), self.team.column(slot), self.parts[slot][run]);
+                self.team.shared.set_run(self.team.row(run), self.team.column(slot), self.parts[slot][run]);
             }
         }
     }
@@ -169,17 +169,17 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
             let end = self.team.column(slot) + u32::from(self.team.column(slot) == steps);
             for run in 0..S::RUNS {
                 let (row, column, elements) = (self.team.row(run), self.team.column(slot), self.parts[slot][run]);
-                if (run as u32 + 1) * S::BAND <= slot as u32 * S::GROUPS {
-                    self.team.stage.set_run(row, column, elements);
+                if (run as u32 + 1) * S::ROUND <= slot as u32 * S::GROUPS {
+                    self.team.shared.set_run(row, column, elements);
                 } else if S::reaches_triangle(run, slot) {
                     for i in 0..4 {
-                        self.team.stage.at(row, column).offset(i).store_if(row + i < end, elements[i as usize]);
+                        self.team.shared.at(row, column).offset(i).store_if(row + i < end, elements[i as usize]);
                     }
                 }
             }
         }
         if steps < S::COLUMNS && steps % S::GROUPS == self.team.column(0) && Self::holds_row(steps) {
-            self.team.stage.diagonal(steps).store(self.team.stage.at(steps, steps).load());
+            self.team.shared.diagonal(steps).store(self.team.shared.at(steps, steps).load());
         }
     }
 
@@ -191,7 +191,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     fn below(&self, mut part: Part<T>, phase: Phase, row: u32) -> Part<T> {
         for run in 0..S::RUNS {
             for i in 0..4 {
-                if run as u32 * S::BAND < phase.end && self.team.row(run) + (i as u32) < row {
+                if run as u32 * S::ROUND < phase.end && self.team.row(run) + (i as u32) < row {
                     part[run][i] = T::ZERO;
                 }
             }
@@ -245,8 +245,8 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     fn element(&self, phase: Phase, j: u32) -> T {
         let part = &self.parts[phase.slot];
         let mut run = part[phase.first_run];
-        if phase.end - phase.start > S::BAND && phase.first_run + 1 < S::RUNS {
-            run = core::array::from_fn(|i| choose(j / S::BAND % 2 == 1, part[phase.first_run + 1][i], run[i]));
+        if phase.end - phase.start > S::ROUND && phase.first_run + 1 < S::RUNS {
+            run = core::array::from_fn(|i| choose(j / S::ROUND % 2 == 1, part[phase.first_run + 1][i], run[i]));
         }
         choose(j & 2 != 0, choose(j & 1 != 0, run[3], run[2]), choose(j & 1 != 0, run[1], run[0]))
     }
@@ -265,19 +265,19 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
 
     /// Stores the reflector of a column as that of the column `j`, if `wanted`. Returns the squares of its tail.
     fn publish(&self, phase: Phase, j: u32, wanted: bool, Column { alpha, tail, has_tail, scale }: Column<T>) -> T {
-        let stage = self.team.stage;
+        let shared = self.team.shared;
         let squares = Self::dot(phase, &tail, &tail, 4);
         for run in 0..S::RUNS {
             if run >= phase.first_run {
-                stage.set_run_if(wanted, self.team.row(run), j, tail[run]);
+                shared.set_run_if(wanted, self.team.row(run), j, tail[run]);
             }
         }
         let norm = normal_root(alpha.fma(alpha, squares));
         let beta = choose(has_tail, -norm.with_sign_of(alpha), alpha);
         let leads = wanted & Self::holds_row(j);
-        stage.at(j, j).store_if(leads, alpha - beta);
-        stage.reflector(j).store_if(leads, [alpha - beta, choose(has_tail, squares, infinity())]);
-        stage.diagonal(j).store_if(leads, beta * scale);
+        shared.at(j, j).store_if(leads, alpha - beta);
+        shared.reflector(j).store_if(leads, [alpha - beta, choose(has_tail, squares, infinity())]);
+        shared.diagonal(j).store_if(leads, beta * scale);
         squares
     }
 
@@ -286,7 +286,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         let mut u = [[T::ZERO; 4]; MOST_RUNS];
         for run in (0..S::RUNS).rev() {
             if run >= phase.first_run {
-                u[run] = self.team.stage.run(self.team.row(run), j);
+                u[run] = self.team.shared.run(self.team.row(run), j);
             }
         }
         u
@@ -295,7 +295,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     /// Applies the reflector `j`, whose vector is `u`, to the phase's columns and to all later ones.
     #[doc(alias = "larf")]
     fn reflect(&mut self, phase: Phase, j: u32, u: Part<T>) {
-        let weight = self.team.stage.weight(j);
+        let weight = self.team.shared.weight(j);
         let chains = if S::WIDTH - phase.slot > 2 { 1 } else { 4 / (S::WIDTH - phase.slot) };
         let mut amounts = [T::ZERO; MOST_WIDTH];
         for slot in 0..S::WIDTH {

@@ -8,7 +8,7 @@
 use super::householder;
 use super::refinement::refine;
 use super::shape::Shape;
-use super::stage::Stages;
+use super::shared_matrix::SharedMatrices;
 use super::team::Team;
 use super::vector::{Factors, Vector};
 use crate::solve::condition::{Column, Estimate};
@@ -30,9 +30,9 @@ pub struct Arguments<T> {
 #[doc(alias = "gels")]
 pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond, wide }: Arguments<T>) {
     let team = Team::<T, S>::new();
-    Stages::<T, S>::new().load(a);
+    SharedMatrices::<T, S>::new().load(a);
     let mut finite = householder::factor(team, a.first);
-    let factors = Factors::new(team.stage, a.first.columns);
+    let factors = Factors::new(team.shared, a.first.columns);
     let (a, b, x, residuals) = (team.own(a), team.own(b), team.own(x), team.own(residuals));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
 
@@ -75,7 +75,7 @@ fn best_fit<T: Scalar, S: Shape>(factors: Factors<T, S>, a: Matrix<T>, b: Vector
     }
     let x = Vector::top(factors.columns, |slot, j| {
         // The whole change of scale may be out of range when the result is not.
-        let change = exponent - factors.stage.head(j).scale.exponent();
+        let change = exponent - factors.shared.head(j).scale.exponent();
         x.slots[slot] * T::power_of_two(change / 2) * T::power_of_two(change - change / 2)
     });
     let (rest, rest_exponent) = normalised(rest);
@@ -84,7 +84,7 @@ fn best_fit<T: Scalar, S: Shape>(factors: Factors<T, S>, a: Matrix<T>, b: Vector
 
 /// The shortest x for which aᵀ·x = b.
 fn least_norm<T: Scalar, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> Vector<T, S> {
-    let scaled = |slot: usize, j| b.slots[slot] * T::power_of_two(-factors.stage.head(j).scale.exponent());
+    let scaled = |slot: usize, j| b.slots[slot] * T::power_of_two(-factors.shared.head(j).scale.exponent());
     let (b, exponent) = normalised(Vector::top(factors.columns, scaled));
     factors.q_times(factors.solve_transposed(b)).times(T::power_of_two(exponent))
 }

@@ -8,14 +8,14 @@ mod householder;
 pub mod least_squares;
 mod refinement;
 pub mod shape;
-mod stage;
+mod shared_matrix;
 mod team;
 mod vector;
 
 use crate::hw::thread::sync_threads;
 use crate::tile::{Batch, Scalar};
 use shape::{MOST_WIDTH, Shape};
-use stage::Stages;
+use shared_matrix::SharedMatrices;
 use team::Team;
 
 #[repr(C)]
@@ -33,40 +33,40 @@ pub struct Arguments<T> {
 }
 
 pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
-    let (stages, team) = (Stages::<T, S>::new(), Team::<T, S>::new());
-    stages.load(a);
+    let (matrices, team) = (SharedMatrices::<T, S>::new(), Team::<T, S>::new());
+    matrices.load(a);
     let finite = householder::factor(team, a.first);
     team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), if finite { 0 } else { -1 });
     let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, a.first, positive));
     if !explicit {
         let tau = team.own(orthogonal);
-        team.for_each_column(|j| tau.store_inside(j, 0, team.stage.head(j).tau()));
+        team.for_each_column(|j| tau.store_inside(j, 0, team.shared.head(j).tau()));
     }
     team.sync(); // Other threads may still be reading the reflectors.
     unscale(team, triangle.first.rows, explicit, positive);
-    stages.store(triangle);
+    matrices.store(triangle);
     if let Some(q) = q {
-        sync_threads(); // The whole block copies each stage out.
+        sync_threads(); // The whole block copies each shared out.
         q.store();
-        stages.store(orthogonal);
+        matrices.store(orthogonal);
     }
 }
 
 /// Turns the first `rows` rows of a factored stage into R if `explicit`, or else into LAPACK's H.
 fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
-    let (mut heads, mut below) = ([team.stage.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
+    let (mut heads, mut below) = ([team.shared.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
     for slot in 0..S::WIDTH {
-        heads[slot] = team.stage.head(team.column(slot));
+        heads[slot] = team.shared.head(team.column(slot));
         below[slot] = if explicit { T::ZERO } else { heads[slot].inverse_pivot() };
     }
     for run in 0..S::RUNS {
         // The R of a tall matrix ends early.
-        if run == S::COLUMNS.div_ceil(S::BAND) as usize && run as u32 * S::BAND >= rows {
+        if run == S::COLUMNS.div_ceil(S::ROUND) as usize && run as u32 * S::ROUND >= rows {
             break;
         }
         let mut runs = [[T::ZERO; 4]; MOST_WIDTH];
         for slot in 0..S::WIDTH {
-            runs[slot] = team.stage.run(team.row(run), team.column(slot));
+            runs[slot] = team.shared.run(team.row(run), team.column(slot));
         }
         for slot in 0..S::WIDTH {
             let (column, head) = (team.column(slot), heads[slot]);
@@ -78,15 +78,15 @@ fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, pos
                 }
                 runs[slot][i] = value.fma(factor, head.poison());
             }
-            team.stage.set_run(team.row(run), column, runs[slot]);
+            team.shared.set_run(team.row(run), column, runs[slot]);
         }
     }
     if positive {
         team.sync();
         team.for_each_column(|column| {
             for row in 0..rows.min(column + 1) {
-                let element = team.stage.at(row, column);
-                element.store(element.load() * team.stage.head(row).sign());
+                let element = team.shared.at(row, column);
+                element.store(element.load() * team.shared.head(row).sign());
             }
         });
     }

@@ -20,7 +20,7 @@ pub fn refine<T: Scalar, S: Shape>(
     let mut f: [Wide<T>; MOST_SLOTS] = core::array::from_fn(|slot| Wide::new(b.slots[slot]).plus(-r.slots[slot]));
     let mut g = Vector::<T, S>::from_fn(|_, _| T::ZERO);
     for j in 0..factors.columns {
-        let minus_column = Vector::<T, S>::load(a, j).times(-T::power_of_two(-factors.stage.head(j).scale.exponent()));
+        let minus_column = Vector::<T, S>::load(a, j).times(-T::power_of_two(-factors.shared.head(j).scale.exponent()));
         let x_j = x.get(j);
         for slot in 0..Vector::<T, S>::SLOTS {
             f[slot] = f[slot].plus_product(minus_column.slots[slot], x_j);

@@ -1,6 +1,6 @@
 //! The sizes of matrix that have a kernel, and how each is spread over threads.
 
-use super::stage::StageMemory;
+use super::shared_matrix::MatrixMemory;
 use crate::hw::warp::LANES;
 
 /// The most that any [`Shape`] asks for. What a shape leaves unused of an array of this length takes no registers.
@@ -25,15 +25,15 @@ pub trait Shape: Copy {
     /// The threads of a team that share a warp.
     const SPAN: u32 = if Self::TEAM < LANES { Self::TEAM } else { LANES };
     /// The rows that a crew covers with one run for each member.
-    const BAND: u32 = 4 * Self::CREW;
+    const ROUND: u32 = 4 * Self::CREW;
     /// A thread's runs in each of its columns.
-    const RUNS: usize = (Self::ROWS / Self::BAND) as usize;
+    const RUNS: usize = (Self::ROWS / Self::ROUND) as usize;
     /// A thread's columns.
     const WIDTH: usize = (Self::COLUMNS / Self::GROUPS) as usize;
 
     /// Whether any thread has an element on or above the diagonal in that run and slot. It is known when compiling.
     fn reaches_triangle(run: usize, slot: usize) -> bool {
-        run as u32 * Self::BAND < (slot as u32 + 1) * Self::GROUPS
+        run as u32 * Self::ROUND < (slot as u32 + 1) * Self::GROUPS
     }
 }
 
@@ -54,7 +54,7 @@ macro_rules! shapes {
             const CREW: u32 = $crew;
             const GROUPS: u32 = $groups;
             const THREADS: u32 = $threads;
-            type Memory<T> = [StageMemory<T, $rows, $columns>; $threads / ($crew * $groups)];
+            type Memory<T> = [MatrixMemory<T, $rows, $columns>; $threads / ($crew * $groups)];
         }
     )*};
 }

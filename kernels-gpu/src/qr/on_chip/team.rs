@@ -1,7 +1,7 @@
 //! A thread's place among those that share its matrix.
 
 use super::shape::Shape;
-use super::stage::{Stage, Stages};
+use super::shared_matrix::{SharedMatrices, SharedMatrix};
 use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot, warp_id};
 use crate::tile::{Batch, Crew, Matrix, Scalar};
@@ -9,7 +9,7 @@ use crate::tile::{Batch, Crew, Matrix, Scalar};
 /// The last block's spare teams factor zeros and store nothing, so that every lane of a warp takes the same path.
 #[derive(Clone, Copy)]
 pub struct Team<T, S> {
-    pub stage: Stage<T, S>,
+    pub shared: SharedMatrix<T, S>,
     /// This warp's place in the team.
     pub warp: u32,
 }
@@ -21,7 +21,7 @@ impl<T: Scalar, S: Shape> Team<T, S> {
 
     pub fn new() -> Self {
         Team {
-            stage: Stages::new().of(thread_idx_x() / S::TEAM % S::TEAMS),
+            shared: SharedMatrices::new().of(thread_idx_x() / S::TEAM % S::TEAMS),
             warp: if S::TEAM > LANES { warp_id() } else { 0 },
         }
     }
@@ -37,7 +37,7 @@ impl<T: Scalar, S: Shape> Team<T, S> {
 
     /// The first row of this thread's run number `run`.
     pub fn row(self, run: usize) -> u32 {
-        run as u32 * S::BAND + 4 * Self::CREW.member()
+        run as u32 * S::ROUND + 4 * Self::CREW.member()
     }
 
     /// Whether `column` lies in this warp.

@@ -3,7 +3,7 @@
 //! Here R is the stage's triangle, whose columns are still scaled.
 
 use super::shape::Shape;
-use super::stage::Stage;
+use super::shared_matrix::SharedMatrix;
 use crate::tile::{Crew, Matrix, Scalar};
 use core::marker::PhantomData;
 
@@ -82,17 +82,17 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
 /// A stage whose matrix has been factored, and has no more columns than rows.
 #[derive(Clone, Copy)]
 pub struct Factors<T, S> {
-    pub stage: Stage<T, S>,
+    pub shared: SharedMatrix<T, S>,
     pub columns: u32,
     pub diagonal: Vector<T, S>,
     inverse_diagonal: Vector<T, S>,
 }
 
 impl<T: Scalar, S: Shape> Factors<T, S> {
-    pub fn new(stage: Stage<T, S>, columns: u32) -> Self {
-        let diagonal = Vector::top(columns, |_, j| stage.head(j).diagonal);
+    pub fn new(shared: SharedMatrix<T, S>, columns: u32) -> Self {
+        let diagonal = Vector::top(columns, |_, j| shared.head(j).diagonal);
         let inverse_diagonal = Vector::top(columns, |slot, _| T::ONE / diagonal.slots[slot]);
-        Factors { stage, columns, diagonal, inverse_diagonal }
+        Factors { shared, columns, diagonal, inverse_diagonal }
     }
 
     /// `Q·y`.
@@ -123,7 +123,7 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
     /// For each index, `place` tells whether an element of R is wanted there, and its row and column.
     fn line(self, place: impl Fn(u32) -> (bool, u32, u32)) -> Vector<T, S> {
         Vector::top(u32::MAX, |_, i| match place(i) {
-            (true, row, column) => self.stage.at(row, column).load(),
+            (true, row, column) => self.shared.at(row, column).load(),
             _ => T::ZERO,
         })
     }
@@ -146,8 +146,8 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
     fn reflect(self, [first, second]: [u32; 2], y: Vector<T, S>) -> Vector<T, S> {
         let (u, v) = (self.reflector(first), self.reflector(second));
         let (u_y, v_y, v_u) = (u.dot(y), v.dot(y), v.dot(u));
-        let of_u = self.stage.weight(first) * u_y;
-        let of_v = self.stage.weight(second) * v_u.fma(of_u, v_y);
+        let of_u = self.shared.weight(first) * u_y;
+        let of_v = self.shared.weight(second) * v_u.fma(of_u, v_y);
         Vector::from_fn(|slot, _| v.slots[slot].fma(of_v, u.slots[slot].fma(of_u, y.slots[slot])))
     }
 
@@ -156,7 +156,7 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
         Vector::from_fn(|slot, row| {
             let below = slot >= Vector::<T, S>::TOP_SLOTS || row >= j;
             let inside = S::ROWS.is_multiple_of(S::SPAN) || row < S::ROWS;
-            if below && inside { self.stage.at(row, j).load() } else { T::ZERO }
+            if below && inside { self.shared.at(row, j).load() } else { T::ZERO }
         })
     }
 }

@@ -15,7 +15,7 @@ use core::marker::PhantomData;
 
 /// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring stages.
 #[repr(C)]
-pub struct StageMemory<T, const ROWS: usize, const COLUMNS: usize> {
+pub struct MatrixMemory<T, const ROWS: usize, const COLUMNS: usize> {
     columns: [ColumnMemory<T, ROWS>; COLUMNS],
     padding: [T; 4],
 }
@@ -71,12 +71,12 @@ fn reciprocal<T: Scalar>(x: T) -> T {
 
 /// One matrix.
 #[derive(Clone, Copy)]
-pub struct Stage<T, S> {
+pub struct SharedMatrix<T, S> {
     start: Shared<T>,
     shape: PhantomData<S>,
 }
 
-impl<T: Scalar, S: Shape> Stage<T, S> {
+impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
     /// The distance between columns.
     const PITCH: u32 = size_of::<Head<u8>>() as u32 + S::ROWS;
 
@@ -135,9 +135,9 @@ impl<T: Scalar, S: Shape> Stage<T, S> {
 /// A warp copies patches of 4 rows by 8 columns. Those meet no bank twice, and use whole sectors of global memory if
 /// the matrix is stored by rows, and half sectors if by columns.
 #[derive(Clone, Copy)]
-pub struct Stages<T, S>(PhantomData<(T, S)>);
+pub struct SharedMatrices<T, S>(PhantomData<(T, S)>);
 
-impl<T: Scalar, S: Shape> Stages<T, S> {
+impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
     /// The size of one stage.
     const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
     const PATCH_ROWS: u32 = 4;
@@ -152,11 +152,11 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
     };
 
     pub fn new() -> Self {
-        Stages(PhantomData)
+        SharedMatrices(PhantomData)
     }
 
-    pub fn of(self, team: u32) -> Stage<T, S> {
-        Stage { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
+    pub fn of(self, team: u32) -> SharedMatrix<T, S> {
+        SharedMatrix { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
     }
 
     /// Fills the stages from `batch`, with zeros around each matrix, and waits for the block.
@@ -206,14 +206,14 @@ impl<T: Scalar, S: Shape> Stages<T, S> {
         let (team, row) = (thread / patch_size / abreast, thread % patch_size / Self::PATCH_COLUMNS);
         let first_column = thread / patch_size % abreast * Self::PATCH_COLUMNS + thread % Self::PATCH_COLUMNS;
         let index = block_idx_x() * S::TEAMS + team;
-        let (staged, mut top) = (self.of(team).at(row, first_column), batch.matrix(index).at(row, first_column));
+        let (shared, mut top) = (self.of(team).at(row, first_column), batch.matrix(index).at(row, first_column));
         for across in 0..S::COLUMNS / width {
             let inside = first_column + across * width < batch.first.columns;
             let (rows, mut global) = (if inside { batch.first.rows as i32 - row as i32 } else { 0 }, top);
             for turn in 0..S::TEAMS / teams {
                 let present = S::TEAMS == 1 || ((turn * teams) as i32) < batch.count as i32 - index as i32;
-                let staged = staged.offset(across * width * Stage::<T, S>::PITCH);
-                visit(staged.offset_bytes(turn * teams * Self::BYTES), global, rows, present);
+                let shared = shared.offset(across * width * SharedMatrix::<T, S>::PITCH);
+                visit(shared.offset_bytes(turn * teams * Self::BYTES), global, rows, present);
                 global = global.offset(batch.stride * i64::from(teams));
             }
             top = top.offset(batch.first.column_stride * i64::from(width));

@@ -1,4 +1,4 @@
-//! A 32 × 32 square of a triangular matrix, staged in shared memory by one warp.
+//! A 32 × 32 tile of a triangular matrix, staged in shared memory by one warp.
 
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
@@ -11,18 +11,18 @@ pub const SIDE: u32 = LANES;
 /// The padding keeps rows aligned for vector loads, and puts neighbouring rows in different banks.
 const PITCH: u32 = SIDE + 4;
 
-pub type Square<T> = [[T; PITCH as usize]; SIDE as usize];
+pub type TriangleTile<T> = [[T; PITCH as usize]; SIDE as usize];
 
-impl<T: Scalar> Shared<Square<T>> {
-    /// Starts to copy the square `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
+impl<T: Scalar> Shared<TriangleTile<T>> {
+    /// Starts to copy the tile `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
     pub(super) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
-        let (square, lane) = (l.from(down * SIDE, across * SIDE), lane_id());
+        let (tile, lane) = (l.from(down * SIDE, across * SIDE), lane_id());
         // The lanes lie along whichever axis is closer in memory, and each copies a line along the other.
-        let along_rows = square.column_stride.abs() <= square.row_stride.abs();
+        let along_rows = tile.column_stride.abs() <= tile.row_stride.abs();
         let (lines, start, step, in_triangle) = if along_rows {
-            (square, self.at(0).at(lane), PITCH, u32::MAX << lane)
+            (tile, self.at(0).at(lane), PITCH, u32::MAX << lane)
         } else {
-            (square.transposed(), self.at(lane).at(0), 1, u32::MAX >> (SIDE - 1 - lane))
+            (tile.transposed(), self.at(lane).at(0), 1, u32::MAX >> (SIDE - 1 - lane))
         };
         let inside = if lane < lines.columns { !u32::MAX.unbounded_shl(lines.rows) } else { 0 };
         let wanted = if down == across { inside & in_triangle } else { inside };
@@ -48,7 +48,7 @@ impl<T: Scalar> Shared<Square<T>> {
     }
 }
 
-/// Takes `rest[row]` through the columns `4·run..4·run + 4` of an [inverted](Shared::invert_diagonal) square's row,
+/// Takes `rest[row]` through the columns `4·run..4·run + 4` of an [inverted](Shared::invert_diagonal) tile's row,
 /// whose `elements` they are. `rest` is solved above that row.
 pub fn eliminate<T: Scalar, const N: usize>(rest: &mut [T; N], row: usize, run: usize, elements: [T; 4]) {
     for i in 0..4 {

@@ -10,14 +10,14 @@ use crate::hw::shared::Shared;
 use crate::tile::Scalar;
 use crate::tile::fragment::lane_place;
 
-/// The scales of a strip's rows and columns, in shared memory.
+/// The scales of a band's rows and columns, in shared memory.
 #[derive(Clone, Copy)]
 pub struct Scales<T> {
     pub rows: Shared<T>,
     pub columns: Shared<T>,
 }
 
-pub struct Strip<P: Packing, const BLOCKS: usize> {
+pub struct Band<P: Packing, const BLOCKS: usize> {
     pub blocks: [Block<P::Scalar>; BLOCKS],
     /// The reciprocals of the scales of this lane's two rows.
     unscale: [P::Scalar; 2],
@@ -25,7 +25,7 @@ pub struct Strip<P: Packing, const BLOCKS: usize> {
     staging: Shared<Staging<P::Scalar, BLOCKS>>,
 }
 
-impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
+impl<P: Packing, const BLOCKS: usize> Band<P, BLOCKS> {
     /// The blocks that `read` takes from `staging`, scaled, plus `sums`.
     pub fn new(
         staging: Shared<Staging<P::Scalar, BLOCKS>>,
@@ -48,7 +48,7 @@ impl<P: Packing, const BLOCKS: usize> Strip<P, BLOCKS> {
                 }
             }
         }
-        Strip { blocks, unscale: row_scales.map(|scale| P::Scalar::power_of_two(-scale.exponent())), staging }
+        Band { blocks, unscale: row_scales.map(|scale| P::Scalar::power_of_two(-scale.exponent())), staging }
     }
 
     /// The first unfinished block.
