@@ -86,7 +86,7 @@ pub(crate) mod sealed {
     }
 
     /// What the crate needs of a [`Real`](super::Real).
-    pub trait Sealed: kernels_gpu::element::Scalar + bytemuck::Pod + faer::traits::RealField {
+    pub trait Sealed: kernels_gpu::entry::Listed + bytemuck::Pod + faer::traits::RealField {
         /// The name by which the command line knows the type.
         const NAME: &'static str;
     }

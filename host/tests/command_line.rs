@@ -248,5 +248,5 @@ fn check_runs_the_chosen_cases_and_names_those_that_fail() {
     let folder = Folder::with(&[]);
     let line = "check --device emulator --only last-axis --dtype f64 --json";
     assert_eq!(folder.run(line, 0).json(), json!({ "device": "emulator", "cases": 1, "failed": [] }));
-    assert_eq!(folder.run(&format!("{line} --tune seed=x"), 1).json()["failed"], json!(["known/f64/last-axis"]));
+    assert_eq!(folder.run(&format!("{line} --tune memory=1"), 1).json()["failed"], json!(["known/f64/last-axis"]));
 }

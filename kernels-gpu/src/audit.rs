@@ -99,3 +99,25 @@ pub fn sum_columns<T: Scalar>(Sums { a, sums, above_diagonal }: Sums<T>) {
     let sum = (0..rows).fold(0.0, |sum, row| sum + a.load_or_zero(row, column).to_f64().abs());
     sums.matrix(index).store_inside(0, column, sum);
 }
+
+crate::entry::kernels! {
+    /// The instances of [`square_triangle`].
+    pub fn square_instances -> Square<T> {
+        f32 {
+            audit_square_f32: threads THREADS, blocks 4, shared Slices => square_triangle;
+        }
+        f64 {
+            audit_square_f64: threads THREADS, blocks 4, shared Slices => square_triangle;
+        }
+    }
+
+    /// The instances of [`sum_columns`].
+    pub fn sum_instances -> Sums<T> {
+        f32 {
+            audit_sums_f32: threads THREADS, blocks 1, shared () => sum_columns;
+        }
+        f64 {
+            audit_sums_f64: threads THREADS, blocks 1, shared () => sum_columns;
+        }
+    }
+}

@@ -80,3 +80,15 @@ pub fn unit_lower<T: Scalar>(row: u32, column: u32, stored: T) -> T {
         _ => T::ZERO,
     }
 }
+
+crate::entry::kernels! {
+    /// The instances of [`copy`].
+    pub fn instances -> Arguments<T> {
+        f32 {
+            copy_f32: threads THREADS, blocks 4, shared () => copy;
+        }
+        f64 {
+            copy_f64: threads THREADS, blocks 4, shared () => copy;
+        }
+    }
+}

@@ -8,15 +8,16 @@
     target_arch = "nvptx64",
     feature(abi_ptx, abi_unadjusted, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics)
 )]
+// Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
+#![allow(unexpected_cfgs)]
+#![cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 
 pub mod audit;
 pub mod cholesky;
 pub mod copy;
 pub mod element;
-// Which entries exist, and so which imports they use, depends on the `--cfg` flags of the PTX build.
-#[allow(unexpected_cfgs)]
-#[cfg_attr(target_arch = "nvptx64", allow(unused_imports))]
 pub mod entry;
+pub mod fill;
 pub mod handoff;
 pub mod householder;
 pub mod hw;
@@ -27,3 +28,23 @@ pub mod probe;
 pub mod qr;
 pub mod solve;
 pub mod tile;
+
+/// Every kernel. A module that declares instances is named here, so that their PTX is built.
+#[cfg(not(target_arch = "nvptx64"))]
+pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
+    [
+        audit::declared(),
+        cholesky::instances::declared(),
+        copy::declared(),
+        fill::declared(),
+        multiply::declared(),
+        norms::declared(),
+        poison::declared(),
+        probe::declared(),
+        qr::blocked::instances::declared(),
+        qr::on_chip::instances::declared(),
+        qr::wave::instances::declared(),
+        solve::instances::declared(),
+    ]
+    .concat()
+}

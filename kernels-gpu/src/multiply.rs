@@ -5,13 +5,14 @@
 //! operand whose lines are not contiguous is transposed by the copies. A long inner dimension can be cut into parts
 //! that go to different blocks; [`add_parts`] then sums their products in a fixed order.
 
+use crate::entry::{Accuracy, Need, Room};
 use crate::field;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
 use crate::hw::warp::warp_id;
 use crate::tile::fragment::{Sums, lane_place, load_four};
-use crate::tile::product::Product;
+use crate::tile::product::{Double, DoubleHopper, Product, SplitBf16, SplitTf32, Tf32};
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 128;
@@ -191,4 +192,44 @@ pub fn add_parts<T: Scalar>(job: PartArguments<T>) {
         sum += partial;
     }
     target.store(old.fma(job.beta, sum));
+}
+
+crate::entry::kernels! {
+    /// The instances of [`multiply`], fastest first. The room is a block's tile of C.
+    pub fn instances -> Arguments<T> {
+        f32 {
+            multiply_128_tf32: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+                accuracy Accuracy::Tf32 => multiply::<Tf32, 4, 2>;
+            multiply_128_bf16: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+                accuracy Accuracy::SplitBf16 => multiply::<SplitBf16, 4, 2>;
+            multiply_128_full: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS)
+                => multiply::<SplitTf32, 4, 2>;
+            multiply_64_tf32: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+                accuracy Accuracy::Tf32 => multiply::<Tf32, 2, 2>;
+            multiply_64_bf16: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+                accuracy Accuracy::SplitBf16 => multiply::<SplitBf16, 2, 2>;
+            multiply_64_full: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS)
+                => multiply::<SplitTf32, 2, 2>;
+        }
+        f64 {
+            multiply_128_f64_hopper: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+                needs &[Need::FastF64] => multiply::<DoubleHopper, 4, 1>;
+            multiply_128_f64: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS)
+                => multiply::<Double, 4, 1>;
+            multiply_64_f64_hopper: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+                needs &[Need::FastF64] => multiply::<DoubleHopper, 2, 1>;
+            multiply_64_f64: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS)
+                => multiply::<Double, 2, 1>;
+        }
+    }
+
+    /// The instances of [`add_parts`].
+    pub fn part_instances -> PartArguments<T> {
+        f32 {
+            multiply_parts_f32: threads THREADS, blocks 1, shared () => add_parts;
+        }
+        f64 {
+            multiply_parts_f64: threads THREADS, blocks 1, shared () => add_parts;
+        }
+    }
 }

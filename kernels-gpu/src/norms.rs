@@ -49,3 +49,15 @@ fn sum_column<T: Scalar>(mine: Matrix<T>, term: impl Fn(f64) -> f64) -> f64 {
     sync_threads();
     total
 }
+
+crate::entry::kernels! {
+    /// The instances of [`of_columns`].
+    pub fn instances -> Arguments<T> {
+        f32 {
+            norms_f32: threads THREADS, blocks 1, shared Memory => of_columns;
+        }
+        f64 {
+            norms_f64: threads THREADS, blocks 1, shared Memory => of_columns;
+        }
+    }
+}

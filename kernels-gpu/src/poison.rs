@@ -34,3 +34,15 @@ fn fill<T: Scalar>(batch: Batch<T>) {
         index += u64::from(THREADS);
     }
 }
+
+crate::entry::kernels! {
+    /// The instances of [`fill_failed`].
+    pub fn instances -> Arguments<T> {
+        f32 {
+            poison_f32: threads THREADS, blocks 1, shared () => fill_failed;
+        }
+        f64 {
+            poison_f64: threads THREADS, blocks 1, shared () => fill_failed;
+        }
+    }
+}

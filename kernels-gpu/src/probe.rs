@@ -2,6 +2,7 @@
 //!
 //! The operands of products are small integers, whose sums are exact in any order.
 
+use crate::entry::Need;
 use crate::field;
 use crate::hw::barrier::{Barrier, publish_barriers};
 use crate::hw::global::Global;
@@ -190,5 +191,16 @@ fn warpgroup_products(record: &mut Recorder, tile: Shared<wgmma::Tile<64>>, word
     wgmma::wait::<0>();
     for sums in &mut sums {
         record.add(Primitive::WarpgroupProduct, sums.values());
+    }
+}
+
+crate::entry::kernels! {
+    /// The probes. They take no matrices, and are listed under f32.
+    pub fn instances -> Arguments {
+        f32 {
+            probe_portable: threads THREADS, blocks 1, shared Memory => portable;
+            probe_hopper: threads THREADS, blocks 1, shared Memory,
+                needs &[Need::Cluster(BLOCKS as usize), Need::BulkCopies, Need::Wgmma, Need::FastF64] => hopper;
+        }
     }
 }

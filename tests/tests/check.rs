@@ -1,6 +1,6 @@
 //! The correctness suite itself: its reach, its known answers, and that its measures fail on planted faults.
 
-use kernels_gpu::entry::KERNELS;
+use kernels_gpu::all_kernels;
 use ndarray::{Array3, Axis};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -27,8 +27,10 @@ fn some_case_launches_each_kernel() {
     let reached: BTreeSet<_> =
         check::for_each_kernel(&subject).iter().flat_map(|case| case.kernels(&subject)).collect();
     let has_its_own_case = |name: &str| name.starts_with("audit_") || name.starts_with("probe_");
-    let missed =
-        KERNELS.iter().map(|kernel| kernel.name).filter(|name| !reached.contains(name) && !has_its_own_case(name));
+    let missed = all_kernels()
+        .into_iter()
+        .map(|kernel| kernel.name)
+        .filter(|name| !reached.contains(name) && !has_its_own_case(name));
     assert_eq!(missed.collect::<Vec<_>>(), [""; 0], "add a ray or a tuning to host/src/tools/check/paths.rs");
 }
 

@@ -1,6 +1,6 @@
 //! The emulator catches planted faults, and passes the same kernels once they are mended.
 
-use kernels_gpu::entry::{Grid, KernelInfo, Target};
+use kernels_gpu::entry::{Grid, KernelInfo};
 use kernels_gpu::field;
 use kernels_gpu::hw::barrier::Barrier;
 use kernels_gpu::hw::copy::{bulk_copy, commit_copies, copy_async, wait_copies};
@@ -30,7 +30,7 @@ type Body = fn(Global<f32>, Shared<Memory>, bool);
 fn run(body: Body, planted: bool, blocks: usize, seed: u64) -> Result<Vec<f32>, String> {
     let kernel = KernelInfo {
         name: "test",
-        target: Target::Hopper,
+        needs: &[],
         threads: THREADS,
         blocks_per_multiprocessor: 1,
         shared_bytes: size_of::<Memory>() as u32,

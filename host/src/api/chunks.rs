@@ -1,7 +1,7 @@
 //! Takes a batch from the host's memory through the device's, in chunks if it is large.
 //!
 //! Two threads, each with a stream and buffers of its own, take chunks in turn, so that one copies while the other
-//! computes. The tuning key `memory=BYTES` stands in for the device's free memory.
+//! computes.
 
 use super::axes::Axes;
 use super::draft::Draft;
@@ -49,7 +49,7 @@ impl HostCall {
     pub fn schedule(&self) -> Result<Schedule> {
         let gpu_free =
             self.signature.options.chosen_device().free_memory()?.map(|free| free.saturating_sub(GPU_RESERVE_BYTES));
-        let free = self.signature.options.tuning.get("memory")?.or(gpu_free).unwrap_or(usize::MAX);
+        let free = self.signature.options.tuning.memory_bytes.or(gpu_free).unwrap_or(usize::MAX);
         // Nearly every matrix has an output, so a chunk of more matrices than bytes would not fit.
         let mut chunk_batch = self.axes.batch.min(MOST_BYTES_IN_A_CHUNK);
         loop {

@@ -7,7 +7,7 @@ use super::{Layout, Port, Signature, UntypedPlan};
 use crate::device::Program;
 use crate::element::Tag;
 use crate::operations::{self, Call, Job};
-use crate::plan::{Builder, Launches, Operand, Step, Tuning};
+use crate::plan::{Builder, Launches, Operand, Tuning};
 use crate::{Device, Precision, Result};
 use std::collections::BTreeSet;
 use std::fmt;
@@ -49,12 +49,12 @@ impl Draft {
             Tag::F32 => operations::bind::<f32>(signature.operation, &call)?,
             Tag::F64 => operations::bind::<f64>(signature.operation, &call)?,
         };
-        let (work, workspace_bytes) = match device.limits() {
+        let (work, workspace_bytes) = match device.capabilities()? {
             None => (Work::Cpu(job), 0),
-            Some(limits) => {
-                let mut builder = Builder::new(limits, call.settings.precision, &tuning)?;
+            Some(capabilities) => {
+                let mut builder = Builder::new(capabilities, call.settings.precision, &tuning);
                 job.plan(&mut builder)?;
-                let launches = builder.finish();
+                let launches = builder.finish()?;
                 let workspace_bytes = launches.workspace_bytes;
                 (Work::Kernels(launches), workspace_bytes)
             }
@@ -98,8 +98,7 @@ fn call(signature: &Signature, inputs: &[Layout], outputs: &[Layout]) -> Call {
 /// The names of the kernels that a plan for row-major outputs would launch.
 pub fn kernels(signature: &Signature, inputs: &[Layout]) -> Result<BTreeSet<&'static str>> {
     let Work::Kernels(launches) = signature.draft(inputs)?.work else { return Ok(BTreeSet::new()) };
-    let name = |step: &Step| if let Step::Launch { kernel, .. } = step { Some(kernel.name) } else { None };
-    Ok(launches.steps.iter().filter_map(name).collect())
+    Ok(launches.steps.iter().map(|step| step.kernel.name).collect())
 }
 
 impl fmt::Display for Draft {

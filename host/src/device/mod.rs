@@ -11,7 +11,7 @@ pub use buffer::DeviceBuffer;
 pub use program::Program;
 pub use stream::Stream;
 
-use crate::plan::Limits;
+use crate::plan::Capabilities;
 use crate::{Error, Result};
 use cuda::Gpu;
 use std::fmt;
@@ -93,11 +93,11 @@ impl Device {
     }
 
     /// What a plan may assume of the device, or `None` if it runs no kernels.
-    pub(crate) fn limits(self) -> Option<Limits> {
+    pub(crate) fn capabilities(self) -> Result<Option<Capabilities>> {
         match self.0 {
-            Backend::Cuda(gpu) => Some(gpu.limits),
-            Backend::Emulator => Some(Limits::H100),
-            Backend::Cpu => None,
+            Backend::Cuda(gpu) => gpu.capabilities().map(Some),
+            Backend::Emulator => Ok(Some(Capabilities::H100)),
+            Backend::Cpu => Ok(None),
         }
     }
 

@@ -7,8 +7,6 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 /// Launches that can run.
-///
-/// Tuning keys: `graph=false` never replays a CUDA graph, and `seed=N` sets the emulator's order of warps.
 pub struct Program(Runner);
 
 enum Runner {
@@ -20,8 +18,8 @@ impl Program {
     /// Compiles the kernels if `device` is a GPU. On any other device they are emulated.
     pub fn new(device: Device, launches: Launches, tuning: &Tuning) -> Result<Self> {
         Ok(Program(match device.gpu() {
-            Some(gpu) => Runner::Cuda(cuda::Loaded::new(gpu, launches, tuning.get("graph")?.unwrap_or(true))?),
-            None => Runner::Emulator { launches, seed: tuning.get("seed")?.unwrap_or(0) },
+            Some(gpu) => Runner::Cuda(cuda::Loaded::new(gpu, launches, tuning.graph.unwrap_or(true))?),
+            None => Runner::Emulator { launches, seed: tuning.seed.unwrap_or(0) },
         }))
     }
 

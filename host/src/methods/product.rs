@@ -1,13 +1,9 @@
 //! Plans the general matrix product.
-//!
-//! Tuning keys: `multiply.rows` (64 or 128) is the height of a block's tile, and `multiply.parts` the number of parts
-//! that the inner dimension is cut into.
 
 use crate::plan::{Builder, Operand};
-use crate::{Precision, Real, Result};
-use kernels_gpu::entry::{self, Grid, Kernel};
-use kernels_gpu::multiply::{Arguments, LINE_BYTES, PartArguments, THREADS, TILE_COLUMNS};
-use std::any::Any;
+use crate::{Real, Result};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::multiply::{Arguments, LINE_BYTES, PartArguments, THREADS, TILE_COLUMNS, instances, part_instances};
 
 /// `c ← beta·c + sign·a·b`, in the plan's precision, over the whole range of the type. `c` overlaps neither factor.
 #[derive(Clone, Copy)]
@@ -45,10 +41,9 @@ impl<T: Real> Multiply<T> {
         if c.shape().contains(&0) {
             return Ok(());
         }
-        let (tile_rows, parts) = self.tiling(plan.limits.multiprocessors);
-        let tile_rows =
-            plan.tuning.get("multiply.rows")?.map_or(tile_rows, |rows: usize| rows.clamp(64, 128) / 64 * 64);
-        let parts = plan.tuning.get("multiply.parts")?.unwrap_or(parts).max(1);
+        let (tile_rows, parts) = self.tiling(plan.device.multiprocessors);
+        let tile_rows = plan.tuning.multiply_rows.unwrap_or(tile_rows);
+        let parts = plan.tuning.multiply_parts.unwrap_or(parts);
         let part_length = a.columns.max(1).div_ceil(parts).next_multiple_of(Self::LINE);
         let parts = a.columns.div_ceil(part_length);
         if parts <= 1 {
@@ -58,7 +53,7 @@ impl<T: Real> Multiply<T> {
         plan.scoped(|plan| {
             let products = plan.scratch([c.batch * parts, c.rows, c.columns]);
             Multiply { c: products, beta: 0.0, ..self }.launch(plan, tile_rows, parts, part_length);
-            let kernel = plan.instance(&[&entry::multiply_parts_f32, &entry::multiply_parts_f64]);
+            let kernel = plan.instance(part_instances());
             let grid = Grid::blocks((c.batch * c.rows * c.columns).div_ceil(THREADS as usize));
             plan.launch(kernel, grid, move |at| PartArguments {
                 products: at.batch(products),
@@ -98,36 +93,20 @@ impl<T: Real> Multiply<T> {
 
     fn launch(self, plan: &mut Builder, tile_rows: usize, parts: usize, part_length: usize) {
         let Multiply { a, b, c, beta, sign, lower } = self;
-        plan.launch(kernel(plan, tile_rows), Grid::blocks(self.tiles(tile_rows)), move |at| Arguments {
-            a: at.batch(a),
-            b: at.batch(b),
-            c: at.batch(c),
-            beta: T::from_f64(beta),
-            sign: T::from_f64(sign),
-            parts: parts as u32,
-            part_length: part_length as u32,
-            lower: lower.into(),
-        });
+        let kernel = plan.usable(instances()).find(|kernel| kernel.room.rows == tile_rows);
+        plan.launch(
+            kernel.expect("both tiles have a portable instance"),
+            Grid::blocks(self.tiles(tile_rows)),
+            move |at| Arguments {
+                a: at.batch(a),
+                b: at.batch(b),
+                c: at.batch(c),
+                beta: T::from_f64(beta),
+                sign: T::from_f64(sign),
+                parts: parts as u32,
+                part_length: part_length as u32,
+                lower: lower.into(),
+            },
+        );
     }
-}
-
-fn kernel<T: Real>(plan: &Builder, tile_rows: usize) -> &'static Kernel<Arguments<T>> {
-    use entry::*;
-    let instances: [&dyn Any; 5] = if tile_rows == 128 {
-        [&multiply_128_full, &multiply_128_bf16, &multiply_128_tf32, &multiply_128_f64_hopper, &multiply_128_f64]
-    } else {
-        [&multiply_64_full, &multiply_64_bf16, &multiply_64_tf32, &multiply_64_f64_hopper, &multiply_64_f64]
-    };
-    for_precision(plan, instances)
-}
-
-/// The instance for the plan's precision and device, of those for `full`, `split-bf16`, `tf32`, f64 on Hopper, and f64.
-pub fn for_precision<A>(plan: &Builder, instances: [&'static dyn Any; 5]) -> &'static Kernel<A> {
-    let [full, bf16, tf32, hopper, double] = instances;
-    let single = match plan.precision {
-        Precision::Full => full,
-        Precision::SplitBf16 => bf16,
-        Precision::Tf32 => tf32,
-    };
-    plan.instance(&[single, hopper, double])
 }

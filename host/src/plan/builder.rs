@@ -1,44 +1,61 @@
-//! Collects a plan's steps and lays out its workspace.
+//! Collects a plan's steps, orders them, and lays out its workspace.
 
-use super::{Bindings, Buffer, Launches, Limits, Operand, Step, Tuning, WORKSPACE_ALIGNMENT};
-use crate::{Precision, Result};
-use kernels_gpu::entry::{Grid, Kernel, Target};
+use super::{Bindings, Buffer, Capabilities, Launches, Operand, Step, Tuning, WORKSPACE_ALIGNMENT};
+use crate::{Error, Precision, Result};
+use kernels_gpu::entry::{Accuracy, Grid, Kernel};
+use kernels_gpu::fill;
+use kernels_gpu::hw::global::Global;
 
-/// A plan in the making.
+/// A plan in the making. Each step waits for the one before it, unless [`beside`](Self::beside) says otherwise.
 pub struct Builder {
-    pub limits: Limits,
-    pub precision: Precision,
+    pub device: Capabilities,
+    /// The least accuracy that a kernel's products may have.
+    pub accuracy: Accuracy,
     pub tuning: Tuning,
     steps: Vec<Step>,
+    /// What the next step waits for.
+    latest: Vec<usize>,
+    /// The last steps of those branches that the next step need not wait for.
+    unjoined: Vec<usize>,
+    /// The condition of the next step.
+    condition: Option<Operand<u32>>,
     bytes_in_use: usize,
     most_bytes: usize,
 }
 
+/// Steps that run beside those added after them.
+pub struct Branch {
+    last_steps: Vec<usize>,
+}
+
 impl Builder {
-    /// An empty plan for a device with these limits.
-    pub fn new(limits: Limits, precision: Precision, tuning: &Tuning) -> Result<Self> {
-        let limits = tuning.narrow(limits)?;
-        Ok(Builder { limits, precision, tuning: tuning.clone(), steps: Vec::new(), bytes_in_use: 0, most_bytes: 0 })
+    /// An empty plan for a device with these capabilities.
+    pub fn new(device: Capabilities, precision: Precision, tuning: &Tuning) -> Self {
+        Builder {
+            device: tuning.narrow(device),
+            accuracy: match precision {
+                Precision::Full => Accuracy::Full,
+                Precision::SplitBf16 => Accuracy::SplitBf16,
+                Precision::Tf32 => Accuracy::Tf32,
+            },
+            tuning: tuning.clone(),
+            steps: Vec::new(),
+            latest: Vec::new(),
+            unjoined: Vec::new(),
+            condition: None,
+            bytes_in_use: 0,
+            most_bytes: 0,
+        }
     }
 
-    /// Whether the device can run `kernel`.
-    pub fn supports<A>(&self, kernel: &Kernel<A>) -> bool {
-        (self.limits.hopper || kernel.info.target == Target::Portable)
-            && kernel.info.shared_bytes as usize <= self.limits.shared_bytes
+    /// Those of `instances` that the device can run and that are accurate enough, in order.
+    pub fn usable<A>(&self, instances: &'static [Kernel<A>]) -> impl Iterator<Item = &'static Kernel<A>> + Clone {
+        instances.iter().filter(|kernel| kernel.accuracy >= self.accuracy && self.device.suit(&kernel.info))
     }
 
-    /// The first of `instances` that takes the arguments `A` and that the device can run. This is how a generic planner
-    /// finds the kernel for its type: `plan.instance(&[&entry::name_f32, &entry::name_f64])`.
-    pub fn instance<A>(&self, instances: &[&'static dyn std::any::Any]) -> &'static Kernel<A> {
-        self.usable(instances).next().expect("every type has a portable instance")
-    }
-
-    /// Those of `instances` that take the arguments `A` and that the device can run, in order.
-    pub fn usable<A: 'static>(
-        &self,
-        instances: &[&'static dyn std::any::Any],
-    ) -> impl Iterator<Item = &'static Kernel<A>> {
-        instances.iter().filter_map(|instance| instance.downcast_ref()).filter(|kernel| self.supports(kernel))
+    /// The first [`usable`](Self::usable) instance of a family that has one for every device.
+    pub fn instance<A>(&self, instances: &'static [Kernel<A>]) -> &'static Kernel<A> {
+        self.usable(instances).next().expect("the family has a portable instance of full accuracy")
     }
 
     /// Adds a launch. `arguments` is called on every run, with that run's addresses.
@@ -48,20 +65,74 @@ impl Builder {
         grid: Grid,
         arguments: impl Fn(&Bindings) -> A + Send + Sync + 'static,
     ) {
-        assert!(self.supports(kernel), "{} was planned for a device that cannot run it", kernel.info.name);
+        let fits = self.device.suit(&kernel.info) && grid.cluster as usize <= self.device.largest_cluster;
+        assert!(fits, "{} was planned for a device that cannot run it", kernel.info.name);
         if grid.blocks > 0 {
             let with_arguments = Box::new(move |at: &Bindings, launch: &mut dyn FnMut(*const u8)| {
                 let arguments = arguments(at);
                 launch((&raw const arguments).cast())
             });
-            self.steps.push(Step::Launch { kernel: &kernel.info, grid, with_arguments });
+            let after = std::mem::replace(&mut self.latest, vec![self.steps.len()]);
+            self.steps.push(Step { kernel: &kernel.info, grid, with_arguments, condition: self.condition, after });
         }
     }
 
     /// Adds a step that zeroes `operand`, which must be contiguous.
     pub fn zero<T>(&mut self, operand: Operand<T>) {
-        let words = operand.shape().iter().product::<usize>() * size_of::<T>() / 4;
-        self.steps.push(Step::Zero { buffer: operand.buffer, offset_bytes: operand.offset_bytes as usize, words });
+        self.fill(operand.words(), None);
+    }
+
+    /// Adds a step that sets `words` to the word `value`, or to zero.
+    fn fill(&mut self, words: Operand<u32>, value: Option<Operand<u32>>) {
+        let grid = Grid::blocks(words.columns.div_ceil(fill::THREADS as usize));
+        self.launch(self.instance(fill::instances::<f32>()), grid, move |at| fill::Arguments {
+            words: at.pointer(words),
+            count: words.columns as u64,
+            value: value.map_or(Global::new(0), |value| at.pointer(value)),
+        });
+    }
+
+    /// Plans `part` as steps that do nothing if the first word of `flag` is zero when they run.
+    ///
+    /// An earlier step writes the flag, and none of `part` may change it. A skipped step still costs its launch.
+    pub fn only_if<R>(&mut self, flag: Operand<u32>, part: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.condition.take();
+        let flag = if outer.is_none() {
+            flag
+        } else {
+            // If the outer steps are skipped, `flag` may never be written. So the steps test a copy that starts at zero.
+            let both = self.scratch([1; 3]);
+            self.zero(both);
+            self.condition = outer;
+            self.fill(both, Some(flag));
+            both
+        };
+        self.condition = Some(flag);
+        let result = part(self);
+        self.condition = outer;
+        result
+    }
+
+    /// Plans `part` as a branch: its steps follow those so far, and may run beside those that come next.
+    ///
+    /// The branch is joined by [`wait_for`](Self::wait_for), or else at the end of the current scope. All workspace
+    /// that it takes stays reserved until that end, so steps that may overlap never share any by accident.
+    pub fn beside(&mut self, part: impl FnOnce(&mut Self) -> Result<()>) -> Result<Branch> {
+        let (fork, most_before) = (self.latest.clone(), std::mem::replace(&mut self.most_bytes, self.bytes_in_use));
+        self.scoped(part)?;
+        (self.bytes_in_use, self.most_bytes) = (self.most_bytes, self.most_bytes.max(most_before));
+        let last_steps = std::mem::replace(&mut self.latest, fork);
+        self.unjoined.extend(&last_steps);
+        Ok(Branch { last_steps })
+    }
+
+    /// Makes the next step wait for `branch` as well.
+    pub fn wait_for(&mut self, branch: &Branch) {
+        self.latest.extend(&branch.last_steps);
+        self.latest.sort_unstable();
+        self.latest.dedup();
+        let waited_for: Vec<_> = self.latest.iter().flat_map(|&step| &self.steps[step].after).collect();
+        self.latest.retain(|step| !waited_for.contains(&step));
     }
 
     /// Reserves row-major workspace. It starts with arbitrary contents.
@@ -80,16 +151,24 @@ impl Builder {
         self.scratch([batch, rows, pitch]).block(0..rows, 0..columns)
     }
 
-    /// Runs `part`, then frees the workspace that it reserved for later steps to use.
+    /// Plans `part`, joins the branches that it began, and frees the workspace that it reserved for later steps to use.
     pub fn scoped<R>(&mut self, part: impl FnOnce(&mut Self) -> R) -> R {
-        let before = self.bytes_in_use;
+        let (bytes_before, branches_before) = (self.bytes_in_use, self.unjoined.len());
         let result = part(self);
-        self.bytes_in_use = before;
+        let last_steps = self.unjoined.split_off(branches_before);
+        self.wait_for(&Branch { last_steps });
+        self.bytes_in_use = bytes_before;
         result
     }
 
-    /// The finished plan.
-    pub fn finish(self) -> Launches {
-        Launches { steps: self.steps, workspace_bytes: self.most_bytes }
+    /// The finished plan, unless it lacks the kernel that the tuning expects.
+    pub fn finish(self) -> Result<Launches> {
+        if let Some(expected) = &self.tuning.expected_kernel
+            && !self.steps.iter().any(|step| step.kernel.name.contains(expected))
+        {
+            let names = std::collections::BTreeSet::from_iter(self.steps.iter().map(|step| step.kernel.name));
+            return Err(Error::Invalid(format!("the plan was expected to launch {expected}, but launches {names:?}")));
+        }
+        Ok(Launches { steps: self.steps, workspace_bytes: self.most_bytes })
     }
 }

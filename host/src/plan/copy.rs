@@ -2,14 +2,14 @@
 
 use super::{Builder, Operand};
 use crate::Real;
-use kernels_gpu::copy::{Arguments, DEPTH, THREADS};
-use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::copy::{Arguments, DEPTH, THREADS, instances};
+use kernels_gpu::entry::Grid;
 
 pub use kernels_gpu::copy::Part;
 
 /// Fills `target` from a part of `source`. Whatever lies outside `source` counts as zero.
 #[derive(Clone, Copy)]
-pub struct Transfer<T> {
+pub struct MatrixCopy<T> {
     pub source: Operand<T>,
     pub target: Operand<T>,
     pub part: Part,
@@ -21,17 +21,17 @@ pub struct Transfer<T> {
 
 /// Adds a launch that copies `source` to `target`, unless they are the same.
 pub fn copy<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>) {
-    Transfer::new(Part::All, source, target).plan(plan);
+    MatrixCopy::new(Part::All, source, target).plan(plan);
 }
 
-impl<T: Real> Transfer<T> {
+impl<T: Real> MatrixCopy<T> {
     pub fn new(part: Part, source: Operand<T>, target: Operand<T>) -> Self {
-        Transfer { source, target, part, signs: None, status: None }
+        MatrixCopy { source, target, part, signs: None, status: None }
     }
 
     /// Adds the launch. Source and target are either the same or apart.
     pub fn plan(self, plan: &mut Builder) {
-        let Transfer { mut source, mut target, part, signs, status } = self;
+        let MatrixCopy { mut source, mut target, part, signs, status } = self;
         let writes = source != target || part != Part::All || signs.is_some();
         if target.shape().contains(&0) || (!writes && status.is_none()) {
             return;
@@ -46,7 +46,7 @@ impl<T: Real> Transfer<T> {
         let height = (THREADS * DEPTH) as usize / width;
         let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
         let status = status.unwrap_or(Operand::absent());
-        plan.launch(plan.instance(&[&entry::copy_f32, &entry::copy_f64]), grid, move |at| Arguments {
+        plan.launch(plan.instance(instances()), grid, move |at| Arguments {
             source: at.batch(source),
             target: at.batch(target),
             status: at.batch(status),

@@ -1,19 +1,21 @@
-//! A plan is data: the launches of one job, in order, and the size of the workspace they share.
+//! A plan is data: the launches of one job, what each waits for, and the size of the workspace they share.
 //!
 //! It holds no addresses. Those are bound when it runs, so one plan serves any buffers of its layout, on a GPU or on
 //! the emulator.
 
 mod builder;
+mod capabilities;
 mod copy;
 mod operand;
 mod poison;
 mod tuning;
 
 pub use builder::Builder;
-pub use copy::{Part, Transfer, copy};
+pub use capabilities::Capabilities;
+pub use copy::{MatrixCopy, Part, copy};
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::poison;
-pub use tuning::Tuning;
+pub use tuning::{CholeskyMethod, QrMethod, TriangularMethod, Tuning};
 
 use kernels_gpu::entry::{Grid, KernelInfo};
 use std::fmt;
@@ -21,34 +23,28 @@ use std::fmt;
 /// The alignment, in bytes, of the workspace and of everything that a plan places in it.
 pub const WORKSPACE_ALIGNMENT: usize = 256;
 
-/// What a plan may assume of its device.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Whether the sm_90a kernels run: `wgmma`, bulk copies and clusters.
-    pub hopper: bool,
-    /// The most shared memory that one block can have, in bytes.
-    pub shared_bytes: usize,
-    /// The number of multiprocessors.
-    pub multiprocessors: usize,
-}
-
-impl Limits {
-    /// An H100 SXM, which the emulator stands for.
-    pub const H100: Limits = Limits { hopper: true, shared_bytes: 227 * 1024, multiprocessors: 132 };
-}
-
 /// Builds a kernel's argument struct for the given addresses, and passes a pointer to it to the callback.
 pub type WithArguments = dyn Fn(&Bindings, &mut dyn FnMut(*const u8)) + Send + Sync;
 
-/// One entry of a plan.
-pub enum Step {
-    /// Runs a kernel.
-    Launch { kernel: &'static KernelInfo, grid: Grid, with_arguments: Box<WithArguments> },
-    /// Sets a run of words to zero.
-    Zero { buffer: Buffer, offset_bytes: usize, words: usize },
+/// One launch of a plan.
+pub struct Step {
+    pub kernel: &'static KernelInfo,
+    pub grid: Grid,
+    pub with_arguments: Box<WithArguments>,
+    /// The word that must not be zero if the launch is to do anything.
+    pub condition: Option<Operand<u32>>,
+    /// The steps that must end before this one starts. They come earlier in the plan.
+    pub after: Vec<usize>,
 }
 
-/// The steps of one job. They run one after another.
+impl Step {
+    /// The kernel's second parameter: the address of its condition, or null.
+    pub fn condition_address(&self, at: &Bindings) -> u64 {
+        self.condition.map_or(0, |word| at.pointer(word).address())
+    }
+}
+
+/// The steps of one job. They may run in any order that their dependencies allow, their own among them.
 pub struct Launches {
     pub steps: Vec<Step>,
     pub workspace_bytes: usize,
@@ -57,17 +53,23 @@ pub struct Launches {
 impl fmt::Display for Launches {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "workspace: {} bytes", self.workspace_bytes)?;
-        for step in &self.steps {
-            match step {
-                Step::Zero { words, .. } => writeln!(out, "zero {words} words")?,
-                Step::Launch { kernel, grid, .. } => {
-                    write!(out, "{}: {} blocks of {} threads", kernel.name, grid.blocks, kernel.threads)?;
-                    if grid.cluster > 1 {
-                        write!(out, " in clusters of {}", grid.cluster)?;
-                    }
-                    writeln!(out, ", {} bytes of shared memory", kernel.shared_bytes)?;
+        for (index, Step { kernel, grid, condition, after, .. }) in self.steps.iter().enumerate() {
+            write!(out, "{}: {} blocks of {} threads", kernel.name, grid.blocks, kernel.threads)?;
+            if grid.cluster > 1 {
+                write!(out, " in clusters of {}", grid.cluster)?;
+            }
+            write!(out, ", {} bytes of shared memory", kernel.shared_bytes)?;
+            if condition.is_some() {
+                write!(out, ", only if needed")?;
+            }
+            if *after != index.checked_sub(1).as_slice() {
+                let distances: Vec<_> = after.iter().rev().map(|step| (index - step).to_string()).collect();
+                match &distances[..] {
+                    [] => write!(out, ", waits for nothing")?,
+                    _ => write!(out, ", waits for the lines {} above", distances.join(" and "))?,
                 }
             }
+            writeln!(out)?;
         }
         Ok(())
     }

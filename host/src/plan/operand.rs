@@ -102,12 +102,10 @@ impl<T> Operand<T> {
         Operand { offset_bytes: self.offset_bytes + elements * size_of::<T>() as isize, ..self }
     }
 
-    /// The same operand if `T` is `U`. This is how a generic planner reaches a kernel of one type.
-    pub fn of_type<U: Copy + 'static>(self) -> Option<Operand<U>>
-    where
-        T: 'static,
-    {
-        (&self as &dyn std::any::Any).downcast_ref().copied()
+    /// The bytes of a contiguous operand, as one row of words.
+    pub fn words(self) -> Operand<u32> {
+        let count = self.shape().iter().product::<usize>() * size_of::<T>() / size_of::<u32>();
+        Operand { offset_bytes: self.offset_bytes, ..Operand::contiguous(self.buffer, [1, 1, count]) }
     }
 }
 

@@ -1,36 +1,115 @@
-//! Overrides of the planners' choices, for tests and tuning sweeps.
+//! Overrides of the planners' choices, for tests and tuning sweeps. docs/tuning.md says what each key means.
 
-use super::Limits;
+use super::Capabilities;
 use crate::{Error, Result};
-use std::collections::BTreeMap;
+use kernels_gpu::entry::Accuracy;
+use kernels_gpu::qr::blocked::{triangle, update};
+use kernels_gpu::solve::many_sides;
+use std::fmt::Display;
 use std::str::FromStr;
 
-/// Settings written as `key=value,key=value`. They change how a result is computed, never what it means.
-///
-/// `arch=80` and `shared=BYTES` narrow the device's [`Limits`]. Each planner documents its own keys.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Tuning(BTreeMap<String, String>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum QrMethod {
+    Chip,
+    Tsqr,
+    Wave,
+    Blocked,
+}
+
+/// In the order of the matrices that they are for, smallest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
+pub enum CholeskyMethod {
+    Tiny,
+    Resident,
+    Wavefront,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TriangularMethod {
+    Tiny,
+    Few,
+    Relay,
+    Many,
+}
+
+/// Declares [`Tuning`]. A row gives a key, its field, and the call that parses its value, less that first argument.
+macro_rules! keys {
+    ($($key:literal => $field:ident: $type:ty = $parse:ident($($argument:expr),*);)*) => {
+        /// Settings written as `key=value,key=value`. They change how a result is computed, never what it means.
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct Tuning {
+            $(pub(crate) $field: Option<$type>,)*
+        }
+
+        impl Tuning {
+            /// These settings, with `others` added or put in their place.
+            pub fn and(self, others: Tuning) -> Tuning {
+                Tuning { $($field: others.$field.or(self.$field),)* }
+            }
+
+            fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+                let refusal = |allowed| format!("{key} cannot be `{text}`: it takes {allowed}");
+                match key {
+                    $($key => self.$field = Some($parse(text $(, $argument)*).map_err(refusal)?),)*
+                    _ => return Err(format!("`{key}` is no tuning key: the keys are {}", [$($key),*].join(", "))),
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+keys! {
+    "arch" => architecture: u32 = one_of(&[("80", 80), ("90", 90)]);
+    "shared" => shared_bytes: usize = at_least(99 * 1024);
+    "cluster" => largest_cluster: usize = at_least(1);
+    "memory" => memory_bytes: usize = at_least(0);
+    "graph" => graph: bool = truth();
+    "seed" => seed: u64 = at_least(0);
+    "expect" => expected_kernel: String = part_of_a_name("");
+
+    "qr.method" => qr_method: QrMethod = one_of(&[
+        ("chip", QrMethod::Chip), ("tsqr", QrMethod::Tsqr), ("wave", QrMethod::Wave), ("blocked", QrMethod::Blocked)
+    ]);
+    "chip.size" => chip_size: String = part_of_a_name("chip_");
+    "qr.piece" => qr_piece_rows: usize = at_least(1);
+    "qr.block" => qr_block_columns: usize = within(update::WIDTH, triangle::THREADS);
+    "qr.chunk" => qr_chunk_rows: usize = at_least(1);
+    "multiply.rows" => multiply_rows: usize = one_of(&[("64", 64), ("128", 128)]);
+    "multiply.parts" => multiply_parts: usize = at_least(1);
+    "wave.cluster" => wave_cluster: usize = one_of(&[("1", 1), ("2", 2), ("4", 4), ("8", 8)]);
+    "wave.split" => wave_split: Accuracy = one_of(&[("bf16", Accuracy::SplitBf16), ("f16", Accuracy::Full)]);
+    "wave.gram" => wave_gram: bool = truth();
+    "wave.peel" => wave_peel: bool = truth();
+
+    "cholesky.method" => cholesky_method: CholeskyMethod = one_of(&[
+        ("tiny", CholeskyMethod::Tiny), ("resident", CholeskyMethod::Resident), ("wavefront", CholeskyMethod::Wavefront)
+    ]);
+    "cholesky.group" => cholesky_group: u32 = at_least(1);
+    "cholesky.crowded" => cholesky_crowded: bool = truth();
+    "cholesky.matrices" => cholesky_matrices: usize = at_least(1);
+    "cholesky.rough" => cholesky_rough: bool = truth();
+
+    "triangular.method" => triangular_method: TriangularMethod = one_of(&[
+        ("few", TriangularMethod::Few), ("relay", TriangularMethod::Relay), ("many", TriangularMethod::Many)
+    ]);
+    "triangular.leaf" => triangular_leaf_rows: usize = within(1, many_sides::MOST_ROWS);
+}
 
 impl Tuning {
-    /// The value of `key`, if it is set.
-    pub fn get<V: FromStr>(&self, key: &str) -> Result<Option<V>> {
-        let parse = |text: &String| text.parse().map_err(|_| Error::Invalid(format!("{key} cannot be `{text}`")));
-        self.0.get(key).map(parse).transpose()
+    /// `device`, narrowed by these settings.
+    pub(crate) fn narrow(&self, device: Capabilities) -> Capabilities {
+        let device = if self.architecture == Some(80) { device.portable() } else { device };
+        Capabilities {
+            largest_cluster: device.largest_cluster.min(self.largest_cluster.unwrap_or(usize::MAX)),
+            shared_bytes: device.shared_bytes.min(self.shared_bytes.unwrap_or(usize::MAX)),
+            ..device
+        }
     }
 
-    /// These settings, with `others` added or put in their place.
-    pub fn and(mut self, others: Tuning) -> Tuning {
-        self.0.extend(others.0);
-        self
-    }
-
-    /// `limits`, narrowed by these settings.
-    pub fn narrow(&self, limits: Limits) -> Result<Limits> {
-        Ok(Limits {
-            hopper: limits.hopper && self.get("arch")? != Some(80),
-            shared_bytes: limits.shared_bytes.min(self.get("shared")?.unwrap_or(usize::MAX)),
-            ..limits
-        })
+    /// Whether no other QR method is forced.
+    pub(crate) fn allows(&self, method: QrMethod) -> bool {
+        self.qr_method.is_none_or(|forced| forced == method)
     }
 }
 
@@ -38,10 +117,39 @@ impl FromStr for Tuning {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let setting = |pair: &str| match pair.split_once('=') {
-            Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
-            None => Err(Error::Invalid(format!("the setting `{pair}` is not of the form key=value"))),
-        };
-        text.split_terminator(',').map(setting).collect::<Result<_>>().map(Tuning)
+        let mut tuning = Tuning::default();
+        for pair in text.split_terminator(',') {
+            let misshapen = || Error::Invalid(format!("the setting `{pair}` is not of the form key=value"));
+            let (key, value) = pair.split_once('=').ok_or_else(misshapen)?;
+            tuning.set(key, value).map_err(Error::Invalid)?;
+        }
+        Ok(tuning)
     }
+}
+
+/// A value, or else a description of those that are allowed.
+type Parsed<V> = Result<V, String>;
+
+fn one_of<V: Copy>(text: &str, choices: &[(&str, V)]) -> Parsed<V> {
+    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" or ");
+    choices.iter().find(|(name, _)| *name == text).map(|(_, value)| *value).ok_or_else(names)
+}
+
+fn truth(text: &str) -> Parsed<bool> {
+    one_of(text, &[("true", true), ("false", false)])
+}
+
+fn at_least<V: FromStr + PartialOrd + Display>(text: &str, least: V) -> Parsed<V> {
+    text.parse().ok().filter(|value| *value >= least).ok_or_else(|| format!("a whole number from {least} up"))
+}
+
+fn within(text: &str, least: u32, most: u32) -> Parsed<usize> {
+    let value = text.parse().ok().filter(|value| (least..=most).contains(value));
+    value.map(|value| value as usize).ok_or_else(|| format!("a whole number from {least} to {most}"))
+}
+
+fn part_of_a_name(text: &str, prefix: &str) -> Parsed<String> {
+    let mut names = kernels_gpu::all_kernels().into_iter().map(|kernel| kernel.name);
+    let is_known = !text.is_empty() && names.any(|name| name.starts_with(prefix) && name.contains(text));
+    is_known.then(|| text.to_owned()).ok_or_else(|| format!("a part of the name of a kernel {prefix}*"))
 }

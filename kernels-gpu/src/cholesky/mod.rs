@@ -16,6 +16,7 @@ mod band;
 mod block;
 pub mod determinant;
 mod diagonal;
+pub mod instances;
 mod packed;
 pub mod resident;
 mod staging;

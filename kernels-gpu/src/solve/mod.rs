@@ -5,6 +5,7 @@
 
 pub mod condition;
 pub mod few_sides;
+pub mod instances;
 pub mod many_sides;
 pub mod rank;
 pub mod tiny;

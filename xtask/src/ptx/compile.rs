@@ -3,11 +3,26 @@
 //! That target has no prebuilt `core` on stable Rust, so cargo builds one from rust-src, once for each GPU target.
 
 use anyhow::{Context, Result, ensure};
-use kernels_gpu::entry::{KernelInfo, Target};
+use kernels_gpu::entry::KernelInfo;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+/// The instructions that a kernel is compiled for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    /// sm_80, which every later GPU compiles.
+    Portable,
+    /// sm_90a, which meets every need of a kernel and runs on compute capability 9.0 alone.
+    Hopper,
+}
+
+impl Target {
+    pub fn of(kernel: &KernelInfo) -> Target {
+        if kernel.needs.is_empty() { Target::Portable } else { Target::Hopper }
+    }
+}
 
 const CODE_GENERATION: [&str; 3] = [
     // Jump threading copies a barrier into both arms of a divergent branch.

@@ -6,7 +6,9 @@ mod shipped;
 mod split;
 
 use anyhow::{Context, Result, ensure};
-use kernels_gpu::entry::{KERNELS, KernelInfo, Target};
+use compile::Target;
+use kernels_gpu::all_kernels;
+use kernels_gpu::entry::KernelInfo;
 use std::{fs, thread};
 
 const TARGETS: [Target; 2] = [Target::Portable, Target::Hopper];
@@ -20,7 +22,10 @@ struct Module {
 /// Builds and stores the kernels whose names start with one of `prefixes`, or all of them if there is none.
 pub fn build(prefixes: &[String]) -> Result<()> {
     for prefix in prefixes {
-        ensure!(KERNELS.iter().any(|kernel| kernel.name.starts_with(prefix)), "no kernel's name starts with {prefix}");
+        ensure!(
+            all_kernels().iter().any(|kernel| kernel.name.starts_with(prefix)),
+            "no kernel's name starts with {prefix}"
+        );
     }
     let is_chosen = |name: &str| prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix));
     let source_hash = shipped::source_hash()?;
@@ -44,7 +49,7 @@ pub fn check() -> Result<()> {
     different.retain(|module| !shipped::holds(module));
     let names: Vec<_> = different.iter().map(|module| module.name).collect();
     ensure!(names.is_empty(), "a rebuild differs from host/ptx in {}", names.join(", "));
-    println!("host/ptx is what the source compiles to ({} kernels)", KERNELS.len());
+    println!("host/ptx is what the source compiles to ({} kernels)", all_kernels().len());
     Ok(())
 }
 
@@ -54,7 +59,7 @@ pub fn clippy() -> Result<()> {
 }
 
 fn kernels_of(target: Target, is_chosen: impl Fn(&str) -> bool) -> Vec<&'static KernelInfo> {
-    KERNELS.iter().copied().filter(|kernel| kernel.target == target && is_chosen(kernel.name)).collect()
+    all_kernels().into_iter().filter(|kernel| Target::of(kernel) == target && is_chosen(kernel.name)).collect()
 }
 
 /// The chosen kernels' modules. The targets compile side by side.

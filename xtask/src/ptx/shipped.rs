@@ -3,7 +3,7 @@
 use super::Module;
 use anyhow::{Result, ensure};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use kernels_gpu::entry::KERNELS;
+use kernels_gpu::all_kernels;
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -39,7 +39,8 @@ pub(super) fn write(module: &Module) -> Result<()> {
 /// Ends a build of every kernel: removes those that no longer exist, and records the source's hash.
 pub fn seal(source_hash: &str) -> Result<()> {
     for file in files_under(&folder())? {
-        if file.extension().is_some_and(|it| it == "gz") && KERNELS.iter().all(|kernel| path(kernel.name) != file) {
+        if file.extension().is_some_and(|it| it == "gz") && all_kernels().iter().all(|kernel| path(kernel.name) != file)
+        {
             fs::remove_file(file)?;
         }
     }
@@ -53,7 +54,7 @@ pub fn seal(source_hash: &str) -> Result<()> {
 pub fn ensure_current() -> Result<()> {
     let recorded = fs::read_to_string(folder().join(HASH_FILE)).unwrap_or_default();
     ensure!(
-        recorded.trim() == source_hash()? && KERNELS.iter().all(|kernel| path(kernel.name).is_file()),
+        recorded.trim() == source_hash()? && all_kernels().iter().all(|kernel| path(kernel.name).is_file()),
         "host/ptx was built from other source: run `cargo xtask build-ptx`"
     );
     Ok(())

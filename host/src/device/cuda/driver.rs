@@ -5,8 +5,8 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use crate::{Error, Result};
-use cust::error::CudaError;
 use libloading::Library;
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
@@ -27,8 +27,19 @@ pub struct Code(u32);
 
 impl Code {
     pub const SUCCESS: Code = Code(0);
+    pub const OUT_OF_MEMORY: Code = Code(2);
     pub const NO_DEVICE: Code = Code(100);
+    pub const NO_BINARY_FOR_GPU: Code = Code(209);
+    pub const INVALID_PTX: Code = Code(218);
+    pub const JIT_COMPILER_NOT_FOUND: Code = Code(221);
+    pub const UNSUPPORTED_PTX_VERSION: Code = Code(222);
+    pub const JIT_COMPILATION_DISABLED: Code = Code(223);
     const NOT_FOUND: Code = Code(500);
+
+    /// What the driver answered to cust's latest call on this thread. cust reports a code that it lacks as unknown.
+    pub fn given_to_cust() -> Code {
+        GIVEN_TO_CUST.get()
+    }
 
     /// Turns a failure into an error that says what could not be done.
     pub fn check(self, action: &str) -> Result<()> {
@@ -47,18 +58,16 @@ impl Code {
     }
 }
 
-impl From<CudaError> for Code {
-    fn from(error: CudaError) -> Code {
-        Code(error as u32)
-    }
+thread_local! {
+    static GIVEN_TO_CUST: Cell<Code> = const { Cell::new(Code::SUCCESS) };
 }
 
 /// `CUlaunchAttribute`, with its union of 64 bytes seen as words.
 #[repr(C, align(8))]
 pub struct LaunchAttribute {
-    id: u32,
+    pub id: u32,
     padding: u32,
-    value: [u32; 16],
+    pub value: [u32; 16],
 }
 
 impl LaunchAttribute {
@@ -82,7 +91,20 @@ pub struct LaunchConfig {
     pub attribute_count: u32,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub parameters: *const *const u8,
+    /// `extra`, `kern` and `ctx`.
+    pub unused: [Handle; 3],
+}
+
 const _: () = assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConfig>() == 56);
+const _: () = assert!(size_of::<KernelNode>() == 72 && std::mem::offset_of!(KernelNode, parameters) == 40);
 
 pub const DEVICE_MULTIPROCESSORS: u32 = 16;
 pub const DEVICE_CAPABILITY_MAJOR: u32 = 75;
@@ -90,13 +112,16 @@ pub const DEVICE_CAPABILITY_MINOR: u32 = 76;
 pub const DEVICE_MOST_SHARED_BYTES: u32 = 97;
 pub const FUNCTION_MOST_DYNAMIC_SHARED_BYTES: u32 = 8;
 pub const FUNCTION_ALLOWS_LARGE_CLUSTERS: u32 = 14;
+pub const JIT_ERROR_LOG: u32 = 5;
+pub const JIT_ERROR_LOG_BYTES: u32 = 6;
 pub const STREAM_NON_BLOCKING: u32 = 1;
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CAPTURE_STATUS_NONE: u32 = 0;
 
+/// Defines functions that call the driver's of the same name, and pass its answer through `$then`.
 macro_rules! forward {
-    ($($(#[$attribute:meta])? fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
-        $(#[$attribute])?
+    (#[$attribute:meta] then $then:expr; $(fn $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[$attribute]
         pub unsafe extern "C" fn $name($($argument: $type),*) -> Code {
             type Function = unsafe extern "C" fn($($type),*) -> Code;
             static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| {
@@ -104,17 +129,28 @@ macro_rules! forward {
                 unsafe { LIBRARY.as_ref()?.get(stringify!($name).as_bytes()) }.ok().map(|symbol| *symbol)
             });
             // SAFETY: the caller keeps the contract of the driver's function.
-            FUNCTION.map_or(Code::NOT_FOUND, |function| unsafe { function($($argument),*) })
+            $then(FUNCTION.map_or(Code::NOT_FOUND, |function| unsafe { function($($argument),*) }))
         }
     )*};
 }
 
+fn give_to_cust(code: Code) -> Code {
+    GIVEN_TO_CUST.set(code);
+    code
+}
+
 forward! {
-    #[unsafe(no_mangle)] fn cuModuleLoadDataEx(module: *mut Handle, image: Handle, count: u32, keys: Handle, values: Handle);
-    #[unsafe(no_mangle)] fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
-    #[unsafe(no_mangle)] fn cuModuleUnload(module: Handle);
-    #[unsafe(no_mangle)] fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
-    #[unsafe(no_mangle)] fn cuMemFree_v2(address: u64);
+    #[unsafe(no_mangle)] then give_to_cust;
+
+    fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, keys: *const u32, values: *mut Handle);
+    fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    fn cuModuleUnload(module: Handle);
+    fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    fn cuMemFree_v2(address: u64);
+}
+
+forward! {
+    #[inline] then std::convert::identity;
 
     fn cuInit(flags: u32);
     fn cuDriverGetVersion(version: *mut i32);
@@ -127,12 +163,12 @@ forward! {
     fn cuCtxGetCurrent(context: *mut Handle);
     fn cuCtxPushCurrent_v2(context: Handle);
     fn cuCtxPopCurrent_v2(context: *mut Handle);
+    fn cuCtxSynchronize();
 
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
     fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
     fn cuMemsetD8Async(address: u64, value: u8, count: usize, stream: Handle);
-    fn cuMemsetD32Async(address: u64, value: u32, count: usize, stream: Handle);
 
     fn cuLibraryLoadData(
         library: *mut Handle, image: *const u8,
@@ -142,6 +178,7 @@ forward! {
     fn cuLibraryGetModule(module: *mut Handle, library: Handle);
     fn cuLibraryUnload(library: Handle);
     fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
+    fn cuOccupancyMaxPotentialClusterSize(blocks: *mut i32, function: Handle, config: *const LaunchConfig);
     fn cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, parameters: *const *const u8, extra: Handle);
 
     fn cuStreamCreate(stream: *mut Handle, flags: u32);
@@ -157,6 +194,12 @@ forward! {
     fn cuStreamIsCapturing(stream: Handle, status: *mut u32);
     fn cuStreamBeginCapture_v2(stream: Handle, mode: u32);
     fn cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+
+    fn cuGraphCreate(graph: *mut Handle, flags: u32);
+    fn cuGraphAddKernelNode_v2(
+        node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
+    );
+    fn cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: *const [u32; 16]);
     fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
     fn cuGraphLaunch(executable: Handle, stream: Handle);
     fn cuGraphExecDestroy(executable: Handle);

@@ -1,13 +1,13 @@
 //! Has the driver compile each kernel's PTX when a plan first needs it.
 
 use super::Gpu;
-use super::driver::{self, Code, Handle};
-use super::stream::despite_captures;
-use crate::Result;
+use super::driver::{self, Code, Handle, LaunchConfig};
+use crate::{Error, Result};
 use cust::module::Module;
-use kernels_gpu::entry::{KernelInfo, Target};
+use kernels_gpu::entry::{KernelInfo, Need};
 use std::collections::HashMap;
-use std::ptr::null_mut;
+use std::ffi::CStr;
+use std::ptr::{null, null_mut, without_provenance_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A compiled kernel. Its module is never unloaded, since a caller's graph may hold it for ever.
@@ -56,29 +56,78 @@ impl Gpu {
         let _context = self.enter()?;
         let (mut library, none) = (null_mut(), null_mut());
         // SAFETY: the text ends in a zero and outlives the library, which nothing else sees.
-        despite_captures(|| unsafe {
+        unsafe {
             driver::cuLibraryLoadData(&mut library, text.as_ptr(), none, none, 0, none, none, 0).check("compile")?;
             let compiled = driver::cuLibraryGetModule(&mut null_mut(), library).check("compile");
             driver::cuLibraryUnload(library).check("compile").and(compiled)
-        })
+        }
     }
 
     fn compile(&self, kernel: &KernelInfo) -> Result<Function> {
         let text = crate::ptx::text(kernel.name)?;
         let action = format!("load the kernel {}", kernel.name);
-        let failed = |error| Code::from(error).error(&action);
         let _context = self.enter()?;
-        despite_captures(|| {
-            let module = Box::leak(Box::new(Module::from_ptx(text, &[]).map_err(failed)?));
-            let function = module.get_function(kernel.name).map_err(failed)?.to_raw().cast();
-            // SAFETY: the function was just loaded into the current context.
-            let set =
-                |attribute, value| unsafe { driver::cuFuncSetAttribute(function, attribute, value) }.check(&action);
-            set(driver::FUNCTION_MOST_DYNAMIC_SHARED_BYTES, kernel.shared_bytes as i32)?;
-            if kernel.target == Target::Hopper {
-                set(driver::FUNCTION_ALLOWS_LARGE_CLUSTERS, 1)?;
-            }
-            Ok(Function(function))
-        })
+        let module = Module::from_ptx(&text, &[]).map_err(|_| refusal(Code::given_to_cust(), &action, &text))?;
+        let function = Box::leak(Box::new(module)).get_function(kernel.name);
+        let function = function.map_err(|_| Code::given_to_cust().error(&action))?.to_raw().cast();
+        // SAFETY: the function was just loaded into the current context.
+        let set = |attribute, value| unsafe { driver::cuFuncSetAttribute(function, attribute, value) }.check(&action);
+        set(driver::FUNCTION_MOST_DYNAMIC_SHARED_BYTES, kernel.shared_bytes as i32)?;
+        if kernel.needs.iter().any(|need| matches!(need, Need::Cluster(_))) {
+            set(driver::FUNCTION_ALLOWS_LARGE_CLUSTERS, 1)?;
+        }
+        Ok(Function(function))
     }
+
+    /// The most blocks of a cluster, if each has `shared_bytes` of shared memory. A MIG slice holds fewer than a GPU.
+    ///
+    /// The driver answers only for a compiled kernel, so one of the smallest stands in.
+    pub(super) fn largest_cluster(&self, shared_bytes: u32) -> Result<usize> {
+        let small = &kernels_gpu::poison::instances::<f32>()[0].info;
+        let Function(function) = self.compile(&KernelInfo { shared_bytes, needs: &[Need::Cluster(1)], ..*small })?;
+        let (grid, block) = ([1024, 1, 1], [small.threads, 1, 1]);
+        let config =
+            LaunchConfig { grid, block, shared_bytes, stream: null_mut(), attributes: null(), attribute_count: 0 };
+        let (_context, mut blocks) = (self.enter()?, 0);
+        // SAFETY: the function is of the current context, and the driver writes one integer.
+        unsafe { driver::cuOccupancyMaxPotentialClusterSize(&mut blocks, function, &config) }
+            .check("find the GPU's largest cluster")?;
+        Ok(blocks.max(1) as usize)
+    }
+}
+
+/// Why the driver refused the PTX `text` with `code`, and what to do about it. The GPU's context is current.
+#[cold]
+fn refusal(code: Code, action: &str, text: &str) -> Error {
+    let remedy = match code {
+        Code::JIT_COMPILATION_DISABLED => {
+            "The kernels ship as PTX, which the driver must be allowed to compile: unset CUDA_DISABLE_PTX_JIT"
+        }
+        Code::JIT_COMPILER_NOT_FOUND => {
+            "The driver's PTX compiler, libnvidia-ptxjitcompiler, is missing: reinstall the driver, or give the \
+             container that library"
+        }
+        Code::UNSUPPORTED_PTX_VERSION | Code::INVALID_PTX | Code::NO_BINARY_FOR_GPU => "Update the NVIDIA driver",
+        Code::OUT_OF_MEMORY => "Free some of the GPU's memory",
+        _ => "See whether other CUDA programs run on this GPU",
+    };
+    let log = compiler_log(text);
+    let log = if log.is_empty() { log } else { format!(" The driver's compiler says:\n{log}") };
+    Error::Device(format!("{}. {remedy}, or choose the cpu device.{log}", code.error(action)))
+}
+
+/// What the driver's compiler has against `text`. cust has no way to ask for it, so the text is offered once more.
+fn compiler_log(text: &str) -> String {
+    let (text, mut log, mut module) = (format!("{text}\0"), [0u8; 4096], null_mut());
+    let keys = [driver::JIT_ERROR_LOG, driver::JIT_ERROR_LOG_BYTES];
+    let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len() - 1)];
+    // SAFETY: the text ends in a zero, the driver writes no more of the log than it is told, and the module is ours.
+    unsafe {
+        if driver::cuModuleLoadDataEx(&mut module, text.as_ptr(), 2, keys.as_ptr(), values.as_mut_ptr())
+            == Code::SUCCESS
+        {
+            let _ = driver::cuModuleUnload(module);
+        }
+    }
+    CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().trim().to_owned()
 }

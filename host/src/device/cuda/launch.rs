@@ -1,9 +1,12 @@
 //! Puts a plan's steps on a stream: one by one, or as a CUDA graph once the same addresses have come twice.
+//!
+//! Only the graph lets independent steps run side by side. One by one they keep the plan's order, which is also right.
 
 use super::driver::{self, Code, Handle, LaunchAttribute, LaunchConfig};
+use super::graph::Nodes;
 use super::kernels::Function;
-use super::stream::{Event, despite_captures, is_capturing};
-use super::{Gpu, Graph, Stream};
+use super::stream::{Event, is_capturing};
+use super::{Gpu, Graph};
 use crate::Result;
 use crate::plan::{Bindings, Launches, Step};
 use std::collections::VecDeque;
@@ -20,27 +23,25 @@ const REMEMBERED_RUNS: usize = 64;
 pub struct Loaded {
     gpu: &'static Gpu,
     pub launches: Launches,
-    /// The kernel of each step that has one.
-    functions: Vec<Option<Function>>,
+    /// The kernel of each step.
+    functions: Vec<Function>,
     /// The latest first. `None` if the plan is never replayed as a graph.
     runs: Option<Mutex<VecDeque<Run>>>,
 }
 
-/// The addresses of an earlier run, and their graph if they have come again since.
+/// The addresses of an earlier run.
 struct Run {
     arguments: Vec<u64>,
     workspace: u64,
-    graph: Option<Graph>,
+    /// Their graph once they have come again, or the reason why there will be none.
+    graph: Option<Result<Graph>>,
 }
 
 impl Loaded {
     pub fn new(gpu: &'static Gpu, launches: Launches, allow_graphs: bool) -> Result<Self> {
-        let kernels = launches.steps.iter().map(|step| match step {
-            Step::Launch { kernel, .. } => Some(*kernel),
-            Step::Zero { .. } => None,
-        });
-        let cache = gpu.load(kernels.clone().flatten())?;
-        let functions = kernels.map(|kernel| Some(cache[kernel?.name])).collect();
+        let kernels = launches.steps.iter().map(|step| step.kernel);
+        let cache = gpu.load(kernels.clone())?;
+        let functions = kernels.map(|kernel| cache[kernel.name]).collect();
         let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Mutex::default);
         Ok(Loaded { gpu, launches, functions, runs })
     }
@@ -67,15 +68,24 @@ impl Loaded {
             return launch_all(stream);
         };
         runs.make_contiguous()[..=index].rotate_right(1);
-        let graph = match &mut runs[0].graph {
-            Some(graph) => graph,
-            // The caller's stream may be the default one, which cannot be captured.
-            none => none.insert(despite_captures(|| {
-                let recorder = Stream::new(self.gpu)?;
-                recorder.capture(|| launch_all(recorder.handle()))
-            })?),
-        };
-        unsafe { graph.launch(stream) }
+        match runs[0].graph.get_or_insert_with(|| self.graph(at)) {
+            Ok(graph) => unsafe { graph.launch(stream) },
+            // A graph only saves time. If the fault is the GPU's, the launches report it.
+            Err(_) => launch_all(stream),
+        }
+    }
+
+    /// The steps as a graph whose edges are their dependencies. The GPU's context is current.
+    fn graph(&self, at: &Bindings) -> Result<Graph> {
+        let (graph, mut nodes) = (Nodes::new()?, Vec::new());
+        for (step, &function) in self.launches.steps.iter().zip(&self.functions) {
+            let after: Vec<_> = step.after.iter().map(|&earlier| nodes[earlier]).collect();
+            // SAFETY: the function and the parameters are the step's, and the nodes are the graph's.
+            nodes.push(with_parameters(step, at, |parameters| unsafe {
+                graph.add(step, function, parameters, &after)
+            })?);
+        }
+        graph.instantiate(self.gpu)
     }
 
     /// Runs the plan, waits for it, and gives the microseconds of each step.
@@ -93,45 +103,36 @@ impl Loaded {
                 events[step + 1].record(stream)?;
             }
         }
-        let name = |step: &Step| match step {
-            Step::Launch { kernel, .. } => kernel.name,
-            Step::Zero { .. } => "zero",
-        };
         let steps = self.launches.steps.iter().zip(events.windows(2));
-        steps.map(|(step, ends)| Ok((name(step), ends[1].microseconds_since(&ends[0])?))).collect()
+        steps.map(|(step, ends)| Ok((step.kernel.name, ends[1].microseconds_since(&ends[0])?))).collect()
     }
 
     /// # Safety
     /// As for [`run`](Self::run), and the GPU's context is current.
-    unsafe fn launch(&self, step: usize, at: &Bindings, stream: Handle) -> Result<()> {
-        match &self.launches.steps[step] {
-            Step::Zero { words: 0, .. } => Ok(()),
-            Step::Zero { buffer, offset_bytes, words } => {
-                let address = at.address(*buffer).wrapping_add(*offset_bytes as u64);
-                // SAFETY: the words lie in an operand of the plan.
-                unsafe { driver::cuMemsetD32Async(address, 0, *words, stream) }.check("zero memory on the GPU")
-            }
-            Step::Launch { kernel, grid, with_arguments } => {
-                let Function(function) = self.functions[step].expect("every launch has a function");
-                let cluster = LaunchAttribute::cluster(grid.cluster);
-                let config = LaunchConfig {
-                    grid: [grid.blocks, 1, 1],
-                    block: [kernel.threads, 1, 1],
-                    shared_bytes: kernel.shared_bytes,
-                    stream,
-                    attributes: &cluster,
-                    attribute_count: u32::from(grid.cluster > 1),
-                };
-                let mut result = Ok(());
-                with_arguments(at, &mut |arguments| {
-                    // SAFETY: the kernel's one parameter is this struct, which the driver copies before it returns.
-                    let code = unsafe { driver::cuLaunchKernelEx(&config, function, &arguments, null_mut()) };
-                    if code != Code::SUCCESS {
-                        result = Err(code.error(&format!("launch {}", kernel.name)));
-                    }
-                });
-                result
-            }
+    unsafe fn launch(&self, index: usize, at: &Bindings, stream: Handle) -> Result<()> {
+        let (step, Function(function)) = (&self.launches.steps[index], self.functions[index]);
+        let cluster = LaunchAttribute::cluster(step.grid.cluster);
+        let config = LaunchConfig {
+            grid: [step.grid.blocks, 1, 1],
+            block: [step.kernel.threads, 1, 1],
+            shared_bytes: step.kernel.shared_bytes,
+            stream,
+            attributes: &cluster,
+            attribute_count: u32::from(step.grid.cluster > 1),
+        };
+        // SAFETY: the parameters are the kernel's, and the driver copies them before it returns.
+        match with_parameters(step, at, |all| unsafe { driver::cuLaunchKernelEx(&config, function, all, null_mut()) }) {
+            Code::SUCCESS => Ok(()),
+            code => Err(code.error(&format!("launch {}", step.kernel.name))),
         }
     }
+}
+
+/// Calls `launch` with pointers to the two parameters of the step's kernel: its argument struct and its condition.
+fn with_parameters<R>(step: &Step, at: &Bindings, mut launch: impl FnMut(*const *const u8) -> R) -> R {
+    let (condition, mut result) = (step.condition_address(at), None);
+    (step.with_arguments)(at, &mut |arguments| {
+        result = Some(launch([arguments, (&raw const condition).cast()].as_ptr()))
+    });
+    result.expect("a step passes its arguments on")
 }

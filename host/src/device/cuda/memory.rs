@@ -3,7 +3,6 @@
 use super::driver::{self, Code};
 use super::{Gpu, Stream};
 use crate::{Error, Result};
-use cust::error::CudaError;
 use cust::memory::DeviceBuffer;
 
 /// Bytes on a GPU. The driver aligns them to 256.
@@ -19,8 +18,10 @@ impl Allocation {
         // SAFETY: any bits are valid bytes, and the host sees them only through copies.
         match unsafe { DeviceBuffer::uninitialized(bytes) } {
             Ok(buffer) => Ok(Allocation { gpu, buffer: Some(buffer) }),
-            Err(CudaError::OutOfMemory) => Err(Error::OutOfMemory { needed: bytes, free: gpu.free_memory()? }),
-            Err(error) => Err(Code::from(error).error("allocate memory on the GPU")),
+            Err(_) => Err(match Code::given_to_cust() {
+                Code::OUT_OF_MEMORY => Error::OutOfMemory { needed: bytes, free: gpu.free_memory()? },
+                code => code.error("allocate memory on the GPU"),
+            }),
         }
     }
 

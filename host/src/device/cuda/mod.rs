@@ -1,16 +1,18 @@
 //! NVIDIA GPUs: finding them, and working in their primary contexts without disturbing the caller's.
 
 mod driver;
+mod graph;
 mod kernels;
 mod launch;
 mod memory;
 mod stream;
 
+pub use graph::Graph;
 pub use launch::Loaded;
 pub use memory::Allocation;
-pub use stream::{Graph, Stream};
+pub use stream::Stream;
 
-use crate::plan::Limits;
+use crate::plan::Capabilities;
 use crate::{Error, Result};
 use driver::{Code, Handle};
 use std::ffi::CStr;
@@ -25,8 +27,11 @@ const OLDEST_DRIVER: i32 = 12_010;
 pub struct Gpu {
     pub ordinal: usize,
     pub name: String,
-    pub limits: Limits,
     device: i32,
+    /// All but the largest cluster.
+    known: Capabilities,
+    /// Asked when the first plan is made, since the question needs a context.
+    largest_cluster: OnceLock<usize>,
     /// Retained on first use, since a context takes hundreds of megabytes of the GPU's memory.
     context: OnceLock<usize>,
     kernels: kernels::Cache,
@@ -67,13 +72,36 @@ impl Gpu {
             let reason = format!("cuda:{ordinal} ({name}) is sm_{major}{minor}, and the kernels need sm_80 or later");
             return Err(Error::Unavailable(reason));
         }
-        let limits = Limits {
-            // Code for sm_90a runs on that one architecture and on no later one.
-            hopper: (major, minor) == (9, 0),
+        // The kernels that need more than sm_80 are compiled for sm_90a, which runs on that one architecture alone.
+        let is_sm_90 = (major, minor) == (9, 0);
+        let known = Capabilities {
+            largest_cluster: 1,
+            bulk_copies: is_sm_90,
+            wgmma: is_sm_90,
+            fast_f64: is_sm_90,
             shared_bytes: attribute(driver::DEVICE_MOST_SHARED_BYTES)?,
             multiprocessors: attribute(driver::DEVICE_MULTIPROCESSORS)?,
         };
-        Ok(Gpu { ordinal, name, limits, device, context: OnceLock::new(), kernels: Default::default() })
+        let largest_cluster = if is_sm_90 { OnceLock::new() } else { OnceLock::from(1) };
+        Ok(Gpu { ordinal, name, device, known, largest_cluster, context: OnceLock::new(), kernels: Default::default() })
+    }
+
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        let largest_cluster = match self.largest_cluster.get() {
+            Some(&blocks) => blocks,
+            None => {
+                let blocks = self.largest_cluster(self.known.shared_bytes as u32)?;
+                *self.largest_cluster.get_or_init(|| blocks)
+            }
+        };
+        Ok(Capabilities { largest_cluster, ..self.known })
+    }
+
+    /// Waits for every stream of the context, as `torch.cuda.synchronize` does.
+    pub fn synchronize(&self) -> Result<()> {
+        let _context = self.enter()?;
+        // SAFETY: the call has no arguments.
+        unsafe { driver::cuCtxSynchronize() }.check("finish the work on the GPU")
     }
 
     pub fn free_memory(&self) -> Result<usize> {
@@ -85,17 +113,23 @@ impl Gpu {
     }
 
     /// Makes this GPU's context the thread's current one until the guard drops.
+    ///
+    /// Meanwhile the thread is in the relaxed capture mode. In the default mode, an allocation or a wait would fail
+    /// while any other thread captures a stream, and would spoil that capture too.
     fn enter(&self) -> Result<Entered> {
-        let context = self.context()?;
-        let mut current = null_mut();
-        // SAFETY: the driver writes one handle, and `context` is never released.
+        let (context, mut current, mut mode) = (self.context()?, null_mut(), driver::CAPTURE_MODE_RELAXED);
+        let mut entered = Entered { pushed: false, mode: None };
+        // SAFETY: the driver writes one handle and swaps one integer, and `context` is never released.
         unsafe {
             driver::cuCtxGetCurrent(&mut current).check("read the current context")?;
             if current != context {
                 driver::cuCtxPushCurrent_v2(context).check("enter the GPU's context")?;
+                entered.pushed = true;
             }
+            driver::cuThreadExchangeStreamCaptureMode(&mut mode).check("set the capture mode")?;
+            entered.mode = Some(mode);
         }
-        Ok(Entered { pushed: current != context })
+        Ok(entered)
     }
 
     fn context(&self) -> Result<Handle> {
@@ -123,13 +157,18 @@ impl Hash for Gpu {
     }
 }
 
-/// Gives the thread back the context that it had.
+/// Gives the thread back the context and the capture mode that it had.
 struct Entered {
     pushed: bool,
+    mode: Option<u32>,
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
+        if let Some(mode) = &mut self.mode {
+            // SAFETY: the driver swaps one integer with the thread's mode.
+            let _ = unsafe { driver::cuThreadExchangeStreamCaptureMode(mode) };
+        }
         if self.pushed {
             // SAFETY: this undoes the push that made the guard.
             let _ = unsafe { driver::cuCtxPopCurrent_v2(&mut null_mut()) };

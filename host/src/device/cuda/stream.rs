@@ -1,7 +1,8 @@
-//! Streams, events and graphs. cust's streams always block on the default one, and it cannot launch a graph.
+//! Streams and events. cust's streams always block on the default one.
 
-use super::Gpu;
 use super::driver::{self, Handle};
+use super::graph::Nodes;
+use super::{Gpu, Graph};
 use crate::Result;
 use std::ptr::null_mut;
 
@@ -47,23 +48,19 @@ impl Stream {
         end.microseconds_since(&start)
     }
 
-    /// Records what `work` puts on this stream, without running it.
+    /// Records what `work` puts on this stream, without running it, as a caller with graphs of its own does.
+    ///
+    /// It fails if any thread synchronises the context meanwhile, which is why plans never use it.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         let _context = self.gpu.enter()?;
-        let (mut recording, mut executable) = (null_mut(), null_mut());
-        // SAFETY: the stream is alive, the capture ends on every path, and the recording is destroyed once.
+        let mut nodes = Nodes(null_mut());
+        // SAFETY: the stream is alive, the capture ends on every path, and the driver writes one handle.
         unsafe {
             driver::cuStreamBeginCapture_v2(self.handle, driver::CAPTURE_MODE_RELAXED).check("begin a capture")?;
             let worked = work();
-            let ended = driver::cuStreamEndCapture(self.handle, &mut recording).check("end a capture");
-            let built = worked.and(ended).and_then(|()| {
-                driver::cuGraphInstantiateWithFlags(&mut executable, recording, 0).check("instantiate a graph")
-            });
-            if !recording.is_null() {
-                let _ = driver::cuGraphDestroy(recording);
-            }
-            built.map(|()| Graph { gpu: self.gpu, executable })
+            worked.and(driver::cuStreamEndCapture(self.handle, &mut nodes.0).check("end a capture"))?;
         }
+        nodes.instantiate(self.gpu)
     }
 }
 
@@ -84,45 +81,6 @@ pub unsafe fn is_capturing(stream: Handle) -> Result<bool> {
     // SAFETY: the driver writes one integer.
     unsafe { driver::cuStreamIsCapturing(stream, &mut status) }.check("use the stream")?;
     Ok(status != driver::CAPTURE_STATUS_NONE)
-}
-
-/// Runs `work`, which touches no caller's stream, free of the bans that a capture puts on the whole process.
-pub fn despite_captures<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
-    let mut mode = driver::CAPTURE_MODE_RELAXED;
-    // SAFETY: the driver swaps one integer with the thread's mode.
-    let mut exchange = || unsafe { driver::cuThreadExchangeStreamCaptureMode(&mut mode) }.check("set the capture mode");
-    exchange()?;
-    let result = work();
-    exchange().and(result)
-}
-
-/// A recording of launches, with their addresses.
-pub struct Graph {
-    gpu: &'static Gpu,
-    executable: Handle,
-}
-
-// SAFETY: a graph may pass between threads. It is not `Sync`, since only one may use it at a time.
-unsafe impl Send for Graph {}
-
-impl Graph {
-    /// Puts the recorded work on `stream`.
-    ///
-    /// # Safety
-    /// `stream` is a live stream of the same GPU, and the recorded addresses are still valid.
-    pub unsafe fn launch(&self, stream: Handle) -> Result<()> {
-        let _context = self.gpu.enter()?;
-        // SAFETY: the caller's promise.
-        unsafe { driver::cuGraphLaunch(self.executable, stream) }.check("launch a graph")
-    }
-}
-
-impl Drop for Graph {
-    fn drop(&mut self) {
-        let _context = self.gpu.enter();
-        // SAFETY: the graph is destroyed once. The driver frees it when its launches have finished.
-        let _ = despite_captures(|| unsafe { driver::cuGraphExecDestroy(self.executable) }.check("free a graph"));
-    }
 }
 
 /// A timestamp in a stream. It lives and dies while one context is current.

@@ -1,17 +1,25 @@
 //! Chooses the Cholesky method for a shape.
-//!
-//! `cholesky.method=tiny|resident|wavefront` skips the methods for smaller matrices.
 
 mod on_chip;
 mod wavefront;
 
 pub use on_chip::OnChip;
 
-use crate::plan::{Builder, Operand};
+use crate::plan::{Builder, CholeskyMethod, Operand};
 use crate::{Real, Result};
-use kernels_gpu::cholesky::determinant;
-use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::cholesky::{determinant, instances};
+use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
+
+/// The kernel that holds matrices of this order on chip, or `None` if they are for the wavefront.
+fn choose<T: Real>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
+    let first_allowed = plan.tuning.cholesky_method.unwrap_or(CholeskyMethod::Tiny);
+    [(CholeskyMethod::Tiny, instances::tiny()), (CholeskyMethod::Resident, instances::resident())]
+        .into_iter()
+        .filter(|(method, _)| *method >= first_allowed)
+        .find_map(|(_, instances)| plan.usable(instances).find(|kernel| kernel.room.holds(order, order)))
+        .map(|kernel| OnChip { kernel })
+}
 
 /// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
 pub fn factor<T: Real>(
@@ -21,8 +29,8 @@ pub fn factor<T: Real>(
     jitter: f64,
     status: Operand<i32>,
 ) -> Result<()> {
-    match OnChip::choose(plan, a.rows)? {
-        Some(method) => method.factor(plan, a, l, jitter, status),
+    match choose(plan, a.rows) {
+        Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
         None => wavefront::factor(plan, a, l, jitter, status)?,
     }
     Ok(())
@@ -30,7 +38,7 @@ pub fn factor<T: Real>(
 
 /// Plans [`Operation::LogDeterminant`](crate::Operation::LogDeterminant).
 pub fn log_determinant<T: Real>(plan: &mut Builder, l: Operand<T>, out: Operand<T>) -> Result<()> {
-    let kernel = plan.instance(&[&entry::cholesky_determinant_f32, &entry::cholesky_determinant_f64]);
+    let kernel = plan.instance(instances::determinant());
     let grid = Grid::blocks(l.batch.div_ceil((determinant::THREADS / LANES) as usize));
     plan.launch(kernel, grid, move |at| determinant::Arguments { l: at.batch(l), out: at.batch(out) });
     Ok(())

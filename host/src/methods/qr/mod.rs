@@ -1,17 +1,32 @@
 //! Chooses the QR method for a shape.
-//!
-//! Tuning key: `qr.method` forces `blocked`, which takes every job, or `tsqr`, which forms the Q of up to 32 columns
-//! straight from its tree and is `blocked` for the rest.
 
 mod blocked;
 pub mod on_chip;
 mod wave;
 
-use crate::plan::{Builder, Operand, Part, Transfer, copy, poison};
+use crate::plan::{Builder, MatrixCopy, Operand, Part, QrMethod, copy, poison};
 use crate::{Real, Result};
-use blocked::{PANEL, Reflectors};
+use blocked::{Factored, PANEL};
 use kernels_gpu::qr::blocked::short;
+use kernels_gpu::qr::wave::WIDTH;
 use wave::Extra;
+
+/// The method that factors `a`, and forms this many columns of its Q. A forced method that cannot yields to the last.
+fn choose<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize, may_be_on_chip: bool) -> QrMethod {
+    let allows = |method| plan.tuning.allows(method);
+    if allows(QrMethod::Chip) && may_be_on_chip && on_chip::holds(plan, a, q_columns) {
+        return QrMethod::Chip;
+    }
+    // A single panel's Q and R come straight from its tree. The wave would pay for twice as many columns.
+    if allows(QrMethod::Tsqr) && a.columns <= PANEL.min(a.rows) && q_columns <= a.columns {
+        return QrMethod::Tsqr;
+    }
+    let is_tall_enough = a.rows > WIDTH as usize || plan.tuning.qr_method.is_some();
+    if allows(QrMethod::Wave) && is_tall_enough && wave::holds(plan, a) {
+        return QrMethod::Wave;
+    }
+    QrMethod::Blocked
+}
 
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
 pub fn geqrf<T: Real>(
@@ -21,11 +36,13 @@ pub fn geqrf<T: Real>(
     tau: Operand<T>,
     status: Operand<i32>,
 ) -> Result<()> {
-    if on_chip::geqrf(plan, [a, h, tau], status)? {
-        return Ok(());
-    }
-    if is_one_panel(plan, a)? || !wave::factor(plan, [a, h, tau], Extra::Nothing, status)? {
-        blocked::factor(plan, [a, h, tau], status, false)?;
+    match choose(plan, a, 0, true) {
+        QrMethod::Chip => {
+            on_chip::factor(plan, [a, h, tau], status, false, false);
+            return Ok(());
+        }
+        QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status)?,
+        QrMethod::Tsqr | QrMethod::Blocked => _ = blocked::factor(plan, [a, h, tau], status, false)?,
     }
     poison(plan, status, &[h, tau]);
     Ok(())
@@ -40,24 +57,27 @@ pub fn explicit<T: Real>(
     positive: bool,
     status: Operand<i32>,
 ) -> Result<()> {
-    if on_chip::explicit(plan, a, q, r, positive, status)? {
+    let method = choose(plan, a, q.map_or(0, |q| q.columns), true);
+    if method == QrMethod::Chip {
+        on_chip::factor(plan, [a, r, q.unwrap_or(r.block(0..0, 0..0))], status, true, positive);
         return Ok(());
     }
-    if is_one_panel(plan, a)? && q.is_none_or(|q| q.columns == a.columns) {
+    if method == QrMethod::Tsqr {
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
     plan.scoped(|plan| {
         let (h, tau) = room_for_factors(plan, a);
         let signs = positive.then_some(h);
-        if wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status)? {
+        if method == QrMethod::Wave {
+            wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status)?;
             if let Some(columns) = q.map(Operand::transposed) {
-                Transfer { signs, ..Transfer::new(Part::All, columns, columns) }.plan(plan);
+                MatrixCopy { signs, ..MatrixCopy::new(Part::All, columns, columns) }.plan(plan);
             }
         } else {
-            let reflectors = blocked::factor(plan, [a, h, tau], status, q.is_some())?;
-            q.map_or(Ok(()), |q| reflectors.form_q(plan, q, positive))?;
+            let factored = blocked::factor(plan, [a, h, tau], status, q.is_some())?;
+            q.map_or(Ok(()), |q| factored.form_q(plan, q, positive))?;
         }
-        Transfer { signs, ..Transfer::new(Part::Upper, h, r) }.plan(plan);
+        MatrixCopy { signs, ..MatrixCopy::new(Part::Upper, h, r) }.plan(plan);
         Ok(())
     })?;
     poison(plan, status, &[r, q.unwrap_or(r.nothing())]);
@@ -73,17 +93,18 @@ pub fn reduce<T: Real>(
     status: Operand<i32>,
 ) -> Result<(Operand<T>, Operand<T>)> {
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
-    let by_tree = is_one_panel(plan, both)?;
+    let method = choose(plan, both, 0, false);
     let (h, sides) = (both.block(0..a.rows, 0..n), both.from(0, n));
     let tau = plan.scratch([a.batch, n, 1]);
-    if !by_tree && wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)? {
+    if method == QrMethod::Wave {
+        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)?;
         return Ok((h.block(0..n, 0..n), sides));
     }
     plan.zero(status);
     for (source, target) in [(a, h), (b, sides)] {
-        Transfer { status: Some(status), ..Transfer::new(Part::All, source, target) }.plan(plan);
+        MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, source, target) }.plan(plan);
     }
-    let reduced = if by_tree {
+    let reduced = if method == QrMethod::Tsqr {
         let r = plan.scratch([a.batch, both.columns, both.columns]);
         blocked::panel::explicit(plan, both, both.nothing(), r, false, status)?;
         r
@@ -113,11 +134,5 @@ pub fn apply_q<T: Real>(
         return Ok(());
     }
     copy(plan, c, out);
-    Reflectors { h, tau, triangles: None }.apply(plan, out, transposed)
-}
-
-/// Whether `a` is taken as one panel, whose Q and R come from its tree. The wave would pay for twice as many columns.
-fn is_one_panel<T>(plan: &Builder, a: Operand<T>) -> Result<bool> {
-    let allowed = plan.tuning.get::<String>("qr.method")?.is_none_or(|method| method == "tsqr");
-    Ok(allowed && a.columns <= PANEL.min(a.rows))
+    Factored { h, tau, triangles: None }.apply(plan, out, transposed)
 }

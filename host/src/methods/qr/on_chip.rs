@@ -1,83 +1,30 @@
 //! Plans the jobs whose matrices fit on chip. Each is one launch, which also sets the status and fills in NaN.
-//!
-//! Each planner tells whether it took the job. Tuning keys: any `qr.method` but `chip` makes them decline, and
-//! `chip.size` allows only the kernels whose names contain it.
 
-use crate::plan::{Builder, Operand};
+use crate::plan::{Builder, Operand, QrMethod};
 use crate::{Real, Result};
-use kernels_gpu::entry::*;
-use kernels_gpu::qr::on_chip::{self, least_squares, shape::*};
-use std::any::Any;
-
-/// The kernels of one [`Shape`], for each type.
-struct Size {
-    rows: usize,
-    columns: usize,
-    matrices_per_block: usize,
-    kernels: &'static [&'static (dyn Any + Sync)],
-}
-
-impl Size {
-    const fn of<S: Shape>(kernels: &'static [&'static (dyn Any + Sync)]) -> Size {
-        Size { rows: S::ROWS as usize, columns: S::COLUMNS as usize, matrices_per_block: S::TEAMS as usize, kernels }
-    }
-}
-
-/// Cheapest first.
-static FACTORING: &[Size] = &[
-    Size::of::<Square4>(&[&chip_qr_square4_f32, &chip_qr_square4_f64]),
-    Size::of::<Square8>(&[&chip_qr_square8_f32, &chip_qr_square8_f64]),
-    Size::of::<Square16>(&[&chip_qr_square16_f32, &chip_qr_square16_f64]),
-    Size::of::<Square32>(&[&chip_qr_square32_f32, &chip_qr_square32_f64]),
-    Size::of::<Tall128>(&[&chip_qr_tall128_f32, &chip_qr_tall128_f64]),
-    Size::of::<Tall48>(&[&chip_qr_tall48_f32, &chip_qr_tall48_f64]),
-    Size::of::<Tall64>(&[&chip_qr_tall64_f32, &chip_qr_tall64_f64]),
-    Size::of::<Square64>(&[&chip_qr_square64_f32, &chip_qr_square64_f64]),
-    Size::of::<Tall256>(&[&chip_qr_tall256_f32, &chip_qr_tall256_f64]),
-    Size::of::<Square128>(&[&chip_qr_square128_f32, &chip_qr_square128_f64]),
-];
-
-static FITTING: &[Size] = &[
-    Size::of::<Square4>(&[&chip_lstsq_square4_f32, &chip_lstsq_square4_f64]),
-    Size::of::<Square16>(&[&chip_lstsq_square16_f32, &chip_lstsq_square16_f64]),
-    Size::of::<Tall128>(&[&chip_lstsq_tall128_f32, &chip_lstsq_tall128_f64]),
-    Size::of::<Tall64>(&[&chip_lstsq_tall64_f32, &chip_lstsq_tall64_f64]),
-    Size::of::<Square64>(&[&chip_lstsq_square64_f32, &chip_lstsq_square64_f64]),
-    Size::of::<Tall256>(&[&chip_lstsq_tall256_f32, &chip_lstsq_tall256_f64]),
-    Size::of::<Square128>(&[&chip_lstsq_square128_f32, &chip_lstsq_square128_f64]),
-];
+use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
 /// A team takes its right-hand sides a few at a time. More than this, and than the batch, are better spread over the
 /// GPU by the blocked method.
 const MOST_SIDES: usize = 16;
 
-/// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
-pub fn geqrf<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) -> Result<bool> {
-    factor(plan, [a, h, tau], status, false, false)
+/// Whether a kernel can factor `a`, and form this many columns of its Q.
+pub fn holds<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize) -> bool {
+    cheapest(plan, instances::factor::<T>(), [a.batch, a.rows, a.columns.max(q_columns)]).is_some()
 }
 
-/// Plans [`Operation::Qr`](crate::Operation::Qr).
-pub fn explicit<T: Real>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    q: Option<Operand<T>>,
-    r: Operand<T>,
-    positive: bool,
-    status: Operand<i32>,
-) -> Result<bool> {
-    factor(plan, [a, r, q.unwrap_or(r.block(0..0, 0..0))], status, true, positive)
-}
-
-fn factor<T: Real>(
+/// Writes H and τ, or R and Q if `explicit`, for a job that a kernel [`holds`]. Q may have no columns.
+pub fn factor<T: Real>(
     plan: &mut Builder,
     [a, triangle, orthogonal]: [Operand<T>; 3],
     status: Operand<i32>,
     explicit: bool,
     positive: bool,
-) -> Result<bool> {
+) {
     let room = [a.batch, a.rows, a.columns.max(orthogonal.columns)];
-    let Some((kernel, grid)) = choose(plan, FACTORING, room)? else { return Ok(false) };
-    plan.launch(kernel, grid, move |at| on_chip::Arguments {
+    let (kernel, grid) = cheapest(plan, instances::factor(), room).expect("a kernel holds the job");
+    plan.launch(kernel, grid, move |at| Arguments {
         a: at.batch(a),
         triangle: at.batch(triangle),
         orthogonal: at.batch(orthogonal),
@@ -85,10 +32,9 @@ fn factor<T: Real>(
         explicit,
         positive,
     });
-    Ok(true)
 }
 
-/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
+/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq) and returns true, or returns false if this method is not for the job.
 pub fn lstsq<T: Real>(
     plan: &mut Builder,
     [a, b, x, residuals]: [Operand<T>; 4],
@@ -97,7 +43,8 @@ pub fn lstsq<T: Real>(
 ) -> Result<bool> {
     let wide = a.rows < a.columns;
     let a = if wide { a.transposed() } else { a };
-    let chosen = choose(plan, FITTING, a.shape())?.filter(|_| b.columns <= MOST_SIDES.max(a.batch));
+    let is_suitable = plan.tuning.allows(QrMethod::Chip) && b.columns <= MOST_SIDES.max(a.batch);
+    let chosen = cheapest(plan, instances::least_squares(), a.shape()).filter(|_| is_suitable);
     let Some((kernel, grid)) = chosen else { return Ok(false) };
     plan.launch(kernel, grid, move |at| least_squares::Arguments {
         a: at.batch(a),
@@ -111,19 +58,13 @@ pub fn lstsq<T: Real>(
     Ok(true)
 }
 
-/// The first kernel of `sizes` that has room for the matrices, takes the arguments `A` and fits the device.
-fn choose<A: 'static>(
+/// The first usable one of `instances` that has room for the matrices, and its grid.
+fn cheapest<A>(
     plan: &Builder,
-    sizes: &[Size],
+    instances: &'static [Kernel<A>],
     [batch, rows, columns]: [usize; 3],
-) -> Result<Option<(&'static Kernel<A>, Grid)>> {
-    if plan.tuning.get::<String>("qr.method")?.is_some_and(|method| method != "chip") {
-        return Ok(None);
-    }
-    let name: String = plan.tuning.get("chip.size")?.unwrap_or_default();
-    Ok(sizes.iter().filter(|size| rows <= size.rows && columns <= size.columns).find_map(|size| {
-        let kernel: &Kernel<A> = size.kernels.iter().find_map(|&kernel| (kernel as &dyn Any).downcast_ref())?;
-        let grid = Grid::blocks(batch.div_ceil(size.matrices_per_block));
-        (plan.supports(kernel) && kernel.info.name.contains(&name)).then_some((kernel, grid))
-    }))
+) -> Option<(&'static Kernel<A>, Grid)> {
+    let size = plan.tuning.chip_size.as_deref().unwrap_or_default();
+    let kernel = plan.usable(instances).find(|it| it.room.holds(rows, columns) && it.info.name.contains(size))?;
+    Some((kernel, Grid::blocks(batch.div_ceil(kernel.room.matrices))))
 }

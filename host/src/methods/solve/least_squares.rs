@@ -2,9 +2,9 @@
 
 use super::{rank, triangular};
 use crate::methods::qr;
-use crate::plan::{Builder, Operand, Part, Transfer, poison};
+use crate::plan::{Builder, MatrixCopy, Operand, Part, poison};
 use crate::{Real, Result};
-use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::entry::Grid;
 use kernels_gpu::norms;
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
@@ -47,14 +47,14 @@ fn least_norm<T: Real>(
     let (h, tau) = qr::room_for_factors(plan, a.transposed());
     qr::geqrf(plan, a.transposed(), h, tau, status)?;
     let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
-    Transfer { status: Some(status), ..Transfer::new(Part::All, b, x) }.plan(plan);
+    MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, b, x) }.plan(plan);
     rank::check(plan, r, rcond, status);
     triangular(plan, r.transposed(), top, top, false, false)?;
     qr::apply_q(plan, h, tau, x, x, false)
 }
 
 fn column_norms<T: Real>(plan: &mut Builder, a: Operand<T>, norms: Operand<T>) {
-    let kernel = plan.instance(&[&entry::norms_f32, &entry::norms_f64]);
+    let kernel = plan.instance(norms::instances());
     let grid = Grid::blocks(a.batch * a.columns.div_ceil(norms::COLUMNS as usize));
     plan.launch(kernel, grid, move |at| norms::Arguments { a: at.batch(a), norms: at.batch(norms) });
 }

@@ -2,7 +2,7 @@
 
 use super::triangular;
 use crate::methods::cholesky::{self, OnChip};
-use crate::plan::{Builder, Operand, Part, Transfer, poison};
+use crate::plan::{Builder, MatrixCopy, Operand, Part, poison};
 use crate::{Real, Result};
 
 /// Plans [`Operation::Solve`](crate::Operation::Solve).
@@ -21,7 +21,7 @@ pub fn positive_definite<T: Real>(
     plan.scoped(|plan| {
         let l = plan.scratch(a.shape());
         cholesky::factor(plan, a, l, jitter, status)?;
-        Transfer { status: Some(status), ..Transfer::new(Part::All, b, b) }.plan(plan);
+        MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, b, b) }.plan(plan);
         factored(plan, l, b, x)?;
         poison(plan, status, &[x]);
         Ok(())

@@ -2,7 +2,8 @@
 
 use crate::Real;
 use crate::plan::{Builder, Operand};
-use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::solve::instances;
 use kernels_gpu::solve::rank::{Arguments, SUMS};
 
 /// Where `status` is 0, sets it to the first j at which the first j columns of the upper triangle `r`, scaled to unit
@@ -11,7 +12,7 @@ use kernels_gpu::solve::rank::{Arguments, SUMS};
 pub fn check<T: Real>(plan: &mut Builder, r: Operand<T>, rcond: f64, status: Operand<i32>) {
     plan.scoped(|plan| {
         let sums = plan.scratch([r.batch, SUMS, r.columns]);
-        plan.launch(plan.instance(&[&entry::rank_f32, &entry::rank_f64]), Grid::blocks(r.batch), move |at| Arguments {
+        plan.launch(plan.instance(instances::rank()), Grid::blocks(r.batch), move |at| Arguments {
             r: at.batch(r),
             sums: at.batch(sums),
             status: at.batch(status),

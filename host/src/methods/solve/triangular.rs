@@ -1,13 +1,10 @@
 //! Plans triangular solves.
-//!
-//! Tuning keys: `triangular.method` is `few`, `relay` or `many`, and `triangular.leaf` is the most rows that `many`
-//! solves without a matrix product.
 
 use crate::methods::product::Multiply;
-use crate::plan::{Bindings, Builder, Operand};
-use crate::{Error, Real, Result};
-use kernels_gpu::entry::{self, Grid};
-use kernels_gpu::solve::{Systems, few_sides, many_sides, tiny};
+use crate::plan::{Bindings, Builder, Operand, TriangularMethod};
+use crate::{Real, Result};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
 use std::ops::Range;
 
 /// Up to here, reading the triangle once for each side costs less than the idle lanes of a thread for each side.
@@ -29,23 +26,21 @@ pub fn triangular<T: Real>(
     unit_diagonal: bool,
 ) -> Result<()> {
     let problem = Problem { a, b, x, upper, unit_diagonal };
-    let starved = x.batch * x.columns < BUSY_WARPS * plan.limits.multiprocessors;
+    let starved = x.batch * x.columns < BUSY_WARPS * plan.device.multiprocessors;
     let natural = match x.rows {
-        ..=tiny::MOST_ROWS => None,
-        _ if x.columns > FEW_SIDES => Some("many"),
-        RELAY_ROWS.. if starved => Some("relay"),
-        _ => Some("few"),
+        ..=tiny::MOST_ROWS => TriangularMethod::Tiny,
+        _ if x.columns > FEW_SIDES => TriangularMethod::Many,
+        RELAY_ROWS.. if starved => TriangularMethod::Relay,
+        _ => TriangularMethod::Few,
     };
-    match plan.tuning.get::<String>("triangular.method")?.as_deref().or(natural) {
-        None => problem.by_threads(plan),
-        Some("few") => problem.by_warps(plan, false),
-        Some("relay") => problem.by_warps(plan, true),
-        Some("many") => {
-            let most = many_sides::MOST_ROWS as usize;
-            let leaf = plan.tuning.get("triangular.leaf")?.unwrap_or(most).clamp(1, most);
+    match plan.tuning.triangular_method.unwrap_or(natural) {
+        TriangularMethod::Tiny => problem.by_threads(plan),
+        TriangularMethod::Few => problem.by_warps(plan, false),
+        TriangularMethod::Relay => problem.by_warps(plan, true),
+        TriangularMethod::Many => {
+            let leaf = plan.tuning.triangular_leaf_rows.unwrap_or(many_sides::MOST_ROWS as usize);
             problem.by_halves(plan, 0..x.rows, leaf)?;
         }
-        Some(other) => return Err(Error::Invalid(format!("triangular.method cannot be `{other}`"))),
     }
     Ok(())
 }
@@ -61,13 +56,13 @@ struct Problem<T> {
 
 impl<T: Real> Problem<T> {
     fn by_threads(self, plan: &mut Builder) {
-        let kernel = plan.instance(&[&entry::substitute_tiny_f32, &entry::substitute_tiny_f64]);
+        let kernel = plan.instance(instances::tiny());
         let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
         plan.launch(kernel, grid, move |at| self.systems(at));
     }
 
     fn by_warps(self, plan: &mut Builder, relay: bool) {
-        let kernel = plan.instance(&[&entry::substitute_few_f32, &entry::substitute_few_f64]);
+        let kernel = plan.instance(instances::few_sides());
         let systems = self.x.batch * self.x.columns;
         plan.scoped(|plan| {
             let (lanes, mut segments, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
@@ -92,7 +87,7 @@ impl<T: Real> Problem<T> {
             let rows = self.rows(steps);
             let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
             let part = Problem { a: self.a.block(rows.clone(), rows), b, x, ..self };
-            let kernel = plan.instance(&[&entry::substitute_many_f32, &entry::substitute_many_f64]);
+            let kernel = plan.instance(instances::many_sides());
             let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
             let add_x = gathered && !in_place;
             plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });

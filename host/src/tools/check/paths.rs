@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 pub const TUNINGS: &[&str] = &[
     "",
     "arch=80,shared=101376",
+    "cluster=2",
     "qr.method=blocked,qr.piece=70",
     "qr.method=tsqr,qr.piece=70",
     "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128",

@@ -4,16 +4,25 @@ use crate::plan::{Buffer, Operand};
 use crate::tools::verify::on_device::{region, run};
 use crate::{Device, DeviceBuffer, Options, Stream};
 use anyhow::{Result, ensure};
-use kernels_gpu::entry::{self, Grid, Kernel};
-use kernels_gpu::probe::{Arguments, BLOCKS, Primitive, RECORDS, THREADS};
+use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::probe::{Arguments, BLOCKS, Primitive, RECORDS, THREADS, instances};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 pub fn portable(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), &entry::probe_portable, Grid::blocks(BLOCKS as usize))
+    compare(options.chosen_device(), &instances::<f32>()[0], Grid::blocks(BLOCKS as usize))
 }
 
 pub fn hopper(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), &entry::probe_hopper, Grid::clusters(1, BLOCKS as usize))
+    compare(options.chosen_device(), extended(), Grid::clusters(1, BLOCKS as usize))
+}
+
+/// Whether `device` can run [`hopper`].
+pub fn has_hopper(device: Device) -> bool {
+    device.capabilities().is_ok_and(|device| device.is_some_and(|device| device.suit(&extended().info)))
+}
+
+fn extended() -> &'static Kernel<Arguments> {
+    &instances::<f32>()[1]
 }
 
 fn compare(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Result<()> {

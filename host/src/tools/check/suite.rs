@@ -254,12 +254,18 @@ fn fixed(device: Device) -> Vec<Case> {
 
 /// The cases of kernels that no operation launches.
 fn own_kernels(device: Device) -> Vec<Case> {
-    let Some(limits) = device.limits() else { return Vec::new() };
+    if device == Device::cpu() {
+        return Vec::new();
+    }
     let mut cases = vec![
         Case::Known("audit", Arithmetic::FULL, known::audit::<f32>),
         Case::Known("audit", Arithmetic::Double, known::audit::<f64>),
         Case::Known("primitives", Arithmetic::FULL, primitives::portable),
     ];
-    cases.extend(limits.hopper.then_some(Case::Known("hopper-primitives", Arithmetic::FULL, primitives::hopper)));
+    cases.extend(primitives::has_hopper(device).then_some(Case::Known(
+        "hopper-primitives",
+        Arithmetic::FULL,
+        primitives::hopper,
+    )));
     cases
 }

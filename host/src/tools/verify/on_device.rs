@@ -6,8 +6,8 @@ use super::{Measure, dense::largest, relative, worst_of};
 use crate::device::Program;
 use crate::plan::{Bindings, Buffer, Builder, Operand, Tuning};
 use crate::{DeviceBuffer, Precision, Real, Result, Stream};
-use kernels_gpu::audit::{Square, Sums, THREADS, TILE};
-use kernels_gpu::entry::{self, Grid};
+use kernels_gpu::audit::{Square, Sums, THREADS, TILE, square_instances, sum_instances};
+use kernels_gpu::entry::Grid;
 use std::ops::Range;
 
 /// `out = l·lᵀ + ridge·I`, for `batch` row-major matrices of order `n`.
@@ -38,7 +38,7 @@ pub fn cholesky<T: Real>(
         plan_square(plan, l, a, 0.0, error);
         for (row, (summed, above_diagonal)) in [(error, 0), (a, 0), (l, 1)].into_iter().enumerate() {
             let sums = Operand::contiguous(Buffer::Argument(2), [batch, 3, n]).block(row..row + 1, 0..n);
-            let kernel = plan.instance(&[&entry::audit_sums_f32, &entry::audit_sums_f64]);
+            let kernel = plan.instance(sum_instances());
             let grid = Grid::blocks(batch * n.div_ceil(THREADS as usize));
             plan.launch(kernel, grid, move |at| Sums { a: at.batch(summed), sums: at.batch(sums), above_diagonal });
         }
@@ -51,7 +51,7 @@ pub fn cholesky<T: Real>(
 }
 
 fn plan_square<T: Real>(plan: &mut Builder, l: Operand<T>, subtracted: Operand<T>, ridge: f64, out: Operand<T>) {
-    let kernel = plan.instance(&[&entry::audit_square_f32, &entry::audit_square_f64]);
+    let kernel = plan.instance(square_instances());
     plan.launch(kernel, Grid::blocks(l.batch * l.rows.div_ceil(TILE as usize).pow(2)), move |at| Square {
         l: at.batch(l),
         subtracted: at.batch(subtracted),
@@ -68,9 +68,9 @@ pub fn region<T: bytemuck::Pod>(buffer: &DeviceBuffer<T>) -> Range<u64> {
 /// Runs the launches that `steps` plans, on `arguments`, and waits. The operands must lie within their regions.
 pub fn run(stream: &Stream, arguments: &[Range<u64>], steps: impl FnOnce(&mut Builder)) -> Result<()> {
     let (device, tuning) = (stream.device(), Tuning::default());
-    let mut plan = Builder::new(device.limits().expect("the device runs kernels"), Precision::Full, &tuning)?;
+    let mut plan = Builder::new(device.capabilities()?.expect("the device runs kernels"), Precision::Full, &tuning);
     steps(&mut plan);
-    let program = Program::new(device, plan.finish(), &tuning)?;
+    let program = Program::new(device, plan.finish()?, &tuning)?;
     let workspace = DeviceBuffer::<u8>::new(device, program.launches().workspace_bytes)?;
     let addresses: Vec<_> = arguments.iter().map(|region| region.start).collect();
     let bindings = Bindings { arguments: &addresses, workspace: region(&workspace).start };

@@ -4,6 +4,7 @@
 //! their reflectors. [`triangle`] merges panels into wider blocks, which go through the general matrix product.
 
 mod factoring;
+pub mod instances;
 pub mod link;
 pub mod panel;
 mod piece;

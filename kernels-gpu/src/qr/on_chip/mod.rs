@@ -5,6 +5,7 @@
 //! it becomes a reflector. From there the team writes H and tau, or R and Q, or solves a least-squares problem.
 
 mod householder;
+pub mod instances;
 pub mod least_squares;
 mod refinement;
 pub mod shape;

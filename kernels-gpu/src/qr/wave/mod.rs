@@ -14,6 +14,7 @@
 mod arrival;
 mod departure;
 mod gram;
+pub mod instances;
 mod layout;
 mod left;
 mod panel;
@@ -47,20 +48,20 @@ use strip::Strip;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments {
-    pub a: Batch<f32>,
-    pub h: Batch<f32>,
-    pub tau: Batch<f32>,
+pub struct Arguments<T = f32> {
+    pub a: Batch<T>,
+    pub h: Batch<T>,
+    pub tau: Batch<T>,
     pub status: Batch<i32>,
     /// Further strips, after A's, compute `product = Qᵀ·sides`. It may have no columns.
-    pub sides: Batch<f32>,
-    pub product: Batch<f32>,
+    pub sides: Batch<T>,
+    pub product: Batch<T>,
     /// If not zero, `product` becomes the first columns of Q instead.
     pub forms_q: u32,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
     /// H of the leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
-    pub peeled: Batch<f32>,
+    pub peeled: Batch<T>,
     /// The published panels of each matrix, `tiles_per_matrix` apart.
     pub tiles: Global<SplitTile>,
     pub tiles_per_matrix: u32,

@@ -2,18 +2,16 @@
 //!
 //! Columns are taken in blocks, and a block in panels. A panel's reflectors update the rest of their block; the block's
 //! are then merged, and update the rest of the matrix.
-//!
-//! Tuning key: `qr.block` is the width of a block, from 32 (one level of blocking) to 256.
 
 pub mod panel;
 mod reflector;
 
 pub use reflector::PANEL;
 
-use crate::plan::{Builder, Operand, Part, Transfer};
+use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use crate::{Real, Result};
-use kernels_gpu::entry::{self, Grid};
-use kernels_gpu::qr::blocked::{short, triangle};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::qr::blocked::{instances, short};
 use panel::Mailbox;
 use reflector::BlockReflector;
 use std::ops::Range;
@@ -21,9 +19,9 @@ use std::ops::Range;
 /// Workspace that wide blocks may take even where the input is smaller.
 const SPARE_BYTES: usize = 32 << 20;
 
-/// The reflectors of a factored matrix.
+/// A factored matrix, whose Q can be applied or formed.
 #[derive(Clone, Copy)]
-pub struct Reflectors<T> {
+pub struct Factored<T> {
     pub h: Operand<T>,
     pub tau: Operand<T>,
     /// The T of each block, one below another, if they were kept.
@@ -36,21 +34,16 @@ pub fn factor<T: Real>(
     [a, h, tau]: [Operand<T>; 3],
     status: Operand<i32>,
     keep: bool,
-) -> Result<Reflectors<T>> {
+) -> Result<Factored<T>> {
     plan.zero(status);
-    Transfer { status: Some(status), ..Transfer::new(Part::All, a, h) }.plan(plan);
+    MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, a, h) }.plan(plan);
     factor_in_place(plan, h, tau, keep)
 }
 
 /// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. If `keep`, the T
 /// of every block stays in the workspace of the current scope.
-pub fn factor_in_place<T: Real>(
-    plan: &mut Builder,
-    h: Operand<T>,
-    tau: Operand<T>,
-    keep: bool,
-) -> Result<Reflectors<T>> {
-    let width = block_width(plan, h, tau.rows)?;
+pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Result<Factored<T>> {
+    let width = block_width(plan, h, tau.rows);
     let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
     let mailbox = panel::mailbox(plan, h)?;
     for block in blocks(tau.rows, width) {
@@ -69,7 +62,7 @@ pub fn factor_in_place<T: Real>(
             if t.rows == 0 { Ok(()) } else { BlockReflector::form(plan, columns, tau, t)?.apply(plan, rest, true) }
         })?;
     }
-    Ok(Reflectors { h, tau, triangles })
+    Ok(Factored { h, tau, triangles })
 }
 
 /// Replaces one block by its factors, a panel at a time.
@@ -84,7 +77,7 @@ fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>,
     })
 }
 
-impl<T: Real> Reflectors<T> {
+impl<T: Real> Factored<T> {
     /// `c ← Q·c`, or `Qᵀ·c`.
     #[doc(alias = "ormqr")]
     pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) -> Result<()> {
@@ -94,7 +87,7 @@ impl<T: Real> Reflectors<T> {
     /// Fills `q` with the first columns of Q. If `positive`, each has the sign that makes R's diagonal positive.
     #[doc(alias = "orgqr")]
     pub fn form_q(self, plan: &mut Builder, q: Operand<T>, positive: bool) -> Result<()> {
-        Transfer { signs: positive.then_some(self.h), ..Transfer::new(Part::Identity, self.h, q) }.plan(plan);
+        MatrixCopy { signs: positive.then_some(self.h), ..MatrixCopy::new(Part::Identity, self.h, q) }.plan(plan);
         // Going backwards, the columns left of a block are still zero in its rows.
         self.apply_blocks(plan, q, false, |start| q.from(start, start))
     }
@@ -107,8 +100,8 @@ impl<T: Real> Reflectors<T> {
         transposed: bool,
         part: impl Fn(usize) -> Operand<T>,
     ) -> Result<()> {
-        let Reflectors { h, tau, triangles } = self;
-        let width = triangles.map_or(block_width(plan, c, tau.rows)?, |triangles| triangles.columns);
+        let Factored { h, tau, triangles } = self;
+        let width = triangles.map_or(block_width(plan, c, tau.rows), |triangles| triangles.columns);
         let mut order: Vec<_> = blocks(tau.rows, width).collect();
         if !transposed {
             order.reverse();
@@ -137,7 +130,7 @@ pub fn apply_short<T: Real>(
     out: Operand<T>,
     transposed: bool,
 ) {
-    let kernel = plan.instance(&[&entry::qr_apply_short_f32, &entry::qr_apply_short_f64]);
+    let kernel = plan.instance(instances::apply_short());
     for part in blocks(c.batch, i32::MAX as usize / c.columns) {
         let [h, tau, c, out] = [h, tau, c, out].map(|all| all.matrices(part.clone()));
         plan.launch(kernel, Grid::blocks((c.batch * c.columns).div_ceil(short::THREADS as usize)), move |at| {
@@ -152,7 +145,7 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// How many of `count` reflectors are applied to `c` at a time.
-fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> Result<usize> {
+fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> usize {
     // An update by 128 reflectors in f64 still waits for memory, but each wider block lengthens the panels' updates.
     // That costs little while a small batch leaves the GPU idle.
     let mut width = match count {
@@ -166,6 +159,5 @@ fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> Result<u
     while width > PANEL && width * (c.rows + 2 * c.columns + 2 * width) > room {
         width /= 2;
     }
-    let width = plan.tuning.get("qr.block")?.unwrap_or(width);
-    Ok(width.clamp(PANEL, triangle::THREADS as usize).min(count))
+    plan.tuning.qr_block_columns.unwrap_or(width).min(count)
 }

@@ -1,31 +1,13 @@
 //! Plans one panel of up to 32 columns, as a tree of pieces if it is too tall for one block.
-//!
-//! Tuning key: `qr.piece` caps the rows of a piece.
 
 use super::PANEL;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
-use kernels_gpu::entry::{self, Grid, Kernel};
+use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::qr::blocked::instances;
 use kernels_gpu::qr::blocked::link::Letters;
 use kernels_gpu::qr::blocked::panel::{Arguments, Role};
 use kernels_gpu::qr::blocked::update::{ExpandArguments, TURN_ROWS};
-use std::any::Any;
-
-/// The panel kernels with the rows and columns that each holds, narrowest first and then shortest. The tallest of a
-/// width fills a quarter to a half of a multiprocessor's registers.
-const INSTANCES: [(&dyn Any, usize, usize); 11] = [
-    (&entry::qr_panel_1024x8_f32, 1024, 8),
-    (&entry::qr_panel_4096x8_f32, 4096, 8),
-    (&entry::qr_panel_1024x16_f32, 1024, 16),
-    (&entry::qr_panel_768x24_f32, 768, 24),
-    (&entry::qr_panel_256x32_f32, 256, 32),
-    (&entry::qr_panel_512x32_f32, 512, 32),
-    (&entry::qr_panel_1024x32_f32, 1024, 32),
-    (&entry::qr_panel_1024x8_f64, 1024, 8),
-    (&entry::qr_panel_512x16_f64, 512, 16),
-    (&entry::qr_panel_256x32_f64, 256, 32),
-    (&entry::qr_panel_512x32_f64, 512, 32),
-];
 
 /// The most blocks of one matrix in a linked launch: the half-warps of the tallest kernel of full width.
 const MOST_LINKED: usize = 16;
@@ -45,12 +27,11 @@ struct Holder<T: 'static> {
 impl<T: Real> Holder<T> {
     /// The kernels for this many columns, shortest first.
     fn all(plan: &Builder, columns: usize) -> Result<Vec<Self>> {
-        let cap = plan.tuning.get("qr.piece")?.unwrap_or(usize::MAX).max(3 * columns);
-        let fitting =
-            INSTANCES.iter().filter(|(kernel, _, width)| kernel.is::<Kernel<Arguments<T>>>() && *width >= columns);
-        let narrowest = fitting.clone().map(|instance| instance.2).min();
-        let holder = |&(kernel, rows, _): &(&'static dyn Any, usize, usize)| {
-            let kernel = plan.instance(&[kernel]);
+        let cap = plan.tuning.qr_piece_rows.unwrap_or(usize::MAX).max(3 * columns);
+        let fitting = plan.usable(instances::panel()).filter(|kernel| kernel.room.columns >= columns);
+        let narrowest = fitting.clone().map(|kernel| kernel.room.columns).min();
+        let holder = |kernel: &'static Kernel<Arguments<T>>| {
+            let rows = kernel.room.rows;
             let half_warps = kernel.info.threads as usize / 16;
             let head_rows = rows / half_warps;
             Holder {
@@ -61,7 +42,7 @@ impl<T: Real> Holder<T> {
                 half_warps,
             }
         };
-        Ok(fitting.filter(|instance| Some(instance.2) == narrowest).map(holder).collect())
+        Ok(fitting.filter(|kernel| Some(kernel.room.columns) == narrowest).map(holder).collect())
     }
 
     /// The kernel for the leaves of a tree: the shortest that divides the rows by 16 or more, since small blocks hide
@@ -133,10 +114,10 @@ impl<T: Real> Pieces<T> {
         let Pieces { v, triangles, stack: x, piece_rows, .. } = *self;
         let (pieces, rows) = (v.rows.div_ceil(piece_rows), piece_rows.min(v.rows));
         // Each block of a piece repeats its T·Vᵀ·X, which is worth it only to fill the GPU.
-        let chunks = (4 * plan.limits.multiprocessors).div_ceil(v.batch * pieces);
+        let chunks = (4 * plan.device.multiprocessors).div_ceil(v.batch * pieces);
         let chunk_rows = rows.div_ceil(chunks).next_multiple_of(2 * TURN_ROWS as usize);
         let chunks = rows.div_ceil(chunk_rows);
-        let kernel = plan.instance(&[&entry::qr_expand_f32, &entry::qr_expand_f64]);
+        let kernel = plan.instance(instances::expand());
         plan.launch(kernel, Grid::blocks(v.batch * pieces * chunks), move |at| ExpandArguments {
             v: at.batch(v),
             triangles: at.batch(triangles),
@@ -155,7 +136,7 @@ impl<T: Real> Pieces<T> {
 pub fn mailbox<T: Real>(plan: &mut Builder, h: Operand<T>) -> Result<Mailbox<T>> {
     let holders = Holder::<T>::all(plan, h.columns.min(PANEL))?;
     let blocks = 1 + h.rows.div_ceil(holders[0].rows);
-    if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.limits.multiprocessors {
+    if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.device.multiprocessors {
         return Ok(Operand::absent());
     }
     let mailbox = plan.scratch([1, h.batch * blocks.min(MOST_LINKED), 1]);

@@ -1,14 +1,12 @@
 //! Plans the use of a block reflector I − V·T·Vᵀ: by one fused kernel if it is a single panel, and by general products
 //! if it is wider.
-//!
-//! Tuning key: `qr.chunk` is the number of rows that a block of the fused kernel takes.
 
-use crate::methods::product::{Multiply, for_precision};
-use crate::plan::{Builder, Operand, Part, Transfer};
-use crate::{Precision, Real, Result};
-use kernels_gpu::entry::{self, Grid};
-use kernels_gpu::qr::blocked::triangle;
+use crate::methods::product::Multiply;
+use crate::plan::{Builder, MatrixCopy, Operand, Part};
+use crate::{Real, Result};
+use kernels_gpu::entry::{Accuracy, Grid};
 use kernels_gpu::qr::blocked::update::{self, Phase};
+use kernels_gpu::qr::blocked::{instances, triangle};
 
 /// The most columns of a panel.
 pub const PANEL: usize = update::WIDTH as usize;
@@ -37,7 +35,7 @@ impl<T: Real> BlockReflector<T> {
             let gram = plan.scratch(t.shape());
             let product = Multiply { lower: true, ..Multiply::assign(gram.transposed(), v.transposed(), v) };
             exactly(plan, true, |plan| product.plan(plan))?;
-            let kernel = plan.instance(&[&entry::qr_triangle_f32, &entry::qr_triangle_f64]);
+            let kernel = plan.instance(instances::triangle());
             plan.launch(kernel, Grid::blocks(t.batch * t.rows.div_ceil(triangle::ROWS)), move |at| {
                 triangle::Arguments { gram: at.batch(gram), tau: at.batch(tau), t: at.batch(t) }
             });
@@ -60,18 +58,18 @@ impl<T: Real> BlockReflector<T> {
 /// V with its ones and zeros.
 fn unpack<T: Real>(plan: &mut Builder, h: Operand<T>) -> Operand<T> {
     let v = plan.aligned_scratch(h.shape());
-    Transfer::new(Part::UnitLower, h, v).plan(plan);
+    MatrixCopy::new(Part::UnitLower, h, v).plan(plan);
     v
 }
 
 /// Plans `part`, in full precision if `wanted`.
 fn exactly<R>(plan: &mut Builder, wanted: bool, part: impl FnOnce(&mut Builder) -> R) -> R {
-    let precision = plan.precision;
+    let accuracy = plan.accuracy;
     if wanted {
-        plan.precision = Precision::Full;
+        plan.accuracy = Accuracy::Full;
     }
     let result = part(plan);
-    plan.precision = precision;
+    plan.accuracy = accuracy;
     result
 }
 
@@ -84,12 +82,10 @@ fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Ope
 }
 
 fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
-    use entry::{qr_update_bf16, qr_update_f64, qr_update_f64_hopper, qr_update_full, qr_update_tf32};
-    let kernel =
-        for_precision(plan, [&qr_update_full, &qr_update_bf16, &qr_update_tf32, &qr_update_f64_hopper, &qr_update_f64]);
+    let kernel = plan.instance(instances::update());
     let strips = c.batch * c.columns.div_ceil(PANEL);
-    let chunk_rows = plan.tuning.get("qr.chunk")?.unwrap_or(chunk_rows(c.rows, strips, plan.limits.multiprocessors));
-    let chunk_rows = chunk_rows.max(1).next_multiple_of(update::TURN_ROWS as usize);
+    let chunk_rows = plan.tuning.qr_chunk_rows.unwrap_or(chunk_rows(c.rows, strips, plan.device.multiprocessors));
+    let chunk_rows = chunk_rows.next_multiple_of(update::TURN_ROWS as usize);
     let chunks = c.rows.div_ceil(chunk_rows);
     let phases = if chunks > 1 { &[Phase::Project, Phase::Subtract][..] } else { &[Phase::Whole] };
     let parts = plan.scratch([strips, if chunks > 1 { chunks } else { 0 }, PANEL * PANEL]);

@@ -1,0 +1,102 @@
+//! The instances of the Cholesky kernels.
+
+use super::{Arguments, determinant, resident, tiny, wavefront};
+use crate::entry::{Accuracy, Need, Room};
+use crate::hw::math::{Bf16, F16};
+use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitF16};
+
+const TINY: Room = Room { matrices: tiny::THREADS as usize, rows: tiny::MOST_ROWS, columns: tiny::MOST_ROWS };
+
+crate::entry::kernels! {
+    /// The kernels with a thread to a matrix.
+    pub fn tiny -> Arguments<T> {
+        f32 {
+            cholesky_tiny_f32: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+        }
+        f64 {
+            cholesky_tiny_f64: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+        }
+    }
+
+    /// The kernels with a block to a matrix, smallest first. Each has a warp for every 16 rows.
+    pub fn resident -> Arguments<T> {
+        f32 {
+            cholesky_resident_16_f32: threads 32, blocks 32, shared resident::Memory<SplitF16, 1>,
+                room Room::new(16, 16) => resident::factor::<SplitF16, 1>;
+            cholesky_resident_32_f32: threads 64, blocks 16, shared resident::Memory<SplitF16, 2>,
+                room Room::new(32, 32) => resident::factor::<SplitF16, 2>;
+            cholesky_resident_48_f32: threads 96, blocks 10, shared resident::Memory<SplitF16, 3>,
+                room Room::new(48, 48) => resident::factor::<SplitF16, 3>;
+            cholesky_resident_64_f32: threads 128, blocks 8, shared resident::Memory<SplitF16, 4>,
+                room Room::new(64, 64) => resident::factor::<SplitF16, 4>;
+            cholesky_resident_96_f32: threads 192, blocks 4, shared resident::Memory<SplitF16, 6>,
+                room Room::new(96, 96) => resident::factor::<SplitF16, 6>;
+            cholesky_resident_128_f32: threads 256, blocks 2, shared resident::Memory<SplitF16, 8>,
+                room Room::new(128, 128) => resident::factor::<SplitF16, 8>;
+            cholesky_resident_160_f32: threads 320, blocks 1, shared resident::Memory<SplitF16, 10>,
+                room Room::new(160, 160) => resident::factor::<SplitF16, 10>;
+        }
+        f64 {
+            cholesky_resident_16_f64: threads 32, blocks 16, shared resident::Memory<Double, 1>, room Room::new(16, 16)
+                => resident::factor::<Double, 1>;
+            cholesky_resident_32_f64: threads 64, blocks 8, shared resident::Memory<Double, 2>, room Room::new(32, 32)
+                => resident::factor::<Double, 2>;
+            cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
+                => resident::factor::<Double, 4>;
+        }
+    }
+
+    /// The kernels of the wavefront, fastest first.
+    pub fn wavefront -> wavefront::Arguments<T> {
+        f32 {
+            cholesky_wavefront_unsplit_hopper: threads 320, blocks 1, shared wavefront::Memory<SplitF16, 8, 8>,
+                accuracy Accuracy::Tf32, needs &[Need::BulkCopies, Need::Wgmma]
+                => wavefront::with_warpgroups::<F16, false, 8>;
+            cholesky_wavefront_unsplit: threads 192, blocks 2, shared wavefront::Memory<SplitF16, 4, 4>,
+                accuracy Accuracy::Tf32 => wavefront::with_warps::<SplitF16, false, 4, 4, false>;
+            cholesky_wavefront_bf16_hopper: threads 320, blocks 1, shared wavefront::Memory<SplitBf16, 8, 8>,
+                accuracy Accuracy::SplitBf16, needs &[Need::BulkCopies, Need::Wgmma]
+                => wavefront::with_warpgroups::<Bf16, true, 8>;
+            cholesky_wavefront_f32_hopper: threads 320, blocks 1, shared wavefront::Memory<SplitF16, 8, 8>,
+                needs &[Need::BulkCopies, Need::Wgmma] => wavefront::with_warpgroups::<F16, true, 8>;
+            cholesky_wavefront_f32: threads 192, blocks 2, shared wavefront::Memory<SplitF16, 4, 4>
+                => wavefront::with_warps::<SplitF16, true, 4, 4, false>;
+        }
+        f64 {
+            cholesky_wavefront_f64_hopper: threads 192, blocks 2, shared wavefront::Memory<DoubleHopper, 4, 3>,
+                needs &[Need::BulkCopies, Need::FastF64] => wavefront::with_warps::<DoubleHopper, true, 4, 3, true>;
+            cholesky_wavefront_f64: threads 192, blocks 2, shared wavefront::Memory<Double, 4, 2>
+                => wavefront::with_warps::<Double, true, 4, 2, false>;
+        }
+    }
+
+    /// The kernels that run before a wavefront.
+    pub fn prepare -> wavefront::Arguments<T> {
+        f32 {
+            cholesky_prepare_f32: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::prepare;
+        }
+        f64 {
+            cholesky_prepare_f64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::prepare;
+        }
+    }
+
+    /// The kernels that run after a wavefront.
+    pub fn conclude -> wavefront::Arguments<T> {
+        f32 {
+            cholesky_conclude_f32: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::conclude;
+        }
+        f64 {
+            cholesky_conclude_f64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::conclude;
+        }
+    }
+
+    /// The kernels of the log-determinant.
+    pub fn determinant -> determinant::Arguments<T> {
+        f32 {
+            cholesky_determinant_f32: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+        f64 {
+            cholesky_determinant_f64: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The instances of the on-chip kernels.
+
+use super::shape::*;
+use super::{Arguments, least_squares};
+use crate::entry::Room;
+
+const fn room<S: Shape>() -> Room {
+    Room { matrices: S::TEAMS as usize, ..Room::new(S::ROWS, S::COLUMNS) }
+}
+
+crate::entry::kernels! {
+    /// The kernels that factor, cheapest first.
+    pub fn factor -> Arguments<T> {
+        f32 {
+            chip_qr_square4_f32: threads Square4::THREADS, blocks 8, shared Memory<T, Square4>, room room::<Square4>()
+                => super::factor::<T, Square4>;
+            chip_qr_square8_f32: threads Square8::THREADS, blocks 1, shared Memory<T, Square8>, room room::<Square8>()
+                => super::factor::<T, Square8>;
+            chip_qr_square16_f32: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
+                room room::<Square16>() => super::factor::<T, Square16>;
+            chip_qr_square32_f32: threads Square32::THREADS, blocks 1, shared Memory<T, Square32>,
+                room room::<Square32>() => super::factor::<T, Square32>;
+            chip_qr_tall128_f32: threads Tall128::THREADS, blocks 1, shared Memory<T, Tall128>, room room::<Tall128>()
+                => super::factor::<T, Tall128>;
+            chip_qr_tall48_f32: threads Tall48::THREADS, blocks 16, shared Memory<T, Tall48>, room room::<Tall48>()
+                => super::factor::<T, Tall48>;
+            chip_qr_tall64_f32: threads Tall64::THREADS, blocks 16, shared Memory<T, Tall64>, room room::<Tall64>()
+                => super::factor::<T, Tall64>;
+            chip_qr_square64_f32: threads Square64::THREADS, blocks 8, shared Memory<T, Square64>,
+                room room::<Square64>() => super::factor::<T, Square64>;
+            chip_qr_tall256_f32: threads Tall256::THREADS, blocks 4, shared Memory<T, Tall256>, room room::<Tall256>()
+                => super::factor::<T, Tall256>;
+            chip_qr_square128_f32: threads Square128::THREADS, blocks 2, shared Memory<T, Square128>,
+                room room::<Square128>() => super::factor::<T, Square128>;
+        }
+        f64 {
+            chip_qr_square4_f64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>, room room::<Square4>()
+                => super::factor::<T, Square4>;
+            chip_qr_square8_f64: threads Square8::THREADS, blocks 1, shared Memory<T, Square8>, room room::<Square8>()
+                => super::factor::<T, Square8>;
+            chip_qr_square16_f64: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
+                room room::<Square16>() => super::factor::<T, Square16>;
+            chip_qr_square32_f64: threads Square32::THREADS, blocks 1, shared Memory<T, Square32>,
+                room room::<Square32>() => super::factor::<T, Square32>;
+            chip_qr_tall128_f64: threads Tall128::THREADS, blocks 1, shared Memory<T, Tall128>, room room::<Tall128>()
+                => super::factor::<T, Tall128>;
+            chip_qr_tall48_f64: threads Tall48::THREADS, blocks 1, shared Memory<T, Tall48>, room room::<Tall48>()
+                => super::factor::<T, Tall48>;
+            chip_qr_tall64_f64: threads Tall64::THREADS, blocks 1, shared Memory<T, Tall64>, room room::<Tall64>()
+                => super::factor::<T, Tall64>;
+            chip_qr_square64_f64: threads Square64::THREADS, blocks 1, shared Memory<T, Square64>,
+                room room::<Square64>() => super::factor::<T, Square64>;
+            chip_qr_tall256_f64: threads Tall256::THREADS, blocks 2, shared Memory<T, Tall256>, room room::<Tall256>()
+                => super::factor::<T, Tall256>;
+            chip_qr_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
+                room room::<Square128>() => super::factor::<T, Square128>;
+        }
+    }
+
+    /// The kernels that solve least squares, cheapest first.
+    pub fn least_squares -> least_squares::Arguments<T> {
+        f32 {
+            chip_lstsq_square4_f32: threads Square4::THREADS, blocks 8, shared Memory<T, Square4>,
+                room room::<Square4>() => least_squares::solve::<T, Square4>;
+            chip_lstsq_square16_f32: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
+                room room::<Square16>() => least_squares::solve::<T, Square16>;
+            chip_lstsq_tall128_f32: threads Tall128::THREADS, blocks 1, shared Memory<T, Tall128>,
+                room room::<Tall128>() => least_squares::solve::<T, Tall128>;
+            chip_lstsq_tall64_f32: threads Tall64::THREADS, blocks 16, shared Memory<T, Tall64>, room room::<Tall64>()
+                => least_squares::solve::<T, Tall64>;
+            chip_lstsq_square64_f32: threads Square64::THREADS, blocks 8, shared Memory<T, Square64>,
+                room room::<Square64>() => least_squares::solve::<T, Square64>;
+            chip_lstsq_tall256_f32: threads Tall256::THREADS, blocks 5, shared Memory<T, Tall256>,
+                room room::<Tall256>() => least_squares::solve::<T, Tall256>;
+            chip_lstsq_square128_f32: threads Square128::THREADS, blocks 2, shared Memory<T, Square128>,
+                room room::<Square128>() => least_squares::solve::<T, Square128>;
+        }
+        f64 {
+            chip_lstsq_square4_f64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
+                room room::<Square4>() => least_squares::solve::<T, Square4>;
+            chip_lstsq_square16_f64: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
+                room room::<Square16>() => least_squares::solve::<T, Square16>;
+            chip_lstsq_tall128_f64: threads Tall128::THREADS, blocks 1, shared Memory<T, Tall128>,
+                room room::<Tall128>() => least_squares::solve::<T, Tall128>;
+            chip_lstsq_tall64_f64: threads Tall64::THREADS, blocks 1, shared Memory<T, Tall64>, room room::<Tall64>()
+                => least_squares::solve::<T, Tall64>;
+            chip_lstsq_square64_f64: threads Square64::THREADS, blocks 1, shared Memory<T, Square64>,
+                room room::<Square64>() => least_squares::solve::<T, Square64>;
+            chip_lstsq_tall256_f64: threads Tall256::THREADS, blocks 2, shared Memory<T, Tall256>,
+                room room::<Tall256>() => least_squares::solve::<T, Tall256>;
+            chip_lstsq_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
+                room room::<Square128>() => least_squares::solve::<T, Square128>;
+        }
+    }
+}
