@@ -23,7 +23,7 @@ pub use precision::Precision;
 /// What the program and the tests need of the crate. Any of it may change in any release.
 #[doc(hidden)]
 pub mod unstable {
-    pub use crate::tools::cli::run as run_command_line;
+    pub use crate::tools::cli::{Allocator, run as run_command_line};
 
     /// The correctness suite, and the generators and measures that it is made of.
     pub mod check {

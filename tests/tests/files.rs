@@ -68,6 +68,14 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
         ("\"\";\"x\";\"y\"\n\"1\";1,5;-2\n\"2\";3;4000,25\n\"3\";5;0,006\n", "row labels"),
         ("\"x\" \"y\"\n\"2\" 1.5 -2\n\"7\" 3 4000.25\n\"9\" 5 0.006\n", "row labels"),
         ("x\ty\na\t1.5\t-2\nb\t3\t4000.25\nc\t5\t0.006\n", "row labels"),
+        ("rownames,x,y\n7,1.5,-2\n2,3,4000.25\n2,5,0.006\n", "row labels"),
+        ("Row.names;x;y\n;m;kg\n1;1,5;-2\n2;3;4000,25\n3;5;0,006\n", "row labels"),
+        ("Unnamed: 0,0,1\n4,1.5,-2\n9,3,4000.25\n1,5,0.006\n", "row labels"),
+        ("...1\tx\ty\n1\t1.5\t-2\n2\t3\t4000.25\n3\t5\t0.006\n", "row labels"),
+        ("# rownames x y\n1 1.5 -2\n2 3 4000.25\n3 5 0.006\n", "row labels"),
+        ("True,False\n1.5,-2\n3,4000.25\n5,0.006\n", "header on line 1"),
+        ("word,true,y\nthe,1.5,-2\ntrue,3,4000.25\nfalse,5,0.006\n", "row labels"),
+        ("%%MatrixMarket matrix array real general\n3 2\n1.5\n3\n5\n-2\n4000.25\n6e-3\n", ""),
         ("site,x,y\nOslo,1.5,-2\n\"Paris, TX\",3,4000.25\nTotal,5,0.006\n", "warning: the last row, `Total`"),
     ] {
         assert_reads("a.CSV", text, &TableOptions::default(), &expected, said);
@@ -78,6 +86,23 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
     for bytes in [&utf16[..], b"\xe9;y\n1,5;-2\n"] {
         assert_eq!(read("a.txt", bytes).unwrap().contents, Numbers::F64(array![[1.5, -2.0]].into_dyn()));
     }
+}
+
+#[test]
+fn booleans_are_ones_and_zeros() {
+    let expected = array![[1.0, 0.0], [0.0, 0.0]];
+    for text in [
+        "True,False\nFalse,False\n",
+        "a,b\nTRUE,false\nfalse,fAlSe\n",
+        "a;b\ntrue;0,0\nfalse;0,0\n",
+        "name,a,b\nAda,True,False\nBo,False,False\n",
+        ",a,b\n0,True,False\n1,False,False\n",
+        "\"a\" \"b\"\n\"1\" TRUE FALSE\n\"2\" FALSE FALSE\n",
+    ] {
+        assert_reads("a.csv", text, &TableOptions::default(), &expected, "");
+    }
+    assert_reads("a.csv", "a,b\nTrue,False\n", &TableOptions::default(), &array![[1.0, 0.0]], "header on line 1");
+    assert_reads("a.csv", ",n\nFalse,4\nTrue,7\n", &TableOptions::default(), &array![[4.0], [7.0]], "row labels");
 }
 
 #[test]
@@ -98,6 +123,7 @@ fn a_doubt_gets_a_warning_and_its_flag_settles_it() {
     check("1.234;2\n", comma(), array![[1234.0, 2.0]], "");
     check(",x\n2,1.5\n7,3\n", labels(true), array![[1.5], [3.0]], "row labels");
     check(",x\n2,1.5\n7,3\n", labels(false), array![[2.0, 1.5], [7.0, 3.0]], "");
+    check("rownames,x\n2,1.5\n7,3\n", labels(false), array![[2.0, 1.5], [7.0, 3.0]], "");
     check("a,1.5\nb,3\n", labels(true), array![[1.5], [3.0]], "row labels");
     check("net income\n1\n2\n", unsettled(), array![[1.0], [2.0]], "header on line 1");
     check("name,x\nRun 1,5\nRun 2,7\n", unsettled(), array![[5.0], [7.0]], "row labels");
@@ -132,7 +158,11 @@ fn a_table_with_a_hole_or_two_meanings_is_refused() {
         ("1,234\t5\n6\t7\n", "could be decimal or separate thousands"),
         (",x\n2,1.5\n7,3\n", "--row-labels"),
         ("My data\n1 2 3\n2 5 6\n", "--row-labels"),
-        ("1,2\n3,1e999\n", "beyond the range of f64"),
+        ("1,2\n3,1e999\n", "line 2, column 2: `1e999` is out of range"),
+        ("x;y\n1,5;-1,0D+310\n", "`-1,0D+310` is out of range"),
+        ("name,x\na,1E310\nb,2\n", "line 2, column 2 (`x`): `1E310` is out of range"),
+        ("x,y\nmaybe,True\nFalse,True\nFalse,True\n", "line 2, column 1 (`x`): `maybe` is not a number"),
+        (",1.5\nTrue,2\nFalse,3\n", "line 1, column 1: the cell is empty"),
         ("1,2\n3,1+2j\n", "`1+2j` is not a number"),
         ("1,2\n# a,\"b\n3,4\n5,6\n", "line 2: a quotation mark is not closed"),
         ("x,y\n1,2\nx,y\n3,4\n", "line 3, column 1"),
@@ -172,6 +202,9 @@ fn a_faulty_matrix_market_file_is_refused() {
         ("coordinate real general", "2 2 1\n1 1 1\n2 2 1\n", "line 5: there are more entries"),
         ("coordinate real general", "2 2 1\n0 1 1\n", "line 4: the row `0` is not a whole number from 1 to 2"),
         ("coordinate real general", "2 2 1\n1 1 1,5\n", "line 4: the value `1,5` is not a number"),
+        ("array real general", "1 1\n1E310\n", "line 4: `1E310` is out of range"),
+        ("coordinate real general", "1 1 1\n1 1 -.1D+999\n", "line 4: `-.1D+999` is out of range"),
+        ("coordinate real general", "1 1 2\n1 1 1e308\n1 1 1e308\n", "line 5: the sum of the entries"),
         ("coordinate real general", "9000000 9000000 1\n1 1 1\n", "need 648000000000000 bytes"),
         ("coordinate real symmetric", "2 2 2\n2 1 5\n1 2 5\n", "line 5: the entry's mirror image"),
         ("coordinate real symmetric", "2 3 0\n", "cannot be symmetric"),
@@ -196,6 +229,16 @@ fn npy_files_of_any_order_and_real_type_are_read() {
     assert_eq!(contents(npy("<f2", "False", "(1,)", &[0x00, 0x3e])), Numbers::F32(array![1.5].into_dyn()));
     assert_eq!(contents(npy(">f4", "False", "(1,)", &2.5f32.to_be_bytes())), Numbers::F32(array![2.5].into_dyn()));
     assert_eq!(contents(npy("|u1", "False", "(1,)", &[200])), Numbers::F64(array![200.0].into_dyn()));
+    assert_eq!(contents(npy("=f4", "False", "(1,)", &2.5f32.to_ne_bytes())), Numbers::F32(array![2.5].into_dyn()));
+}
+
+#[test]
+fn npy_headers_of_python_2_are_read() {
+    let expected = Numbers::F64(array![[1.0, 2.0], [3.0, 4.0]].into_dyn());
+    assert_eq!(read("a.npy", npy("|u1", "False", "(2L, 2L)", &[1, 2, 3, 4])).unwrap().contents, expected);
+    let header = b"{u'descr': u'|u1', u'fortran_order': False, u'shape': (2L,2L,)}\n";
+    let version_2 = [b"\x93NUMPY\x02\x00", &(header.len() as u32).to_le_bytes()[..], header, &[1, 2, 3, 4]].concat();
+    assert_eq!(read("a.npy", version_2).unwrap().contents, expected);
 }
 
 #[test]
@@ -209,6 +252,9 @@ fn a_faulty_npy_file_is_refused() {
     assert_refused("a.npy", npy("<U1", "False", "(1, 1)", &[0; 4]), "not supported");
     assert_refused("a.npy", &npy("<f4", "False", "(1,)", &[])[..20], "truncated inside its header");
     assert_refused("a.npy", "1,2\n3,4\n", "not a .npy file");
+    assert_refused("a.npy", "PK\x03\x04", ".npz archive");
+    assert_refused("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}", "header is damaged");
+    assert_refused("a.csv", npy("<f4", "False", "(1,)", &[0; 4]), "NumPy array");
 }
 
 #[test]

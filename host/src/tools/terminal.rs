@@ -40,13 +40,19 @@ impl Progress {
         Self::start(label, 0, "{msg} {spinner} {elapsed}")
     }
 
+    /// A bar that never appears.
+    pub fn hidden() -> Self {
+        Progress(ProgressBar::hidden())
+    }
+
     fn start(label: impl Display, total: usize, template: &str) -> Self {
         let style = ProgressStyle::with_template(template).expect("the templates above are valid");
         let bar = ProgressBar::hidden().with_style(style).with_message(label.to_string());
         bar.set_length(total as u64);
         if !BARS.is_hidden() {
             let waiting = bar.downgrade();
-            std::thread::spawn(move || {
+            // Where no thread can be started, the work goes on without a bar.
+            let _ = std::thread::Builder::new().spawn(move || {
                 std::thread::sleep(PATIENCE);
                 if let Some(bar) = waiting.upgrade() {
                     BARS.add(bar).enable_steady_tick(Duration::from_millis(100));

@@ -151,7 +151,7 @@ fn line(point: &Point, timing: &Timing) -> String {
     format!("{:<44}{:>13.1}{ratios}  {solver}", point.job, timing.microseconds).trim_end().to_owned()
 }
 
-/// The library's options for `case`. As in the other commands, QR alone defaults to split-bf16.
+/// The library's options for `case`. QR defaults to split-bf16, whose accuracy passes the suite's gates.
 pub fn choice(case: &Case, options: &Options, device: Device, tuning: Tuning) -> crate::Options {
     let usual = if matches!(case.task, Task::GEQRF | Task::QR) { Precision::SplitBf16 } else { Precision::Full };
     crate::Options::new().device(device).precision(options.precision.unwrap_or(usual)).tuning(tuning)

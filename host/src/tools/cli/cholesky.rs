@@ -3,9 +3,9 @@
 use super::files::{self, Element, Run, Task};
 use super::{Options, Outcome};
 use crate::Operation;
-use crate::tools::formats::TableOptions;
+use crate::tools::formats::{Format, TableOptions, input_name};
 use crate::tools::terminal::note;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ndarray::{ArrayView2, ArrayViewD, Axis};
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ pub struct Solve {
 
 #[derive(clap::Args)]
 struct Common {
-    /// The symmetric positive definite matrix, or a batch of them: .npy, .mtx, .csv, .tsv or .txt
+    /// The symmetric positive definite matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for standard input
     a: PathBuf,
     /// Write the result here
     #[arg(long, value_name = "FILE")]
@@ -72,18 +72,33 @@ impl Task for PositiveDefinite<'_> {
     }
 
     fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome> {
-        let Common { a, out, upper, jitter, .. } = self.common;
+        let Common { out, upper, jitter, .. } = self.common;
+        ensure_not_one_over(&self.common.a, run.inputs[0].shape())?;
         let operation = if self.b.is_some() { Operation::Solve } else { Operation::Cholesky };
         let settings = run.settings.clone().upper(*upper).jitter(*jitter);
         let Some((outputs, statuses)) = run.compute(operation, &settings)? else { return Ok(Outcome::Success) };
         if let Some(difference) = find_asymmetry(run.inputs[0].view(), &mut 0) {
             let triangle = if *upper { "upper" } else { "lower" };
-            note(format_args!("{}: warning: {difference}; only the {triangle} triangle was read", a.display()));
+            note(format_args!(
+                "{}: warning: {difference}; only the {triangle} triangle was read",
+                run.names[0].display()
+            ));
         }
-        run.finish(&[(out, &outputs[0])], run.summary(&statuses), &statuses, |order| {
-            format!("its leading minor of order {order} is not positive definite, or not finite")
+        run.finish(&[(out, &outputs[0])], run.summary(&statuses), &[], &statuses, |order| {
+            format!("its leading minor of order {order} is not positive definite, or not finite; see --jitter")
         })
     }
+}
+
+/// Refuses a table that would be square but for one row or column, which is most likely of numbered names.
+fn ensure_not_one_over(path: &Path, shape: &[usize]) -> Result<()> {
+    let (Format::Table(_), &[rows, columns]) = (Format::of(path)?, shape) else { return Ok(()) };
+    let remedy = match columns as isize - rows as isize {
+        1 => "if its first column holds labels, give --row-labels yes",
+        -1 => "if its first row holds names, give --header yes",
+        _ => return Ok(()),
+    };
+    bail!("{}: A must be square, and is {rows} × {columns}; {remedy}", input_name(path).display())
 }
 
 /// Describes the first visibly unsymmetric matrix of a batch of square ones. `index` counts the matrices passed.

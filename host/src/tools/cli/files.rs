@@ -1,9 +1,11 @@
 //! The steps that the commands on files share: read, compute, write, report.
 
 use super::{Dtype, Options, Outcome, report};
-use crate::tools::formats::{self, Numbers, Outputs, Reading, TableOptions, dimensions, in_file};
+use crate::tools::formats::{
+    self, Numbers, Outputs, Reading, TableOptions, dimensions, in_file, input_name, is_standard_stream,
+};
 use crate::tools::terminal::{Progress, note, print};
-use crate::{Device, Operation, Precision, Real};
+use crate::{Device, Operation, Real};
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, ArrayViewD};
 use serde_json::Value;
@@ -17,9 +19,6 @@ impl Element for f64 {}
 
 /// A command on arrays, in whichever type they turn out to have.
 pub trait Task {
-    /// The precision where the user chooses none.
-    const PRECISION: Precision = Precision::Full;
-
     /// The files to read, A first.
     fn inputs(&self) -> Vec<&Path>;
 
@@ -38,21 +37,27 @@ pub fn run(task: &impl Task, table: &TableOptions, options: &Options) -> Result<
 /// Runs the task on what `read` gives. Mistakes that need no reading are found first.
 pub fn run_on<K: Task>(task: &K, options: &Options, read: impl FnOnce() -> Result<Vec<Numbers>>) -> Result<Outcome> {
     let paths = task.inputs();
+    let names: Vec<_> = paths.iter().copied().map(input_name).collect();
+    ensure!(paths.iter().filter(|path| is_standard_stream(path)).count() < 2, "only one input can be `-`");
+    ensure!(
+        !(options.json && task.outputs().into_iter().any(Outputs::is_standard_output)),
+        "--json and an output cannot share standard output; name a file, or leave out --json"
+    );
     Outputs::check(&task.outputs(), &paths, 1)?;
     let device = options.open_device()?;
     let inputs = read()?;
     let axes = inputs[0].shape().len();
-    ensure!(axes >= 2, "{}: a matrix has two axes, and this array has {axes}", paths[0].display());
+    ensure!(axes >= 2, "{}: a matrix has two axes, and this array has {axes}", names[0].display());
     Outputs::check(&task.outputs(), &paths, count_matrices(inputs[0].shape()))?;
 
     let all_f32 = inputs.iter().all(|input| matches!(input, Numbers::F32(_)));
-    let settings = options.settings(device, K::PRECISION)?;
+    let settings = options.settings(device)?;
     match options.dtype.unwrap_or(if all_f32 { Dtype::F32 } else { Dtype::F64 }) {
         Dtype::F32 => {
-            task.run(Run { inputs: convert(inputs, &paths, Numbers::into_f32)?, settings, options, device, paths })
+            task.run(Run { inputs: convert(inputs, &names, Numbers::into_f32)?, settings, options, device, names })
         }
         Dtype::F64 => {
-            task.run(Run { inputs: convert(inputs, &paths, Numbers::into_f64)?, settings, options, device, paths })
+            task.run(Run { inputs: convert(inputs, &names, Numbers::into_f64)?, settings, options, device, names })
         }
     }
 }
@@ -63,7 +68,7 @@ fn convert<T>(inputs: Vec<Numbers>, paths: &[&Path], into: fn(Numbers) -> Result
 
 /// Passes on what a reader has to say.
 pub fn tell<T>(path: &Path, reading: Reading<T>) -> T {
-    reading.notes.iter().for_each(|line| note(format_args!("{}: {line}", path.display())));
+    reading.notes.iter().for_each(|line| note(format_args!("{}: {line}", input_name(path).display())));
     reading.contents
 }
 
@@ -77,8 +82,9 @@ pub struct Run<'a, T> {
     /// The device, the precision and the tuning, to which a task adds its own settings.
     pub settings: crate::Options,
     pub options: &'a Options,
+    /// What messages call the input files.
+    pub names: Vec<&'a Path>,
     device: Device,
-    paths: Vec<&'a Path>,
 }
 
 /// The outputs of one operation, and the status of each matrix.
@@ -87,7 +93,7 @@ pub type Computed<T> = (Vec<ArrayD<T>>, Vec<i32>);
 impl<T: Element> Run<'_, T> {
     /// Applies `operation` to the inputs. Under `--explain` it prints the plan instead, and gives `None`.
     pub fn compute(&self, operation: Operation, settings: &crate::Options) -> Result<Option<Computed<T>>> {
-        let names = || self.paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
+        let names = || self.names.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
         if self.options.explain {
             let shapes: Vec<&[usize]> = self.inputs.iter().map(ArrayD::shape).collect();
             let plan = settings.explain::<T>(operation, &shapes).with_context(names)?;
@@ -111,26 +117,37 @@ impl<T: Element> Run<'_, T> {
         report::summary(self.device, T::NAME, self.inputs[0].shape(), statuses)
     }
 
-    /// Writes the results, and reports them. `why` words a positive status.
+    /// Writes the results, and reports them: by `summary` under `--json`, or else with `lines`.
+    ///
+    /// `why` words a positive status.
     pub fn finish(
         &self,
         results: &[(&Path, &ArrayD<T>)],
         summary: Value,
+        lines: &[String],
         statuses: &[i32],
         why: impl Fn(i32) -> String,
     ) -> Result<Outcome> {
+        let (streams, files): (Vec<_>, Vec<_>) = results.iter().partition(|(path, _)| Outputs::is_stream(path));
         let mut outputs = Outputs::default();
-        results.iter().try_for_each(|(path, array)| outputs.stage(path, array.view()))?;
-        outputs.commit()?;
+        files.iter().chain(&streams).try_for_each(|&&(path, array)| outputs.stage(path, array.view()))?;
+
+        let wrote = |(path, array): &(&Path, &ArrayD<T>)| {
+            let (name, shape) = (Outputs::name(path).display(), dimensions(array.shape()));
+            format!("wrote {name}: {shape}, {}, computed on {}", T::NAME, self.device)
+        };
+        let mut lines = results.iter().map(wrote).chain(lines.iter().cloned());
         let outcome = report::failures(statuses, why);
-        if self.options.json {
-            print(summary)?;
-            return Ok(outcome);
-        }
-        for (path, array) in results {
-            let shape = dimensions(array.shape());
-            print(format_args!("wrote {}: {shape}, {}, computed on {}", path.display(), T::NAME, self.device))?;
-        }
+        outputs.commit_and(|| {
+            if self.options.json {
+                print(summary)
+            } else if streams.iter().any(|(path, _)| Outputs::is_standard_output(path)) {
+                lines.for_each(note);
+                Ok(())
+            } else {
+                lines.try_for_each(print)
+            }
+        })?;
         Ok(outcome)
     }
 }

@@ -19,7 +19,7 @@ Examples:
   trifactor lstsq data.csv --target price --columns area,rooms --intercept --json"
 )]
 pub struct Arguments {
-    /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv or .txt. With --target, a table with a header
+    /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for standard input. With --target, a table with a header
     pub a: PathBuf,
     /// The right-hand sides; vectors if B has one axis fewer than A
     #[arg(required_unless_present = "target", conflicts_with_all = ["target", "columns", "intercept"], requires = "out")]
@@ -77,7 +77,7 @@ impl Task for Arguments {
         let shape = run.inputs[0].shape();
         let line = if shape[shape.len() - 2] < shape[shape.len() - 1] { "row" } else { "column" };
         let results: Vec<_> = self.outputs().into_iter().zip(&outputs).collect();
-        run.finish(&results, summary, &statuses, |index| {
+        run.finish(&results, summary, &[], &statuses, |index| {
             format!("its rank is deficient, as {line} {index} is zero or depends on those before it; see --rcond")
         })
     }

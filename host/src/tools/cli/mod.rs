@@ -10,14 +10,18 @@ mod files;
 mod generated;
 mod lstsq;
 mod options;
+mod process;
 mod qr;
 mod regression;
 mod report;
 
+pub use process::Allocator;
+
 use crate::tools::terminal;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use options::{Dtype, Options};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
@@ -26,12 +30,13 @@ Examples:
   trifactor qr a.npy --q q.npy --r r.npy      factor a matrix, or a batch of them
   trifactor solve a.mtx b.csv --out x.csv     solve a positive definite system
   trifactor lstsq data.csv --target y --intercept
+  cat a.csv | trifactor qr - --r -            `-` is a table on standard input or output
   trifactor devices
 
 Exit codes:
   0  every matrix succeeded
   1  a matrix or a verification failed; the output is written, and the other matrices are right
-  2  misuse or unreadable input; no output file is touched";
+  2  misuse, unreadable input, too little memory or a failed write; no output file is changed";
 
 /// Batched dense QR and Cholesky on NVIDIA GPUs.
 #[derive(Parser)]
@@ -73,7 +78,17 @@ enum Outcome {
 
 /// Runs the command that the program's arguments name.
 pub fn run() -> ExitCode {
-    match dispatch(&CommandLine::parse()) {
+    let outcome = match CommandLine::try_parse() {
+        Ok(line) => process::prepare().and_then(|()| dispatch(&line)),
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(help) => match help.print() {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(error).context("cannot write to standard output")
+            }
+            _ => Ok(Outcome::Success),
+        },
+    };
+    match outcome {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
         Err(error) => {

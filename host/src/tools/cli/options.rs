@@ -3,8 +3,8 @@
 use crate::element::Tag;
 use crate::plan::Tuning;
 use crate::tools::terminal::note;
-use crate::{Device, Precision};
-use anyhow::{Result, bail};
+use crate::{Device, Error, Precision};
+use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 /// The type to compute in.
@@ -29,7 +29,7 @@ pub struct Options {
     /// auto (a GPU if there is one, else cpu), cuda[:N], cpu, or emulator (the GPU kernels, run on the CPU)
     #[arg(long, global = true, default_value = "auto")]
     device: String,
-    /// The accuracy of f32 products on a GPU [default: split-bf16 for qr, else full]
+    /// The accuracy of f32 products on a GPU [default: full; split-bf16 for --n and for the QR jobs of bench]
     #[arg(long, global = true, value_parser = precisions())]
     pub precision: Option<Precision>,
     /// The type to compute in [default: that of a .npy file; f64 for text; f32 for generated input]
@@ -57,7 +57,10 @@ fn precisions() -> impl TypedValueParser<Value = Precision> {
 impl Options {
     /// The device that `--device` names. Standard error says which one `auto` chose, and why if that is no GPU.
     pub fn open_device(&self) -> Result<Device> {
-        let device: Device = self.device.parse()?;
+        let device: Device = self.device.parse().map_err(|error| match error {
+            Error::Unavailable(reason) => anyhow!("{reason}; --device cpu needs no GPU"),
+            other => anyhow!("--device: {other}"),
+        })?;
         if self.device == "auto" {
             match Device::cuda(0) {
                 Err(reason) if !device.is_gpu() => note(format_args!("using the cpu: {reason}")),
@@ -76,8 +79,11 @@ impl Options {
         }
     }
 
-    /// The library's options for this command line, with `precision` unless the user chose another.
-    pub fn settings(&self, device: Device, precision: Precision) -> Result<crate::Options> {
-        Ok(crate::Options::new().device(device).precision(self.precision.unwrap_or(precision)).tuning(self.tuning()?))
+    /// The library's options for this command line.
+    pub fn settings(&self, device: Device) -> Result<crate::Options> {
+        Ok(crate::Options::new()
+            .device(device)
+            .precision(self.precision.unwrap_or(Precision::Full))
+            .tuning(self.tuning()?))
     }
 }

@@ -4,7 +4,7 @@ use super::files::{self, Element, Run, Task};
 use super::{Options, Outcome};
 use crate::tools::formats::{TableOptions, ensure_room};
 use crate::tools::terminal::note;
-use crate::{Operation, Precision, QrMode};
+use crate::{Operation, QrMode};
 use anyhow::Result;
 use ndarray::{ArrayD, Axis, Slice};
 use std::path::{Path, PathBuf};
@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 Examples:
   trifactor qr a.npy --q q.npy --r r.npy
   trifactor qr a.csv --r r.csv --positive
-  trifactor qr batch.npy --h h.npy --tau tau.npy --precision full")]
+  trifactor qr batch.npy --h h.npy --tau tau.npy")]
 pub struct Arguments {
-    /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv or .txt
+    /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for a table on standard input
     a: PathBuf,
     /// Write Q, whose columns are orthonormal
     #[arg(long, value_name = "FILE")]
@@ -45,8 +45,6 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
 }
 
 impl Task for Arguments {
-    const PRECISION: Precision = Precision::SplitBf16;
-
     fn inputs(&self) -> Vec<&Path> {
         vec![&self.a]
     }
@@ -72,7 +70,7 @@ impl Task for Arguments {
             (r, q, statuses) = (outputs.pop(), outputs.pop(), Some(status));
         }
         let Some(statuses) = statuses else { return Ok(Outcome::Success) };
-        if self.r.is_some() && self.q.is_none() {
+        if self.r.is_some() && self.q.is_none() && (r.is_none() || self.complete) {
             let shape = run.inputs[0].shape();
             let (rows, columns) = (shape[shape.len() - 2], shape[shape.len() - 1]);
             let rows = if self.complete { rows } else { rows.min(columns) };
@@ -83,7 +81,7 @@ impl Task for Arguments {
         }
         let files = [(&self.q, &q), (&self.r, &r), (&self.h, &h), (&self.tau, &tau)];
         let results: Vec<_> = files.iter().filter_map(|(path, array)| path.as_deref().zip(array.as_ref())).collect();
-        run.finish(&results, run.summary(&statuses), &statuses, |_| "the factoring failed".to_owned())
+        run.finish(&results, run.summary(&statuses), &[], &statuses, |_| "the factoring failed".to_owned())
     }
 }
 

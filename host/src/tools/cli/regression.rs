@@ -4,7 +4,7 @@ use super::files::{self, Element, Run, Task};
 use super::{Options, Outcome, lstsq};
 use crate::Operation;
 use crate::tools::formats::{self, Numbers, Regression, ensure_room};
-use crate::tools::terminal::{note, print};
+use crate::tools::terminal::note;
 use anyhow::{Result, ensure};
 use ndarray::{Array2, s};
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub fn run(arguments: &lstsq::Arguments, target: &str, options: &Options) -> Res
     files::run_on(&fit, options, || {
         let lstsq::Arguments { a: path, table, columns, intercept, .. } = arguments;
         let table = files::tell(path, formats::read_regression(path, table, target, columns)?);
-        let (names, arrays) = formats::in_file(path, || design(table, *intercept))?;
+        let (names, arrays) = formats::in_file(formats::input_name(path), || design(table, *intercept))?;
         fit.names.get_or_init(|| names);
         Ok(arrays)
     })
@@ -72,19 +72,15 @@ impl Task for Fit<'_> {
         summary["coefficients"] = coefficients().map(|(name, value)| (name, Value::from(value.into()))).collect();
         summary["residual_norm"] = Value::from(residual_norm.into());
         let results: Vec<_> = self.outputs().into_iter().zip(&outputs).collect();
-        let outcome = run.finish(&results, summary, &statuses, |index| {
+        let last = "residual norm".to_owned();
+        let width = names.iter().chain([&last]).map(|name| name.chars().count()).max().unwrap_or(0);
+        let line = |(name, value): (&String, T)| format!("{name:width$}  {value:?}");
+        let lines: Vec<_> = coefficients().chain([(&last, residual_norm)]).map(line).collect();
+        run.finish(&results, summary, &lines, &statuses, |index| {
             let is_wide = run.inputs[0].shape()[0] < names.len();
             let which =
                 if is_wide { format!("row {index}") } else { format!("column `{}`", names[index as usize - 1]) };
-            format!("{which} is zero or depends on those before it; leave it out, or see --rcond")
-        })?;
-        if !run.options.json {
-            let last = "residual norm".to_owned();
-            let width = names.iter().chain([&last]).map(|name| name.chars().count()).max().unwrap_or(0);
-            for (name, value) in coefficients().chain([(&last, residual_norm)]) {
-                print(format_args!("{name:width$}  {value:?}"))?;
-            }
-        }
-        Ok(outcome)
+            format!("{which} is zero or depends on those before it; leave it out with --columns, or see --rcond")
+        })
     }
 }

@@ -3,7 +3,7 @@
 //! After the banner and the size line, `array` lists values column by column, and `coordinate` lists a row, a column
 //! and a value on each line, counting from 1. A symmetric or skew-symmetric file holds one triangle.
 
-use super::{Reading, ensure_room, lines, parse_number, quoted};
+use super::{Reading, ensure_room, in_range, lines, parse_number, quoted};
 use crate::tools::terminal::Progress;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
@@ -108,7 +108,7 @@ impl Assembly {
             1.0
         } else {
             let word = words.next().context("the entry has no value")?;
-            parse_number(word).with_context(|| format!("the value {} is not a number", quoted(word)))?
+            in_range(parse_number(word).with_context(|| format!("the value {} is not a number", quoted(word)))?, word)?
         };
         if let Some(word) = words.next().filter(|word| !word.starts_with('%')) {
             bail!("{} follows the entry, and a line holds only one", quoted(word));
@@ -121,6 +121,10 @@ impl Assembly {
         let is_repeat = earlier != 0.0;
         self.repeats += usize::from(is_repeat);
         let sum = if is_repeat { earlier + value } else { value };
+        ensure!(
+            sum.is_finite() || !earlier.is_finite() || !value.is_finite(),
+            "the sum of the entries at this place is out of range for f64"
+        );
         self.matrix[[row, column]] = sum;
         let symmetry = self.banner.symmetry;
         if row == column {
@@ -143,6 +147,12 @@ fn index(word: Option<&str>, axis: &str, length: usize) -> Result<usize> {
         Ok(index) if (1..=length).contains(&index) => Ok(index - 1),
         _ => bail!("the {axis} {} is not a whole number from 1 to {length}", quoted(word)),
     }
+}
+
+/// Whether `text` opens as a Matrix Market file does.
+pub fn has_banner(text: &str) -> bool {
+    const BANNER: &str = "%%MatrixMarket";
+    text.trim_start().get(..BANNER.len()).is_some_and(|start| start.eq_ignore_ascii_case(BANNER))
 }
 
 /// Reads the text of a file. Entries given more than once are added.

@@ -2,10 +2,12 @@
 //!
 //! A reader gives the numbers that the file's author meant, or an error that names the place and the cause.
 
+mod destination;
 mod matrix_market;
 mod npy;
 mod outputs;
 mod table;
+pub(crate) mod undo;
 
 pub use outputs::Outputs;
 pub use table::{Decimal, Delimiter, Regression, TableOptions};
@@ -13,7 +15,8 @@ pub use table::{Decimal, Delimiter, Regression, TableOptions};
 use crate::memory;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::ArrayD;
-use std::fs;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 /// An array in the type that its file calls for.
@@ -75,26 +78,45 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that the extension of `path` names.
+    /// The format that the extension of `path` names. `-` is a table.
     pub fn of(path: &Path) -> Result<Format> {
+        if is_standard_stream(path) {
+            return Ok(Format::Table(','));
+        }
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("npy") => Ok(Format::Npy),
             Some("mtx") => Ok(Format::MatrixMarket),
             Some("csv") => Ok(Format::Table(',')),
             Some("tsv") => Ok(Format::Table('\t')),
             Some("txt") => Ok(Format::Table(' ')),
-            _ => bail!("the extension must be .npy, .mtx, .csv, .tsv or .txt"),
+            _ => bail!(
+                "the extension must be .npy, .mtx, .csv, .tsv or .txt; `-` is a table on standard input or output"
+            ),
         }
     }
 }
 
+/// Whether `path` is `-`, which stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What messages call the input `path`.
+pub fn input_name(path: &Path) -> &Path {
+    if is_standard_stream(path) { Path::new("standard input") } else { path }
+}
+
 /// Reads an array in any of the formats. All but `.npy` give exactly two axes.
 pub fn read(path: &Path, options: &TableOptions) -> Result<Reading<Numbers>> {
-    in_file(path, || {
+    in_file(input_name(path), || {
         let matrix = match Format::of(path)? {
             Format::Npy => return Ok(Reading { contents: npy::read(path)?, notes: Vec::new() }),
             Format::MatrixMarket => with_text(path, matrix_market::parse)?,
-            Format::Table(_) => with_text(path, |text| table::matrix(text, options))?,
+            // To the reader of tables the banner would be a comment, and the size line a row of numbers.
+            Format::Table(_) => with_text(path, |text| match matrix_market::has_banner(text) {
+                true => matrix_market::parse(text),
+                false => table::matrix(text, options),
+            })?,
         };
         Ok(Reading { contents: Numbers::F64(matrix.contents.into_dyn()), notes: matrix.notes })
     })
@@ -107,9 +129,13 @@ pub fn read_regression(
     target: &str,
     columns: &[String],
 ) -> Result<Reading<Regression>> {
-    in_file(path, || {
-        ensure!(matches!(Format::of(path)?, Format::Table(_)), "--target needs a table with a header");
-        with_text(path, |text| table::regression(text, options, target, columns))
+    const NO_NAMES: &str = "--target needs a table with a header; for arrays, give A and B with --out";
+    in_file(input_name(path), || {
+        ensure!(matches!(Format::of(path)?, Format::Table(_)), NO_NAMES);
+        with_text(path, |text| {
+            ensure!(!matrix_market::has_banner(text), NO_NAMES);
+            table::regression(text, options, target, columns)
+        })
     })
 }
 
@@ -119,25 +145,49 @@ pub fn in_file<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 fn with_text<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    ensure_room::<u8>(&[fs::metadata(path)?.len() as usize])?;
-    let bytes = fs::read(path)?;
+    let bytes = if is_standard_stream(path) {
+        read_whole(io::stdin(), 0)?
+    } else {
+        let file = File::open(path)?;
+        read_whole(&file, file.metadata()?.len() as usize)?
+    };
+    ensure!(!bytes.starts_with(npy::MAGIC), "this is not text but a NumPy array; give it as a file that ends in .npy");
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     parse(&text)
+}
+
+/// Every byte of `source`, as far as memory holds them. A pipe gives more than the `expected` number.
+fn read_whole(mut source: impl Read, expected: usize) -> Result<Vec<u8>> {
+    const LEAST_STEP: usize = 1 << 16;
+    // The spare byte shows the end without a second step.
+    let (mut bytes, mut step) = (Vec::new(), expected + 1);
+    loop {
+        ensure_bytes(step as f64, || match bytes.len() {
+            0 => "its text needs".to_owned(),
+            read => format!("after {read} bytes, its text needs another"),
+        })?;
+        bytes.reserve_exact(step);
+        if source.by_ref().take(step as u64).read_to_end(&mut bytes)? < step {
+            return Ok(bytes);
+        }
+        step = LEAST_STEP.max(bytes.len() / 4);
+    }
 }
 
 /// The number of elements of an array of this shape, or an error if memory could not hold it.
 pub fn ensure_room<T>(shape: &[usize]) -> Result<usize> {
     let bytes = shape.iter().fold(size_of::<T>() as f64, |bytes, &length| bytes * length as f64);
+    ensure_bytes(bytes, || format!("{} values need", dimensions(shape)))?;
+    Ok(bytes as usize / size_of::<T>())
+}
+
+fn ensure_bytes(bytes: f64, who_needs: impl FnOnce() -> String) -> Result<()> {
     // Asking the system takes longer than reading a small file.
     if bytes > 1e6 {
         let free = memory::available();
-        ensure!(
-            bytes <= free as f64,
-            "{} values need {bytes:.0} bytes of memory, and {free} are free",
-            dimensions(shape)
-        );
+        ensure!(bytes <= free as f64, "{} {bytes:.0} bytes of memory, and {free} are free", who_needs());
     }
-    Ok(bytes as usize / size_of::<T>())
+    Ok(())
 }
 
 /// A shape as people write it: `8 × 3 × 3`.
@@ -153,13 +203,19 @@ fn quoted(text: &str) -> String {
     format!("`{start}{}`", if text.chars().nth(LONGEST).is_some() { "…" } else { "" })
 }
 
-/// A number as programs print it, with Fortran's `1.5D+03` too. One beyond the range of f64 is not a number.
+/// A number as programs print it, with Fortran's `1.5D+03` too. One beyond the range of f64 is infinite.
 fn parse_number(text: &str) -> Option<f64> {
-    let value: f64 = text.parse().ok().or_else(|| {
+    text.parse().ok().or_else(|| {
         let (mantissa, exponent) = text.split_once(['D', 'd'])?;
         exponent.starts_with(['+', '-']).then(|| format!("{mantissa}e{exponent}").parse().ok())?
-    })?;
-    (value.is_finite() || !text.ends_with(|c: char| c.is_ascii_digit())).then_some(value)
+    })
+}
+
+/// `value`, which was read from `text`, unless it is infinite where the text has digits.
+fn in_range(value: f64, text: &str) -> Result<f64> {
+    let overflowed = value.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
+    ensure!(!overflowed, "{} is out of range: the largest f64 is about 1.8e308", quoted(text));
+    Ok(value)
 }
 
 /// The lines of `text`, whichever of the three line ends it has.

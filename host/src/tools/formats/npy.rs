@@ -6,21 +6,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use ndarray::{ArrayD, ArrayViewD, IxDyn, ShapeBuilder};
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
+
+/// The first bytes of every file.
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Reads floats of 16 or 32 bits as f32, and every other real type as f64.
 pub fn read(path: &Path) -> Result<Numbers> {
     let mut file = File::open(path)?;
-    let header = NpyHeader::from_reader(&mut file).map_err(|error| match error.kind() {
-        ErrorKind::UnexpectedEof => anyhow!("the file is truncated inside its header"),
-        _ if error.to_string().contains("type string") => anyhow!("the array does not hold numbers; save it as floats"),
-        // The parser of the header goes on to draw the place, over several lines.
-        ErrorKind::InvalidData => {
-            anyhow!("not a .npy file, or its header is damaged: {}", error.to_string().lines().next().unwrap_or(""))
-        }
-        _ => error.into(),
-    })?;
+    let header = read_header(&mut file)?;
     let DType::Plain(element) = header.dtype() else {
         bail!("the array has named fields; save a plain array of numbers");
     };
@@ -43,6 +38,45 @@ pub fn read(path: &Path) -> Result<Numbers> {
         (TypeChar::Complex, _) => bail!("the array is complex, and trifactor factors real matrices"),
         _ => bail!("the type `{element}` is not supported; save floats of up to 64 bits, or integers"),
     })
+}
+
+/// Reads the magic bytes, the version, the length of a Python dictionary, and that dictionary.
+fn read_header(file: &mut File) -> Result<NpyHeader> {
+    /// Far more than the longest shape needs. NumPy too refuses a long header unless it is told to trust it.
+    const LONGEST: u64 = 1 << 20;
+    let mut read = |count: u64| {
+        let mut bytes = Vec::new();
+        file.take(count).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let opening = read(MAGIC.len() as u64 + 2)?;
+    ensure!(!opening.starts_with(b"PK"), "this is a .npz archive; save one of its arrays with numpy.save");
+    let Some(version) = opening.strip_prefix(MAGIC) else { bail!("not a .npy file: it lacks NumPy's first bytes") };
+    let length = read(if version.first() == Some(&1) { 2 } else { 4 })?;
+    let declared = length.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
+    ensure!(declared <= LONGEST, "the header is damaged: it claims to be {declared} bytes long");
+    let mut dictionary = read(declared)?;
+    ensure!(declared > 0 && dictionary.len() as u64 == declared, "the file is truncated inside its header");
+    modernise(&mut dictionary);
+    NpyHeader::from_reader(&[opening, length, dictionary].concat()[..]).map_err(|error| {
+        // The parser of the dictionary goes on to draw the place, over several lines.
+        let cause = error.to_string().lines().next().unwrap_or("").to_owned();
+        match cause.contains("type string") {
+            true => anyhow!("the array does not hold numbers of a known type ({cause}); save it as floats"),
+            false => anyhow!("the header is damaged: {cause}"),
+        }
+    })
+}
+
+/// Respells what NumPy reads and our parser does not: Python 2's `2L` and `u'shape'`, and the native order, `'=f8'`.
+fn modernise(dictionary: &mut [u8]) {
+    for index in 1..dictionary.len().saturating_sub(1) {
+        dictionary[index] = match dictionary[index - 1..=index + 1] {
+            [b'0'..=b'9', b'L', _] | [b'{' | b' ' | b',' | b':', b'u', b'\'' | b'"'] => b' ',
+            [b'\'' | b'"', b'=', _] if cfg!(target_endian = "little") => b'<',
+            [b'\'' | b'"', b'=', _] => b'>',
+            _ => continue,
+        };
+    }
 }
 
 /// The part of a file after its header.

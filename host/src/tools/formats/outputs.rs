@@ -1,43 +1,69 @@
-//! The files that one command writes: all of them whole, or none.
+//! The outputs of one command: every file whole, or none.
 //!
-//! Each is written under a temporary name in its own folder, and takes its real name only when all are complete.
+//! A file is written under a temporary name in its own folder, and takes its real name only when all are complete.
+//! Until the command has reported its success, an error or a signal still takes every change back.
 
-use super::{Format, in_file, matrix_market, npy, table};
+use super::destination::Destination;
+use super::undo::{Change, UndoLog};
+use super::{Format, in_file, is_standard_stream, matrix_market, npy, table};
 use crate::tools::terminal::Progress;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{ArrayViewD, Axis};
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
 /// Files that are written but not yet in place. Dropping this removes them.
 #[derive(Default)]
 pub struct Outputs {
-    staged: Vec<(TempPath, PathBuf)>,
+    /// The temporary name of each file, and its real one.
+    staged: Vec<(PathBuf, PathBuf)>,
+    log: UndoLog,
 }
 
 impl Outputs {
     /// Finds out, before the work begins, whether results for a batch of `matrices` can go to `outputs`.
     pub fn check(outputs: &[&Path], inputs: &[&Path], matrices: usize) -> Result<()> {
-        let inputs: Vec<PathBuf> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let inputs = inputs.iter().filter(|path| !is_standard_stream(path));
+        let inputs: Vec<_> = inputs.filter_map(|path| path.canonicalize().ok().map(Destination::File)).collect();
         let mut taken = Vec::new();
         for path in outputs {
-            in_file(path, || {
+            in_file(Self::name(path), || {
                 let holds_batch = Format::of(path)? == Format::Npy;
                 ensure!(
                     holds_batch || matrices == 1,
                     "this format holds one matrix, not {matrices}; write a .npy file"
                 );
-                let destination = destination(path)?;
+                let destination = Destination::of(path)?;
                 ensure!(!inputs.contains(&destination), "the output would overwrite an input");
-                ensure!(!taken.contains(&destination), "two outputs have this name");
-                create_beside(&destination)?;
+                ensure!(!taken.contains(&destination), "two outputs would go here");
+                match &destination {
+                    Destination::File(file) => drop(Outputs::default().create_beside(file)?),
+                    // Any number of outputs may be thrown away in `/dev/null`.
+                    Destination::Device(_) => return Ok(()),
+                    Destination::StandardOutput | Destination::Descriptor(_) => {}
+                }
                 taken.push(destination);
                 Ok(())
             })?;
         }
         Ok(())
+    }
+
+    /// What messages call the output `path`.
+    pub fn name(path: &Path) -> &Path {
+        if is_standard_stream(path) { Path::new("standard output") } else { path }
+    }
+
+    /// Whether `path` is `-`, or a link to standard output.
+    pub fn is_standard_output(path: &Path) -> bool {
+        matches!(Destination::of(path), Ok(Destination::StandardOutput))
+    }
+
+    /// Whether `path` takes its bytes as they are staged, and cannot give them back. Such outputs should come last.
+    pub fn is_stream(path: &Path) -> bool {
+        !matches!(Destination::of(path), Ok(Destination::File(_)))
     }
 
     /// Writes `array` for `path`. In the text formats a vector is a column.
@@ -46,80 +72,97 @@ impl Outputs {
         path: &Path,
         array: ArrayViewD<T>,
     ) -> Result<()> {
-        in_file(path, || {
-            let destination = destination(path)?;
-            let (file, temporary) = create_beside(&destination)?.into_parts();
-            if let Ok(existing) = destination.metadata() {
-                file.set_permissions(existing.permissions())?;
-            }
-            let progress = Progress::new("writing", array.len());
-            let mut out = BufWriter::with_capacity(1 << 16, &file);
+        // A bar would be drawn over numbers that go to the same terminal.
+        let is_shown = !Self::is_stream(path);
+        let progress = if is_shown { Progress::new("writing", array.len()) } else { Progress::hidden() };
+        self.stage_with(path, |out| {
             match Format::of(path)? {
-                Format::Npy => npy::write(&mut out, array, &progress)?,
-                Format::MatrixMarket => matrix_market::write(&mut out, only_matrix(array)?, &progress)?,
-                Format::Table(delimiter) => table::write(&mut out, only_matrix(array)?, delimiter, &progress)?,
+                Format::Npy => npy::write(out, array, &progress)?,
+                Format::MatrixMarket => matrix_market::write(out, only_matrix(array)?, &progress)?,
+                Format::Table(delimiter) => table::write(out, only_matrix(array)?, delimiter, &progress)?,
             }
-            out.flush()?;
-            file.sync_all()?;
-            self.staged.push((temporary, destination));
             Ok(())
         })
     }
 
     /// Writes `text` for `path`.
     pub fn stage_text(&mut self, path: &Path, text: &str) -> Result<()> {
-        in_file(path, || {
-            let destination = destination(path)?;
-            let mut file = create_beside(&destination)?;
-            file.write_all(text.as_bytes())?;
-            self.staged.push((file.into_temp_path(), destination));
-            Ok(())
+        self.stage_with(path, |out| Ok(out.write_all(text.as_bytes())?))
+    }
+
+    fn stage_with(&mut self, path: &Path, write: impl FnOnce(&mut Buffered) -> Result<()>) -> Result<()> {
+        in_file(Self::name(path), || match Destination::of(path)? {
+            Destination::File(destination) => {
+                let (mut file, temporary) = self.create_beside(&destination)?;
+                if let Ok(existing) = destination.metadata() {
+                    file.set_permissions(existing.permissions())?;
+                }
+                write_buffered(&mut file, write)?;
+                file.sync_all()?;
+                self.staged.push((temporary, destination));
+                Ok(())
+            }
+            stream => match write_buffered(&mut stream.open_stream()?, write) {
+                // A reader that has left, as `head` does, is no error.
+                Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
+                result => result,
+            },
         })
     }
 
     /// Gives every file its real name. If one cannot have it, those before it are taken back.
     pub fn commit(self) -> Result<()> {
-        let mut placed = Vec::new();
-        for (temporary, destination) in self.staged {
-            let earlier = beside(&destination, |name| fs::hard_link(&destination, name));
-            if let Err(failure) = temporary.persist(&destination) {
-                placed.into_iter().for_each(take_back);
-                return in_file(&destination, || Err(failure.error.into()));
-            }
-            placed.push((destination, earlier));
+        self.commit_and(|| Ok(()))
+    }
+
+    /// Commits, and runs `report` with the files in place. If that fails, they are taken back.
+    pub fn commit_and(self, report: impl FnOnce() -> Result<()>) -> Result<()> {
+        for (temporary, destination) in &self.staged {
+            in_file(destination, || Ok(self.log.record(|changes| place(temporary, destination, changes))?))?;
         }
+        report()?;
+        self.log.keep();
         Ok(())
     }
-}
 
-/// Restores what was at a destination, as far as the file system allows: the error to report is the one before.
-fn take_back((destination, earlier): (PathBuf, io::Result<NamedTempFile<()>>)) {
-    match earlier {
-        Ok(earlier) => drop(earlier.persist(destination)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => drop(fs::remove_file(destination)),
-        Err(_) => {}
+    fn create_beside(&self, destination: &Path) -> Result<(File, PathBuf)> {
+        self.log.record(|changes| {
+            // Unlike an ordinary temporary file, this one gets the permissions of any new file.
+            let created = beside(destination, |name| File::create_new(name)).context("cannot write in its folder")?;
+            let (file, temporary) = created.keep()?;
+            changes.push(Change::Created(temporary.clone()));
+            Ok((file, temporary))
+        })
     }
 }
 
-/// The absolute path of the file to replace, with links followed.
-fn destination(path: &Path) -> Result<PathBuf> {
-    if let Ok(existing) = path.metadata() {
-        ensure!(existing.is_file(), "this is not an ordinary file");
-        ensure!(!existing.permissions().readonly(), "the file is read-only");
-        return Ok(path.canonicalize()?);
+type Buffered<'a> = BufWriter<&'a mut dyn Write>;
+
+fn write_buffered(out: &mut dyn Write, write: impl FnOnce(&mut Buffered) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// Renames `temporary` to `destination`, and keeps what was there under another name.
+fn place(temporary: &Path, destination: &Path, changes: &mut Vec<Change>) -> io::Result<()> {
+    if !destination.is_file() {
+        fs::rename(temporary, destination)?;
+        changes.push(Change::Created(destination.to_owned()));
+        return Ok(());
     }
-    let path = std::path::absolute(path)?;
-    let (folder, name) = path.parent().zip(path.file_name()).context("this is not the name of a file")?;
-    Ok(folder.canonicalize().context("cannot find its folder")?.join(name))
+    // With a second link the destination is never absent, but some file systems have none.
+    let set_aside = |name: &Path| match fs::hard_link(destination, name) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => fs::rename(destination, name),
+        linked => linked,
+    };
+    let ((), earlier) = beside(destination, set_aside)?.keep()?;
+    changes.push(Change::Replaced { path: destination.to_owned(), earlier });
+    fs::rename(temporary, destination)
 }
 
 fn beside<F>(destination: &Path, make: impl FnMut(&Path) -> io::Result<F>) -> io::Result<NamedTempFile<F>> {
     tempfile::Builder::new().prefix(".trifactor-").make_in(destination.parent().unwrap_or(destination), make)
-}
-
-fn create_beside(destination: &Path) -> Result<NamedTempFile> {
-    // Unlike an ordinary temporary file, this one gets the permissions of any new file.
-    beside(destination, |name| File::create_new(name)).context("cannot write in its folder")
 }
 
 fn only_matrix<T>(mut array: ArrayViewD<T>) -> Result<ndarray::ArrayView2<T>> {

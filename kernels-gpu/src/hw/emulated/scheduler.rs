@@ -8,7 +8,7 @@ use corosensei::{Coroutine, CoroutineResult};
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::{fmt, ptr};
 
 /// Enough for blocks to overtake each other, and few enough that a kernel which needs all at once deadlocks.
@@ -143,7 +143,10 @@ impl Resident {
         let (run_thread, arguments) = (launch.kernel.run_thread, launch.arguments);
         let thread = |_| {
             let stack = SPARE_STACKS.with_borrow_mut(Vec::pop);
-            let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a stack"));
+            let stack = stack.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok).unwrap_or_else(|error| {
+                let bytes = thread_count * STACK_BYTES;
+                resume_unwind(Box::new(Fault(format!("its threads' stacks need {bytes} bytes of memory: {error}"))))
+            });
             let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
                 RUNNING.set(RUNNING.get().map(|running| Running { yielder, ..running }));
                 // SAFETY: the caller of `emulate` vouches for the arguments.

@@ -1,23 +1,29 @@
 //! Reading a table's numbers, once its layout is known.
 
 use super::TableOptions;
-use super::cells::{Decimal, is_missing, is_number, is_word};
+use super::cells::{Decimal, is_missing, is_number};
 use super::layout::Layout;
 use super::rows::{Delimiter, Row, Rows};
-use crate::tools::formats::{Reading, dimensions, ensure_room, lines, quoted};
+use crate::tools::formats::{Reading, dimensions, ensure_room, in_range, lines, quoted};
 use crate::tools::terminal::Progress;
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use ndarray::Array2;
 
-/// Reads the cells at `columns` of every row, in that order.
-pub fn read(text: &str, layout: Layout, columns: &[usize], options: &TableOptions) -> Result<Reading<Array2<f64>>> {
+/// Reads the cells at `columns` of every row, in that order. A regression has its `target` among them.
+pub fn read(
+    text: &str,
+    layout: Layout,
+    columns: &[usize],
+    target: Option<usize>,
+    options: &TableOptions,
+) -> Result<Reading<Array2<f64>>> {
     let mut places = vec![None; layout.width];
     columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
     // A value and its delimiter take two bytes at least, which bounds the estimate for a ragged file.
     let most_rows = lines(text).count().min(text.len() / (2 * columns.len()) + 1);
     let values = Vec::with_capacity(ensure_room::<f64>(&[most_rows, columns.len()])?);
     let mut body =
-        Body { layout, options, places, count: columns.len(), decimal: Decimal::Point, values, grouped: None };
+        Body { layout, options, places, target, count: columns.len(), decimal: Decimal::Point, values, grouped: None };
     body.decimal = options.decimal.map_or_else(|| body.find_decimal(text), Ok)?;
 
     let progress = Progress::new("reading", text.len());
@@ -64,6 +70,8 @@ struct Body<'o> {
     options: &'o TableOptions,
     /// For each cell of a row, its column in the result.
     places: Vec<Option<usize>>,
+    /// The one cell of a row that `--columns` cannot leave out, if the command has that flag.
+    target: Option<usize>,
     /// The number of columns in the result.
     count: usize,
     decimal: Decimal,
@@ -122,7 +130,7 @@ impl Body<'_> {
             length += 1;
             if let Some(&Some(place)) = self.places.get(column) {
                 let Some(number) = self.decimal.parse(cell) else { return Err(self.refuse_cell(row, column)) };
-                self.values[start + place] = number.value;
+                self.values[start + place] = in_range(number.value, cell).with_context(|| self.place(row, column))?;
                 if number.grouped && self.grouped.is_none() && self.options.decimal.is_none() {
                     let (place, cell) = (self.place(row, column), quoted(cell));
                     self.grouped =
@@ -164,27 +172,31 @@ impl Body<'_> {
     fn refuse_cell(&self, row: &Row, column: usize) -> Error {
         let (place, cell) = (self.place(row, column), row.cell(column));
         let (shown, decimal) = (quoted(cell), self.decimal.name());
-        if cell.is_empty() {
-            return anyhow!("{place}: the cell is empty");
-        }
-        if is_missing(cell) {
-            return anyhow!("{place}: the value is missing ({shown})");
-        }
         if is_number(cell) {
-            return anyhow!("{place}: {shown} is not a number with a decimal {decimal}; see --decimal");
+            let flag = self.decimal.other().name();
+            return anyhow!("{place}: {shown} is not a number with a decimal {decimal}; see --decimal {flag}");
         }
-        if cell.parse::<f64>().is_ok() {
-            return anyhow!("{place}: {shown} is beyond the range of f64");
-        }
-        let is_first_row = row.line == self.layout.first_line;
-        let hint = if is_first_row && column == self.layout.margin && self.layout.width > column + 1 {
-            "; for a column of labels give --row-labels yes, and for a row of names --header yes"
-        } else if is_first_row && self.layout.headers.is_empty() && is_word(cell) {
-            "; if the line names the columns, give --header yes"
-        } else {
-            ""
+        let cause = match cell {
+            "" => "the cell is empty".to_owned(),
+            _ if is_missing(cell) => format!("the value is missing ({shown})"),
+            _ => format!("{shown} is not a number"),
         };
-        anyhow!("{place}: {shown} is not a number{hint}")
+        let Layout { first_line, margin, width, labels, ref headers, .. } = self.layout;
+        let could_be_names = row.line == first_line && headers.is_empty() && self.options.header.is_none();
+        let could_be_labels = !labels && column == margin && width > column + 1 && self.target != Some(column);
+        let remedies = [
+            (could_be_names, "if the line names the columns, give --header yes"),
+            (
+                could_be_labels && (could_be_names || !is_missing(cell)),
+                "if the column holds labels, give --row-labels yes",
+            ),
+            (Delimiter::could_cut(cell), "if the cell holds several numbers, give --delimiter"),
+            (
+                self.target.is_some_and(|target| target != column),
+                "to fit without the column, name others with --columns",
+            ),
+        ];
+        anyhow!("{place}: {cause}{}", hints(&remedies))
     }
 
     fn refuse_width(&self, row: &Row, column: usize) -> Error {
@@ -194,9 +206,17 @@ impl Body<'_> {
             return anyhow!("{place}: the column is empty in the rows above");
         }
         let could_be_decimal = delimiter == Delimiter::COMMA && width <= 2 && self.options.decimal.is_none();
-        let hint = if could_be_decimal { "; if the commas are decimal, give --decimal comma" } else { "" };
+        let has_other_delimiter = delimiter == Delimiter::SPACES && row.text.contains(['\t', ',', ';']);
+        let remedies = [
+            (could_be_decimal, "if the commas are decimal, give --decimal comma"),
+            (
+                has_other_delimiter || row.cells().any(Delimiter::could_cut),
+                "if the cells are cut wrongly, give --delimiter",
+            ),
+        ];
         let cause = if column < width { "a value is missing" } else { "a value is left over" };
-        anyhow!("{place}: {cause}, as the table has {width} columns and this row has {}{hint}", row.filled())
+        let (filled, hints) = (row.filled(), hints(&remedies));
+        anyhow!("{place}: {cause}, as the table has {width} columns and this row has {filled}{hints}")
     }
 
     fn describe(&self, shape: [usize; 2]) -> String {
@@ -216,6 +236,11 @@ impl Body<'_> {
         let has_labels = self.layout.labels && self.places.get(margin) == Some(&None);
         empty.into_iter().chain(has_labels.then(|| format!("skipped the row labels in column {}", margin + 1)))
     }
+}
+
+/// The remedies that apply, each after a semicolon.
+fn hints(remedies: &[(bool, &str)]) -> String {
+    remedies.iter().filter(|(applies, _)| *applies).flat_map(|&(_, remedy)| ["; ", remedy]).collect()
 }
 
 /// Whether a row of two cells is like `12,5`.

@@ -33,12 +33,15 @@ impl Decimal {
         if self == Decimal::Point { "point" } else { "comma" }
     }
 
-    /// The number in `cell`, by this convention.
+    /// The number in `cell`, by this convention. `true` is 1 and `false` is 0.
     pub fn parse(self, cell: &str) -> Option<Number> {
         if (self == Decimal::Point || !cell.contains('.'))
             && let Some(value) = parse_number(cell)
         {
             return Some(Number { value, grouped: false });
+        }
+        if let Some(truth) = boolean(cell) {
+            return Some(Number { value: truth.into(), grouped: false });
         }
         let (sign, unsigned) = match cell.strip_prefix(['-', '−']) {
             Some(unsigned) => ("-", unsigned),
@@ -67,7 +70,16 @@ fn in_thousands(whole: &str, separator: char) -> bool {
     groups.next().is_some_and(leads) && groups.all(|group| group.len() == 3 && digits(group))
 }
 
-/// Whether `cell` is a number by either convention. `nan` and `inf` are.
+fn boolean(cell: &str) -> Option<bool> {
+    [false, true].into_iter().find(|&truth| cell.eq_ignore_ascii_case(if truth { "true" } else { "false" }))
+}
+
+/// Whether `cell` is `true` or `false`, in any letter case. It is a number, but could be a name or a label too.
+pub fn is_boolean(cell: &str) -> bool {
+    boolean(cell).is_some()
+}
+
+/// Whether `cell` is a number by either convention. `nan`, `inf` and the booleans are.
 pub fn is_number(cell: &str) -> bool {
     Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some()
 }
@@ -93,7 +105,19 @@ pub fn is_spreadsheet_error(cell: &str) -> bool {
 
 /// Whether `cell` is a name or a phrase, and not a value that is missing or damaged, like `NA`, `$5` or `12kg`.
 pub fn is_word(cell: &str) -> bool {
-    cell.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_alphabetic) && !is_missing(cell) && !is_number(cell)
+    cell.chars().find(|c| c.is_alphanumeric()).is_some_and(char::is_alphabetic) && !is_missing(cell) && is_text(cell)
+}
+
+/// Whether `cell` holds something that could be other than a number.
+pub fn is_text(cell: &str) -> bool {
+    !cell.is_empty() && (is_boolean(cell) || !is_number(cell))
+}
+
+/// Whether `cell` is the name that R, readr or pandas gives to a column of row labels.
+pub fn is_index_name(cell: &str) -> bool {
+    let names = ["rownames", "rowname", "row.names", "row_names", "...1", "Unnamed: 0"];
+    // Each further round through pandas adds a column, `Unnamed: 0.1`, on the left.
+    names.iter().any(|name| cell.eq_ignore_ascii_case(name)) || cell.starts_with("Unnamed: 0.")
 }
 
 /// The first of `cells`, if they are integers that count up by one.

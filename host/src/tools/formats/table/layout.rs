@@ -2,9 +2,9 @@
 //!
 //! This is decided from the first rows. Reading then holds every row to it, so a wrong guess ends in an error.
 
-use super::TableOptions;
-use super::cells::{counts_from, is_figure, is_missing, is_number, is_word};
+use super::cells::{counts_from, is_boolean, is_figure, is_index_name, is_missing, is_number, is_text, is_word};
 use super::rows::{Delimiter, Row, Rows};
+use super::{TableOptions, resembles};
 use crate::tools::formats::quoted;
 use anyhow::{Result, bail, ensure};
 use std::collections::{BTreeMap, HashSet};
@@ -26,7 +26,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn find(text: &str, options: &TableOptions) -> Result<Layout> {
+    /// Finds the layout of `text`, whose header is known to hold `target` if that is given.
+    pub fn find(text: &str, options: &TableOptions, target: Option<&str>) -> Result<Layout> {
         let delimiter = options.delimiter.unwrap_or_else(|| Delimiter::find(text, options.decimal));
         let (comments, rows): (Vec<Row>, Vec<Row>) =
             first_rows(text, delimiter)?.into_iter().partition(Row::is_comment);
@@ -34,19 +35,44 @@ impl Layout {
         let margin = rows.iter().map(|row| row.cells().take_while(|cell| cell.is_empty()).count()).min().unwrap_or(0);
         let numeric = || rows.iter().filter(|row| count_numbers(row) > 0);
         let Some(width) = commonest(numeric().map(Row::filled)) else {
-            bail!("the file holds no numbers; line {} is {}", rows[0].line, quoted(rows[0].text));
+            let is_uncut = rows.iter().any(|row| row.cells().any(Delimiter::could_cut));
+            let hint = if is_uncut { "; if a character separates its cells, give it as --delimiter" } else { "" };
+            bail!("the file holds no numbers; line {} is {}{hint}", rows[0].line, quoted(rows[0].text));
         };
         let mut layout =
             Layout { delimiter, first_line: 0, margin, labels: false, width, headers: vec![], notes: vec![] };
 
-        let (preamble, body) = rows.split_at(layout.count_preamble(&rows, options));
-        let Some(first) = body.first() else { bail!("the file holds no numbers below its header") };
+        let names_in_comment = |first: &Row| {
+            comments.iter().rfind(|comment| comment.line < first.line).and_then(|row| names_in(row, delimiter, width))
+        };
+        let mut count = layout.count_preamble(&rows, options);
+        let mut options = options.clone();
+        let is_named = options.header.is_none() && names_in_comment(&rows[0]).is_some();
+        if options.header != Some(false)
+            && let Some(header) = layout.find_named_header(&rows, count, target.filter(|_| !is_named))
+        {
+            layout.warn_of_header_without_text(&rows[header], &options);
+            count = header + 1 + (header + 1..rows.len()).take_while(|&index| is_heading(&rows[index..])).count();
+            options.header = Some(true);
+        }
+        let options = &options;
+
+        let (preamble, body) = rows.split_at(count);
+        let Some(first) = body.first() else {
+            bail!(
+                "the file holds no numbers below its header; if line {} is data, give --header no",
+                rows[count - 1].line
+            )
+        };
         layout.first_line = first.line;
         let headers = layout.pick_headers(preamble, body, options)?;
         layout.labels = options.row_labels.map_or_else(|| layout.has_labels(&headers, body), Ok)?;
         layout.headers = headers.iter().map(|header| layout.names(header)).collect();
         if headers.is_empty() && options.header != Some(false) {
-            layout.take_names_from_comment(comments.iter().rfind(|comment| comment.line < first.line));
+            if let Some(names) = names_in_comment(first) {
+                layout.labels = options.row_labels.unwrap_or(is_index_name(&names[margin.min(width - 1)]));
+                layout.headers.push(names);
+            }
             layout.warn_of_numbered_header(body);
             if first.len() > layout.width {
                 layout.notes.push(format!("skipped the empty columns right of column {}", layout.width));
@@ -64,9 +90,10 @@ impl Layout {
     fn count_preamble(&self, rows: &[Row], options: &TableOptions) -> usize {
         let usual = commonest(rows.iter().map(count_numbers).filter(|&count| count > 0)).unwrap_or(1);
         let starts_with_figure = |row: &Row| is_figure(row.cell(self.margin));
-        let unlike_data = |row: &&Row| is_heading(row) || (count_numbers(row) < usual && !starts_with_figure(row));
-        let leading = &rows[..rows.iter().take_while(unlike_data).count()];
-        let mut count = leading.iter().rposition(is_heading).map_or(0, |last| last + 1);
+        let heads = |index: usize| is_heading(&rows[index..]);
+        let is_sparse = |row: &Row| count_numbers(row) < usual && !starts_with_figure(row);
+        let leading = (0..rows.len()).take_while(|&index| heads(index) || is_sparse(&rows[index])).count();
+        let mut count = (0..leading).rposition(heads).map_or(0, |last| last + 1);
         let has_header = rows[..count].iter().any(|row| self.could_be_header(row));
 
         // Without a header to end them, titles like `Run 5` are told from the numbers by their width.
@@ -86,11 +113,36 @@ impl Layout {
         (count + usize::from(numbered_header)).min(rows.len())
     }
 
+    /// The row that looks like data, as `name,1940,1945` does, but holds `target` or the name of an index.
+    ///
+    /// It lies below the `preamble` rows of text, and not below a row that fills the table's width.
+    fn find_named_header(&self, rows: &[Row], preamble: usize, target: Option<&str>) -> Option<usize> {
+        let names_target = |row: &Row| target.is_some_and(|target| row.cells().any(|cell| resembles(cell, target)));
+        let is_named = |row: &Row| names_target(row) || is_index_name(row.cell(self.margin));
+        let is_header = |row: &Row| row.filled() + 1 >= self.width && is_named(row);
+        let index = rows.iter().position(|row| is_header(row) || row.filled() >= self.width)?;
+        if index >= preamble {
+            return is_header(&rows[index]).then_some(index);
+        }
+        // Below a header, only words tell a second row of names from data in which the target's digits occur.
+        let has_word = |row: &&Row| row.cells().any(is_word) && !rows[..preamble].iter().any(is_header);
+        rows.get(preamble).filter(has_word).filter(|row| is_header(row)).map(|_| preamble)
+    }
+
+    fn warn_of_header_without_text(&mut self, header: &Row, options: &TableOptions) {
+        let numbers = count_numbers(header);
+        if options.header.is_none() && numbers + self.margin == self.width {
+            let cause = "was read as names, as it holds the --target; if that is so, give --header yes";
+            self.notes.push(format!("warning: line {} {cause}", header.line));
+        }
+    }
+
     /// Whether `rows` open like pandas' default `,0,1,2`, above labels.
     fn is_numbered_header(&self, rows: &[Row], options: &TableOptions) -> bool {
         let [first, body @ ..] = rows else { return false };
         let labels = || body.iter().map(|row| row.cell(self.margin));
-        let labelled = matches!(counts_from(labels()), Some(0 | 1)) || labels().all(is_text);
+        let labelled =
+            matches!(counts_from(labels()), Some(0 | 1)) || !labels().any(|cell| cell.is_empty() || is_number(cell));
         let is_short = first.is_indented() && first.len() + 1 == self.width && counts_from(first.cells()) == Some(0);
         (first.cell(self.margin).is_empty() || is_short) && !body.is_empty() && options.row_labels.unwrap_or(labelled)
     }
@@ -127,7 +179,8 @@ impl Layout {
         if self.omits_labels(row, body, options) {
             return Ok(true);
         }
-        if !self.could_be_header(row) || !(is_heading(row) || options.header == Some(true)) {
+        if !self.could_be_header(row) || !(is_heading(&[row.clone(), body[0].clone()]) || options.header == Some(true))
+        {
             return Ok(false);
         }
         ensure!(
@@ -170,7 +223,10 @@ impl Layout {
             ensure!(!is_plain || labels().all(is_text), doubt("this is a title, or the rows below begin with labels"));
             return Ok(true);
         }
-        if headers.iter().all(|header| matches!(header.cell(self.margin), "" | "Unnamed: 0")) {
+        if headers.iter().any(|header| is_index_name(header.cell(self.margin))) {
+            return Ok(true);
+        }
+        if headers.iter().all(|header| header.cell(self.margin).is_empty()) {
             let is_labelled = labels().all(is_text) || counts_from(labels()).is_some();
             ensure!(
                 is_labelled,
@@ -181,6 +237,7 @@ impl Layout {
         // Words that repeat are a category, which a user would miss if it were dropped.
         Ok(self.width > self.margin + 1
             && labels().all(is_word)
+            && !labels().all(is_boolean)
             && labels().collect::<HashSet<_>>().len() == body.len())
     }
 
@@ -188,17 +245,6 @@ impl Layout {
     fn names(&self, header: &Row) -> Vec<String> {
         let unnamed = usize::from(header.len() < self.width);
         std::iter::repeat_n("", unnamed).chain(header.cells()).take(self.width).map(str::to_owned).collect()
-    }
-
-    /// `numpy.savetxt` writes its header as a comment.
-    fn take_names_from_comment(&mut self, comment: Option<&Row>) {
-        let Some(comment) = comment else { return };
-        let mut rows = Rows::new(comment.text.trim_start_matches(['#', '%']).trim_start(), self.delimiter);
-        if let Ok(Some(row)) = rows.read()
-            && row.filled() == self.width
-        {
-            self.headers.push(row.cells().take(self.width).map(str::to_owned).collect());
-        }
     }
 
     fn warn_of_numbered_header(&mut self, body: &[Row]) {
@@ -215,6 +261,13 @@ impl Layout {
             ));
         }
     }
+}
+
+/// The names in `comment`, if it has one for each column: `numpy.savetxt` writes its header so.
+fn names_in(comment: &Row, delimiter: Delimiter, width: usize) -> Option<Vec<String>> {
+    let mut rows = Rows::new(comment.text.trim_start_matches(['#', '%']).trim_start(), delimiter);
+    let row = rows.read().ok()?.filter(|row| row.filled() == width)?;
+    Some(row.cells().take(width).map(str::to_owned).collect())
 }
 
 /// The rows from which the layout is decided, without the blank ones.
@@ -237,15 +290,18 @@ fn count_numbers(row: &Row) -> usize {
     row.cells().filter(|cell| is_number(cell)).count()
 }
 
-/// Whether `row` is all text: a title, names or units, and not values that happen to be missing.
-fn is_heading(row: &Row) -> bool {
+/// Whether the first of `rows` is all text: a title, names or units, and not values that happen to be missing.
+///
+/// `True` is a name unless its column holds more booleans.
+fn is_heading(rows: &[Row]) -> bool {
+    let [row, below @ ..] = rows else { return false };
+    let continues = |next: &Row| row.cells().zip(next.cells()).any(|cells| is_boolean(cells.0) && is_boolean(cells.1));
+    if row.cells().any(is_boolean) && (below.is_empty() || below.iter().any(continues)) {
+        return false;
+    }
     let is_gap = |cell: &str| cell.eq_ignore_ascii_case("nan") || (is_missing(cell) && cell.len() > 1);
     let is_labelled_gaps = row.filled() > 1 && row.cells().take(row.filled()).skip(1).all(is_gap);
     row.cells().any(is_word) && !row.cells().any(is_figure) && !is_labelled_gaps
-}
-
-fn is_text(cell: &str) -> bool {
-    !cell.is_empty() && !is_number(cell)
 }
 
 /// The value that occurs most often, or the largest of several such.

@@ -13,15 +13,16 @@ pub use rows::Delimiter;
 use super::{Reading, quoted};
 use crate::tools::terminal::Progress;
 use anyhow::{Result, bail, ensure};
+use cells::is_index_name;
 use clap::builder::BoolishValueParser;
 use layout::Layout;
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 use std::collections::HashSet;
 use std::io::{self, Write};
 
 /// What a user has settled about a table. The rest is found from its text.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Tables (.csv, .tsv, .txt), where the file leaves doubt")]
+#[command(next_help_heading = "Tables (.csv, .tsv, .txt, -), where the file leaves doubt")]
 pub struct TableOptions {
     /// What lies between cells: comma, semicolon, tab, space, or a character
     #[arg(long)]
@@ -46,10 +47,10 @@ pub struct Regression {
 
 /// Reads every column.
 pub fn matrix(text: &str, options: &TableOptions) -> Result<Reading<Array2<f64>>> {
-    let layout = Layout::find(text, options)?;
+    let layout = Layout::find(text, options, None)?;
     let columns: Vec<usize> = (layout.first_column()..layout.width).collect();
-    ensure!(!columns.is_empty(), "the file holds no numbers beside its row labels");
-    body::read(text, layout, &columns, options)
+    ensure!(!columns.is_empty(), "the file holds no numbers beside its row labels; to read them, give --row-labels no");
+    body::read(text, layout, &columns, None, options)
 }
 
 /// Reads `predictors`, or else every column but `target`, and then `target`. Other columns may hold anything.
@@ -59,15 +60,23 @@ pub fn regression(
     target: &str,
     predictors: &[String],
 ) -> Result<Reading<Regression>> {
-    let layout = Layout::find(text, options)?;
+    let layout = Layout::find(text, options, Some(target))?;
     let with_target = layout.headers.iter().find(|names| names.iter().any(|name| resembles(name, target)));
     let Some(names) = with_target.or(layout.headers.first()) else {
-        bail!("--target needs a header, and no row names the columns of line {}", layout.first_line);
+        let line = layout.first_line;
+        ensure!(
+            options.header != Some(false),
+            "--target needs a header, and line {line} has none; leave out --header no"
+        );
+        bail!(
+            "--target needs a header, and line {line} does not hold {}; without one, give A and B with --out",
+            quoted(target)
+        );
     };
-    let target = find_column(names, target)?;
+    let target = find_column(names, target, "--target")?;
     let mut columns: Vec<usize> = match predictors {
         [] => (layout.first_column()..layout.width).filter(|&column| column != target).collect(),
-        _ => predictors.iter().map(|name| find_column(names, name)).collect::<Result<_>>()?,
+        _ => predictors.iter().map(|name| find_column(names, name, "--columns")).collect::<Result<_>>()?,
     };
     columns.push(target);
     let mut chosen = HashSet::new();
@@ -80,30 +89,55 @@ pub fn regression(
         name if used.insert(name) => name.to_owned(),
         name => format!("{name} (column {})", column + 1),
     };
-    let names = columns.iter().map(name).collect();
-    let Reading { contents: values, notes } = body::read(text, layout, &columns, options)?;
+    let names: Vec<String> = columns.iter().map(name).collect();
+    let (first_column, has_labels) = (layout.first_column(), layout.labels);
+    let Reading { contents: values, mut notes } = body::read(text, layout, &columns, Some(target), options)?;
+    let unasked = if predictors.is_empty() { columns.len() - 1 } else { 0 };
+    for (place, name) in names[..unasked].iter().enumerate() {
+        let is_first = columns[place] == first_column;
+        if is_index_name(name) || (is_first && counts_rows(values.column(place))) {
+            let or_labels = if is_first && !has_labels { "give --row-labels yes to leave it out, or " } else { "" };
+            let cause = format!("{} is fitted, but seems only to count the rows", quoted(name));
+            notes.push(format!("warning: {cause}; {or_labels}name the predictors with --columns"));
+        }
+    }
     Ok(Reading { contents: Regression { names, values }, notes })
+}
+
+/// Whether `column` is 0, 1, 2, … or 1, 2, 3, ….
+fn counts_rows(column: ArrayView1<f64>) -> bool {
+    let counts_from = |first: usize| column.iter().zip(first..).all(|(&value, count)| value == count as f64);
+    column.len() > 1 && (counts_from(0) || counts_from(1))
 }
 
 fn resembles(name: &str, wanted: &str) -> bool {
     name.to_lowercase() == wanted.trim().to_lowercase()
 }
 
-/// The column called `wanted`, in another letter case if none has exactly that name.
-fn find_column(names: &[String], wanted: &str) -> Result<usize> {
+/// The column that `flag` calls `wanted`, in another letter case if none has exactly that name.
+fn find_column(names: &[String], wanted: &str, flag: &str) -> Result<usize> {
     let mut found: Vec<usize> = (0..names.len()).filter(|&column| resembles(&names[column], wanted)).collect();
     if found.iter().any(|&column| names[column] == wanted) {
         found.retain(|&column| names[column] == wanted);
     }
     match found[..] {
         [column] => Ok(column),
-        [first, second, ..] => bail!("columns {} and {} are both named {}", first + 1, second + 1, quoted(wanted)),
+        [first, second, ..] => bail!(
+            "columns {} and {} are both named {}, so {flag} cannot choose one",
+            first + 1,
+            second + 1,
+            quoted(wanted)
+        ),
         [] => {
             const LISTED: usize = 30;
             let listed: Vec<String> =
                 names.iter().filter(|name| !name.is_empty()).map(|name| quoted(name)).take(LISTED).collect();
             let more = if names.len() > LISTED { ", …" } else { "" };
-            bail!("no column is named {}; the header has {}{more}", quoted(wanted), listed.join(", "))
+            bail!(
+                "no column is named {}; the header has {}{more}; give one of those to {flag}",
+                quoted(wanted),
+                listed.join(", ")
+            )
         }
     }
 }

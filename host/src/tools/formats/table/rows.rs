@@ -1,6 +1,6 @@
 //! Cutting text into rows and cells, and finding the delimiter that does so.
 
-use super::cells::{Decimal, is_number, is_spreadsheet_error, is_word};
+use super::cells::{Decimal, is_index_name, is_number, is_spreadsheet_error, is_word};
 use crate::tools::formats::lines;
 use anyhow::{Result, bail};
 use std::fmt;
@@ -25,6 +25,13 @@ impl Delimiter {
         ("comma", Self::COMMA),
         ("space", Self::SPACES),
     ];
+
+    /// Whether `cell` looks like numbers that some other delimiter would have cut apart.
+    pub fn could_cut(cell: &str) -> bool {
+        let is_delimiter = |c: char| c.is_ascii() && c.to_string().parse::<Delimiter>().is_ok();
+        let cuts = |delimiter| cell.split(delimiter).filter(|part| is_number(part.trim())).count() > 1;
+        start_of(cell).chars().filter(|&c| is_delimiter(c)).take(4).any(cuts)
+    }
 
     /// The delimiter that makes the best table of the first lines of `text`.
     pub fn find(text: &str, decimal: Option<Decimal>) -> Delimiter {
@@ -53,7 +60,7 @@ impl Delimiter {
             // A tab at the end of a line may be mere padding.
             let cells = if self == Self::TAB { row.filled() } else { row.len() };
             points += digits + usize::from(digits > 0 && cells > 1);
-            let is_header = row.cells().all(|cell| cell.is_empty() || is_word(cell));
+            let is_header = row.cells().all(|cell| cell.is_empty() || is_word(cell) || is_index_name(cell));
             is_regular &= cells > 1 && cells == *named_columns.get_or_insert(if is_header { cells } else { 0 });
         }
         (is_regular && points > 0, points)

@@ -1,73 +1,16 @@
 //! The commands on files, through the real program.
 
+mod folder;
+#[cfg(target_os = "linux")]
+mod process;
+mod tables;
+
+use folder::{Folder, Printed, assert_close};
 use ndarray::{ArrayD, Axis, Ix2, array};
 use serde_json::{Value, json};
 use std::fs;
-use std::process::{Command, Stdio};
-use trifactor::unstable::formats::{self, Numbers, Outputs};
-
-/// An empty folder to run the program in.
-struct Folder(tempfile::TempDir);
-
-struct Printed {
-    out: String,
-    error: String,
-}
-
-impl Printed {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap()
-    }
-}
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Folder {
-        let folder = Folder(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| fs::write(folder.0.path().join(name), text).unwrap());
-        folder
-    }
-
-    fn save(&self, name: &str, array: ArrayD<f32>) {
-        let mut outputs = Outputs::default();
-        outputs.stage(&self.0.path().join(name), array.view()).unwrap();
-        outputs.commit().unwrap();
-    }
-
-    fn read(&self, name: &str) -> Numbers {
-        formats::read(&self.0.path().join(name), &Default::default()).unwrap().contents
-    }
-
-    fn load(&self, name: &str) -> ArrayD<f64> {
-        self.read(name).into_f64().unwrap()
-    }
-
-    /// The name and bytes of every file.
-    fn contents(&self) -> std::collections::BTreeMap<std::path::PathBuf, Vec<u8>> {
-        let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
-        paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
-    }
-
-    /// The program, with any GPU hidden from it so that every machine gives the same answers.
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_trifactor"));
-        command.args(line.split(' ')).current_dir(&self.0).env("CUDA_VISIBLE_DEVICES", "");
-        command
-    }
-
-    #[track_caller]
-    fn run(&self, line: &str, exit_code: i32) -> Printed {
-        let output = self.command(line).output().unwrap();
-        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(exit_code), "{line}: {error}");
-        Printed { out, error }
-    }
-}
-
-#[track_caller]
-fn assert_close<D: ndarray::Dimension>(actual: &ArrayD<f64>, expected: ndarray::Array<f64, D>, tolerance: f64) {
-    assert_eq!(actual.shape(), expected.shape());
-    assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= tolerance), "{actual} is not {expected}");
-}
+use std::process::Stdio;
+use trifactor::unstable::formats::Numbers;
 
 #[test]
 fn qr_writes_lapacks_form_in_the_inputs_type() {
@@ -169,7 +112,10 @@ fn misuse_gets_one_message_and_touches_no_file() {
         ("qr a.csv --r a.csv", "overwrite an input"),
         ("qr batch.npy --q q.npy --r old.csv", "old.csv: this format holds one matrix"),
         ("qr huge.csv --r old.csv --dtype f32", "huge.csv: 1e300 is too large for f32"),
-        ("qr a.csv --r old.csv --device cuda", "error"),
+        ("qr a.csv --r old.csv --device cuda", "--device cpu"),
+        ("solve - - --out old.csv", "only one input can be `-`"),
+        ("qr a.csv --q old.csv --r -", "--json and an output cannot share standard output"),
+        ("qr - --r old.csv", "standard input: the file holds no numbers"),
         ("qr a.csv --r old.csv --precision half", "split-bf16"),
         ("cholesky three.csv --out old.csv", "three.csv: A must be square"),
         ("cholesky a.csv --out old.csv --jitter nan", "jitter"),
@@ -190,6 +136,21 @@ fn explain_prints_the_launches_and_writes_nothing() {
     let folder = Folder::with(&[("a.csv", "4.0,2\n2,5\n")]);
     assert!(folder.run("cholesky a.csv --out l.csv --device emulator --explain", 0).out.contains("threads"));
     assert_eq!(folder.contents().len(), 1);
+}
+
+#[test]
+fn qr_of_a_file_is_in_full_precision_and_generated_qr_is_not() {
+    let folder = Folder::with(&[]);
+    folder.save("a.npy", ArrayD::ones(vec![600, 300]));
+    let plan = |line: &str| folder.run(&format!("{line} --device emulator --explain"), 0).out;
+    for (line, default, other) in [
+        ("qr a.npy", "full", "split-bf16"),
+        ("--n 300 --m 600", "split-bf16", "full"),
+        ("bench qr --shape 1x600x300", "split-bf16", "full"),
+    ] {
+        assert_eq!(plan(line), plan(&format!("{line} --precision {default}")));
+        assert_ne!(plan(line), plan(&format!("{line} --precision {other}")));
+    }
 }
 
 #[test]
