@@ -6,7 +6,7 @@ use trifactor::{Device, Layout, Operation, Options, Precision, QrMode, Real};
 /// Short pieces: their root is linked to them up to about 500 rows, and has another level below it beyond that.
 const TREE: &str = "qr.method=blocked,qr.piece=70";
 /// Two levels of blocking, chunks in the fused update, and parts in the general products.
-const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128";
+const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128,expect=multiply_128";
 
 fn emulator(tuning: &str) -> Options {
     Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap())
@@ -115,6 +115,22 @@ fn a_tree_forms_an_orthogonal_q_whatever_the_rank() {
         let found = emulator("qr.method=tsqr,qr.piece=20").positive(true).qr(&narrow::<f32>(&a)).unwrap();
         assert!(found.r.diag().iter().all(|&entry| entry >= 0.0));
         assert_factors(&widen(&found.q), &widen(&found.r), &a, bound::<f32>());
+    }
+}
+
+/// The blocked method, to which `tsqr` would yield, applies its panel by a kernel that the tree has no use for.
+#[test]
+fn the_jobs_that_force_the_tree_get_it() {
+    for (operation, shapes) in [
+        (Operation::Qr, &[[1, 143, 9]][..]),
+        (Operation::Qr, &[[1, 300, 20]]),
+        (Operation::Qr, &[[2, 80, 5]]),
+        (Operation::Lstsq, &[[1, 200, 7], [1, 200, 2]]),
+    ] {
+        let layouts = Vec::from_iter(shapes.iter().copied().map(Layout::row_major));
+        let plan = |method| emulator(&format!("qr.method={method},expect=qr_panel")).plan::<f32>(operation, &layouts);
+        let updates = ["tsqr", "blocked"].map(|method| plan(method).unwrap().to_string().contains("qr_update"));
+        assert_eq!(updates, [false, true], "{shapes:?}");
     }
 }
 

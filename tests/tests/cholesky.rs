@@ -5,18 +5,18 @@ use trifactor::{Device, Operation, Options, Precision, Real};
 
 /// For each kernel and each order of tasks: the tuning that reaches it, and an order that ends within a block.
 const METHODS: [(&str, usize); 13] = [
-    ("", 7),
-    ("", 13),
-    ("", 30),
-    ("", 44),
-    ("", 61),
+    ("expect=cholesky_tiny", 7),
+    ("expect=cholesky_resident", 13),
+    ("expect=cholesky_resident", 30),
+    ("expect=cholesky_resident", 44),
+    ("expect=cholesky_resident", 61),
     ("", 83),
     ("", 120),
     ("", 156),
     ("cholesky.method=wavefront", 37),
     ("cholesky.method=wavefront,cholesky.matrices=3", 148),
-    ("arch=80,shared=101376,cholesky.group=2", 139),
-    ("cholesky.crowded=true", 163),
+    ("arch=80,shared=101376,cholesky.group=2,expect=cholesky_wavefront", 139),
+    ("cholesky.crowded=true,expect=cholesky_wavefront", 163),
     ("arch=80,cholesky.method=wavefront,cholesky.crowded=true", 132),
 ];
 
@@ -88,7 +88,7 @@ fn factors_hard_matrices<T: Real>(methods: &[(&str, usize)]) {
 #[test]
 fn f32_is_as_accurate_as_the_textbook() {
     factors_hard_matrices::<f32>(&METHODS);
-    factors_hard_matrices::<f32>(&[("cholesky.group=2", 404)]);
+    factors_hard_matrices::<f32>(&[("cholesky.group=2,expect=cholesky_wavefront", 404)]);
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn the_log_determinant_neither_overflows_nor_cancels() {
 #[test]
 fn a_textbook_example_is_exact() {
     let a = array![[4.0f32, 12.0, -16.0], [12.0, 37.0, -43.0], [-16.0, -43.0, 98.0]];
-    for tuning in ["", "cholesky.method=resident"] {
+    for tuning in ["expect=cholesky_tiny", "cholesky.method=resident,expect=cholesky_resident"] {
         let l = emulator(tuning).cholesky(&a).unwrap().factor;
         assert_eq!(l, array![[2.0, 0.0, 0.0], [6.0, 1.0, 0.0], [-8.0, 5.0, 3.0]]);
     }

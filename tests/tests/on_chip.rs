@@ -101,7 +101,7 @@ fn the_rank_status_is_that_of_the_cpu() {
     let mut seen = Vec::new();
     for rcond in [1e-2, 1e-6, 3e-9, 1e-14] {
         let expected = Options::new().device(Device::cpu()).rcond(rcond).lstsq(&kahan, &b).unwrap().status;
-        for method in ["qr.method=chip", "qr.method=blocked"] {
+        for method in ["qr.method=chip,expect=chip_lstsq", "qr.method=blocked"] {
             let found = emulator().tuning(method.parse().unwrap()).rcond(rcond).lstsq(&kahan, &b).unwrap();
             assert_eq!(found.status, expected, "{method}, rcond {rcond}");
         }

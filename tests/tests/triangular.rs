@@ -48,7 +48,7 @@ fn check_all(shapes: &[[usize; 3]], tuning: &str) {
 
 #[test]
 fn a_thread_for_each_tiny_system() {
-    check_all(&[[1, 1, 1], [131, 2, 1], [2, 5, 67], [3, 8, 3]], "");
+    check_all(&[[1, 1, 1], [131, 2, 1], [2, 5, 67], [3, 8, 3]], "expect=substitute_tiny");
 }
 
 #[test]
@@ -74,11 +74,11 @@ fn a_relay_passes_on_any_nan() {
 
 #[test]
 fn a_thread_for_each_of_many_sides() {
-    check_all(&[[2, 9, 259], [1, 33, 37], [1, 128, 7]], "");
+    check_all(&[[2, 9, 259], [1, 33, 37], [1, 128, 7]], "expect=substitute_many");
 }
 
 #[test]
 fn halves_joined_by_products() {
-    check_all(&[[2, 43, 6]], "triangular.leaf=10");
-    check_all(&[[1, 129, 5]], "");
+    check_all(&[[2, 43, 6]], "triangular.leaf=10,expect=multiply");
+    check_all(&[[1, 129, 5]], "expect=multiply");
 }

@@ -6,7 +6,7 @@ use trifactor::unstable::check::{Family, Kind};
 use trifactor::{Device, Options};
 
 fn emulator(tuning: &str) -> Options {
-    Options::new().device(Device::emulator()).tuning(format!("qr.method=wave,{tuning}").parse().unwrap())
+    Options::new().device(Device::emulator()).tuning(format!("qr.method=wave,expect=qr_wave,{tuning}").parse().unwrap())
 }
 
 fn gaussian(rows: usize, columns: usize) -> Array2<f32> {

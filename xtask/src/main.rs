@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks of trifactor")]
-enum Task {
+enum Command {
     /// Compiles the kernels to the PTX in host/ptx, and leaves its text in target/ptx
     BuildPtx {
         /// Builds only the kernels whose names start so; may be repeated. A full build may order their code otherwise
@@ -31,11 +31,11 @@ fn root() -> &'static Path {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Task::parse() {
-        Task::BuildPtx { check: true, .. } => ptx::check(),
-        Task::BuildPtx { only, .. } => ptx::build(&only),
-        Task::ClippyPtx => ptx::clippy(),
-        Task::Dist => dist::build(),
+    let outcome = match Command::parse() {
+        Command::BuildPtx { check: true, .. } => ptx::check(),
+        Command::BuildPtx { only, .. } => ptx::build(&only),
+        Command::ClippyPtx => ptx::clippy(),
+        Command::Dist => dist::build(),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -145,7 +145,7 @@ impl Worker {
             let arguments: Vec<_> =
                 inputs.chain(chunk.outputs.iter_mut().map(|bytes| bytes.as_mut_ptr() as u64)).collect();
             // SAFETY: the chunk holds whole matrices of the plan's type and layouts, and the CPU needs no workspace.
-            return unsafe { plan.start(&Bindings { arguments: &arguments, workspace: 0 }, self.stream.as_raw()) };
+            return unsafe { plan.start(&Bindings::new(&arguments, 0), self.stream.as_raw()) };
         }
         let (inputs, outputs) = self.buffers.split_at(chunk.inputs.len());
         for (buffer, bytes) in inputs.iter().zip(&chunk.inputs) {
@@ -154,7 +154,7 @@ impl Worker {
         let addresses: Vec<_> = self.buffers.iter().map(|buffer| buffer.as_mut_ptr() as u64).collect();
         let (&workspace, arguments) = addresses.split_last().expect("the last buffer is the workspace");
         // SAFETY: the buffers are this thread's own, and were sized for the plan. Reading them waits for it.
-        unsafe { plan.start(&Bindings { arguments, workspace }, self.stream.as_raw()) }?;
+        unsafe { plan.start(&Bindings::new(arguments, workspace), self.stream.as_raw()) }?;
         outputs.iter().zip(&mut chunk.outputs).try_for_each(|(buffer, bytes)| buffer.read(&self.stream, 0, bytes))
     }
 }

@@ -21,7 +21,7 @@ use crate::{Device, Precision};
 pub struct Options {
     device: Option<Device>,
     pub(super) settings: Settings,
-    pub(super) tuning: Tuning,
+    pub(crate) tuning: Tuning,
 }
 
 impl Options {

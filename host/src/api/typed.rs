@@ -114,7 +114,7 @@ impl<T: Real> Plan<T> {
     ) -> Result<()> {
         let arguments = self.bind(inputs, outputs, status, workspace)?;
         // SAFETY: the caller's promise.
-        unsafe { self.untyped.start(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+        unsafe { self.untyped.start(&Bindings::new(&arguments, workspace as u64), stream) }
     }
 
     /// Runs the plan on a GPU, waits, and gives the kernel and the microseconds of each launch.
@@ -132,7 +132,7 @@ impl<T: Real> Plan<T> {
     ) -> Result<Vec<(&'static str, f64)>> {
         let arguments = self.bind(inputs, outputs, status, workspace)?;
         // SAFETY: the caller's promise.
-        unsafe { self.untyped.time_launches(&Bindings { arguments: &arguments, workspace: workspace as u64 }, stream) }
+        unsafe { self.untyped.time_launches(&Bindings::new(&arguments, workspace as u64), stream) }
     }
 
     /// Checks what can be checked of the pointers, and lists them in the plan's order.

@@ -59,7 +59,7 @@ impl UntypedPlan {
         let (inputs, outputs) = (inputs.iter().map(|&it| it as u64), outputs.iter().map(|&it| it as u64));
         let addresses = self.arguments.check(inputs, outputs, workspace as u64)?;
         // SAFETY: the caller's promise.
-        unsafe { self.start(&Bindings { arguments: &addresses, workspace: workspace as u64 }, stream) }
+        unsafe { self.start(&Bindings::new(&addresses, workspace as u64), stream) }
     }
 
     /// # Safety

@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 
 /// An array in a device's memory, for callers that have no allocator of their own.
 ///
-/// It is aligned to 256 bytes, so a `DeviceBuffer<u8>` can be a plan's workspace. Off the GPU it is host memory. See
-/// [`Plan`](crate::Plan) for an example.
+/// It is aligned for `T`, and to at least 256 bytes, so a `DeviceBuffer<u8>` can be a plan's workspace. Off the GPU it is
+/// host memory. See [`Plan`](crate::Plan) for an example.
 pub struct DeviceBuffer<T> {
     device: Device,
     address: u64,
@@ -36,7 +36,9 @@ impl<T: Pod> DeviceBuffer<T> {
     /// # Errors
     /// [`Error::OutOfMemory`] if the device has too little free.
     pub fn new(device: Device, len: usize) -> Result<Self> {
-        let bytes = len.saturating_mul(size_of::<T>());
+        // Both allocators align to a line. A type that needs more starts up to this much further on.
+        let slack = align_of::<T>().saturating_sub(align_of::<Line>());
+        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(slack);
         let (address, owner) = if let Some(gpu) = device.gpu() {
             let allocation = cuda::Allocation::new(gpu, bytes)?;
             (allocation.address(), Owner::Cuda(allocation))
@@ -45,6 +47,7 @@ impl<T: Pod> DeviceBuffer<T> {
             let mut lines = crate::memory::filled(Line([0xff; _]), bytes.div_ceil(size_of::<Line>()))?;
             (lines.as_mut_ptr() as u64, Owner::Host(lines))
         };
+        let address = address.next_multiple_of(align_of::<T>() as u64);
         Ok(DeviceBuffer { device, address, len, _owner: owner, element: PhantomData })
     }
 

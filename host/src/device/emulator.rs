@@ -3,6 +3,7 @@
 use crate::plan::{Bindings, Launches, Step};
 use crate::{Error, Result};
 use kernels_gpu::hw::{Launch, emulate};
+use std::iter::once;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
 
@@ -14,6 +15,10 @@ use std::ptr::with_exposed_provenance;
 /// Each region is host memory that may be read for the length of the call. Those that the plan writes may be written,
 /// and nothing else uses them meanwhile.
 pub unsafe fn run(launches: &Launches, bindings: &Bindings, regions: &[Range<u64>], seed: u64) -> Result<()> {
+    let mut tables = launches.tables.clone();
+    let start = tables.as_mut_ptr().expose_provenance() as u64;
+    let bindings = &bindings.with_tables(start);
+    let regions = &Vec::from_iter(regions.iter().cloned().chain(once(start..start + size_of_val(&tables[..]) as u64)));
     for step in shuffled(&launches.steps, seed) {
         let Step { kernel, grid, with_arguments, .. } = step;
         let fault = |cause| Err(Error::Device(format!("{}: {cause}", kernel.name)));
@@ -34,6 +39,9 @@ pub unsafe fn run(launches: &Launches, bindings: &Bindings, regions: &[Range<u64
         outcome.map_err(|fault| Error::Device(fault.to_string()))?;
         if is_skipped() {
             return fault("it cleared its own condition, which on a GPU would stop only some of its threads");
+        }
+        if tables != launches.tables {
+            return fault("it wrote to a table");
         }
     }
     Ok(())

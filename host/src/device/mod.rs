@@ -101,6 +101,11 @@ impl Device {
         }
     }
 
+    /// Waits for the work of every stream, a caller's own among them.
+    pub(crate) fn synchronize(self) -> Result<()> {
+        self.gpu().map_or(Ok(()), Gpu::synchronize)
+    }
+
     fn gpu(self) -> Option<&'static Gpu> {
         match self.0 {
             Backend::Cuda(gpu) => Some(gpu),

@@ -2,6 +2,7 @@
 
 use super::{Bindings, Buffer, Capabilities, Launches, Operand, Step, Tuning, WORKSPACE_ALIGNMENT};
 use crate::{Error, Precision, Result};
+use bytemuck::Pod;
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
 use kernels_gpu::fill;
 use kernels_gpu::hw::global::Global;
@@ -19,6 +20,7 @@ pub struct Builder {
     unjoined: Vec<usize>,
     /// The condition of the next step.
     condition: Option<Operand<u32>>,
+    tables: Vec<u128>,
     bytes_in_use: usize,
     most_bytes: usize,
 }
@@ -43,6 +45,7 @@ impl Builder {
             latest: Vec::new(),
             unjoined: Vec::new(),
             condition: None,
+            tables: Vec::new(),
             bytes_in_use: 0,
             most_bytes: 0,
         }
@@ -135,6 +138,18 @@ impl Builder {
         self.latest.retain(|step| !waited_for.contains(&step));
     }
 
+    /// One row that holds `values`, for any step to read. It goes to the device once, when the plan is prepared.
+    ///
+    /// A GPU keeps each plan's tables until the process ends, so they should be small.
+    pub fn table<T: Pod>(&mut self, values: &[T]) -> Operand<T> {
+        let (first, bytes) = (self.tables.len(), bytemuck::cast_slice::<T, u8>(values));
+        self.tables.resize(first + bytes.len().div_ceil(size_of::<u128>()), 0);
+        bytemuck::cast_slice_mut(&mut self.tables[first..])[..bytes.len()].copy_from_slice(bytes);
+        let mut table = Operand::contiguous(Buffer::Tables, [1, 1, values.len()]);
+        table.offset_bytes = (first * size_of::<u128>()) as isize;
+        table
+    }
+
     /// Reserves row-major workspace. It starts with arbitrary contents.
     pub fn scratch<T>(&mut self, shape: [usize; 3]) -> Operand<T> {
         let mut operand = Operand::contiguous(Buffer::Workspace, shape);
@@ -169,6 +184,6 @@ impl Builder {
             let names = std::collections::BTreeSet::from_iter(self.steps.iter().map(|step| step.kernel.name));
             return Err(Error::Invalid(format!("the plan was expected to launch {expected}, but launches {names:?}")));
         }
-        Ok(Launches { steps: self.steps, workspace_bytes: self.most_bytes })
+        Ok(Launches { steps: self.steps, workspace_bytes: self.most_bytes, tables: self.tables })
     }
 }

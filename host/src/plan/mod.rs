@@ -48,11 +48,16 @@ impl Step {
 pub struct Launches {
     pub steps: Vec<Step>,
     pub workspace_bytes: usize,
+    /// The bytes of every table, in units that align each for the widest load.
+    pub tables: Vec<u128>,
 }
 
 impl fmt::Display for Launches {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "workspace: {} bytes", self.workspace_bytes)?;
+        if !self.tables.is_empty() {
+            writeln!(out, "tables: {} bytes", size_of_val(&self.tables[..]))?;
+        }
         for (index, Step { kernel, grid, condition, after, .. }) in self.steps.iter().enumerate() {
             write!(out, "{}: {} blocks of {} threads", kernel.name, grid.blocks, kernel.threads)?;
             if grid.cluster > 1 {

@@ -13,6 +13,8 @@ pub enum Buffer {
     Argument(usize),
     /// The plan's workspace.
     Workspace,
+    /// The plan's tables, which kernels only read.
+    Tables,
 }
 
 /// A batch of matrices. Strides count elements, and may be zero or negative.
@@ -125,14 +127,26 @@ impl<T: Element> Operand<T> {
 pub struct Bindings<'a> {
     pub arguments: &'a [u64],
     pub workspace: u64,
+    tables: u64,
 }
 
-impl Bindings<'_> {
+impl<'a> Bindings<'a> {
+    /// The addresses that the caller gives.
+    pub fn new(arguments: &'a [u64], workspace: u64) -> Self {
+        Bindings { arguments, workspace, tables: 0 }
+    }
+
+    /// These addresses, and the one at which the device keeps the plan's tables.
+    pub fn with_tables(&self, tables: u64) -> Self {
+        Bindings { tables, ..*self }
+    }
+
     /// Where `buffer` starts.
     pub fn address(&self, buffer: Buffer) -> u64 {
         match buffer {
             Buffer::Argument(index) => self.arguments[index],
             Buffer::Workspace => self.workspace,
+            Buffer::Tables => self.tables,
         }
     }
 

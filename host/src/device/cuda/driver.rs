@@ -36,7 +36,8 @@ impl Code {
     pub const JIT_COMPILATION_DISABLED: Code = Code(223);
     const NOT_FOUND: Code = Code(500);
 
-    /// What the driver answered to cust's latest call on this thread. cust reports a code that it lacks as unknown.
+    /// What the driver answered to cust's latest load or allocation on this thread. cust itself reports
+    /// a code that it lacks as unknown.
     pub fn given_to_cust() -> Code {
         GIVEN_TO_CUST.get()
     }
@@ -144,8 +145,14 @@ forward! {
 
     fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, keys: *const u32, values: *mut Handle);
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
-    fn cuModuleUnload(module: Handle);
     fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
+}
+
+// cust calls these as it tidies up after a failure, whose code they must not replace.
+forward! {
+    #[unsafe(no_mangle)] then std::convert::identity;
+
+    fn cuModuleUnload(module: Handle);
     fn cuMemFree_v2(address: u64);
 }
 

@@ -25,6 +25,8 @@ pub struct Loaded {
     pub launches: Launches,
     /// The kernel of each step.
     functions: Vec<Function>,
+    /// The address of the plan's tables.
+    tables: u64,
     /// The latest first. `None` if the plan is never replayed as a graph.
     runs: Option<Mutex<VecDeque<Run>>>,
 }
@@ -40,16 +42,16 @@ struct Run {
 impl Loaded {
     pub fn new(gpu: &'static Gpu, launches: Launches, allow_graphs: bool) -> Result<Self> {
         let kernels = launches.steps.iter().map(|step| step.kernel);
-        let cache = gpu.load(kernels.clone())?;
-        let functions = kernels.map(|kernel| cache[kernel.name]).collect();
+        let functions = gpu.load(kernels.clone()).map(|cache| kernels.map(|kernel| cache[kernel.name]).collect())?;
+        let tables = gpu.keep(&launches.tables)?;
         let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Mutex::default);
-        Ok(Loaded { gpu, launches, functions, runs })
+        Ok(Loaded { gpu, launches, functions, tables, runs })
     }
 
     /// # Safety
     /// The addresses hold the plan's operands until `stream`, which belongs to this GPU, has run it.
     pub unsafe fn run(&self, at: &Bindings, stream: Handle) -> Result<()> {
-        let _context = self.gpu.enter()?;
+        let (_context, at) = (self.gpu.enter()?, &at.with_tables(self.tables));
         // SAFETY: the caller's promise, here and below.
         let launch_all =
             |stream| (0..self.functions.len()).try_for_each(|step| unsafe { self.launch(step, at, stream) });
@@ -93,7 +95,7 @@ impl Loaded {
     /// # Safety
     /// As for [`run`](Self::run).
     pub unsafe fn time_steps(&self, at: &Bindings, stream: Handle) -> Result<Vec<(&'static str, f64)>> {
-        let _context = self.gpu.enter()?;
+        let (_context, at) = (self.gpu.enter()?, &at.with_tables(self.tables));
         let events = (0..=self.functions.len()).map(|_| Event::new()).collect::<Result<Vec<_>>>()?;
         // SAFETY: the caller's promise.
         unsafe {

@@ -4,6 +4,8 @@ use super::driver::{self, Code};
 use super::{Gpu, Stream};
 use crate::{Error, Result};
 use cust::memory::DeviceBuffer;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 /// Bytes on a GPU. The driver aligns them to 256.
 pub struct Allocation {
@@ -34,6 +36,28 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let _context = self.gpu.enter();
         self.buffer = None;
+    }
+}
+
+/// The tables of the plans that one GPU has prepared. Like kernels they are never freed, since a caller's graph may
+/// outlive its plan. Plans with equal tables share them.
+#[derive(Default)]
+pub struct Tables(Mutex<HashMap<Vec<u128>, Allocation>>);
+
+impl Gpu {
+    /// The address of a copy of `tables`.
+    pub(super) fn keep(&'static self, tables: &[u128]) -> Result<u64> {
+        if tables.is_empty() {
+            return Ok(0);
+        }
+        let mut kept = self.tables.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !kept.contains_key(tables) {
+            let copy = Allocation::new(self, size_of_val(tables))?;
+            // SAFETY: the allocation has that size.
+            unsafe { Stream::new(self)?.upload(bytemuck::cast_slice(tables), copy.address()) }?;
+            kept.insert(tables.to_vec(), copy);
+        }
+        Ok(kept[tables].address())
     }
 }
 

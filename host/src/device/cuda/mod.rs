@@ -18,7 +18,7 @@ use driver::{Code, Handle};
 use std::ffi::CStr;
 use std::hash::{Hash, Hasher};
 use std::ptr::null_mut;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 /// CUDA 12.1 brought PTX 8.1, the newest that a kernel uses.
 const OLDEST_DRIVER: i32 = 12_010;
@@ -31,10 +31,11 @@ pub struct Gpu {
     /// All but the largest cluster.
     known: Capabilities,
     /// Asked when the first plan is made, since the question needs a context.
-    largest_cluster: OnceLock<usize>,
+    largest_cluster: Mutex<Option<usize>>,
     /// Retained on first use, since a context takes hundreds of megabytes of the GPU's memory.
     context: OnceLock<usize>,
     kernels: kernels::Cache,
+    tables: memory::Tables,
 }
 
 /// A GPU or a list of them, or else the reason why there is none.
@@ -82,17 +83,24 @@ impl Gpu {
             shared_bytes: attribute(driver::DEVICE_MOST_SHARED_BYTES)?,
             multiprocessors: attribute(driver::DEVICE_MULTIPROCESSORS)?,
         };
-        let largest_cluster = if is_sm_90 { OnceLock::new() } else { OnceLock::from(1) };
-        Ok(Gpu { ordinal, name, device, known, largest_cluster, context: OnceLock::new(), kernels: Default::default() })
+        let largest_cluster = Mutex::new((!is_sm_90).then_some(1));
+        Ok(Gpu {
+            ordinal,
+            name,
+            device,
+            known,
+            largest_cluster,
+            context: OnceLock::new(),
+            kernels: Default::default(),
+            tables: Default::default(),
+        })
     }
 
     pub fn capabilities(&self) -> Result<Capabilities> {
-        let largest_cluster = match self.largest_cluster.get() {
-            Some(&blocks) => blocks,
-            None => {
-                let blocks = self.largest_cluster(self.known.shared_bytes as u32)?;
-                *self.largest_cluster.get_or_init(|| blocks)
-            }
+        let mut answer = self.largest_cluster.lock().unwrap_or_else(PoisonError::into_inner);
+        let largest_cluster = match *answer {
+            Some(blocks) => blocks,
+            None => *answer.insert(self.largest_cluster(self.known.shared_bytes as u32)?),
         };
         Ok(Capabilities { largest_cluster, ..self.known })
     }

@@ -3,10 +3,12 @@
 mod failures;
 mod known;
 mod memory;
+mod neighbour;
 mod paths;
 mod primitives;
 mod problem;
 mod property;
+pub mod steps;
 mod suite;
 mod yardstick;
 
@@ -38,6 +40,8 @@ pub enum Property {
     Steady,
     /// The matrices are still right after 2³¹ elements of others.
     FarOut,
+    /// Another thread may synchronise the whole GPU meanwhile.
+    Neighbour,
 }
 
 /// One check.
@@ -85,6 +89,7 @@ impl Property {
             Property::Jitter => property::jittered::<T>(problem, subject),
             Property::Steady => property::steady::<T>(problem, subject),
             Property::FarOut => property::far_out::<T>(problem, subject),
+            Property::Neighbour => neighbour::synchronizing::<T>(problem, subject),
         }
     }
 }
@@ -100,6 +105,7 @@ impl fmt::Display for Case {
             Case::Of(problem, Property::Jitter) => write!(out, "{problem}/jitter"),
             Case::Of(problem, Property::Steady) => write!(out, "{problem}/steady"),
             Case::Of(problem, Property::FarOut) => write!(out, "{problem}/far-out"),
+            Case::Of(problem, Property::Neighbour) => write!(out, "{problem}/neighbour"),
             Case::Known(name, arithmetic, _) => write!(out, "known/{arithmetic}/{name}"),
         }
     }
@@ -107,9 +113,10 @@ impl fmt::Display for Case {
 
 /// Runs `cases` on as many threads as rayon has, and gives each outcome to `report` as it comes.
 pub fn run(cases: &[Case], subject: &Subject, report: impl Fn(&Case, Result<()>) + Sync) {
-    // Those that need most of a GPU's memory run one at a time. The costliest of the rest start first.
+    // Those that need most of a GPU's memory run one at a time, and so do those that would spoil another's capture.
+    // The costliest of the rest start first.
     let (alone, mut others): (Vec<&Case>, Vec<_>) =
-        cases.iter().partition(|case| matches!(case, Case::Of(_, Property::FarOut)));
+        cases.iter().partition(|case| matches!(case, Case::Of(_, Property::FarOut | Property::Neighbour)));
     others.sort_by_key(|case| case.cost());
     let waiting = Mutex::new(others);
     let next = || waiting.lock().expect("no case runs under the lock").pop();

@@ -42,12 +42,12 @@ fn compare(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Re
 fn records(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Result<Vec<[f64; 2]>> {
     let (stream, threads) = (&Stream::new(device)?, (BLOCKS * THREADS) as usize);
     let noise: Vec<[u32; 4]> = SmallRng::seed_from_u64(0).random_iter().take(threads).collect();
-    let noise = DeviceBuffer::from_slice(stream, &noise)?;
     let records = DeviceBuffer::from_slice(stream, &vec![[0.0; 2]; threads * RECORDS as usize])?;
-    run(stream, &[region(&noise), region(&records)], |plan| {
-        plan.launch(kernel, grid, |at| Arguments {
-            noise: at.pointer(Operand::contiguous(Buffer::Argument(0), [1; 3])),
-            records: at.pointer(Operand::contiguous(Buffer::Argument(1), [1; 3])),
+    run(stream, &[region(&records)], |plan| {
+        let noise = plan.table(&noise);
+        plan.launch(kernel, grid, move |at| Arguments {
+            noise: at.pointer(noise),
+            records: at.pointer(Operand::contiguous(Buffer::Argument(0), [1; 3])),
         })
     })?;
     Ok(records.to_vec(stream)?)

@@ -58,6 +58,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
     if subject.device.is_gpu() {
         cases.extend(largest().map(accurate));
         cases.extend(under_load().map(|problem| Case::Of(problem, Property::Steady)));
+        cases.push(Case::Of(Problem::new(Task::QR, Arithmetic::Double, [1, 1000, 1000]), Property::Neighbour));
     }
     cases.extend(far_out(subject.device));
     let mut names = HashSet::new();
@@ -252,7 +253,7 @@ fn fixed(device: Device) -> Vec<Case> {
     cases
 }
 
-/// The cases of kernels that no operation launches.
+/// The cases of the kernels and the kinds of step that no operation is sure to use.
 fn own_kernels(device: Device) -> Vec<Case> {
     if device == Device::cpu() {
         return Vec::new();
@@ -261,6 +262,7 @@ fn own_kernels(device: Device) -> Vec<Case> {
         Case::Known("audit", Arithmetic::FULL, known::audit::<f32>),
         Case::Known("audit", Arithmetic::Double, known::audit::<f64>),
         Case::Known("primitives", Arithmetic::FULL, primitives::portable),
+        Case::Known("steps", Arithmetic::FULL, super::steps::obeyed),
     ];
     cases.extend(primitives::has_hopper(device).then_some(Case::Known(
         "hopper-primitives",

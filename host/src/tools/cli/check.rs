@@ -21,9 +21,12 @@ pub struct Arguments {
     /// Only the cases whose names contain TEXT, or that launch a kernel whose name starts so; may be repeated
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
-    /// Instead of the suite, one small case for each kernel
+    /// Instead of the suite, one small case for each kernel, one at a time
     #[arg(long)]
     each_kernel: bool,
+    /// Run the cases of --each-kernel on every core, as those of the suite are
+    #[arg(long, hide = true, requires = "each_kernel")]
+    parallel: bool,
     /// Print the names of the cases instead of running them
     #[arg(long)]
     list: bool,
@@ -62,7 +65,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
 
     let (start, done, failed) = (Instant::now(), AtomicUsize::new(0), Mutex::new(Vec::new()));
     let progress = Progress::new("checking", cases.len());
-    check::run(&cases, &subject, |case, outcome| {
+    let report = |case: &Case, outcome: Result<()>| {
         if let Err(cause) = outcome {
             note(format_args!("FAILED {case}: {cause:#}"));
             failed.lock().expect("a push does not panic").push(case.to_string());
@@ -73,7 +76,13 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         if done % CASES_PER_NOTE == 0 && !std::io::stderr().is_terminal() {
             note(format_args!("{done} of {} cases run after {:.1} s", cases.len(), start.elapsed().as_secs_f64()));
         }
-    });
+    };
+    // --each-kernel is for sanitizers, whose reports repeat only if the launches come in one order.
+    if arguments.each_kernel && !arguments.parallel {
+        cases.iter().for_each(|case| report(case, case.run(&subject)));
+    } else {
+        check::run(&cases, &subject, report);
+    }
     drop(progress);
     let (device, failed) = (subject.device, failed.into_inner()?);
     if options.json {

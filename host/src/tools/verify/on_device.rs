@@ -67,14 +67,30 @@ pub fn region<T: bytemuck::Pod>(buffer: &DeviceBuffer<T>) -> Range<u64> {
 
 /// Runs the launches that `steps` plans, on `arguments`, and waits. The operands must lie within their regions.
 pub fn run(stream: &Stream, arguments: &[Range<u64>], steps: impl FnOnce(&mut Builder)) -> Result<()> {
-    let (device, tuning) = (stream.device(), Tuning::default());
-    let mut plan = Builder::new(device.capabilities()?.expect("the device runs kernels"), Precision::Full, &tuning);
-    steps(&mut plan);
-    let program = Program::new(device, plan.finish()?, &tuning)?;
+    repeat(stream, 1, &Tuning::default(), arguments, |plan| {
+        steps(plan);
+        Ok(())
+    })
+}
+
+/// Like [`run`], but runs one plan this many times.
+pub fn repeat(
+    stream: &Stream,
+    times: usize,
+    tuning: &Tuning,
+    arguments: &[Range<u64>],
+    steps: impl FnOnce(&mut Builder) -> Result<()>,
+) -> Result<()> {
+    let device = stream.device();
+    let mut plan = Builder::new(device.capabilities()?.expect("the device runs kernels"), Precision::Full, tuning);
+    steps(&mut plan)?;
+    let program = Program::new(device, plan.finish()?, tuning)?;
     let workspace = DeviceBuffer::<u8>::new(device, program.launches().workspace_bytes)?;
     let addresses: Vec<_> = arguments.iter().map(|region| region.start).collect();
-    let bindings = Bindings { arguments: &addresses, workspace: region(&workspace).start };
-    // SAFETY: the regions are the caller's buffers, which outlive the wait.
-    unsafe { program.run(&bindings, || [arguments, &[region(&workspace)]].concat(), stream.as_raw()) }?;
+    let bindings = Bindings::new(&addresses, region(&workspace).start);
+    for _ in 0..times {
+        // SAFETY: the regions are the caller's buffers, which outlive the wait.
+        unsafe { program.run(&bindings, || [arguments, &[region(&workspace)]].concat(), stream.as_raw()) }?;
+    }
     stream.wait()
 }
