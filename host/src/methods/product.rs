@@ -1,4 +1,7 @@
 //! Plans the general matrix product.
+//!
+//! A block computes one tile of C, and walks the inner dimension a line of 128 bytes at a time. Where the tiles are too
+//! few to fill the GPU, the inner dimension is cut into parts (split-K), and a second launch adds their products.
 
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -73,7 +76,8 @@ impl<T: Real> Multiply<T> {
         self.c.batch * self.c.rows.div_ceil(tile_rows) * self.c.columns.div_ceil(TILE_COLUMNS as usize)
     }
 
-    /// The tile's rows and the number of parts that finish soonest, counting time in lines of a 64 × 64 tile.
+    /// The tile's rows and the number of parts that finish soonest, by a model of their cost. Its unit of time is
+    /// about what one line of a 64 × 64 tile takes.
     fn tiling(&self, multiprocessors: usize) -> (usize, usize) {
         let lines = self.a.columns.div_ceil(Self::LINE);
         let choices = [128, 64].into_iter().flat_map(|rows| {

@@ -1,4 +1,7 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tasks.
+//!
+//! Where the precision allows fewer bits, a rough attempt with cheaper products comes first. The exact kernel follows,
+//! and factors only the matrices that the rough one failed on.
 
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -10,7 +13,8 @@ use kernels_gpu::hw::warp::LANES;
 /// The workspace may exceed the input by this much. It leaves room for alignment within 64 MiB.
 const SPARE_BYTES: usize = 63 << 20;
 
-/// With fewer tasks than this for each block, the chain of pivots decides the time, and cheaper products gain nothing.
+/// With fewer tasks than this for each block, the time goes in waiting for one diagonal tile after another, and cheaper
+/// products gain nothing.
 const BUSY_ROUNDS: usize = 4;
 
 pub fn factor<T: Real>(
@@ -27,7 +31,8 @@ pub fn factor<T: Real>(
     let tiling = Tiling::new(a.rows as u32, bands);
     let resident_blocks = plan.device.multiprocessors * kernel.info.blocks_per_multiprocessor as usize;
 
-    // A matrix just over one tile packs into more than its own size, so a large batch of them goes in parts.
+    // The workspace holds a copy of each factor, padded to whole tiles. For a matrix just over one tile that is more than
+    // its own size, so a large batch goes in parts.
     let packed_length = tiling.slabs_above(tiling.tiles) as usize * (bands * SIDE * SIDE) as usize;
     let scales_length = tiling.padded_order() as usize;
     let bytes_each = (packed_length + 2 * scales_length) * size_of::<T>(); // There are fewer counters than scales.
@@ -80,8 +85,8 @@ pub fn factor<T: Real>(
     Ok(())
 }
 
-/// Groups of columns pay once the slabs of one matrix no longer fit in L2. In a wider group, the tiles of a row
-/// drift too far apart to share their slabs.
+/// How many columns of tiles are handed out together. Tiles in one row read the same part of the factor, so grouping
+/// them pays once a matrix no longer fits in L2. In a wider group they drift too far apart to share those reads.
 fn group_for(tiling: Tiling) -> u32 {
     if tiling.tiles > 96 { 3 } else { 1 }
 }

@@ -8,21 +8,24 @@ use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::probe::{Arguments, BLOCKS, Primitive, RECORDS, THREADS, instances};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
+/// The primitives of sm_80.
 pub fn portable(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), &instances::<f32>()[0], Grid::blocks(BLOCKS as usize))
+    compare(options.chosen_device(), probe(false), Grid::blocks(BLOCKS as usize))
 }
 
+/// The primitives that sm_90a adds.
 pub fn hopper(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), extended(), Grid::clusters(1, BLOCKS as usize))
+    compare(options.chosen_device(), probe(true), Grid::clusters(1, BLOCKS as usize))
 }
 
 /// Whether `device` can run [`hopper`].
 pub fn has_hopper(device: Device) -> bool {
-    device.capabilities().is_ok_and(|device| device.is_some_and(|device| device.suit(&extended().info)))
+    device.capabilities().is_ok_and(|device| device.is_some_and(|device| device.suit(&probe(true).info)))
 }
 
-fn extended() -> &'static Kernel<Arguments> {
-    &instances::<f32>()[1]
+fn probe(beyond_sm_80: bool) -> &'static Kernel<Arguments> {
+    let mut probes = instances::<f32>().iter();
+    probes.find(|probe| probe.info.needs.is_empty() != beyond_sm_80).expect("there is a probe of each kind")
 }
 
 fn compare(device: Device, kernel: &'static Kernel<Arguments>, grid: Grid) -> Result<()> {

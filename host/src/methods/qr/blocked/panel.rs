@@ -1,4 +1,9 @@
 //! Plans one panel of up to 32 columns, as a tree of pieces if it is too tall for one block.
+//!
+//! Each leaf factors a piece of the rows. Their R factors, one below another, are the stack, which the next level
+//! factors in turn, until one block holds it: the root. Q is then carried back down, a level at a time. For LAPACK's
+//! form the root also takes the panel's top rows, its head, above the rest, its body. A linked launch runs the root
+//! together with its leaves.
 
 use super::PANEL;
 use crate::plan::{Builder, Operand};

@@ -11,8 +11,8 @@ use kernels_gpu::qr::blocked::{instances, triangle};
 /// The most columns of a panel.
 pub const PANEL: usize = update::WIDTH as usize;
 
-/// The error of a split-bf16 product does not shrink with the matrix, as the bounds on a residual do. Up to this many
-/// rows, the exact product costs no more.
+/// Up to this many rows, products have full accuracy whatever the precision, which costs no more. The bound on a
+/// residual shrinks with the matrix, and the error of a split-bf16 product does not.
 const SHORT: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ fn unpack<T: Real>(plan: &mut Builder, h: Operand<T>) -> Operand<T> {
     v
 }
 
-/// Plans `part`, in full precision if `wanted`.
+/// Plans `part`, with full accuracy if `wanted`.
 fn exactly<R>(plan: &mut Builder, wanted: bool, part: impl FnOnce(&mut Builder) -> R) -> R {
     let accuracy = plan.accuracy;
     if wanted {
@@ -103,7 +103,8 @@ fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T
     Ok(())
 }
 
-/// Chunks enough to fill the GPU. Each block reads every chunk's part of W, so they are at most about √(rows / 8).
+/// The rows that one block takes, so that the blocks fill the GPU. Each block adds up the part of W = Vᵀ·C that every
+/// chunk of its columns has made, so the chunks are at most about √(rows / 8).
 fn chunk_rows(rows: usize, strips: usize, multiprocessors: usize) -> usize {
     let chunks = (2 * multiprocessors / strips).min((rows / 8).isqrt());
     if rows <= SHORT || chunks < 2 { rows } else { rows.div_ceil(chunks) }
