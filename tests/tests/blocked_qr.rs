@@ -86,6 +86,15 @@ fn a_tree_gives_the_reflectors_of_the_unblocked_method() {
     }
 }
 
+/// The emulator holds three blocks at once, so three roots that start before their leaves would wait for ever.
+#[test]
+fn linked_panels_finish_whatever_order_blocks_start_in() {
+    let a = random(240, 40);
+    let alone = emulator(TREE).geqrf(&a).unwrap();
+    let together = emulator(TREE).geqrf(&a.broadcast((12, 240, 40)).unwrap()).unwrap();
+    assert!(together.h.outer_iter().all(|h| h == alone.h));
+}
+
 #[test]
 fn hard_matrices_keep_their_accuracy() {
     for a in hard(140, 20) {

@@ -3,8 +3,19 @@
 //! The modules here give each primitive its type and its contract. `ptx/` implements them with instructions, and its
 //! twin `emulated/` on a CPU. Names follow `cuda_std` where it has one.
 //!
-//! Loads and stores are safe to call because a kernel's addresses come from a plan, whose layouts were checked against
-//! the buffers. The emulator checks every access.
+//! # Safety
+//!
+//! Loads and stores are not marked `unsafe`, yet on a GPU nothing checks them: [`Global::new`](global::Global::new)
+//! takes any address. This crate is therefore sound only as the `host` package uses it, where a kernel is reached
+//! through an `unsafe` launch alone. Three things keep its accesses in bounds:
+//!
+//! 1. The caller of `Plan::run`, which is `unsafe`, promises that each pointer addresses memory of the planned layout.
+//!    `run` sees only addresses, and cannot check that. The safe interface keeps the promise by owning its buffers.
+//! 2. A planner gives a kernel only views within those layouts and the workspace.
+//! 3. A kernel stays within its views, and is free of races.
+//!
+//! The compiler proves neither of the last two. They are tested: the emulator checks every access of the same plans and
+//! kernels, and `check` surrounds the GPU's buffers with guards.
 
 pub mod barrier;
 pub mod cluster;

@@ -1,7 +1,9 @@
 //! Counting barriers and asynchronous writes. A write poisons its target at once, and lands only when waited for.
 
+use super::global_races::Path;
+pub use super::global_races::fence_async_global;
 use super::machine::{Cluster, POISON, fault, here, wait_until};
-use super::memory::{bytes_of, global};
+use super::memory::{bytes_of, global, read_global};
 use super::races::{Clock, Use};
 use std::mem;
 
@@ -162,7 +164,7 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
         fault(format!("misaligned: a bulk copy of {bytes} bytes"));
     }
     let (cluster, thread) = here();
-    write_counted(cluster.rank(thread), to, global(from, bytes as usize).to_vec(), barrier);
+    write_counted(cluster.rank(thread), to, read_global(from, bytes as usize, Path::Bulk).to_vec(), barrier);
 }
 
 #[track_caller]
@@ -187,7 +189,7 @@ pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
 
 #[track_caller]
 pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
-    let data = if wanted { global(from, bytes).to_vec() } else { vec![0; bytes] };
+    let data = if wanted { read_global(from, bytes, Path::Plain).to_vec() } else { vec![0; bytes] };
     let (cluster, thread) = here();
     let copy = PendingCopy::start(cluster.rank(thread), to, data);
     let groups = &mut here().0.copies[thread];
@@ -215,7 +217,6 @@ pub fn wait_copies<const PENDING: u32>() {
     }
 }
 
-// The emulator has one view of memory, so these fences order nothing.
+// The emulator has one view of shared memory, so these fences order nothing.
 pub fn publish_barriers() {}
 pub fn fence_async_shared() {}
-pub fn fence_async_global() {}

@@ -1,16 +1,18 @@
 //! The state of one emulated cluster, and the running thread's way to it.
 
 use super::asynchronous::{CountingBarrier, PendingCopy};
+use super::global_races::{Acquire, History};
 use super::races::{Clock, Shadow};
 use super::scheduler::Fault;
 use super::sync::{Gathering, WarpBarrier};
 use super::wgmma::Products;
 use corosensei::Yielder;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Display;
 use std::ops::Range;
 use std::panic::{Location, resume_unwind};
+use std::rc::Rc;
 
 /// Fresh shared memory is filled with this byte, which makes NaN in every floating-point type.
 pub const POISON: u8 = 0xff;
@@ -28,6 +30,7 @@ pub struct Block {
 
 pub struct Warp {
     pub clock: Clock,
+    pub acquires: Vec<Acquire>,
     pub gathering: Gathering,
     pub products: Products,
 }
@@ -38,6 +41,7 @@ pub struct Cluster {
     pub grid_size: u32,
     pub block_size: usize,
     pub regions: Vec<Range<u64>>,
+    pub history: Rc<RefCell<History>>,
     pub blocks: Vec<Block>,
     pub warps: Vec<Warp>,
     pub barrier: WarpBarrier,

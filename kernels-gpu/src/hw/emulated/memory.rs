@@ -1,5 +1,6 @@
 //! Checked loads, stores and atomics. Global addresses are the host's own.
 
+use super::global_races::{self, Path};
 use super::machine::{SHARED_BASE, fault, here, wait_until};
 use super::races::Use;
 use std::ptr;
@@ -35,6 +36,20 @@ pub fn global<'a>(address: u64, bytes: usize) -> &'a mut [u8] {
 }
 
 #[track_caller]
+pub fn read_global<'a>(address: u64, bytes: usize, path: Path) -> &'a [u8] {
+    let memory = global(address, bytes);
+    global_races::record(address, bytes, Use::Read, path);
+    memory
+}
+
+#[track_caller]
+fn write_global(address: u64, bytes: usize, path: Path, words: [u32; 4]) {
+    let memory = global(address, bytes);
+    global_races::record(address, bytes, Use::Write, path);
+    memory.copy_from_slice(&bytes_of(words)[..bytes]);
+}
+
+#[track_caller]
 pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
     let (cluster, thread) = here();
     words_of(cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Read))
@@ -61,54 +76,65 @@ pub fn load_remote(rank: u32, address: u32) -> u32 {
 
 #[track_caller]
 pub fn load_global(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
-    if wanted { words_of(global(address, bytes)) } else { [0; 4] }
+    if wanted { words_of(read_global(address, bytes, Path::Plain)) } else { [0; 4] }
 }
 
 #[track_caller]
 pub fn store_global(address: u64, bytes: usize, wanted: bool, words: [u32; 4]) {
     if wanted {
-        global(address, bytes).copy_from_slice(&bytes_of(words)[..bytes]);
+        write_global(address, bytes, Path::Plain, words);
     }
 }
 
 #[track_caller]
-pub fn fetch_add(address: u64, amount: u32) -> u32 {
-    let old = acquire(address);
-    store_global(address, 4, true, [old.wrapping_add(amount); 4]);
+pub fn peek(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
+    if wanted { words_of(read_global(address, bytes, Path::Atomic)) } else { [0; 4] }
+}
+
+#[track_caller]
+pub fn post(address: u64, bytes: usize, wanted: bool, words: [u32; 4]) {
+    if wanted {
+        write_global(address, bytes, Path::Atomic, words);
+    }
+}
+
+/// Replaces a word atomically, and returns the old one.
+#[track_caller]
+fn update(address: u64, new: impl FnOnce(u32) -> u32) -> u32 {
+    let old = words_of(global(address, 4))[0];
+    post(address, 4, true, [new(old); 4]);
     old
+}
+
+#[track_caller]
+pub fn fetch_add(address: u64, amount: u32) -> u32 {
+    update(address, |old| old.wrapping_add(amount))
 }
 
 #[track_caller]
 pub fn fetch_increment(address: u64, last: u32) -> u32 {
-    let old = acquire(address);
-    store_global(address, 4, true, [if old >= last { 0 } else { old + 1 }; 4]);
-    old
+    update(address, |old| if old >= last { 0 } else { old + 1 })
 }
 
 #[track_caller]
 pub fn raise_to(address: u64, value: u32) {
-    store_global(address, 4, true, [acquire(address).max(value); 4]);
+    update(address, |old| old.max(value));
 }
 
 #[track_caller]
 pub fn release_add(address: u64, amount: u32) {
     fetch_add(address, amount);
-}
-
-#[track_caller]
-fn acquire(address: u64) -> u32 {
-    load_global(address, 4, true)[0]
+    global_races::release(address);
 }
 
 #[track_caller]
 pub fn wait_for(address: u64, least: u32) -> u32 {
-    if acquire(address) < least {
-        wait_until("a flag", move |_| acquire(address) >= least);
+    if peek(address, 4, true)[0] < least {
+        wait_until("a counter", move |_| words_of(global(address, 4))[0] >= least);
     }
-    acquire(address)
+    global_races::acquire(address);
+    peek(address, 4, true)[0]
 }
-
-pub use {load_global as peek, store_global as post};
 
 #[track_caller]
 pub fn back_off(attempts: u32) {

@@ -22,22 +22,26 @@ impl Clock {
         }
     }
 
+    pub fn epoch(&self, warp: usize) -> u32 {
+        self.0[warp]
+    }
+
     /// Ends the current epoch of `warp`, whose clock this is.
     pub fn tick(&mut self, warp: usize) {
         self.0[warp] += 1;
     }
 
     /// Whether `earlier` is ordered before whatever `thread`, whose warp's clock this is, does next.
-    fn covers(&self, earlier: Access, thread: usize) -> bool {
+    pub fn covers(&self, earlier: Access, thread: usize) -> bool {
         let (other, known) = (earlier.thread as usize, self.0[earlier.thread as usize / 32]);
         earlier.epoch < known || (earlier.epoch == known && (other == thread || other / 32 != thread / 32))
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Access {
-    thread: u32,
-    epoch: u32,
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Access {
+    pub thread: u32,
+    pub epoch: u32,
 }
 
 /// The history of one word.

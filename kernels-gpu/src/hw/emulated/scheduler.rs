@@ -1,5 +1,6 @@
 //! Runs a launch: a few clusters at a time. They start in a seeded random order, and their warps take turns in one.
 
+use super::global_races::History;
 use super::machine::{Block, Cluster, POISON, RUNNING, Running, Wait, Warp};
 use super::races::{Clock, Shadow};
 use crate::entry::{Grid, KernelInfo};
@@ -9,6 +10,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
 use std::{fmt, ptr};
 
 /// Enough for blocks to overtake each other, and few enough that a kernel which needs all at once deadlocks.
@@ -65,11 +67,12 @@ fn run(launch: &Launch) -> Result<(), Fault> {
     let mut unstarted: Vec<u32> = (0..launch.grid.blocks).step_by(launch.grid.cluster as usize).collect();
     random.shuffle(&mut unstarted);
     let mut unstarted = unstarted.into_iter();
-    let mut resident: Vec<Resident> = Vec::new();
+    let (mut resident, history) = (Vec::<Resident>::new(), Rc::default());
     loop {
         resident.retain(|cluster| cluster.threads.iter().any(Option::is_some));
         let room = RESIDENT_CLUSTERS - resident.len();
-        resident.extend(unstarted.by_ref().take(room).map(|first_block| Resident::start(launch, first_block)));
+        resident
+            .extend(unstarted.by_ref().take(room).map(|first_block| Resident::start(launch, first_block, &history)));
         if resident.is_empty() {
             return Ok(());
         }
@@ -114,7 +117,7 @@ struct Resident {
 }
 
 impl Resident {
-    fn start(launch: &Launch, first_block: u32) -> Resident {
+    fn start(launch: &Launch, first_block: u32, history: &Rc<RefCell<History>>) -> Resident {
         let (block_size, shared_bytes) = (launch.kernel.threads as usize, launch.kernel.shared_bytes as usize);
         assert!(block_size.is_multiple_of(32), "a block is whole warps");
         let thread_count = block_size * launch.grid.cluster as usize;
@@ -127,6 +130,7 @@ impl Resident {
         };
         let warp = |index| Warp {
             clock: Clock::start(index, thread_count / 32),
+            acquires: Vec::new(),
             gathering: Default::default(),
             products: Default::default(),
         };
@@ -135,6 +139,7 @@ impl Resident {
             grid_size: launch.grid.blocks,
             block_size,
             regions: launch.regions.to_vec(),
+            history: history.clone(),
             blocks: (0..launch.grid.cluster).map(block).collect(),
             warps: (0..thread_count / 32).map(warp).collect(),
             barrier: Default::default(),

@@ -62,7 +62,7 @@ impl<T: Scalar> Link<T> {
         let lacks = |seen: &[Message<T>; SLOTS]| {
             (0..SLOTS).fold(false, |lacks, slot| lacks | (expects(slot) & seen[slot].is_empty()))
         };
-        let seen = poll(look(), lacks, look);
+        let seen = poll([Message(T::ZERO); SLOTS], lacks, look);
         for slot in 0..SLOTS {
             mailbox(slot).empty_if(expects(slot));
         }
