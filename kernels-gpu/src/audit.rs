@@ -17,13 +17,13 @@ const COLUMNS_PER_THREAD: u32 = TILE / DEPTH;
 
 /// Columns of L for a tile's rows and for its columns. The odd length spreads a row over the banks.
 #[repr(C)]
-pub struct Slices {
+pub struct Memory {
     sides: [[[f64; TILE as usize + 1]; DEPTH as usize]; 2],
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Square<T> {
+pub struct SquareArguments<T> {
     pub l: Batch<T>,
     /// Has no rows if nothing is to be subtracted.
     pub subtracted: Batch<T>,
@@ -32,7 +32,7 @@ pub struct Square<T> {
 }
 
 /// `out = l·lᵀ + ridge·I − subtracted`, from the lower triangles of both, rounded once. One block for each tile.
-pub fn square_triangle<T: Scalar>(Square { l, subtracted, out, ridge }: Square<T>) {
+pub fn square_triangle<T: Scalar>(SquareArguments { l, subtracted, out, ridge }: SquareArguments<T>) {
     let tiles = l.first.rows.div_ceil(TILE).max(1);
     let (index, tile_row) = (block_idx_x() / tiles / tiles, block_idx_x() / tiles % tiles);
     let corner = [tile_row * TILE, block_idx_x() % tiles * TILE];
@@ -40,8 +40,8 @@ pub fn square_triangle<T: Scalar>(Square { l, subtracted, out, ridge }: Square<T
         return;
     }
     let (l, subtracted, out) = (l.matrix(index), subtracted.matrix(index), out.matrix(index));
-    let slices = dynamic_shared_mem::<Slices>();
-    let sides = field!(slices.sides);
+    let memory = dynamic_shared_mem::<Memory>();
+    let sides = field!(memory.sides);
     let (down, across) = (thread_idx_x() / DEPTH * ROWS_PER_THREAD, thread_idx_x() % DEPTH);
 
     let mut sums = [[0.0; COLUMNS_PER_THREAD as usize]; ROWS_PER_THREAD as usize];
@@ -66,7 +66,7 @@ pub fn square_triangle<T: Scalar>(Square { l, subtracted, out, ridge }: Square<T
                 }
             }
         }
-        sync_threads(); // The next step overwrites the slices.
+        sync_threads(); // The next step overwrites these columns.
     }
 
     for i in 0..ROWS_PER_THREAD {
@@ -82,7 +82,7 @@ pub fn square_triangle<T: Scalar>(Square { l, subtracted, out, ridge }: Square<T
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Sums<T> {
+pub struct SumArguments<T> {
     pub a: Batch<T>,
     /// One row for each matrix.
     pub sums: Batch<f64>,
@@ -91,7 +91,7 @@ pub struct Sums<T> {
 }
 
 /// The 1-norm of each column. One thread for each.
-pub fn sum_columns<T: Scalar>(Sums { a, sums, above_diagonal }: Sums<T>) {
+pub fn sum_columns<T: Scalar>(SumArguments { a, sums, above_diagonal }: SumArguments<T>) {
     let blocks = a.first.columns.div_ceil(THREADS).max(1);
     let (index, column) = (block_idx_x() / blocks, block_idx_x() % blocks * THREADS + thread_idx_x());
     let a = a.matrix(index);
@@ -102,17 +102,17 @@ pub fn sum_columns<T: Scalar>(Sums { a, sums, above_diagonal }: Sums<T>) {
 
 crate::entry::kernels! {
     /// The instances of [`square_triangle`].
-    pub fn square_instances -> Square<T> {
+    pub fn square_instances -> SquareArguments<T> {
         f32 {
-            audit_square_f32: threads THREADS, blocks 4, shared Slices => square_triangle;
+            audit_square_f32: threads THREADS, blocks 4, shared Memory => square_triangle;
         }
         f64 {
-            audit_square_f64: threads THREADS, blocks 4, shared Slices => square_triangle;
+            audit_square_f64: threads THREADS, blocks 4, shared Memory => square_triangle;
         }
     }
 
     /// The instances of [`sum_columns`].
-    pub fn sum_instances -> Sums<T> {
+    pub fn sum_instances -> SumArguments<T> {
         f32 {
             audit_sums_f32: threads THREADS, blocks 1, shared () => sum_columns;
         }

@@ -12,6 +12,7 @@
 //! | f32 | below 2⁻⁵⁰ | below 2⁴⁰ | 2⁻⁵⁹ |
 //! | f64 | below 2⁻⁴⁰⁹ | below 2³²¹ | 2⁻³⁴⁴ |
 
+use crate::element::Tag;
 use crate::hw::math::rough_reciprocal_f64;
 use crate::tile::Scalar;
 
@@ -71,7 +72,10 @@ impl<T: Scalar> Reflector<T> {
 }
 
 fn rough_reciprocal<T: Scalar>(value: T) -> T {
-    if size_of::<T>() == 4 { value.quick_reciprocal() } else { T::from_f64(rough_reciprocal_f64(value.to_f64())) }
+    match T::TAG {
+        Tag::F32 => value.quick_reciprocal(),
+        Tag::F64 => T::from_f64(rough_reciprocal_f64(value.to_f64())),
+    }
 }
 
 /// A reflector from the hardware's own inverse root and reciprocal, good to a few ulps, for a chain of pivots on which

@@ -1,9 +1,21 @@
 //! The general matrix product, C ← β·C ± A·B.
 //!
-//! A block of four warps owns a tile of C, and each warp a quarter of it. The rows of A and the columns of B pass
-//! through shared memory in lines of 128 bytes along the inner dimension, whatever their layout in global memory: an
-//! operand whose lines are not contiguous is transposed by the copies. A long inner dimension can be cut into parts
-//! that go to different blocks; [`add_parts`] then sums their products in a fixed order.
+//! A block of four warps owns a tile of C, and each warp holds a quarter of it in registers: 32 columns, and `BANDS`
+//! bands of 16 rows. The rows of A and the columns of B pass through shared memory in *lines*: 128 bytes along the
+//! inner dimension. An operand whose lines are not contiguous in global memory is transposed by the copies.
+//!
+//! ```text
+//! global memory                      three stages in shared memory       registers
+//! the tile's rows of A     cp.async  line k + 2   copies just started    warp 0 │ warp 1
+//! the tile's columns of B  ───────►  line k + 1   copies under way       ───────┼───────
+//!                                    line k       being multiplied ────► warp 2 │ warp 3
+//! ```
+//!
+//! Every warp both copies and multiplies. At one barrier for each line, they all wait until line k has arrived and line
+//! k − 1, whose stage is filled next, has been used. Blocks never wait for each other.
+//!
+//! A long inner dimension can be cut into parts that go to different blocks; [`add_parts`] then sums their products in
+//! a fixed order.
 
 use crate::entry::{Accuracy, Need, Room};
 use crate::field;
@@ -16,25 +28,25 @@ use crate::tile::product::{Double, DoubleHopper, Product, SplitBf16, SplitTf32, 
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 128;
-/// The columns of a block's tile. Its rows are 32 times the kernel's `SLABS`.
+/// The columns of a block's tile. Its rows are 32 times the kernel's `BANDS`.
 pub const TILE_COLUMNS: u32 = 64;
 /// The bytes of the inner dimension that one stage holds.
 pub const LINE_BYTES: u32 = 128;
-/// Three stages of the large tile fit in 99 KB, and twice on Hopper.
+/// Three stages of the large tile fit in 99 KB, and two such blocks on a multiprocessor of Hopper.
 const STAGES: usize = 3;
 /// Consecutive blocks go down this many tiles before moving right, so that those which run together share operands.
-const BAND: u32 = 8;
+const GROUP: u32 = 8;
 
 /// 16 bytes of padding keep the lanes' reads, and the transposing writes, on separate banks.
 type Line = [u8; LINE_BYTES as usize + 16];
 
 #[repr(C)]
-pub struct Stage<const SLABS: usize> {
-    rows: [[Line; 32]; SLABS],
+pub struct Stage<const BANDS: usize> {
+    rows: [[Line; 32]; BANDS],
     columns: [Line; TILE_COLUMNS as usize],
 }
 
-pub type Stages<const SLABS: usize> = [Stage<SLABS>; STAGES];
+pub type Stages<const BANDS: usize> = [Stage<BANDS>; STAGES];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -54,11 +66,11 @@ pub struct Arguments<T> {
     pub lower: u32,
 }
 
-/// One block for each tile of each matrix of `c`. A line holds `STEPS` steps of the product.
+/// One block for each tile of each matrix of `c`. A line holds `STEPS` times 16 elements.
 #[doc(alias = "gemm")]
-pub fn multiply<P: Product, const SLABS: usize, const STEPS: usize>(job: Arguments<P::Scalar>) {
+pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Arguments<P::Scalar>) {
     const { assert!(STEPS * 16 * size_of::<P::Scalar>() == LINE_BYTES as usize) };
-    let (tile_rows, depth) = (32 * SLABS as u32, 16 * STEPS as u32);
+    let (tile_rows, depth) = (32 * BANDS as u32, 16 * STEPS as u32);
     let (index, row, column) = find_tile(job.c.first, tile_rows);
     if job.lower != 0 && column >= row + tile_rows {
         return;
@@ -67,13 +79,13 @@ pub fn multiply<P: Product, const SLABS: usize, const STEPS: usize>(job: Argumen
     let start = part * job.part_length;
     let (a, b) = (job.a.matrix(matrix).from(row, start), job.b.matrix(matrix).transposed().from(column, start));
     let lines = a.columns.min(job.part_length).div_ceil(depth);
-    let stage = |line: u32| dynamic_shared_mem::<Stages<SLABS>>().at(line % STAGES as u32);
+    let stage = |line: u32| dynamic_shared_mem::<Stages<BANDS>>().at(line % STAGES as u32);
 
     let warp = warp_id();
     let (warp_row, warp_column) = (warp / 2 * tile_rows / 2, warp % 2 * TILE_COLUMNS / 2);
     let (row, column) = (row + warp_row, column + warp_column);
     let c = job.c.matrix(index).from(row, column);
-    let mut sums = if job.beta == P::Scalar::ZERO { Sums::ZERO } else { Sums::<_, SLABS, 4>::load(c) };
+    let mut sums = if job.beta == P::Scalar::ZERO { Sums::ZERO } else { Sums::<_, BANDS, 4>::load(c) };
 
     // The first rounds only fetch. Keeping them in the loop leaves one copy of the loaders in the code.
     const AHEAD: u32 = STAGES as u32 - 1;
@@ -87,24 +99,25 @@ pub fn multiply<P: Product, const SLABS: usize, const STEPS: usize>(job: Argumen
         }
         commit_copies();
         if next == AHEAD - 1 {
+            // The sums start as ±β·C, so that the products can be added whatever their sign.
             sums.each(|_, _, sum| *sum *= job.beta * job.sign);
         } else if next >= AHEAD {
             let stage = stage(next - AHEAD);
             let rows = field!(stage.rows).cast::<Line>().offset(warp_row);
-            add_lines::<P, SLABS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column));
+            add_lines::<P, BANDS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column));
         }
     }
     sums.each(|_, _, sum| *sum *= job.sign);
-    sums.store_band(c, if job.lower != 0 { (row as i32).wrapping_sub(column as i32).min(32) } else { 32 });
+    sums.store_lower(c, if job.lower != 0 { (row as i32).wrapping_sub(column as i32).min(32) } else { 32 });
 }
 
 /// This block's matrix, and the first row and column of its tile.
 fn find_tile<T>(c: Matrix<T>, tile_rows: u32) -> (u32, u32, u32) {
     let (down, across) = (c.rows.div_ceil(tile_rows), c.columns.div_ceil(TILE_COLUMNS));
     let (matrix, tile) = divide(block_idx_x(), down * across);
-    let (band, tile) = divide(tile, BAND * across);
-    let (column, row) = divide(tile, BAND.min(down - band * BAND));
-    (matrix, (band * BAND + row) * tile_rows, column * TILE_COLUMNS)
+    let (group, tile) = divide(tile, GROUP * across);
+    let (column, row) = divide(tile, GROUP.min(down - group * GROUP));
+    (matrix, (group * GROUP + row) * tile_rows, column * TILE_COLUMNS)
 }
 
 /// Starts to copy the first line of each of `count` rows of `source`, with zeros outside it.
@@ -133,8 +146,8 @@ fn fetch<T: Scalar>(lines: Shared<Line>, source: Matrix<T>, count: u32) {
 }
 
 /// Adds the products of a warp's `rows` and `columns`. Each lane takes 32 adjacent bytes of a line.
-fn add_lines<P: Product, const SLABS: usize, const STEPS: usize>(
-    sums: &mut Sums<P::Scalar, SLABS, 4>,
+fn add_lines<P: Product, const BANDS: usize, const STEPS: usize>(
+    sums: &mut Sums<P::Scalar, BANDS, 4>,
     rows: Shared<Line>,
     columns: Shared<Line>,
 ) {
@@ -148,7 +161,7 @@ fn add_lines<P: Product, const SLABS: usize, const STEPS: usize>(
             right[j][step] = P::right(values(columns, 8 * j, step));
         }
     }
-    for i in 0..SLABS {
+    for i in 0..BANDS {
         let mut left = [P::left([P::Scalar::ZERO; 4], [P::Scalar::ZERO; 4]); STEPS];
         for step in 0..STEPS {
             left[step] = P::left(values(rows, 16 * i, step), values(rows, 16 * i + 8, step));

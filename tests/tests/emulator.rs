@@ -252,7 +252,8 @@ fn hand_over(data: Global<f32>, memory: Shared<Memory>, way: Way, missing: Optio
     mine.store(staged.load() + 1.0);
 }
 
-/// Checks that each way of reading needs the link. The report names a read, so the stores that follow cannot be its cause.
+/// Checks that each way of reading needs the link. The report names a read, so the stores that follow cannot be its
+/// cause.
 macro_rules! assert_needed {
     ($link:ident, $($way:ident),*) => {$(
         let body: Body = |data, memory, planted| hand_over(data, memory, Way::$way, planted.then_some(Link::$link));

@@ -17,8 +17,8 @@
 //! ```
 //!
 //! Each link of that chain orders all that came before it, so none can be left out. A barrier is one of the block,
-//! cluster or warp, or a counting barrier; a shuffle is none. Bulk copies read memory by another path (the async proxy),
-//! and need a fence after the acquire: [`Progress::wait_to_bulk_copy`].
+//! cluster or warp, or a counting barrier; a shuffle is none. Bulk copies read memory by another path (the async
+//! proxy), and need a fence after the acquire: [`Progress::wait_to_bulk_copy`].
 //!
 //! A single number goes through a [`Mailbox`], where it is its own flag. That saves the release, which takes about half
 //! a microsecond, but orders nothing else.

@@ -1,5 +1,6 @@
-//! Barriers in shared memory that count arrivals and bytes (`mbarrier`). Hopper only, but for those calls that say
-//! otherwise, and for `init` and `arrive` with a block barrier in place of [`publish_barriers`].
+//! Barriers in shared memory that count arrivals and bytes (`mbarrier`).
+//!
+//! Every GPU has `init`, `arrive`, `arrive_after_copies` and `poll`. The rest needs Hopper.
 //!
 //! A phase ends when all its arrivals have come and all the bytes that they announced have landed.
 
@@ -10,7 +11,8 @@ use super::twin::asynchronous as twin;
 pub struct Barrier(u64);
 
 impl Shared<Barrier> {
-    /// Starts phase 0. [`publish_barriers`] and a block or cluster barrier must follow before any other use.
+    /// Starts phase 0. A block or cluster barrier must follow before any other use, and on Hopper [`publish_barriers`]
+    /// before that.
     #[inline(always)]
     #[track_caller]
     pub fn init(self, arrivals: u32) {
@@ -33,7 +35,8 @@ impl Shared<Barrier> {
 
     /// Waits for the end of the phase of this number. Only its parity counts, so a waiter may lag by one phase at most.
     ///
-    /// It acquires at the scope of the block, which covers this block's arrivals and the copies that this block started.
+    /// It acquires at the scope of the block, which covers this block's arrivals and the copies that this block
+    /// started.
     #[inline(always)]
     #[track_caller]
     pub fn wait(self, phase: u32) {
@@ -48,14 +51,14 @@ impl Shared<Barrier> {
         twin::wait_barrier::<true>(self.address(), phase & 1);
     }
 
-    /// Like [`wait`](Self::wait), but spins rather than sleeps. Every GPU has it.
+    /// Like [`wait`](Self::wait), but spins rather than sleeps.
     #[inline(always)]
     #[track_caller]
     pub fn poll(self, phase: u32) {
         twin::poll_barrier(self.address(), phase & 1);
     }
 
-    /// Arrives once this thread's [`copy_async`](super::copy::copy_async)s so far have landed. Every GPU has it.
+    /// Arrives once this thread's [`copy_async`](super::copy::copy_async)s so far have landed.
     #[inline(always)]
     #[track_caller]
     pub fn arrive_after_copies(self) {

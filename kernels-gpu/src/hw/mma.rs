@@ -1,8 +1,8 @@
 //! Products of one warp on the tensor cores (`mma.sync`). All 32 lanes must make each call together.
 //!
 //! Each call returns `sums + a·b`. Lane `4·g + t` holds the sums at `(g, 2t)`, `(g, 2t + 1)`, `(g + 8, 2t)` and
-//! `(g + 8, 2t + 1)`. The even entries of its `a` lie in row `g` and the odd ones in row `g + 8`, its `b` lies in column
-//! `g`, and `a[2i]`, `a[2i + 1]` and `b[i]` share their inner indices. Sums in f32 are rounded toward zero.
+//! `(g + 8, 2t + 1)`. The even entries of its `a` lie in row `g` and the odd ones in row `g + 8`, its `b` lies in
+//! column `g`, and `a[2i]`, `a[2i + 1]` and `b[i]` share their inner indices. Sums in f32 are rounded toward zero.
 
 use super::math::Half;
 use super::twin::mma as twin;

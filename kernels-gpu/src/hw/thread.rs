@@ -53,7 +53,8 @@ pub fn back_off(attempts: u32) {
     super::twin::memory::back_off(attempts);
 }
 
-/// Keeps later instructions after earlier ones. Nothing depends on an arrival, so ptxas otherwise puts it off.
+/// Keeps ptxas from moving instructions across this point. It would otherwise delay an arrival at a barrier, since no
+/// later instruction depends on that.
 #[inline(always)]
 pub fn keep_order() {
     twin::keep_order();

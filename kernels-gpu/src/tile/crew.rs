@@ -1,4 +1,5 @@
-//! Some lanes of a warp that work on one vector. Every lane of the warp must make each call, each in its own crew.
+//! Sums and broadcasts within a *crew*: the lanes of a warp that share one vector. A warp may hold several crews, and
+//! all its lanes must make each call together.
 
 use super::Scalar;
 use crate::hw::warp::{LANES, lane_id, warp_shuffle_idx, warp_shuffle_xor};

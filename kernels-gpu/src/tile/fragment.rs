@@ -47,6 +47,7 @@ impl<T: Scalar> Matrix<T> {
 #[repr(C)]
 pub struct Line<T>([T; 32], [u32; 4]);
 
+/// 32 × 32 elements in shared memory.
 pub type Square<T> = [Line<T>; 32];
 
 impl<T> Shared<Line<T>> {
@@ -56,8 +57,9 @@ impl<T> Shared<Line<T>> {
     }
 }
 
-/// A lane's values of 8·`ROWS` × 16·`STEPS` of a left factor, or of the transpose of a right one. `[i]` lies in the row
-/// `8·i + g`. Two factors agree on their inner indices if they were read in the same way.
+/// A lane's part of an operand of 8·`ROWS` × 16·`STEPS`: a left factor, or the transpose of a right one. The entry
+/// `[i]` lies in the row `8·i + g`, with `g` from [`lane_place`]. Each constructor deals the inner indices to the lanes
+/// in its own way, so both operands of a product must come from the same one.
 pub struct Factor<T, const ROWS: usize, const STEPS: usize>(pub [[[T; 4]; STEPS]; ROWS]);
 
 impl<T: Scalar, const ROWS: usize> Factor<T, ROWS, 2> {
@@ -105,12 +107,12 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
         right: &[[P::Right; STEPS]; COLUMNS],
     ) {
         for i in 0..ROWS {
-            let mut slab = [P::left([T::ZERO; 4], [T::ZERO; 4]); STEPS];
+            let mut band = [P::left([T::ZERO; 4], [T::ZERO; 4]); STEPS];
             for step in 0..STEPS {
-                slab[step] = P::left(left[2 * i][step], left[2 * i + 1][step]);
+                band[step] = P::left(left[2 * i][step], left[2 * i + 1][step]);
             }
             for j in 0..COLUMNS {
-                self.0[i][j] = P::add_all(self.0[i][j], &slab, &right[j]);
+                self.0[i][j] = P::add_all(self.0[i][j], &band, &right[j]);
             }
         }
     }
@@ -157,11 +159,11 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> 
 
     /// Writes the top left corner of `matrix`, as far as the matrix goes.
     pub fn store(self, matrix: Matrix<T>) {
-        self.store_band(matrix, 8 * COLUMNS as i32);
+        self.store_lower(matrix, 8 * COLUMNS as i32);
     }
 
     /// Like [`store`](Self::store), but writes only where `column ≤ row + reach`.
-    pub fn store_band(mut self, matrix: Matrix<T>, reach: i32) {
+    pub fn store_lower(mut self, matrix: Matrix<T>, reach: i32) {
         let (g, t) = lane_place();
         let mine = matrix.from(g, 2 * t);
         if matrix.has_pairs() & (reach >= 8 * COLUMNS as i32) {

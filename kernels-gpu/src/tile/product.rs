@@ -7,6 +7,7 @@
 
 use super::Scalar;
 use super::split::split;
+use crate::element::{Element, Tag};
 use crate::hw::math::{Bf16, F16, Half};
 use crate::hw::mma::{mma_f64, mma_f64_wide, mma_half, mma_tf32};
 use core::marker::PhantomData;
@@ -17,7 +18,10 @@ pub trait Product: 'static {
     type Left: Copy;
     type Right: Copy;
     /// Whether [`add`](Self::add) rounds toward zero, so that a long sum drifts unless it is gathered in short parts.
-    const TRUNCATES: bool = size_of::<Self::Scalar>() == 4;
+    const TRUNCATES: bool = match Self::Scalar::TAG {
+        Tag::F32 => true,
+        Tag::F64 => false,
+    };
 
     fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left;
     fn right(column: [Self::Scalar; 4]) -> Self::Right;

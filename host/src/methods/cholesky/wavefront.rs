@@ -1,4 +1,4 @@
-//! Plans the wavefront of tiles: its workspace, and the order of its tasks.
+//! Plans the wavefront of tiles: its workspace, and the order of its tiles.
 //!
 //! Where the precision allows fewer bits, a rough attempt with cheaper products comes first. The exact kernel follows,
 //! and factors only the matrices that the rough one failed on.
@@ -13,7 +13,7 @@ use kernels_gpu::hw::warp::LANES;
 /// The workspace may exceed the input by this much. It leaves room for alignment within 64 MiB.
 const SPARE_BYTES: usize = 63 << 20;
 
-/// With fewer tasks than this for each block, the time goes in waiting for one diagonal tile after another, and cheaper
+/// With fewer tiles than this for each block, the time goes in waiting for one diagonal tile after another, and cheaper
 /// products gain nothing.
 const BUSY_ROUNDS: usize = 4;
 
@@ -43,7 +43,7 @@ pub fn factor<T: Real>(
     let group = plan.tuning.cholesky_group.unwrap_or(group_for(tiling));
 
     let crowded = plan.tuning.cholesky_crowded.unwrap_or(matrices >= resident_blocks);
-    let is_busy = a.batch * tiling.tasks() as usize >= BUSY_ROUNDS * resident_blocks;
+    let is_busy = a.batch * tiling.tile_count() as usize >= BUSY_ROUNDS * resident_blocks;
     // In place, a failed attempt would leave nothing to try again with.
     let may_be_rough = plan.tuning.cholesky_rough.unwrap_or(is_busy) && a.buffer != l.buffer;
     let fastest = plan.instance(instances::wavefront());
@@ -57,7 +57,7 @@ pub fn factor<T: Real>(
             let range = first..a.batch.min(first + matrices);
             let (a, l, status) = (a.matrices(range.clone()), l.matrices(range.clone()), status.matrices(range));
             let (workers, last_attempt) =
-                (resident_blocks.min(a.batch * tiling.tasks() as usize), rough.is_some().into());
+                (resident_blocks.min(a.batch * tiling.tile_count() as usize), rough.is_some().into());
             let parts = plan.device.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize);
             let launches = [
                 Some((prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize), 0)),

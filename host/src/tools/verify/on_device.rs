@@ -6,7 +6,7 @@ use super::{Measure, dense::largest, relative, worst_of};
 use crate::device::Program;
 use crate::plan::{Bindings, Buffer, Builder, Operand, Tuning};
 use crate::{DeviceBuffer, Precision, Real, Result, Stream};
-use kernels_gpu::audit::{Square, Sums, THREADS, TILE, square_instances, sum_instances};
+use kernels_gpu::audit::{SquareArguments, SumArguments, THREADS, TILE, square_instances, sum_instances};
 use kernels_gpu::entry::Grid;
 use std::ops::Range;
 
@@ -40,7 +40,11 @@ pub fn cholesky<T: Real>(
             let sums = Operand::contiguous(Buffer::Argument(2), [batch, 3, n]).block(row..row + 1, 0..n);
             let kernel = plan.instance(sum_instances());
             let grid = Grid::blocks(batch * n.div_ceil(THREADS as usize));
-            plan.launch(kernel, grid, move |at| Sums { a: at.batch(summed), sums: at.batch(sums), above_diagonal });
+            plan.launch(kernel, grid, move |at| SumArguments {
+                a: at.batch(summed),
+                sums: at.batch(sums),
+                above_diagonal,
+            });
         }
     })?;
     let measure = |sums: &[f64]| {
@@ -52,7 +56,7 @@ pub fn cholesky<T: Real>(
 
 fn plan_square<T: Real>(plan: &mut Builder, l: Operand<T>, subtracted: Operand<T>, ridge: f64, out: Operand<T>) {
     let kernel = plan.instance(square_instances());
-    plan.launch(kernel, Grid::blocks(l.batch * l.rows.div_ceil(TILE as usize).pow(2)), move |at| Square {
+    plan.launch(kernel, Grid::blocks(l.batch * l.rows.div_ceil(TILE as usize).pow(2)), move |at| SquareArguments {
         l: at.batch(l),
         subtracted: at.batch(subtracted),
         out: at.batch(out),

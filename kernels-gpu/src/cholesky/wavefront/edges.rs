@@ -9,7 +9,7 @@ pub const EDGE_THREADS: u32 = 256;
 
 /// Clears the counters, and takes the scales from the diagonal before a factor in place overwrites it.
 ///
-/// It has a thread for each scale, and there are fewer counters than scales.
+/// It has a thread for each scale. That is enough for the counters too, since there are fewer.
 pub fn prepare<T: Scalar>(arguments: Arguments<T>) {
     let index = block_idx_x() * EDGE_THREADS + thread_idx_x();
     let Arguments { a, tiling, .. } = arguments;

@@ -1,8 +1,8 @@
-//! The warp that draws a thread block's tickets, waits for other blocks, and copies their slabs into shared memory.
+//! The warp that takes a thread block's tickets, waits for other blocks, and copies their slabs into shared memory.
 
 use super::ring::{Ring, Stage};
-use super::tiling::{Order, Task};
-use super::{Arguments, Message, NO_MATRIX};
+use super::tiling::{TileIndex, TileOrder};
+use super::{Arguments, NO_MATRIX, TileWords};
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
 use crate::handoff::Progress;
@@ -10,47 +10,48 @@ use crate::hw::copy::{bulk_copy, copy_async};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::rolled;
-use crate::hw::warp::{LANES, elect_one, lane_id, warp_shuffle_idx};
+use crate::hw::warp::{LANES, elect_one, lane_id, sync_warp, warp_shuffle_idx};
 
 pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
-    mut tasks: Ring<Message>,
+    mut tiles: Ring<TileWords>,
     mut stages: Ring<Stage<P, BLOCKS>>,
 ) {
-    let mut order = Order::new(arguments.tiling, arguments.a.count, arguments.group);
+    let mut order = TileOrder::new(arguments.tiling, arguments.a.count, arguments.group);
     loop {
-        let slot = tasks.next_empty();
+        let slot = tiles.next_empty();
         if !arguments.is_crowded() {
-            tasks.await_empty(); // Drawing no sooner than this leaves the next task to a block that can start it.
+            tiles.await_empty(); // Until this block is idle, another could start the next tile sooner.
         }
-        let task = draw(arguments, &mut order);
+        let tile = take(arguments, &mut order);
         if lane_id() == 0 {
-            slot.contents.store(task.map_or([NO_MATRIX; 4], |task| [task.matrix, task.row, task.column, 0]));
+            slot.contents.store(tile.map_or([NO_MATRIX; 4], |tile| [tile.matrix, tile.row, tile.column, 0]));
             slot.filled().arrive();
         }
-        let Some(task) = task else { return };
-        feed_task::<P, SPLIT, BLOCKS>(arguments, task, &mut stages);
+        let Some(tile) = tile else { return };
+        feed_tile::<P, SPLIT, BLOCKS>(arguments, tile, &mut stages);
     }
 }
 
-/// The next task. After a rough attempt, only the matrices that failed in it have any.
-fn draw<T: Copy>(arguments: &Arguments<T>, order: &mut Order) -> Option<Task> {
+/// The next tile. After a rough attempt, only the matrices that failed in it have any.
+fn take<T: Copy>(arguments: &Arguments<T>, order: &mut TileOrder) -> Option<TileIndex> {
     let rough = (arguments.attempt > 0).then_some(Arguments { attempt: 0, ..*arguments });
     if rough.is_some_and(|rough| rough.any_failed().load() == 0) {
         return None;
     }
     loop {
-        let task = order.task(arguments.tickets().take_for_warp())?;
-        if rough.is_none_or(|rough| rough.failed_rows(task.matrix).load() != 0) {
-            return Some(task);
+        let tile = order.tile(arguments.tickets().take_for_warp())?;
+        if rough.is_none_or(|rough| rough.failed_rows(tile.matrix).load() != 0) {
+            return Some(tile);
         }
     }
 }
 
-/// Copies the slabs to the left of the tile, and then, unless it lies on the diagonal, those of the diagonal tile above.
-fn feed_task<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
+/// Copies the slabs to the left of the tile, and then, unless it lies on the diagonal, those of the diagonal tile
+/// above.
+fn feed_tile<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
-    Task { matrix, row, column }: Task,
+    TileIndex { matrix, row, column }: TileIndex,
     stages: &mut Ring<Stage<P, BLOCKS>>,
 ) {
     let [mut rows, mut columns] = [row, column].map(|row| Source::<P, BLOCKS> {
@@ -62,12 +63,13 @@ fn feed_task<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     let count = if row == column { left } else { left + arguments.tiling.width(column) };
     let mut first = 0;
     while first < count {
-        // A lone warp is slow at branches, so the slabs that are ready go in a loop that has nothing to decide.
+        // Nothing hides this warp's branches, so all the slabs that are ready go in an inner loop that has none.
         let (both, is_sum) = (row != column && first < left, first < left);
         let mut end = columns.wait_for(first, stages.hopper).min(if is_sum { left } else { count });
         if both {
             end = end.min(rows.wait_for(first, stages.hopper));
         }
+        // Unless `SPLIT`, the sums use only the high halves, which come first.
         let bytes = size_of::<Slab<P, BLOCKS>>() as u32 / if SPLIT || !is_sum { 1 } else { 2 };
         for step in rolled(first..end) {
             fill(stages, both.then_some(rows.slabs.offset(step)), columns.slabs.offset(step), bytes);
@@ -115,6 +117,7 @@ impl<P: Packing, const BLOCKS: usize> Source<P, BLOCKS> {
             let ready =
                 if hopper { self.progress.wait_to_bulk_copy(slab + 1) } else { self.progress.wait_for(slab + 1) };
             self.ready = warp_shuffle_idx(ready, 0);
+            sync_warp(); // Lane 0 may have acquired more slabs than the others, and they all copy them.
         }
         self.ready
     }

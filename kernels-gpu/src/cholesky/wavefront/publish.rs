@@ -1,6 +1,7 @@
 //! The warp that tells other thread blocks of finished slabs.
 //!
-//! A release waits about half a microsecond for the block's writes to arrive. This warp spares the others that wait.
+//! A release stalls its warp for about half a microsecond, until the block's stores have arrived. So the working warps
+//! only leave a notice for this one, and go on.
 
 use super::ring::Ring;
 use crate::handoff::Progress;
@@ -23,6 +24,12 @@ pub fn announce(notices: &mut Ring<Notice>, progress: Progress, slabs: u32) {
     }
 }
 
+/// Ends the publishing warp, once every working warp has made this call.
+pub fn dismiss(notices: &mut Ring<Notice>) {
+    announce(notices, Progress(Global::new(0)), 0);
+}
+
+/// The publishing warp's whole work.
 pub fn publish(mut notices: Ring<Notice>) {
     loop {
         let slot = notices.next_filled();

@@ -1,4 +1,8 @@
-//! The queues in shared memory through which a block's warps pass tasks, slabs and notices.
+//! The queues in shared memory through which a block's warps pass tiles, slabs and notices.
+//!
+//! A ring is a few slots that are used in turn, each with two counting barriers. Writers wait at `emptied`, fill the
+//! slot and arrive at `filled`. Readers wait at `filled`, read it and arrive at `emptied`. Each lap of the ring is one
+//! phase of both. Neither side can get a whole lap ahead of the other, so the parity of a phase is never ambiguous.
 
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
@@ -28,7 +32,7 @@ pub struct Ring<T> {
     length: u32,
     /// Whether the GPU has Hopper's barriers and bulk copies.
     pub hopper: bool,
-    /// The lanes of a reading warp that arrive when it leaves a slot.
+    /// How many lanes of a reading warp arrive at `emptied`.
     leaving_lanes: u32,
     index: u32,
     lap: u32,
@@ -54,8 +58,8 @@ impl<T> Ring<T> {
         }
     }
 
-    /// The same ring, where one lane leaves for its warp if `wgmma` reads the slots. After ordinary loads, `racecheck`
-    /// would not credit that.
+    /// If `wgmma` reads the slots, only one lane of each reading warp arrives at `emptied`, which is quicker. That
+    /// would be right after ordinary loads too, but `compute-sanitizer` would report the other lanes' loads as races.
     pub fn read_by_wgmma(self, is: bool) -> Self {
         Ring { leaving_lanes: if is { 1 } else { LANES }, ..self }
     }
@@ -69,10 +73,11 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Waits until every reader has left the next slot, and stays before it.
+    /// Waits until every reader has left the next slot, but does not take it.
     pub fn await_empty(&self) {
         let gate = self.gates.offset(self.index);
-        // A new barrier counts the phase before its first as over.
+        // This is the parity of the last lap. In the first lap it passes at once, as for a phase before the barrier's
+        // first.
         self.wait(field!(gate.emptied), self.lap + 1);
     }
 
@@ -89,7 +94,8 @@ impl<T> Ring<T> {
         self.advance()
     }
 
-    /// Leaves a slot that was read by ordinary loads. An arrival alone lets the next bulk copy overtake them.
+    /// Leaves a slot that was read by ordinary loads. Without the proxy fence, the bulk copy that refills the slot
+    /// could overtake loads that are still in flight.
     pub fn leave_after_loads(&self, slot: Slot<T>) {
         if self.hopper {
             fence_async_shared();

@@ -1,10 +1,12 @@
 //! Fetches a band whose rows are contiguous but not aligned.
 //!
-//! Copies of single elements wait in L1, of which the wavefront's shared memory leaves little. So each row goes in aligned
-//! vectors, and stays shifted by its misalignment.
+//! Copies of single elements pass through the L1 cache, and the wavefront's shared memory leaves little of that. Copies
+//! of 16 bytes bypass it, but must be aligned at both ends. So each row is copied in aligned vectors, and lies in
+//! shared memory shifted to the right by its misalignment.
 
 use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::staging::{Row, Staging};
+use crate::element::Tag;
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
 use crate::hw::thread::compiler_barrier;
@@ -19,9 +21,13 @@ pub struct Shifted<T>(Matrix<T>);
 impl<T: Scalar> Shifted<T> {
     const VECTOR: u32 = Matrix::<T>::VECTOR;
 
-    /// The kernels for f64 have no registers to spare for this.
+    /// `None` unless the rows are of that kind. The kernels for f64 have no registers to spare for this.
     pub fn of(matrix: Matrix<T>) -> Option<Self> {
-        (size_of::<T>() == 4 && matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
+        let has_registers = match T::TAG {
+            Tag::F32 => true,
+            Tag::F64 => false,
+        };
+        (has_registers && matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
     }
 
     /// How far into a vector `row` starts, and so every fourth row after it.
@@ -46,7 +52,8 @@ impl<T: Scalar> Shifted<T> {
             }
         }
 
-        // Two lanes to a row take what lies before its first whole vector, and after its last.
+        // For each row, an even lane copies the elements before its first whole vector, and an odd one those after its
+        // last.
         let (row, shift) = (lane / 2, self.shift(lane / 2));
         let head = Matrix { columns, ..self.0 }.before_vectors(row);
         let (first, end) =

@@ -60,7 +60,8 @@ pub fn by_warpgroups<H: Half, const SPLIT: bool>(
     let longest = if SPLIT && !H::IS_BF16 { SLABS_PER_PART } else { SLABS_PER_ROUGH_PART };
     let mut done = terms.first;
     while done < terms.end {
-        // The first columns of a factor often outweigh all the rest, so the first parts are the shortest.
+        // The tensor cores sum a part, and the parts are added in f32. A part's error is relative to its largest terms,
+        // which often lie in the first columns of a factor. So the first parts are the shortest.
         let slabs = done.clamp(1, longest).min(terms.end - done);
         done += slabs;
         let mut part = Accumulator::<64>::unset();

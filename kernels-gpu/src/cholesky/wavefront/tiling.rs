@@ -3,10 +3,10 @@
 use crate::cholesky::SIDE;
 use crate::tile::divide;
 
-/// The cuts of one axis, counted in blocks.
+/// The cuts of one axis, counted in blocks of 16 rows.
 ///
-/// The short tile comes first. There it is a narrow column of tiles with nothing to their left, which costs little; at
-/// the end it would be a row whose tiles all take the full time.
+/// The short tile comes first. It then makes a narrow first column of tiles, which have nothing to sum. If it came
+/// last, it would make a last row of tiles whose sums take as long as those of full ones.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
@@ -42,7 +42,7 @@ impl Tiling {
     }
 
     /// The tiles on and below the diagonal.
-    pub fn tasks(self) -> u32 {
+    pub fn tile_count(self) -> u32 {
         triangle(self.tiles)
     }
 }
@@ -53,18 +53,18 @@ fn triangle(side: u32) -> u32 {
 
 /// One tile of one matrix.
 #[derive(Clone, Copy)]
-pub struct Task {
+pub struct TileIndex {
     pub matrix: u32,
     pub row: u32,
     pub column: u32,
 }
 
-/// Turns increasing tickets into tasks, so that each task depends only on those of earlier tickets.
+/// Turns increasing tickets into tiles, so that each depends only on those of earlier tickets.
 ///
-/// The columns of tiles go in groups. First come a group's tiles beside the diagonal, for all matrices in turn, since
-/// the rest waits for them. Then come each matrix's tiles below, row by row: those that run together read the same
-/// slabs, and find them in L2.
-pub struct Order {
+/// The columns of tiles go in groups. First come a group's tiles in the triangle on the diagonal, for all matrices in
+/// turn, since the rest waits for them. Then come each matrix's tiles below, row by row: those that run together read
+/// the same slabs, and find them in L2.
+pub struct TileOrder {
     tiles: u32,
     matrices: u32,
     group: u32,
@@ -73,12 +73,12 @@ pub struct Order {
     first_ticket: u32,
 }
 
-impl Order {
-    pub fn new(tiling: Tiling, matrices: u32, group: u32) -> Order {
-        Order { tiles: tiling.tiles, matrices, group, column: 0, first_ticket: 0 }
+impl TileOrder {
+    pub fn new(tiling: Tiling, matrices: u32, group: u32) -> TileOrder {
+        TileOrder { tiles: tiling.tiles, matrices, group, column: 0, first_ticket: 0 }
     }
 
-    pub fn task(&mut self, ticket: u32) -> Option<Task> {
+    pub fn tile(&mut self, ticket: u32) -> Option<TileIndex> {
         while self.column < self.tiles {
             let columns = self.group.min(self.tiles - self.column);
             let (head, body) = (triangle(columns), columns * (self.tiles - self.column - columns));
@@ -89,12 +89,12 @@ impl Order {
                 while triangle(row + 1) <= tile {
                     row += 1;
                 }
-                return Some(Task { matrix, row: self.column + row, column: self.column + tile - triangle(row) });
+                return Some(TileIndex { matrix, row: self.column + row, column: self.column + tile - triangle(row) });
             }
             if place < (head + body) * self.matrices {
                 let (matrix, tile) = divide(place - head * self.matrices, body);
                 let (row, column) = divide(tile, columns);
-                return Some(Task { matrix, row: self.column + columns + row, column: self.column + column });
+                return Some(TileIndex { matrix, row: self.column + columns + row, column: self.column + column });
             }
             self.first_ticket += (head + body) * self.matrices;
             self.column += columns;

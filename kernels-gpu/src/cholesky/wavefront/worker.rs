@@ -1,9 +1,9 @@
-//! What one working warp does for a task, apart from its sums.
+//! What one working warp does for a tile, apart from its sums.
 
 use super::publish::{Notice, announce};
 use super::ring::{Ring, Stage};
 use super::shifted::Shifted;
-use super::tiling::Task;
+use super::tiling::TileIndex;
 use super::{Arguments, CADENCE, zeros};
 use crate::cholesky::band::{Band, Scales};
 use crate::cholesky::block::{Block, SIDE};
@@ -17,7 +17,7 @@ use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
 use crate::tile::{Matrix, Scalar};
 
-/// What only one warp uses.
+/// The shared memory of one working warp.
 #[repr(C)]
 pub struct Private<T, const BLOCKS: usize> {
     staging: Staging<T, BLOCKS>,
@@ -25,10 +25,10 @@ pub struct Private<T, const BLOCKS: usize> {
     column_scales: [[T; SIDE as usize]; BLOCKS],
 }
 
-/// One warp's part of a task.
+/// One warp's part of a tile.
 pub struct Worker<'a, P: Packing, const BLOCKS: usize> {
     pub arguments: &'a Arguments<P::Scalar>,
-    pub task: Task,
+    pub tile: TileIndex,
     pub warp: u32,
     pub private: Shared<Private<P::Scalar, BLOCKS>>,
 }
@@ -37,26 +37,26 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     /// The first row and column of the band.
     fn corner(&self) -> (u32, u32) {
         let tiling = self.arguments.tiling;
-        (SIDE * (tiling.start(self.task.row) + self.warp), SIDE * tiling.start(self.task.column))
+        (SIDE * (tiling.start(self.tile.row) + self.warp), SIDE * tiling.start(self.tile.column))
     }
 
     /// A, from the band's corner on.
     fn source(&self) -> Matrix<P::Scalar> {
         let (row, column) = self.corner();
-        self.arguments.a.matrix(self.task.matrix).from(row, column)
+        self.arguments.a.matrix(self.tile.matrix).from(row, column)
     }
 
     fn on_diagonal(&self) -> bool {
-        self.task.row == self.task.column
+        self.tile.row == self.tile.column
     }
 
     /// The blocks of the band that lie on or below the diagonal.
     fn blocks(&self) -> u32 {
-        if self.on_diagonal() { self.warp + 1 } else { self.arguments.tiling.width(self.task.column) }
+        if self.on_diagonal() { self.warp + 1 } else { self.arguments.tiling.width(self.tile.column) }
     }
 
     pub fn publication(&self) -> Publication<P, BLOCKS> {
-        let Task { matrix, row, column } = self.task;
+        let TileIndex { matrix, row, column } = self.tile;
         let slabs = self.arguments.slabs::<P, BLOCKS>(matrix, row).offset(self.arguments.tiling.start(column));
         Publication { slabs, progress: self.arguments.progress(matrix, row) }
     }
@@ -65,8 +65,8 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     /// the diagonal, unless that is left to [`zeros`].
     pub fn start_loading(&self) {
         let (Arguments { l, tiling, scales, .. }, private) = (*self.arguments, self.private);
-        let ((row, column), matrix, staging) = (self.corner(), self.task.matrix, field!(private.staging));
-        sync_warp(); // The last task's band has left.
+        let ((row, column), matrix, staging) = (self.corner(), self.tile.matrix, field!(private.staging));
+        sync_warp(); // Other lanes may still be storing the last tile's band from this memory.
         match Shifted::of(self.source()) {
             Some(shifted) => shifted.fetch(staging, self.blocks()),
             None => staging.fetch(self.source(), self.blocks()),
@@ -107,7 +107,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             Some(shifted) => Band::new(staging, scales, sums, |index| shifted.block(staging, index)),
             None => Band::new(staging, scales, sums, |index| staging.block(index)),
         };
-        sync_warp(); // L is not shifted, so it overwrites what other lanes have read.
+        sync_warp(); // L will be written here without the shift, over elements that other lanes have just read.
         band
     }
 
@@ -126,7 +126,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             let slab = field!(stage.columns);
             let finished = band.substitute(step, slab.block(step).cast(), || ());
             band.update(&finished, slab, step, remaining);
-            stages.leave_after_loads(slot); // Its fence would wait for the stores below.
+            stages.leave_after_loads(slot); // Before the stores below, or its fence would wait for them.
             finished.store(Outlet { shared: None, global: Some(publication.slabs.offset(step).block(self.warp)) });
             unpublished += 1;
             if unpublished == CADENCE || remaining == 0 {
@@ -139,17 +139,17 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     /// Writes the finished band to the result, and notes a failure.
     pub fn store(&self) {
         let ((row, column), private) = (self.corner(), self.private);
-        let (staging, l) = (field!(private.staging), self.arguments.l.matrix(self.task.matrix).from(row, column));
+        let (staging, l) = (field!(private.staging), self.arguments.l.matrix(self.tile.matrix).from(row, column));
         staging.store_to(l, self.blocks());
         if self.on_diagonal() {
-            let zero_blocks = self.arguments.tiling.width(self.task.column) - self.blocks();
+            let zero_blocks = self.arguments.tiling.width(self.tile.column) - self.blocks();
             if self.arguments.is_crowded() {
                 zeros::fill_band(l.from(0, SIDE * self.blocks()));
             } else {
                 staging.fill(l.from(0, SIDE * self.blocks()), zero_blocks, P::Scalar::ZERO);
             }
             if let Some(failure) = staging.first_failure(self.warp, l.rows) {
-                self.arguments.failed_rows(self.task.matrix).raise_to(l.rows - failure);
+                self.arguments.failed_rows(self.tile.matrix).raise_to(l.rows - failure);
                 self.arguments.any_failed().raise_to(1);
             }
         }

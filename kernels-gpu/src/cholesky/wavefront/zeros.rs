@@ -1,7 +1,9 @@
 //! The zeros to the right of the diagonal.
 //!
-//! Writing part of a sector is slow, so each row's zeros go in one run rather than tile by tile. That would delay
-//! the chain of pivots, so it is only for a crowded launch.
+//! Unless rows are aligned, neighbouring tiles share sectors of memory, and writing part of a sector is slow. So in a
+//! [crowded](super::Arguments::crowded) launch the tile on the diagonal writes all the zeros of its rows, each in one
+//! run. Otherwise that would delay the tiles that wait for it, and each tile below the diagonal zeroes its mirror
+//! image.
 
 use crate::cholesky::block::SIDE;
 use crate::hw::thread::{compiler_barrier, rolled};

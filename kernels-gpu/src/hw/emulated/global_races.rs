@@ -1,9 +1,9 @@
 //! Finds races on global memory within one launch.
 //!
 //! As in shared memory, each word remembers its last write and its last read, and the [clocks](super::races) of warps
-//! order the accesses of one cluster. Between clusters, order passes only from a release to an acquire. A release adds to
-//! its counter all the accesses that are known to come before it. An acquire takes those over, and is itself an event of
-//! its warp: whichever thread's clock covers that event knows them too.
+//! order the accesses of one cluster. Between clusters, order passes only from a release to an acquire. A release adds
+//! to its counter all the accesses that are known to come before it. An acquire takes those over, and is itself an
+//! event of its warp: whichever thread's clock covers that event knows them too.
 
 use super::machine::{Cluster, fault, here};
 use super::races::{Access, Clock, Use};

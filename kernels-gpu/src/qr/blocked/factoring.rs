@@ -1,9 +1,19 @@
 //! Unblocked Householder QR of a [`Piece`], with its T.
 //!
-//! A step takes the products of x, the pivot column below the pivot, with all the columns in one reduction. That gives
-//! ‖x‖², the weights for the later columns, and with the earlier ones a row of VᵀV. The first warp, with a lane for
-//! each column, turns these into the reflector, while the second adds the previous one to T. A finished column stays in
-//! the registers as x, and becomes v by one scaling at the end.
+//! Let x be the pivot column below the pivot. A step takes the products of x with all the columns in one reduction.
+//! That gives ‖x‖², the multiple of x that each later column gains (its *weight*), and with the earlier columns a row
+//! of VᵀV.
+//!
+//! ```text
+//! all warps   products of their rows with x
+//! ── block barrier ──
+//! warp 0      the reflector, the weights and a row of R, with a lane for each column
+//! warp 1      the previous step's column of T
+//! ── block barrier ──
+//! all warps   add the multiples of x to their rows
+//! ```
+//!
+//! A finished column stays in the registers as x, and becomes v by one scaling at the end.
 
 use super::link::Link;
 use super::piece::{Piece, entries, half_warp};
@@ -16,8 +26,9 @@ use crate::tile::Scalar;
 use crate::tile::fragment::{Square, load_four};
 
 #[repr(C)]
-pub struct Exchange<T, const WARPS: usize> {
-    /// Each warp's share of one sum for each column. Like the next two, it is in the order of the turned piece.
+pub struct Memory<T, const WARPS: usize> {
+    /// Each warp's share of one sum for each column. Like the next two, it is in the order of the
+    /// [rotated](Piece::rotate) piece.
     sums: [[T; 32]; WARPS],
     pivot_row: [T; 32],
     /// The multiple of x to add to each column.
@@ -36,22 +47,22 @@ pub struct Exchange<T, const WARPS: usize> {
     pub ticket: u32,
 }
 
-/// Factors the first `columns` columns. The pivot rows end in `exchange.top`, and the rest of V in `piece`.
+/// Factors the first `columns` columns. The pivot rows end in `memory.top`, and the rest of V in `piece`.
 #[doc(alias = "geqrt2")]
 pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     columns: u32,
     link: Link<T>,
-    exchange: Shared<Exchange<T, WARPS>>,
+    memory: Shared<Memory<T, WARPS>>,
 ) {
-    let (warp, scales, weights) = (warp_id(), field!(exchange.scales), field!(exchange.weights));
-    let share = field!(exchange.sums).at(warp).at(lane_id());
-    let mut column = Column { unscale: equilibrate(piece, link, exchange), to_reflector: T::ZERO };
+    let (warp, scales, weights) = (warp_id(), field!(memory.scales), field!(memory.weights));
+    let share = field!(memory.sums).at(warp).at(lane_id());
+    let mut column = Column { unscale: equilibrate(piece, link, memory), to_reflector: T::ZERO };
     for row in 0..32 / WARPS as u32 {
-        field!(exchange.t).at(row * WARPS as u32 + warp).at(lane_id()).store(T::ZERO);
+        field!(memory.t).at(row * WARPS as u32 + warp).at(lane_id()).store(T::ZERO);
     }
 
-    // The bound is `SLOTS`, in a form that keeps the loop rolled.
+    // The bound equals `SLOTS`, but the compilers cannot tell, and so keep the loop rolled.
     for slot in 0..columns.div_ceil(4).max(SLOTS as u32) {
         let remaining = columns.saturating_sub(4 * slot);
         if link.senders > 0 && remaining > 0 {
@@ -66,17 +77,15 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
             let mut x = piece.column(0, index);
             x[0] = if thread_idx_x() / 4 > index { x[0] } else { T::ZERO };
             piece.each_of_first_row(|i, value| {
-                field!(exchange.pivot_row)
-                    .at(4 * i as u32 + lane_id() % 4)
-                    .store_if(thread_idx_x() / 4 == index, *value)
+                field!(memory.pivot_row).at(4 * i as u32 + lane_id() % 4).store_if(thread_idx_x() / 4 == index, *value)
             });
             share.store(piece.column_sums(|sum, r, element| x[r].fma(element, sum)));
             sync_threads();
             let step = 4 * slot + index;
             if warp == 0 {
-                column.answer::<SLOTS, WARPS>(step, magnified, link, exchange);
+                column.reflect::<SLOTS, WARPS>(step, magnified, link, memory);
             } else if warp == 1 && step > 0 && !magnified {
-                extend_triangle(step - 1, exchange);
+                extend_triangle(step - 1, memory);
             }
             sync_threads();
             let (own, weights) = (weights.at(index).load(), entries(weights.at(0)));
@@ -88,52 +97,53 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
             magnified = warp_ballot(own != T::ZERO) != 0;
             index += u32::from(!magnified);
         }
-        piece.turn(remaining.min(4));
+        piece.rotate(remaining.min(4));
     }
 
     if warp == 0 {
         scales.at(lane_id()).store(column.to_reflector);
     } else if warp == 1 {
-        extend_triangle(columns - 1, exchange);
+        extend_triangle(columns - 1, memory);
     }
     sync_threads();
     piece.scale_columns(entries(scales.at(0)));
 }
 
-/// Brings each column's 1-norm near 1 by a power of two, so that no square overflows. The first warp gets its inverse.
+/// Brings each column's 1-norm near 1 by a power of two, so that no square overflows. Each lane of the first warp
+/// returns the inverse of its column's factor.
 fn equilibrate<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     link: Link<T>,
-    exchange: Shared<Exchange<T, WARPS>>,
+    memory: Shared<Memory<T, WARPS>>,
 ) -> T {
     if link.senders > 0 {
-        // The leaves' norms stand in for their rows, until the first of those replace them.
+        // A linked root has no rows from its leaves yet. Their norms count instead, and the first rows overwrite them.
         let norms = link.receive::<SLOTS>(0, 1, 0);
         piece.each_of_first_row(|slot, value| *value += norms[slot]);
     }
     let (warp, mut unscale) = (warp_id(), T::ONE);
-    field!(exchange.sums).at(warp).at(lane_id()).store(piece.column_sums(|sum, _, element| sum + element.magnitude()));
+    field!(memory.sums).at(warp).at(lane_id()).store(piece.column_sums(|sum, _, element| sum + element.magnitude()));
     sync_threads();
     if warp == 0 {
-        let norm = total(exchange, lane_id());
+        let norm = total(memory, lane_id());
         link.send(0, lane_id() < 4 * SLOTS as u32, norm);
         unscale = T::power_of_two(norm.exponent());
-        field!(exchange.scales).at(lane_id()).store(T::power_of_two(-norm.exponent()));
+        field!(memory.scales).at(lane_id()).store(T::power_of_two(-norm.exponent()));
     }
     sync_threads();
-    piece.scale_columns(entries(field!(exchange.scales).at(0)));
+    piece.scale_columns(entries(field!(memory.scales).at(0)));
     unscale
 }
 
 /// The block's sum for one column.
-fn total<T: Scalar, const WARPS: usize>(exchange: Shared<Exchange<T, WARPS>>, position: u32) -> T {
+fn total<T: Scalar, const WARPS: usize>(memory: Shared<Memory<T, WARPS>>, position: u32) -> T {
     let mut sums = [T::ZERO; WARPS];
     for warp in 0..WARPS {
-        sums[warp] = field!(exchange.sums).at(warp as u32).at(position).load();
+        sums[warp] = field!(memory.sums).at(warp as u32).at(position).load();
     }
-    for stage in 1..=WARPS.ilog2() {
-        for warp in 0..WARPS >> stage {
-            sums[warp] += sums[warp + (WARPS >> stage)];
+    for level in 1..=WARPS.ilog2() {
+        for warp in 0..WARPS >> level {
+            sums[warp] += sums[warp + (WARPS >> level)];
         }
     }
     sums[0]
@@ -148,48 +158,48 @@ struct Column<T> {
 }
 
 impl<T: Scalar> Column<T> {
-    /// Leaves this column's weight, and its element of the finished pivot row. If x is faint, the pivot
+    /// Stores this column's weight, and its element of the finished pivot row. If x is faint, the pivot
     /// column alone gets a weight, which magnifies it, and the step is to be taken again.
-    fn answer<const SLOTS: usize, const WARPS: usize>(
+    fn reflect<const SLOTS: usize, const WARPS: usize>(
         &mut self,
         step: u32,
         magnified: bool,
         link: Link<T>,
-        exchange: Shared<Exchange<T, WARPS>>,
+        memory: Shared<Memory<T, WARPS>>,
     ) {
-        let (lane, width, turned) = (lane_id(), 4 * SLOTS as u32, step & !3);
-        let position = if lane < turned { lane + width - turned } else { lane.min(width - 1) - turned };
-        let dot = total(exchange, position);
+        let (lane, width, rotated) = (lane_id(), 4 * SLOTS as u32, step & !3);
+        let position = if lane < rotated { lane + width - rotated } else { lane.min(width - 1) - rotated };
+        let dot = total(memory, position);
         let square = warp_shuffle_idx(dot, step);
-        let row = field!(exchange.pivot_row);
+        let row = field!(memory.pivot_row);
         let (pivot, head) = (row.at(step % 4).load(), row.at(position).load());
 
         let again = is_faint(square) & !magnified;
         let reflector = Reflector::new(pivot, square, magnified);
         let projection = dot.fma(reflector.scale, head);
-        // The x that its magnified copy is added to is lost in rounding, so that sum is exact.
+        // x + magnification·x rounds to exactly magnification·x.
         let otherwise = if again & (lane == step) { magnification() } else { T::ZERO };
         let weight = if !again & (lane > step) { -(reflector.tau * reflector.scale) * projection } else { otherwise };
-        field!(exchange.weights).at(position).store_if(lane < width, weight);
+        field!(memory.weights).at(position).store_if(lane < width, weight);
 
         let of_r = if lane == step { reflector.beta } else { projection.fma(-reflector.tau, head) } * self.unscale;
-        link.send(1 + step, !again & (turned <= lane) & (lane < width), if lane < step { T::ZERO } else { of_r });
-        field!(exchange.top).at(step).at(lane).store(if lane < step { head * self.to_reflector } else { of_r });
-        field!(exchange.gram).at(step).at(lane).store(projection * self.to_reflector);
-        field!(exchange.tau).at(step).store_if(lane == 0, reflector.tau);
+        link.send(1 + step, !again & (rotated <= lane) & (lane < width), if lane < step { T::ZERO } else { of_r });
+        field!(memory.top).at(step).at(lane).store(if lane < step { head * self.to_reflector } else { of_r });
+        field!(memory.gram).at(step).at(lane).store(projection * self.to_reflector);
+        field!(memory.tau).at(step).store_if(lane == 0, reflector.tau);
         self.to_reflector = if !again & (lane == step) { reflector.scale } else { self.to_reflector };
     }
 }
 
 /// Fills the column `k` of T, which is τₖ·(eₖ − T·Vᵀ·vₖ), and that of T·Vᵀ, with a lane for each row.
 #[doc(alias = "larft")]
-fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, exchange: Shared<Exchange<T, WARPS>>) {
-    let (row, tau) = (field!(exchange.t).at(lane_id()), field!(exchange.tau).at(k).load());
+fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, memory: Shared<Memory<T, WARPS>>) {
+    let (row, tau) = (field!(memory.t).at(lane_id()), field!(memory.tau).at(k).load());
     let (mut with_gram, mut with_top) = ([T::ZERO; 2], [T::ZERO; 2]);
-    // From column k on the row is still zero, which hides what else the other two hold there.
+    // The loop may pass column k. T is still zero from there on, so what `gram` and `top` hold there adds nothing.
     for eighth in 0..k.div_ceil(8) {
         for half in 0..2 {
-            let [t, gram, top] = [row, field!(exchange.gram).at(k), field!(exchange.top).at(k)]
+            let [t, gram, top] = [row, field!(memory.gram).at(k), field!(memory.top).at(k)]
                 .map(|line| load_four(line.at(8 * eighth + 4 * half as u32)));
             for i in 0..4 {
                 with_gram[half] = t[i].fma(gram[i], with_gram[half]);
@@ -199,5 +209,5 @@ fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, exchange: Shared<Excha
     }
     let entry = if lane_id() == k { tau } else { -tau * (with_gram[0] + with_gram[1]) };
     row.at(k).store(entry);
-    field!(exchange.t_vt).at(lane_id()).at(k).store(entry + (with_top[0] + with_top[1]));
+    field!(memory.t_vt).at(lane_id()).at(k).store(entry + (with_top[0] + with_top[1]));
 }

@@ -24,10 +24,11 @@ use crate::tile::Scalar;
 use core::array::from_fn;
 
 /// The mailboxes of one leaf: a line for its columns' 1-norms, and then one for each row of its R.
-pub type Letters<T> = [[T; 32]; 33];
+pub type LeafMailboxes<T> = [[T; 32]; 33];
 
-/// The workspace of a linked launch has an entry for each block. The first holds the counter of tickets instead.
-pub fn take_ticket<T>(workspace: Global<Letters<T>>, word: Shared<u32>) -> u32 {
+/// The ticket that stands for this block's index. `workspace` has as many entries as the launch has blocks: the counter
+/// of tickets lies in the first, and the leaf with ticket `i` uses the entry `i + 1`.
+pub fn take_ticket<T>(workspace: Global<LeafMailboxes<T>>, word: Shared<u32>) -> u32 {
     Tickets(workspace.cast()).renumber_block(word)
 }
 
@@ -35,7 +36,7 @@ pub fn take_ticket<T>(workspace: Global<Letters<T>>, word: Shared<u32>) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Link<T> {
     /// A leaf's own mailboxes, or for the root those of its first leaf.
-    letters: Global<Letters<T>>,
+    mailboxes: Global<LeafMailboxes<T>>,
     pub sends: bool,
     /// How many leaves the block receives from.
     pub senders: u32,
@@ -43,19 +44,19 @@ pub struct Link<T> {
 
 impl<T: Scalar> Link<T> {
     /// For the block with this `ticket`. A root has the last ticket of its matrix, and no mailboxes of its own.
-    pub fn new(workspace: Global<Letters<T>>, ticket: u32, sends: bool, senders: u32) -> Self {
-        Link { letters: workspace.offset(1 + ticket - senders), sends, senders }
+    pub fn new(workspace: Global<LeafMailboxes<T>>, ticket: u32, sends: bool, senders: u32) -> Self {
+        Link { mailboxes: workspace.offset(1 + ticket - senders), sends, senders }
     }
 
     /// Sends this lane's element of a line, if `wanted`.
     pub fn send(self, line: u32, wanted: bool, value: T) {
-        Mailbox(self.letters.at(line).at(lane_id())).send_if(self.sends & wanted, value);
+        Mailbox(self.mailboxes.at(line).at(lane_id())).send_if(self.sends & wanted, value);
     }
 
     /// Waits for the `count` lines from `line` on, at most four, and returns this lane's elements from `first_slot` on.
     pub fn receive<const SLOTS: usize>(self, line: u32, count: u32, first_slot: u32) -> [T; SLOTS] {
         let ((row, column), leaf) = (place(), half_warp().wrapping_sub(1));
-        let first = self.letters.offset(leaf).cast::<T>().offset(32 * (line + row) + 4 * first_slot + column);
+        let first = self.mailboxes.offset(leaf).cast::<T>().offset(32 * (line + row) + 4 * first_slot + column);
         let slots = if (leaf < self.senders) & (row < count) { SLOTS as u32 - first_slot } else { 0 };
         let (mailbox, expects) = (|slot: usize| Mailbox(first.offset(4 * slot as u32)), |slot| (slot as u32) < slots);
         let look = || from_fn(|slot| mailbox(slot).look_if(expects(slot)));

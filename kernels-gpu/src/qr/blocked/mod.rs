@@ -9,6 +9,6 @@ pub mod link;
 pub mod panel;
 mod piece;
 pub mod short;
-mod slabs;
+mod stream;
 pub mod triangle;
 pub mod update;

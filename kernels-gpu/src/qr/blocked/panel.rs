@@ -1,14 +1,17 @@
 //! Factors a panel of up to 32 columns, directly or as a tree (TSQR).
 //!
-//! A *leaf* factors one piece Aᵢ = Qᵢ·Rᵢ, and puts Rᵢ on a stack, which is the next level's panel. The *root* factors
-//! the first rows of the panel, which no leaf takes, above the last stack. Since diag(I, Q₁, Q₂, …) is an isometry that
-//! fixes the pivot rows, it maps the root's reflectors to those of the whole panel: τ, T and R are already LAPACK's,
-//! whatever the rank, and [`expand`](super::update::expand) gives V. A panel that fits one block is a root alone.
+//! A *piece* is as many rows as one block holds. A *leaf* factors one piece, Aᵢ = Qᵢ·Rᵢ. The Rᵢ, one below another,
+//! form the *stack*, which is the next level's panel. The *root* factors the panel's first rows (the *head*, which no
+//! leaf takes) above the last stack. A panel that fits one block is a root alone.
+//!
+//! The matrix diag(I, Q₁, Q₂, …) preserves lengths and leaves the pivot rows alone, so it maps the root's reflectors to
+//! those of the whole panel. The root's τ, T and R are therefore LAPACK's already, whatever the rank, and
+//! [`expand`](super::update::expand) multiplies its V by the Qᵢ.
 //!
 //! Where Q is wanted and V is not, the leaves take every row, and the root forms its Q for `expand` to carry down.
 
-use super::factoring::{Exchange, factor};
-use super::link::{Letters, Link, take_ticket};
+use super::factoring::factor;
+use super::link::{LeafMailboxes, Link, take_ticket};
 use super::piece::{Piece, entries, half_warp};
 use crate::copy::unit_lower;
 use crate::field;
@@ -19,7 +22,7 @@ use crate::hw::warp::{lane_id, warp_id};
 use crate::tile::fragment::Square;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
-pub type Memory<T, const WARPS: usize> = Exchange<T, WARPS>;
+pub use super::factoring::Memory;
 
 /// What the blocks of a launch are.
 #[repr(u32)]
@@ -28,7 +31,7 @@ pub enum Role {
     Leaves,
     /// A root, which factors `head` above `body`.
     Root,
-    /// Leaves, and after each matrix's a root that is [linked](super::link) to them. Its part of V goes to `stack`.
+    /// For each matrix, leaves and a root that is [linked](super::link) to them. The root's V goes to `stack`.
     Linked,
     /// A root with no head, which leaves its Q in `v` and its R in `stack`, and sets `status`.
     Explicit,
@@ -52,27 +55,27 @@ pub struct Arguments<T> {
     pub v: Batch<T>,
     /// The leaves' R, one below another.
     pub stack: Batch<T>,
-    /// The leaves' T·Vᵀ, cut to squares, one below another.
+    /// The leading square of each leaf's T·Vᵀ, one below another.
     pub triangles: Batch<T>,
     pub tau: Batch<T>,
     pub t: Batch<T>,
     pub status: Batch<i32>,
     /// The workspace of a [linked](super::link) launch, all zero.
-    pub mailbox: Global<Letters<T>>,
+    pub mailbox: Global<LeafMailboxes<T>>,
 }
 
 #[doc(alias = "geqrt")]
 pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
-    let exchange = dynamic_shared_mem::<Memory<T, WARPS>>();
-    let block =
-        if job.role == Role::Linked { take_ticket(job.mailbox, field!(exchange.ticket)) } else { block_idx_x() };
+    let memory = dynamic_shared_mem::<Memory<T, WARPS>>();
+    let block = if job.role == Role::Linked { take_ticket(job.mailbox, field!(memory.ticket)) } else { block_idx_x() };
     let (matrix, index) = divide(block, job.blocks);
-    let (columns, top) = (job.body.first.columns, field!(exchange.top));
+    let (columns, top) = (job.body.first.columns, field!(memory.top));
     let senders = if job.role == Role::Linked && index == job.blocks - 1 { index } else { 0 };
     let (is_root, is_explicit) =
         (job.role == Role::Root || senders > 0, matches!(job.role, Role::Explicit | Role::Positive));
     let link = Link::new(job.mailbox, block, job.role == Role::Linked && !is_root, senders);
-    // This half-warp's rows of `body`, if each has `rows` of them.
+    // This half-warp's part of `body`, which is dealt out `rows` rows at a time. A root's first half-warp takes the
+    // head.
     let share = |body: Matrix<T>, rows: u32| match half_warp().checked_sub(is_root.into()) {
         Some(before) => body.from(before * rows, 0).top(rows),
         None => job.head.matrix(matrix),
@@ -83,7 +86,8 @@ pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARP
     };
 
     let mut piece = Piece::<T, SLOTS, ROWS>::load(share_of(job.body));
-    factor(&mut piece, columns, link, exchange);
+    factor(&mut piece, columns, link, memory);
+    // The pivot rows return to the registers: as H in a root, and as V with its ones and zeros in a leaf.
     piece.each_of_top(|row, column, value| {
         let of_h = top.at(row).at(column).load();
         *value = if row >= columns {
@@ -97,15 +101,15 @@ pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARP
 
     let square_of = |stack: Batch<T>| stack.matrix(matrix).from(index * columns, 0).top(columns);
     if is_root {
-        job.tau.matrix(matrix).store_inside(thread_idx_x(), 0, field!(exchange.tau).at(lane_id()).load());
-        store_upper::<T, WARPS>(field!(exchange.t), job.t.matrix(matrix), |_| T::ONE);
+        job.tau.matrix(matrix).store_inside(thread_idx_x(), 0, field!(memory.tau).at(lane_id()).load());
+        store_upper::<T, WARPS>(field!(memory.t), job.t.matrix(matrix), |_| T::ONE);
     } else if is_explicit {
-        let signs = finish_r(job, matrix, exchange);
+        let signs = finish_r(job, matrix, memory);
         if job.v.first.rows > 0 {
-            form_q(&mut piece, columns, signs, exchange);
+            form_q(&mut piece, columns, signs, memory);
         }
     } else {
-        store_upper::<T, WARPS>(field!(exchange.t_vt), square_of(job.triangles), |_| T::ONE);
+        store_upper::<T, WARPS>(field!(memory.t_vt), square_of(job.triangles), |_| T::ONE);
         if !link.sends {
             store_upper::<T, WARPS>(top, square_of(job.stack), |_| T::ONE);
         }
@@ -133,9 +137,9 @@ fn store_upper<T: Scalar, const WARPS: usize>(square: Shared<Square<T>>, target:
 fn finish_r<T: Scalar, const WARPS: usize>(
     job: Arguments<T>,
     matrix: u32,
-    exchange: Shared<Exchange<T, WARPS>>,
+    memory: Shared<Memory<T, WARPS>>,
 ) -> impl Fn(u32) -> T {
-    let (top, r) = (field!(exchange.top), job.stack.matrix(matrix));
+    let (top, r) = (field!(memory.top), job.stack.matrix(matrix));
     let spoilt = |row| r.contains(row, lane_id()) & !top.at(row).at(lane_id()).load().finite();
     let failed = sync_threads_or(my_rows::<WARPS>(r.rows).any(spoilt));
     job.status.matrix(matrix).origin.store_if(thread_idx_x() == 0, -i32::from(failed));
@@ -153,9 +157,9 @@ fn form_q<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     columns: u32,
     signs: impl Fn(u32) -> T,
-    exchange: Shared<Exchange<T, WARPS>>,
+    memory: Shared<Memory<T, WARPS>>,
 ) {
-    let (weights, sign) = (field!(exchange.t_vt), signs(lane_id()));
+    let (weights, sign) = (field!(memory.t_vt), signs(lane_id()));
     for row in my_rows::<WARPS>(columns) {
         let entry = weights.at(row).at(lane_id());
         entry.store(entry.load().fma(-sign, if lane_id() == row { -T::ONE } else { T::ZERO }));

@@ -1,7 +1,8 @@
 //! A piece of a panel, held in the registers of a block.
 //!
 //! Each half of a warp holds 4·`ROWS` consecutive rows. Its 16 lanes form a 4 × 4 square that tiles those rows, so a
-//! lane has every fourth element of every fourth row. A *slot* is four adjacent columns: one for each lane of a row.
+//! lane has every fourth element of every fourth row. A *slot* is four adjacent columns, of which a lane holds one.
+//! The pivot rows are the first of half-warp 0.
 
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
@@ -18,7 +19,7 @@ pub fn half_warp() -> u32 {
     thread_idx_x() / 16
 }
 
-/// This lane's row and column within the square.
+/// This lane's row and column in its half-warp's 4 × 4 square.
 pub fn place() -> (u32, u32) {
     (lane_id() / 4 % 4, lane_id() % 4)
 }
@@ -65,7 +66,7 @@ impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
         self.each(share, |value, address, inside| address.store_if(inside, *value));
     }
 
-    /// Visits the elements of the piece's leading square, with their rows and columns.
+    /// Visits the elements of the piece's first 4·`SLOTS` rows, with their rows and columns.
     pub fn each_of_top(&mut self, mut visit: impl FnMut(u32, u32, &mut T)) {
         if half_warp() == 0 {
             for r in 0..SLOTS {
@@ -83,10 +84,12 @@ impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
         }
     }
 
-    /// Moves the first slot to the end, and likewise the first four rows within each half-warp's leading square. The
-    /// next pivots are then in the registers of the last ones, so that one short loop factors every slot. The first
-    /// `pivots` rows become zero, and `SLOTS` turns restore the order.
-    pub fn turn(&mut self, pivots: u32) {
+    /// Rotates the columns left by four, and each half-warp's first 4·`SLOTS` rows up by four. `SLOTS` calls restore
+    /// the order. The `pivots` rows that have just been finished become zero.
+    ///
+    /// Registers cannot be indexed at run time. This brings the next four pivots into the registers that held the last
+    /// four, so that one rolled loop factors every slot.
+    pub fn rotate(&mut self, pivots: u32) {
         let old = self.0;
         for slot in 0..SLOTS {
             for r in 0..ROWS {
@@ -138,9 +141,9 @@ impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
         for slot in 0..if SLOTS <= 4 { SLOTS } else { 0 } {
             sums[slot] += chains[1][slot];
         }
-        // At each stage a lane passes half of its sums to a partner, so eight sums take seven shuffles.
-        for stage in 0..3 {
-            let half = 4 >> stage;
+        // At each level a lane passes half of its sums to a partner, so eight sums take seven shuffles.
+        for level in 0..3 {
+            let half = 4 >> level;
             let upper = lane_id() & (4 * half as u32) != 0;
             for slot in 0..half.min(SLOTS) {
                 let (low, high) = (sums[slot], sums[if slot + half < SLOTS { slot + half } else { slot }]);

@@ -1,7 +1,8 @@
 //! The T of a block of up to 256 reflectors, which merges their panels into one block reflector I − V·T·Vᵀ.
 //!
 //! T⁻¹ is diag(1/τ) plus the strictly upper triangle of G = VᵀV, so each row of T follows by itself from
-//! tₖ = τₖ·(δᵢₖ − Σⱼ tⱼ·Gⱼₖ) over j < k. A block owns a few rows, a thread a column, and the warps finish in turn.
+//! tₖ = τₖ·(δᵢₖ − Σⱼ tⱼ·Gⱼₖ) over j < k. A block owns a few rows, a thread a column, and each warp finishes its
+//! 32 columns once those before it have.
 
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};

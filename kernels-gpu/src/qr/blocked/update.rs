@@ -1,10 +1,22 @@
 //! Applies the block reflector of one panel: C ← C − V·T·(Vᵀ·C), with T transposed for Qᵀ.
 //!
-//! A block owns a strip of 32 columns of C, and its warps take turns at the rows. W = Vᵀ·C stays on the chip. Where the
-//! strips are too few to fill the GPU, their rows are cut into chunks, and one launch leaves each chunk's part of W for
-//! a second to add up in order.
+//! A block owns a *slice* of 32 columns of C, and [streams](super::stream) its rows twice. W = Vᵀ·C stays on the chip.
+//!
+//! ```text
+//! pass 1   each warp    its bands of V and C ─► its two stages ─► its part of W, in registers
+//!          ── block barrier ──
+//!          all warps    add the four parts of W
+//!          ── block barrier ──
+//!          each warp    eight rows of the weights −T·W, in shared memory
+//!          ── block barrier ──
+//! pass 2   each warp    its bands of V and C ─► its two stages ─► C + V·weights, to global memory
+//! ```
+//!
+//! Within a pass a warp waits only for its own copies, and blocks never wait for each other. Where the slices are too
+//! few to fill the GPU, their rows are cut into chunks with a block for each. The passes are then two launches, and the
+//! second adds the chunks' parts of W in a fixed order.
 
-use super::slabs::{self, Ring, Slab, Slabs, WARPS};
+use super::stream::{self, Lines, Stages, Stream, WARPS};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
@@ -15,17 +27,17 @@ use crate::tile::product::Product;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 32 * WARPS;
-/// The most columns of a panel, and the columns of a strip.
+/// The most columns of a panel, and the columns of a slice.
 pub const WIDTH: u32 = 32;
 /// The rows that a block takes at a time.
-pub const TURN_ROWS: u32 = WARPS * slabs::ROWS;
+pub const TURN_ROWS: u32 = WARPS * stream::ROWS;
 /// The pairs of elements of W that a thread adds up.
 const OWNED: usize = (WIDTH * WIDTH / THREADS / 2) as usize;
 
 #[repr(C)]
 pub struct Memory<T> {
-    /// Between the two passes, each warp's holds its part of Wᵀ.
-    rings: [Ring<T>; WARPS as usize],
+    /// Between the two passes, a warp's stages hold its part of Wᵀ.
+    stages: [Stages<T>; WARPS as usize],
     t: Square<T>,
     /// Wᵀ.
     projections: Square<T>,
@@ -36,6 +48,7 @@ pub struct Memory<T> {
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
+    /// Both passes, for a slice that is one chunk.
     Whole,
     /// Writes each chunk's part of W.
     Project,
@@ -50,33 +63,33 @@ pub struct Arguments<T> {
     pub v: Batch<T>,
     pub t: Batch<T>,
     pub c: Batch<T>,
-    /// For each strip of each matrix, a row of 32 × 32 elements for each chunk.
+    /// For each slice of each matrix, a row of 32 × 32 elements for each chunk.
     pub parts: Batch<T>,
     pub chunks: u32,
     pub chunk_rows: u32,
     pub phase: Phase,
 }
 
-/// One block for each chunk of each strip.
+/// One block for each chunk of each slice.
 #[doc(alias = "larfb")]
 pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
     let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
-    let strips = job.c.first.columns.div_ceil(WIDTH);
-    let (rest, strip) = divide(block_idx_x(), strips);
+    let slices = job.c.first.columns.div_ceil(WIDTH);
+    let (rest, slice) = divide(block_idx_x(), slices);
     let (matrix, chunk) = divide(rest, job.chunks);
-    let slabs = Slabs {
-        ring: field!(memory.rings).at(warp_id()),
+    let stream = Stream {
+        stages: field!(memory.stages).at(warp_id()),
         v: job.v.matrix(matrix).from(chunk * job.chunk_rows, 0).top(job.chunk_rows),
-        c: job.c.matrix(matrix).from(chunk * job.chunk_rows, strip * WIDTH).top(job.chunk_rows),
+        c: job.c.matrix(matrix).from(chunk * job.chunk_rows, slice * WIDTH).top(job.chunk_rows),
         at_top: chunk == 0,
     };
-    let parts = job.parts.matrix(matrix * strips + strip);
+    let parts = job.parts.matrix(matrix * slices + slice);
     let element = |i: usize| 2 * (thread_idx_x() + i as u32 * THREADS);
     let owned =
         |square: Shared<Square<P::Scalar>>, i: usize| square.at(element(i) / WIDTH).at(element(i) % WIDTH).cast();
 
     fetch_square(field!(memory.t), job.t.matrix(matrix));
-    slabs.start();
+    stream.start();
     let mut sums = [[P::Scalar::ZERO; 2]; OWNED];
     if job.phase == Phase::Subtract {
         /// Chunks whose loads are in flight together.
@@ -87,24 +100,24 @@ pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
             }
         }
     } else {
-        let mine = slabs.ring.cast::<Square<P::Scalar>>();
-        project::<P>(slabs).each(|column, k, sum| mine.at(column).at(k).store(*sum));
+        let mine = stream.stages.cast::<Square<P::Scalar>>();
+        project::<P>(stream).each(|column, k, sum| mine.at(column).at(k).store(*sum));
         sync_threads();
         for warp in 0..WARPS {
-            add_pairs(&mut sums, |i| owned(field!(memory.rings).at(warp).cast(), i).load());
+            add_pairs(&mut sums, |i| owned(field!(memory.stages).at(warp).cast(), i).load());
         }
     }
     for i in 0..OWNED {
         parts.at(chunk, 0).offset(element(i)).cast().store_if(job.phase == Phase::Project, sums[i]);
         owned(field!(memory.projections), i).store(sums[i]);
     }
-    wait_copies::<2>();
+    wait_copies::<2>(); // T has arrived. The two groups after it are the first bands.
     if job.phase != Phase::Project {
         sync_threads();
         if job.phase == Phase::Whole {
-            slabs.start();
+            stream.start();
         }
-        add_product::<P>(slabs, slabs.c, memory);
+        add_product::<P>(stream, stream.c, memory);
     }
 }
 
@@ -122,11 +135,11 @@ pub struct ExpandArguments<T> {
     pub v: Batch<T>,
     /// Each leaf's T·Vᵀ, one below another.
     pub triangles: Batch<T>,
-    /// Each leaf's X, one below another.
+    /// The square X that the level above has left in place of each leaf's R, one below another.
     pub x: Batch<T>,
     pub pieces: u32,
     pub piece_rows: u32,
-    /// The blocks of a piece, and the rows of each. The first has all the rows of X.
+    /// How many blocks share a piece, and the rows of each. X has no more rows than the first of them.
     pub chunks: u32,
     pub chunk_rows: u32,
 }
@@ -140,29 +153,30 @@ pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
     let (width, start) = (job.v.first.columns, chunk * job.chunk_rows);
     let square = |stack: Batch<P::Scalar>| stack.matrix(matrix).from(piece * width, 0).top(width);
     let v = job.v.matrix(matrix).from(piece * job.piece_rows, 0).top(job.piece_rows).from(start, 0).top(job.chunk_rows);
-    let slabs = Slabs { ring: field!(memory.rings).at(warp_id()), v, c: square(job.x).from(start, 0), at_top: false };
+    let stream =
+        Stream { stages: field!(memory.stages).at(warp_id()), v, c: square(job.x).from(start, 0), at_top: false };
 
     fetch_square(field!(memory.t), square(job.triangles));
     fetch_square(field!(memory.projections), square(job.x).transposed());
-    slabs.start();
+    stream.start();
     wait_copies::<2>();
     sync_threads();
-    add_product::<P>(slabs, v, memory);
+    add_product::<P>(stream, v, memory);
 }
 
 /// Starts to copy `source`, as a group of its own.
 fn fetch_square<T: Scalar>(square: Shared<Square<T>>, source: Matrix<T>) {
     let warp = warp_id();
-    if warp < WIDTH / slabs::ROWS {
-        slabs::fetch(square.cast::<Slab<T>>().offset(warp), source.from(warp * slabs::ROWS, 0));
+    if warp < WIDTH / stream::ROWS {
+        stream::fetch(square.cast::<Lines<T>>().offset(warp), source.from(warp * stream::ROWS, 0));
     }
     commit_copies();
 }
 
 /// This warp's part of Wᵀ = Cᵀ·V.
-fn project<P: Product>(slabs: Slabs<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
+fn project<P: Product>(stream: Stream<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
     let mut sums = Sums::ZERO;
-    slabs.each(|_, stage| {
+    stream.each(|_, stage| {
         let right = Factor::of_columns(field!(stage.v).at(0)).as_right::<P>();
         sums.add_product::<P, 1>(&Factor::of_columns(field!(stage.c).at(0)).0, &right);
     });
@@ -170,8 +184,8 @@ fn project<P: Product>(slabs: Slabs<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
 }
 
 /// `result` ← C − V·T·W, from the T and Wᵀ in `memory`. `result` may be C or V.
-fn add_product<P: Product>(slabs: Slabs<P::Scalar>, result: Matrix<P::Scalar>, memory: Shared<Memory<P::Scalar>>) {
-    // Plain arithmetic: one term often makes a whole weight, so a split product's error would not average out.
+fn add_product<P: Product>(stream: Stream<P::Scalar>, result: Matrix<P::Scalar>, memory: Shared<Memory<P::Scalar>>) {
+    // T·W is not left to the tensor cores. One term often dominates a weight, so their errors would not average out.
     let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), [P::Scalar::ZERO; 8]);
     for j in rolled(0..WIDTH / 4).map(|four| 4 * four) {
         let projections = load_four(field!(memory.projections).at(lane_id()).at(j));
@@ -186,8 +200,8 @@ fn add_product<P: Product>(slabs: Slabs<P::Scalar>, result: Matrix<P::Scalar>, m
     sync_threads();
 
     let right = Factor::of_rows(weights.at(0)).as_right::<P>();
-    slabs.each(|row, stage| {
-        let mut sums = if row < slabs.c.rows { Sums::<_, 1, 4>::read(field!(stage.c).at(0)) } else { Sums::ZERO };
+    stream.each(|row, stage| {
+        let mut sums = if row < stream.c.rows { Sums::<_, 1, 4>::read(field!(stage.c).at(0)) } else { Sums::ZERO };
         sums.add_product::<P, 2>(&Factor::<_, 2, 2>::of_rows(field!(stage.v).at(0)).0, &right);
         sums.store(result.from(row, 0));
     });

@@ -10,7 +10,7 @@ use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::blocked::instances;
-use kernels_gpu::qr::blocked::link::Letters;
+use kernels_gpu::qr::blocked::link::LeafMailboxes;
 use kernels_gpu::qr::blocked::panel::{Arguments, Role};
 use kernels_gpu::qr::blocked::update::{ExpandArguments, TURN_ROWS};
 
@@ -76,7 +76,7 @@ struct Pieces<T> {
 
 /// Zeroed workspace through which the leaves of a linked launch send their R to its root, with a row for each block.
 /// With no rows, no launch is linked.
-pub type Mailbox<T> = Operand<Letters<T>>;
+pub type Mailbox<T> = Operand<LeafMailboxes<T>>;
 
 impl<T: Real> Pieces<T> {
     /// One block for each matrix, which writes only `v`.

@@ -83,14 +83,14 @@ fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Ope
 
 fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
     let kernel = plan.instance(instances::update());
-    let strips = c.batch * c.columns.div_ceil(PANEL);
-    let chunk_rows = plan.tuning.qr_chunk_rows.unwrap_or(chunk_rows(c.rows, strips, plan.device.multiprocessors));
+    let slices = c.batch * c.columns.div_ceil(PANEL);
+    let chunk_rows = plan.tuning.qr_chunk_rows.unwrap_or(chunk_rows(c.rows, slices, plan.device.multiprocessors));
     let chunk_rows = chunk_rows.next_multiple_of(update::TURN_ROWS as usize);
     let chunks = c.rows.div_ceil(chunk_rows);
     let phases = if chunks > 1 { &[Phase::Project, Phase::Subtract][..] } else { &[Phase::Whole] };
-    let parts = plan.scratch([strips, if chunks > 1 { chunks } else { 0 }, PANEL * PANEL]);
+    let parts = plan.scratch([slices, if chunks > 1 { chunks } else { 0 }, PANEL * PANEL]);
     for &phase in phases {
-        plan.launch(kernel, Grid::blocks(strips * chunks), move |at| update::Arguments {
+        plan.launch(kernel, Grid::blocks(slices * chunks), move |at| update::Arguments {
             v: at.batch(v),
             t: at.batch(t),
             c: at.batch(c),
@@ -105,7 +105,7 @@ fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T
 
 /// The rows that one block takes, so that the blocks fill the GPU. Each block adds up the part of W = Vᵀ·C that every
 /// chunk of its columns has made, so the chunks are at most about √(rows / 8).
-fn chunk_rows(rows: usize, strips: usize, multiprocessors: usize) -> usize {
-    let chunks = (2 * multiprocessors / strips).min((rows / 8).isqrt());
+fn chunk_rows(rows: usize, slices: usize, multiprocessors: usize) -> usize {
+    let chunks = (2 * multiprocessors / slices).min((rows / 8).isqrt());
     if rows <= SHORT || chunks < 2 { rows } else { rows.div_ceil(chunks) }
 }

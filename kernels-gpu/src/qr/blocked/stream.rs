@@ -1,5 +1,7 @@
-//! Streams the rows of a panel V and of a strip C through shared memory. Each warp has its own rows and its own two
-//! stages, so the warps never wait for each other.
+//! Streams the rows of a panel V and of 32 columns of C through shared memory, in bands of 16 rows.
+//!
+//! In each *turn*, every warp of the block takes the next band. A warp has two stages of its own, and uses one while
+//! the other is filled, so the warps never wait for each other.
 
 use crate::copy::unit_lower;
 use crate::field;
@@ -10,29 +12,30 @@ use crate::tile::fragment::Line;
 use crate::tile::{Matrix, Scalar};
 
 pub const WARPS: u32 = 4;
-/// The rows that a warp takes at a time.
+/// The rows of a band.
 pub const ROWS: u32 = 16;
 
-pub type Slab<T> = [Line<T>; ROWS as usize];
+/// A band of 32 columns.
+pub type Lines<T> = [Line<T>; ROWS as usize];
 
 #[repr(C)]
 pub struct Stage<T> {
-    pub v: Slab<T>,
-    pub c: Slab<T>,
+    pub v: Lines<T>,
+    pub c: Lines<T>,
 }
 
 /// One warp's stages.
-pub type Ring<T> = [Stage<T>; 2];
+pub type Stages<T> = [Stage<T>; 2];
 
 /// Starts to copy the top left corner of `source`, with zeros outside it.
-pub fn fetch<T: Scalar>(slab: Shared<Slab<T>>, source: Matrix<T>) {
+pub fn fetch<T: Scalar>(lines: Shared<Lines<T>>, source: Matrix<T>) {
     let (lane, vector) = (lane_id(), 16 / size_of::<T>() as u32);
     if source.has_aligned_rows(16) & source.columns.min(32).is_multiple_of(vector) {
         let (row, column) = (lane * vector / 32, lane * vector % 32);
         let rows = if column < source.columns { source.rows.saturating_sub(row) } else { 0 };
         let mut from = source.at(row, 0).offset(column);
         for i in 0..ROWS / vector {
-            copy_async::<[u32; 4]>(slab.at(row + i * vector).at(column).cast(), from.cast(), i * vector < rows);
+            copy_async::<[u32; 4]>(lines.at(row + i * vector).at(column).cast(), from.cast(), i * vector < rows);
             from = from.offset(i64::from(vector) * source.row_stride);
         }
     } else {
@@ -40,23 +43,23 @@ pub fn fetch<T: Scalar>(slab: Shared<Slab<T>>, source: Matrix<T>) {
         for i in 0..ROWS / 4 {
             for j in 0..4 {
                 let (row, column) = (lane / 8 + 4 * i, lane % 8 + 8 * j);
-                copy_async(slab.at(row).at(column), source.at(row, column), source.contains(row, column));
+                copy_async(lines.at(row).at(column), source.at(row, column), source.contains(row, column));
             }
         }
     }
 }
 
-/// One warp's way down the rows of V. C may end sooner.
+/// What one warp streams. It goes on to the last row of V, and C may end sooner.
 #[derive(Clone, Copy)]
-pub struct Slabs<T> {
-    pub ring: Shared<Ring<T>>,
+pub struct Stream<T> {
+    pub stages: Shared<Stages<T>>,
     pub v: Matrix<T>,
     pub c: Matrix<T>,
-    /// Whether the first rows of `v` share their place with R.
+    /// Whether `v` starts at the panel's top. R lies there in place of V's ones and zeros, which the stream puts back.
     pub at_top: bool,
 }
 
-impl<T: Scalar> Slabs<T> {
+impl<T: Scalar> Stream<T> {
     /// Starts the copies of the first two turns, as a group each.
     pub fn start(self) {
         let first = warp_id() * ROWS;
@@ -65,7 +68,7 @@ impl<T: Scalar> Slabs<T> {
     }
 
     fn fetch(self, turn: u32, row: u32) {
-        let stage = self.ring.at(turn % 2);
+        let stage = self.stages.at(turn % 2);
         if row < self.v.rows {
             fetch(field!(stage.v), self.v.from(row, 0));
         }
@@ -79,7 +82,7 @@ impl<T: Scalar> Slabs<T> {
     pub fn each(self, mut visit: impl FnMut(u32, Shared<Stage<T>>)) {
         let first = warp_id() * ROWS;
         for turn in 0..self.v.rows.saturating_sub(first).div_ceil(WARPS * ROWS) {
-            let (row, stage) = (first + turn * WARPS * ROWS, self.ring.at(turn % 2));
+            let (row, stage) = (first + turn * WARPS * ROWS, self.stages.at(turn % 2));
             wait_copies::<1>();
             sync_warp();
             if self.at_top && row < 32 {
