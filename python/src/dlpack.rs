@@ -5,7 +5,7 @@
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use trifactor::Layout;
+use trifactor::{DataType, Layout};
 
 /// `DLTensor`, which is the first member of the `DLManagedTensor` in a capsule.
 #[repr(C)]
@@ -33,7 +33,7 @@ const FLOAT: u8 = 2;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Input {
     pub layout: Layout,
-    pub is_double: bool,
+    pub element: DataType,
     /// `None` for host memory.
     pub gpu: Option<usize>,
 }
@@ -47,9 +47,12 @@ pub fn read(capsule: &Bound<PyCapsule>) -> PyResult<(Input, usize)> {
         CUDA | CUDA_MANAGED => Some(tensor.device_id as usize),
         _ => return Err(PyRuntimeError::new_err("trifactor computes only on the CPU and on NVIDIA GPUs")),
     };
-    let (FLOAT, 32 | 64, 1, axes @ 2..=3) = (tensor.type_code, tensor.type_bits, tensor.type_lanes, tensor.ndim) else {
-        return Err(PyRuntimeError::new_err("expected float32 or float64 elements, and two or three axes"));
+    let element = match (tensor.type_code, tensor.type_bits, tensor.type_lanes) {
+        (FLOAT, 32, 1) => DataType::F32,
+        (FLOAT, 64, 1) => DataType::F64,
+        _ => return Err(PyRuntimeError::new_err("expected float32 or float64 elements")),
     };
+    let axes @ 2..=3 = tensor.ndim else { return Err(PyRuntimeError::new_err("expected two or three axes")) };
     let padded = |values: *const i64| {
         let mut all = [1; 3];
         // SAFETY: the shape, and the strides if there are any, have one element for each axis.
@@ -61,5 +64,5 @@ pub fn read(capsule: &Bound<PyCapsule>) -> PyResult<(Input, usize)> {
         true => Layout::row_major(shape),
         false => Layout::strided(shape, padded(tensor.strides).map(|stride| stride as isize)),
     };
-    Ok((Input { layout, is_double: tensor.type_bits == 64, gpu }, tensor.data + tensor.byte_offset as usize))
+    Ok((Input { layout, element, gpu }, tensor.data + tensor.byte_offset as usize))
 }

@@ -1,21 +1,22 @@
 //! `trifactor._native`: runs plans on memory that Python's array libraries own.
 
 mod dlpack;
+mod operators;
 mod plans;
 
-use plans::{AnyPlan, Request, Settings};
+use plans::{Request, Settings};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
-use trifactor::{Error, Plan, Real};
+use trifactor::{Error, UntypedPlan};
 
 /// A plan with its inputs, waiting for the caller to allocate the rest.
 #[pyclass(frozen)]
 struct Call {
-    plan: Arc<AnyPlan>,
+    plan: Arc<UntypedPlan>,
     is_on_gpu: bool,
     inputs: Vec<usize>,
     /// These keep the inputs alive.
@@ -41,19 +42,22 @@ impl Call {
 
     #[getter]
     fn workspace_bytes(&self) -> usize {
-        match &*self.plan {
-            AnyPlan::Single(plan) => status_bytes(plan).end,
-            AnyPlan::Double(plan) => status_bytes(plan).end,
-        }
+        self.status_bytes().end
     }
 
     /// Runs the plan. The addresses are of new row-major arrays on the inputs' device.
     ///
-    /// The statuses go to one more output if there is one, and otherwise to the end of the workspace.
-    fn run(&self, py: Python, outputs: Vec<usize>, workspace: usize, stream: usize) -> PyResult<()> {
-        let work = || match &*self.plan {
-            AnyPlan::Single(plan) => run(plan, &self.inputs, &outputs, workspace, stream),
-            AnyPlan::Double(plan) => run(plan, &self.inputs, &outputs, workspace, stream),
+    /// Statuses that the caller has no array for go to the end of the workspace.
+    fn run(&self, py: Python, mut outputs: Vec<usize>, workspace: usize, stream: usize) -> PyResult<()> {
+        if outputs.len() < self.plan.outputs().len() {
+            outputs.push(workspace + self.status_bytes().start);
+        }
+        let work = || {
+            let inputs: Vec<_> = self.inputs.iter().map(|&address| address as *const _).collect();
+            let outputs: Vec<_> = outputs.into_iter().map(|address| address as *mut _).collect();
+            // SAFETY: the layouts are the capsules' own, and `Library.compute` allocates the rest from the plan's
+            // signature. The array libraries reuse freed memory only in the order of the stream that is passed.
+            unsafe { self.plan.run(&inputs, &outputs, workspace as *mut _, stream as *mut _) }
         };
         if self.is_on_gpu {
             return py.detach(work).map_err(exception);
@@ -63,26 +67,12 @@ impl Call {
     }
 }
 
-/// Room for the statuses after the plan's own workspace.
-fn status_bytes<T: Real>(plan: &Plan<T>) -> Range<usize> {
-    let start = plan.workspace_bytes().next_multiple_of(size_of::<i32>());
-    start..start + plan.outputs()[0].shape()[0] * size_of::<i32>()
-}
-
-fn run<T: Real>(
-    plan: &Plan<T>,
-    inputs: &[usize],
-    outputs: &[usize],
-    workspace: usize,
-    stream: usize,
-) -> Result<(), Error> {
-    let count = plan.outputs().len();
-    let status = outputs.get(count).copied().unwrap_or(workspace + status_bytes(plan).start) as *mut i32;
-    let inputs: Vec<_> = inputs.iter().map(|&address| address as *const T).collect();
-    let outputs: Vec<_> = outputs.iter().take(count).map(|&address| address as *mut T).collect();
-    // SAFETY: the layouts are the capsules' own, and `Library.compute` allocates the rest for this plan. The array
-    // libraries reuse freed memory only in the order of the stream that is passed.
-    unsafe { plan.run(&inputs, &outputs, status, workspace as *mut u8, stream as *mut _) }
+impl Call {
+    /// Room for the statuses after the plan's own workspace.
+    fn status_bytes(&self) -> Range<usize> {
+        let start = self.plan.workspace_bytes().next_multiple_of(size_of::<i32>());
+        start..start + self.plan.outputs()[0].shape()[0] * size_of::<i32>()
+    }
 }
 
 /// The threads of the `cpu` device. A forked process, such as a data loader's, inherits none and needs its own.
@@ -107,5 +97,8 @@ fn exception(error: Error) -> PyErr {
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(operators::operators, module)?)?;
+    module.add_function(wrap_pyfunction!(operators::outputs, module)?)?;
+    module.add_function(wrap_pyfunction!(operators::failure, module)?)?;
     module.add_class::<Call>()
 }

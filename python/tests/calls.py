@@ -39,6 +39,18 @@ def _pair(name, inputs, module=torch.linalg, **options):
     return Call(partial(getattr(trifactor, name), **options), partial(getattr(module, name), **options), inputs)
 
 
+def _shifted(a, jitter):
+    return a + jitter * torch.eye(a.shape[-1], dtype=a.dtype, device=a.device)
+
+
+def _positive_definite_solve(upper, jitter):
+    return Call(
+        partial(trifactor.solve_positive_definite, upper=upper, jitter=jitter),
+        lambda a, b: torch.linalg.solve(_shifted(a, jitter), b),
+        lambda random: [*positive_definite(random), random(5, 2)],
+    )
+
+
 CALLS = {
     **{f"geqrf-{m}x{n}": _pair("geqrf", dense((m, n)), torch) for m, n in [(6, 4), (3, 5)]},
     **{
@@ -56,6 +68,21 @@ CALLS = {
         for name in ["cholesky", "cholesky_ex"]
         for upper in [False, True]
     },
+    "cholesky-jitter": Call(
+        partial(trifactor.cholesky, jitter=0.75), lambda a: torch.linalg.cholesky(_shifted(a, 0.75)), positive_definite
+    ),
+    "cholesky_ex-jitter": Call(
+        partial(trifactor.cholesky_ex, upper=True, jitter=2),
+        lambda a: torch.linalg.cholesky_ex(_shifted(a, 2), upper=True),
+        positive_definite,
+    ),
+    "solve_positive_definite-lower": _positive_definite_solve(False, 0),
+    "solve_positive_definite-upper-jitter": _positive_definite_solve(True, 0.5),
+    "cholesky_logdet": Call(
+        trifactor.cholesky_logdet,
+        lambda factor: torch.logdet(factor.tril() @ factor.tril().mT),
+        lambda random: [triangular(random)],
+    ),
     **{
         f"cholesky_solve-{upper=}": _pair("cholesky_solve", lambda r: [r(5, 2), triangular(r)], torch, upper=upper)
         for upper in [False, True]

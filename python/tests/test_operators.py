@@ -24,8 +24,8 @@ def smooth(name):
     """The call's differentiable results. Cholesky's gradient holds only for changes that keep its input symmetric."""
 
     def function(*inputs):
-        if name.startswith(("cholesky-", "cholesky_ex")):
-            inputs = [(inputs[0] + inputs[0].mT) / 2]
+        if name.startswith(("cholesky-", "cholesky_ex", "solve_positive_definite")):
+            inputs = [(inputs[0] + inputs[0].mT) / 2, *inputs[1:]]
         return tuple(x for x in as_tuple(CALLS[name].ours(*inputs)) if x.is_floating_point() and x.numel())
 
     return function
@@ -41,7 +41,9 @@ def test_first_and_second_derivatives(device, name):
     assert gradgradcheck(smooth(name), with_gradients(name), fast_mode=True)
 
 
-@pytest.mark.parametrize("name", ["lstsq-7x3", "lstsq-3x7", "cholesky_solve-upper=False"])
+@pytest.mark.parametrize(
+    "name", ["lstsq-7x3", "lstsq-3x7", "cholesky_solve-upper=False", "solve_positive_definite-lower"]
+)
 @pytest.mark.parametrize("shared", [0, 1])
 def test_a_shared_input_gets_the_sum_of_its_gradients(device, name, shared):
     inputs = inputs_for(name, (4,))
@@ -53,6 +55,19 @@ def test_the_gradient_of_cholesky_is_torchs(device):
     (a,) = with_gradients("cholesky-upper=False")
     ours, theirs = (torch.autograd.grad(f(a).sin().sum(), a) for f in [trifactor.cholesky, torch.linalg.cholesky])
     assert_close(ours, theirs)
+
+
+def test_a_positive_definite_solve_has_the_gradients_of_its_two_steps(device):
+    a, b = with_gradients("solve_positive_definite-lower")
+    solutions = [trifactor.solve_positive_definite(a, b), torch.cholesky_solve(b, torch.linalg.cholesky(a))]
+    assert_close(*(torch.autograd.grad(x.sin().sum(), (a, b)) for x in solutions))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_shapes_and_types_need_no_data(name):
+    inputs = inputs_for(name, (3, 2), torch.float32)
+    found, expected = (as_tuple(CALLS[name].ours(*(x.to(place) for x in inputs))) for place in ["meta", "cpu"])
+    assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in expected]
 
 
 def test_a_missing_derivative_raises():
@@ -91,6 +106,9 @@ ONE_OF_EACH = [
     "qr-r-6x4",
     "ormqr-left=False-transpose=True",
     "cholesky-upper=False",
+    "cholesky_ex-jitter",
+    "solve_positive_definite-upper-jitter",
+    "cholesky_logdet",
     "cholesky_solve-upper=True",
     "solve_triangular-upper=True-left=False-unit=True",
     "lstsq-7x3",

@@ -66,6 +66,23 @@ def test_lstsq_takes_vectors(device):
     assert_close(trifactor.lstsq(a, b[1]).solution[1], trifactor.lstsq(a[1], b[1]).solution)
 
 
+def test_a_positive_definite_solve_takes_vectors_and_reads_one_triangle(device):
+    (a,), b = inputs_for("cholesky-upper=False"), torch.randn(2, 5, dtype=torch.float64)
+    spoilt = a + torch.full_like(a, torch.nan).triu(1)
+    for sides in [b, b[0]]:
+        assert_close(trifactor.solve_positive_definite(spoilt, sides), torch.linalg.solve(a, sides))
+        assert_close(trifactor.solve_positive_definite(spoilt.mT, sides, upper=True), torch.linalg.solve(a, sides))
+
+
+def test_each_jitter_has_its_own_result(device):
+    a, b = torch.zeros(2, 2), torch.ones(2)
+    for jitter in [4.0, 16.0]:
+        assert_close(trifactor.cholesky(a, jitter=jitter), jitter**0.5 * torch.eye(2))
+        assert_close(trifactor.solve_positive_definite(a, b, jitter=jitter), b / jitter)
+    with pytest.raises(trifactor.LinAlgError, match=r"trifactor\.solve_positive_definite: .*order 1"):
+        trifactor.solve_positive_definite(a, b)
+
+
 def test_out_receives_the_results(device):
     a, out = torch.randn(4, 3), (torch.empty(0), torch.empty(0))
     assert trifactor.qr(a, out=out).R is out[1]
@@ -123,6 +140,9 @@ def test_rcond_sets_what_counts_as_dependent(device):
         (lambda x: trifactor.qr(x, precision="half"), RuntimeError, "not 'half'"),
         (lambda x: trifactor.cholesky(x), RuntimeError, "must be square"),
         (lambda x: trifactor.cholesky_ex(x[:, :3], out=x), TypeError, "out must hold 2"),
+        (lambda x: trifactor.cholesky(x[:, :3], jitter=1e39), RuntimeError, "jitter must be finite"),
+        (lambda x: trifactor.cholesky_logdet(x), RuntimeError, "must be square"),
+        (lambda x: trifactor.solve_positive_definite(x[:, :3], x), RuntimeError, "needs 3 rows"),
         (lambda x: trifactor.lstsq(x, x.double()), RuntimeError, "dtype"),
         (lambda x: trifactor.lstsq(x, x.to("meta")), RuntimeError, "on meta"),
         (lambda x: trifactor.lstsq(x, x.mT), RuntimeError, "needs 4 rows"),

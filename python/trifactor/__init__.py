@@ -5,7 +5,19 @@ arrays of the same library.
 """
 
 from ._errors import LinAlgError
-from ._linalg import cholesky, cholesky_ex, cholesky_solve, geqrf, lstsq, lstsq_ex, ormqr, qr, solve_triangular
+from ._linalg import (
+    cholesky,
+    cholesky_ex,
+    cholesky_logdet,
+    cholesky_solve,
+    geqrf,
+    lstsq,
+    lstsq_ex,
+    ormqr,
+    qr,
+    solve_positive_definite,
+    solve_triangular,
+)
 from ._native import VERSION as __version__
 
 __all__ = [
@@ -13,11 +25,13 @@ __all__ = [
     "__version__",
     "cholesky",
     "cholesky_ex",
+    "cholesky_logdet",
     "cholesky_solve",
     "geqrf",
     "lstsq",
     "lstsq_ex",
     "ormqr",
     "qr",
+    "solve_positive_definite",
     "solve_triangular",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operations import Settings
+from ._settings import Settings
 
 Compute = Callable[[str, Sequence[Tensor], Settings], Sequence[Tensor]]
 Gradients = tuple[Tensor | None, ...]
@@ -55,11 +55,11 @@ def _r(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: T
     return _qr(compute, settings, needed, a, q, r, torch.zeros_like(q), d_r)
 
 
-def _ormqr(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
+def _apply_q(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
     h, tau, _, _, d_product = tensors
     if needed[0] or needed[1]:
         raise NotImplementedError("trifactor.ormqr is differentiable only in `other`: use trifactor.qr")
-    return None, None, *compute("ormqr", (h, tau, d_product), settings._replace(transposed=not settings.transposed))
+    return None, None, *compute("apply_q", (h, tau, d_product), settings._replace(transposed=not settings.transposed))
 
 
 def _lstsq(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
@@ -86,6 +86,16 @@ def _cholesky(compute: Compute, settings: Settings, _needed: Sequence[bool], *te
     return tuple(compute("solve_triangular", (lower, half), Settings(settings.precision, right=True)))
 
 
+def _solve(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
+    """dB = A⁻¹·dX. dA is the symmetric part of −dB·Xᵀ, as it would be through `cholesky`."""
+    a, _, x, _, d_x, _ = tensors
+    d_b, _ = compute("solve", (a, d_x), settings._replace(checked_by=""))
+    if not needed[0]:
+        return None, d_b
+    d_a = d_b @ x.mT
+    return (d_a + d_a.mT) / -2, d_b
+
+
 def _cholesky_solve(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
     factor, _, x, d_x = tensors
     (d_b,) = compute("cholesky_solve", (factor, d_x), settings)
@@ -105,14 +115,21 @@ def _solve_triangular(compute: Compute, settings: Settings, needed: Sequence[boo
     return _triangle(d_a.mT if settings.transposed else d_a, settings.upper, settings.unit_diagonal), d_b
 
 
+def _log_determinant(_compute: Compute, _settings: Settings, _needed: Sequence[bool], *tensors: Tensor) -> Gradients:
+    factor, _, d_logarithm = tensors
+    return (torch.diag_embed(2 * d_logarithm[..., None] / factor.diagonal(0, -2, -1)),)
+
+
 GRADIENTS: dict[str, Callable[..., Gradients]] = {
     "geqrf": _geqrf,
     "qr_reduced": _qr,
     "qr_complete": _qr,
     "qr_r": _r,
-    "ormqr": _ormqr,
+    "apply_q": _apply_q,
     "lstsq": _lstsq,
     "cholesky": _cholesky,
+    "solve": _solve,
     "cholesky_solve": _cholesky_solve,
     "solve_triangular": _solve_triangular,
+    "log_determinant": _log_determinant,
 }

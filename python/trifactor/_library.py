@@ -11,9 +11,11 @@ import numpy
 
 from ._errors import raise_on_failure
 from ._native import Call
-from ._operations import OPERATIONS, Settings, Shape
+from ._native import outputs as ports
+from ._settings import Settings
 
 Arrays = Sequence[Any]
+Shape = tuple[int, ...]
 _SHAPE = attrgetter("shape")
 
 
@@ -56,20 +58,18 @@ class Library(ABC):
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """The outputs of an operation on float32 or float64 inputs."""
         first = inputs[0]
-        batch, shapes, has_info = _outputs(name, *map(_SHAPE, inputs))
+        batch, wanted = _outputs(name, self.module, first.dtype, *map(_SHAPE, inputs))
         if len(inputs) > 1 or len(batch) > 1:
             inputs = [self._with_one_batch_axis(array, batch) for array in inputs]
         call = Call(name, settings, [*map(self.capsule, inputs)])
 
-        outputs = [self.empty(first, shape) for shape in shapes]
-        if has_info:
-            outputs.append(self.empty(first, batch, self.module.int32))
+        outputs = [self.empty(first, shape, dtype) for shape, dtype in wanted]
         self.run(call, [*map(self.address, outputs)], first)
 
         if name == "lstsq":
             outputs[1] *= outputs[1]  # torch gives the squares of the residuals' norms.
-        if settings.check:
-            raise_on_failure(name, outputs[-1])
+        if settings.checked_by:
+            raise_on_failure(settings.checked_by, name, outputs[-1])
         return outputs
 
     def _with_one_batch_axis(self, array: Any, batch: Shape) -> Any:
@@ -82,15 +82,27 @@ class Library(ABC):
         return array if array.ndim == 3 else array.reshape((math.prod(batch), *matrix))
 
 
+def describe_outputs(name: str, module: Any, dtype: Any, inputs: Sequence[Shape]) -> list[tuple[Shape, Any]]:
+    """Each output's shape after its batch axes, and its type if that is not the inputs'. Lengths may be symbolic."""
+    element = str(dtype).removeprefix("torch.")
+    return [
+        (
+            tuple(min(inputs[index][axis] for index, axis in sources) for sources in axes),
+            None if own == element else getattr(module, own),
+        )
+        for own, axes in ports(name, element)
+    ]
+
+
 @lru_cache(maxsize=1024)
-def _outputs(name: str, *inputs: Shape) -> tuple[Shape, list[Shape], bool]:
-    """The batch axes and the outputs' shapes for inputs of these shapes, and whether statuses follow."""
-    operation, batches = OPERATIONS[name], [tuple(shape[:-2]) for shape in inputs]
+def _outputs(name: str, module: Any, dtype: Any, *inputs: Shape) -> tuple[Shape, list[tuple[Shape, Any]]]:
+    """The batch axes, and the whole shape and the type of each output, for inputs of these shapes."""
+    batches = [tuple(shape[:-2]) for shape in inputs]
     try:
         batch = numpy.broadcast_shapes(*batches)
     except ValueError:
         raise RuntimeError(f"trifactor: the batch axes {batches} do not broadcast") from None
-    return batch, [batch + own for own in operation.shapes(*inputs[0][-2:], *inputs[-1][-2:])], operation.has_info
+    return batch, [(batch + shape, own) for shape, own in describe_outputs(name, module, dtype, inputs)]
 
 
 class NumPy(Library):

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ._arguments import accept, deliver
 from ._library import Arrays, Library
-from ._operations import Settings
+from ._settings import Settings
 
 #: A torch tensor, a CuPy array or a NumPy array.
 Array = TypeVar("Array")
@@ -79,17 +79,21 @@ def ormqr(
     """The product of `other` and the Q of `geqrf`'s reflectors, or its transpose, as `torch.ormqr`."""
     library, (h, scales, c) = accept("ormqr", "tau", input=input, tau=tau, other=other)
     settings = Settings(precision, transposed=transpose, right=not left)
-    product: Array = deliver("ormqr", library, library.compute("ormqr", (h, scales[..., None], c), settings), out)[0]
+    product: Array = deliver("ormqr", library, library.compute("apply_q", (h, scales[..., None], c), settings), out)[0]
     return product
 
 
-def cholesky(A: Array, *, upper: bool = False, precision: Precision = "full", out: Array | None = None) -> Array:
+def cholesky(
+    A: Array, *, upper: bool = False, jitter: float = 0.0, precision: Precision = "full", out: Array | None = None
+) -> Array:
     """The Cholesky factor, as `torch.linalg.cholesky`. Only the chosen triangle is read.
+
+    `jitter` is added to the diagonal first, without a copy of A.
 
     Waits for the GPU, and raises `LinAlgError` if a matrix is not positive definite.
     """
     library, arrays = accept("cholesky", A=A)
-    results = library.compute("cholesky", arrays, Settings(precision, upper, check=True))
+    results = library.compute("cholesky", arrays, Settings(precision, upper, jitter=jitter, checked_by="cholesky"))
     factor: Array = deliver("cholesky", library, results[:1], out)[0]
     return factor
 
@@ -99,6 +103,7 @@ def cholesky_ex(
     *,
     upper: bool = False,
     check_errors: bool = False,
+    jitter: float = 0.0,
     precision: Precision = "full",
     out: tuple[Array, Array] | None = None,
 ) -> Cholesky[Array]:
@@ -107,7 +112,8 @@ def cholesky_ex(
     `info` is 0, or the order of the first leading minor that is not positive definite. That factor is NaN.
     """
     library, arrays = accept("cholesky_ex", A=A)
-    results = library.compute("cholesky", arrays, Settings(precision, upper, check=check_errors))
+    settings = Settings(precision, upper, jitter=jitter, checked_by="cholesky" if check_errors else "")
+    results = library.compute("cholesky", arrays, settings)
     return Cholesky(*deliver("cholesky_ex", library, results, out))
 
 
@@ -118,6 +124,35 @@ def cholesky_solve(
     library, arrays = accept("cholesky_solve", L=L, B=B)
     results = library.compute("cholesky_solve", arrays, Settings(precision, upper))
     solution: Array = deliver("cholesky_solve", library, results, out)[0]
+    return solution
+
+
+def cholesky_logdet(L: Array, *, precision: Precision = "full", out: Array | None = None) -> Array:
+    """The natural logarithm of the determinant of A, given its Cholesky factor of either triangle."""
+    library, arrays = accept("cholesky_logdet", L=L)
+    results = library.compute("log_determinant", arrays, Settings(precision))
+    logarithm: Array = deliver("cholesky_logdet", library, results, out)[0]
+    return logarithm
+
+
+def solve_positive_definite(
+    A: Array,
+    B: Array,
+    *,
+    upper: bool = False,
+    jitter: float = 0.0,
+    precision: Precision = "full",
+    out: Array | None = None,
+) -> Array:
+    """Solves (A + jitter·I)·X = B by Cholesky, from one triangle of A. B may hold vectors, as in `torch.linalg.solve`.
+
+    Waits for the GPU, and raises `LinAlgError` if a matrix is not positive definite.
+    """
+    caller = "solve_positive_definite"
+    library, (a, b) = accept(caller, "B", A=A, B=B)
+    is_vector, settings = _is_vector(a, b), Settings(precision, upper, jitter=jitter, checked_by=caller)
+    x, _ = library.compute("solve", (a, b[..., None] if is_vector else b), settings)
+    solution: Array = deliver(caller, library, (x[..., 0] if is_vector else x,), out)[0]
     return solution
 
 
@@ -152,11 +187,11 @@ def lstsq(
     `residuals` holds squared norms, and is empty unless A is tall. `rank` and `singular_values` are always empty.
 
     Waits for the GPU. Unlike torch, raises `LinAlgError` if the condition of a matrix, with its columns scaled to unit
-    norm, passes `1 / rcond`. The default is 32 times the type's epsilon.
+    norm, passes `1 / rcond`. The default is a small multiple of the rounding error of `precision`.
     """
     if driver not in (None, "gels"):
         raise RuntimeError(f"trifactor.lstsq: the only driver is 'gels', not {driver!r}")
-    library, (x, residuals, _) = _least_squares("lstsq", A, B, Settings(precision, rcond=rcond, check=True))
+    library, (x, residuals, _) = _least_squares("lstsq", A, B, Settings(precision, rcond=rcond, checked_by="lstsq"))
     return Lstsq(x, residuals, library.empty(x, (0,), library.module.int64), _nothing(library, x))
 
 
@@ -171,10 +206,15 @@ def lstsq_ex(A: Array, B: Array, rcond: float | None = None, *, precision: Preci
 
 def _least_squares(caller: str, A: Any, B: Any, settings: Settings) -> tuple[Library, Arrays]:
     library, (a, b) = accept(caller, "B", A=A, B=B)
-    is_vector = b.ndim == 1 or b.shape == a.shape[:-1]
+    is_vector = _is_vector(a, b)
     x, squares, info = library.compute("lstsq", (a, b[..., None] if is_vector else b), settings)
     residuals = squares if a.shape[-2] > a.shape[-1] else _nothing(library, x)
     return library, (x[..., 0] if is_vector else x, residuals, info)
+
+
+def _is_vector(a: Any, b: Any) -> bool:
+    """torch's rule for whether `b` holds vectors."""
+    return b.ndim == 1 or b.shape == a.shape[:-1]  # type: ignore[no-any-return]
 
 
 def _nothing(library: Library, like: Any) -> Any:

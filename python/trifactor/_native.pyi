@@ -1,8 +1,12 @@
 from collections.abc import Sequence
 
-from ._operations import Settings
+from ._settings import Settings
 
 VERSION: str
+
+def operators() -> list[tuple[str, int, int]]: ...
+def outputs(name: str, dtype: str) -> list[tuple[str, list[list[tuple[int, int]]]]]: ...
+def failure(name: str, status: int) -> str | None: ...
 
 class Call:
     def __init__(self, operation: str, settings: Settings, capsules: Sequence[object]) -> None: ...

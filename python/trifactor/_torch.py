@@ -13,11 +13,14 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ._gradients import GRADIENTS
-from ._library import Arrays, Library
-from ._native import Call
-from ._operations import OPERATIONS, Settings, Shape
+from ._library import Arrays, Library, Shape, describe_outputs
+from ._native import Call, operators
+from ._settings import Settings
 
-_SETTINGS = "str precision, bool upper, bool transposed, bool right, bool unit_diagonal, float? rcond, bool check"
+_SETTINGS = (
+    "str precision, bool upper, bool transposed, bool right, bool unit_diagonal, float? rcond, float jitter, "
+    "str checked_by"
+)
 
 
 class Torch(Library):
@@ -77,11 +80,8 @@ def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
-def _register(name: str) -> Callable[..., Any]:
+def _register(name: str, count: int, output_count: int) -> Callable[..., Any]:
     """Defines one operator, and returns the form of it that the transforms of torch.func can differentiate."""
-    operation = OPERATIONS[name]
-    count = len(operation.inputs)
-    output_count = len(operation.shapes(1, 1, 1, 1)) + operation.has_info
 
     def returned(outputs: Arrays) -> Any:
         return tuple(outputs) if output_count > 1 else outputs[0]
@@ -90,10 +90,10 @@ def _register(name: str) -> Callable[..., Any]:
         return returned(Library.compute(TORCH, name, arguments[:count], Settings(*arguments[count:])))
 
     def fake(*arguments: Any) -> Any:
-        first, last = arguments[0], arguments[count - 1]
-        batch = torch.broadcast_shapes(*(tensor.shape[:-2] for tensor in arguments[:count]))
-        outputs = [first.new_empty(batch + own) for own in operation.shapes(*first.shape[-2:], *last.shape[-2:])]
-        return returned([*outputs, first.new_empty(batch, dtype=torch.int32)][:output_count])
+        first, shapes = arguments[0], [tensor.shape for tensor in arguments[:count]]
+        batch = torch.broadcast_shapes(*(shape[:-2] for shape in shapes))
+        outputs = describe_outputs(name, torch, first.dtype, shapes)
+        return returned([TORCH.empty(first, batch + shape, dtype) for shape, dtype in outputs])
 
     def batched(_info: Any, axes: Any, *arguments: Any) -> Any:
         # The mapped axis goes first, and axes of one after it line the rest up for broadcasting.
@@ -112,7 +112,7 @@ def _register(name: str) -> Callable[..., Any]:
         results = GRADIENTS[name](TORCH.compute, ctx.settings, needed, *saved, *gradients)
         return (*results, *[None] * len(ctx.settings))
 
-    tensors = ", ".join(f"Tensor {input_name}" for input_name in operation.inputs)
+    tensors = ", ".join(f"Tensor input{index}" for index in range(count))
     results = f"({', '.join(['Tensor'] * output_count)})" if output_count > 1 else "Tensor"
     # `custom_op` would import torch's compiler on the first call, which takes seconds.
     qualified = f"trifactor::{name}"
@@ -130,4 +130,4 @@ def _register(name: str) -> Callable[..., Any]:
     return function.apply  # type: ignore[no-any-return]
 
 
-_FUNCTIONS = {name: _register(name) for name in OPERATIONS}
+_FUNCTIONS = {name: _register(name, *counts) for name, *counts in operators()}
