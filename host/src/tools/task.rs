@@ -1,6 +1,6 @@
 //! An operation together with the settings that change what its result means.
 
-use crate::operations::{Description, Input, Role, Setting, Variant, describe};
+use crate::unstable::{Description, Input, Role, Setting, Variant, describe};
 use crate::{Operation, Options, QrMode};
 use std::fmt;
 

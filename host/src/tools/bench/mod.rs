@@ -8,9 +8,9 @@ mod suites;
 
 pub use suites::{Case, Suite};
 
-use crate::element::Tag;
 use crate::tools::task::Task;
 use crate::tools::verify::Measure;
+use crate::unstable::Tag;
 use crate::{Device, DeviceBuffer, Options, Real, Result, Stream};
 use resident::Resident;
 use std::time::Instant;
@@ -107,7 +107,7 @@ fn check_host_memory<T: Real>(case: &Case, device: Device, verified: usize) -> R
     let verified = if case.task == Task::CHOLESKY && device.is_gpu() { 0 } else { verified.min(batch) };
     let held = verified + if device.is_gpu() { 0 } else { batch };
     let per_element = 2 * held * size_of::<T>() + held.min(rayon::current_num_threads()) * WORKING_COPIES * 8;
-    crate::memory::require_host_memory(per_element.saturating_mul(rows * (columns + case.sides)))
+    crate::unstable::memory::require_host_memory(per_element.saturating_mul(rows * (columns + case.sides)))
 }
 
 fn by_events(device: Device, stream: &Stream, calls: impl Fn() -> Result<()>) -> Result<f64> {

@@ -1,8 +1,8 @@
 //! The jobs of the three suites.
 
-use crate::element::Tag::{self, F32, F64};
 use crate::tools::generate::Family::{self, *};
 use crate::tools::task::Task;
+use crate::unstable::Tag::{self, F32, F64};
 
 /// A list of jobs that other libraries have been timed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -1,9 +1,9 @@
 //! Inputs whose right answers are known exactly, on most of which some other library has failed.
 
-use crate::element::Tag;
 use crate::tools::generate::Covariance;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, epsilon, on_device};
+use crate::unstable::{self, Tag};
 use crate::{DeviceBuffer, Options, Real, Stream};
 use anyhow::{Result, ensure};
 use ndarray::{Array, Array1, Array2, Array3, ArrayRef, Axis, Dimension, array, s, stack};
@@ -102,7 +102,7 @@ pub fn years(options: &Options, rows: usize) -> Result<()> {
 
 /// The kernels that form and verify the benchmarks' covariance matrices agree with the CPU, on a wrong factor too.
 pub fn audit<T: Real>(options: &Options) -> Result<()> {
-    let stream = &Stream::new(options.chosen_device())?;
+    let stream = &Stream::new(unstable::device_of(options))?;
     let (batch, n) = (2, 70);
     let covariance = Covariance { batch, n, seed: 1 };
     let (a, formed) = (covariance.array::<T>(), DeviceBuffer::<T>::new(stream.device(), batch * n * n)?);

@@ -1,8 +1,7 @@
 //! Runs a plan on operands laid out in chosen ways, in memory that is otherwise filled, and finds stray writes.
 
 use super::problem::{Problem, Subject};
-use crate::operations::Role;
-use crate::plan::WORKSPACE_ALIGNMENT;
+use crate::unstable::{Role, WORKSPACE_ALIGNMENT};
 use crate::{DataType, DeviceBuffer, Layout, Plan, Real, Stream};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};

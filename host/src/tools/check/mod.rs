@@ -19,7 +19,7 @@ pub use property::solve;
 pub use suite::{cases, for_each_kernel};
 
 use crate::Real;
-use crate::element::Tag;
+use crate::unstable::Tag;
 use anyhow::{Result, anyhow};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -3,6 +3,7 @@
 use super::memory::{NAN_BYTES, Placement, Rig};
 use super::problem::{Problem, Subject};
 use crate::Real;
+use crate::unstable;
 use anyhow::{Context, Result, ensure};
 use std::sync::mpsc::{TryRecvError, channel};
 use std::thread;
@@ -22,7 +23,7 @@ pub fn synchronizing<T: Real>(problem: &Problem, subject: &Subject) -> Result<()
         let (working, watch) = channel::<()>();
         let neighbour = scope.spawn(move || {
             while watch.try_recv() == Err(TryRecvError::Empty) {
-                subject.device.synchronize().context("the neighbour failed")?;
+                unstable::synchronize(subject.device).context("the neighbour failed")?;
             }
             Ok(())
         });

@@ -1,7 +1,7 @@
 //! Each hardware primitive of a GPU against its twin in the emulator, on which the tests rely.
 
-use crate::plan::{Buffer, Operand};
 use crate::tools::verify::on_device::{region, run};
+use crate::unstable::{self, Buffer, Operand};
 use crate::{Device, DeviceBuffer, Options, Stream};
 use anyhow::{Result, ensure};
 use kernels_gpu::entry::{Grid, Kernel};
@@ -10,17 +10,17 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 /// The primitives of sm_80.
 pub fn portable(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), probe(false), Grid::blocks(BLOCKS as usize))
+    compare(unstable::device_of(options), probe(false), Grid::blocks(BLOCKS as usize))
 }
 
 /// The primitives that sm_90a adds.
 pub fn hopper(options: &Options) -> Result<()> {
-    compare(options.chosen_device(), probe(true), Grid::clusters(1, BLOCKS as usize))
+    compare(unstable::device_of(options), probe(true), Grid::clusters(1, BLOCKS as usize))
 }
 
 /// Whether `device` can run [`hopper`].
 pub fn has_hopper(device: Device) -> bool {
-    device.capabilities().is_ok_and(|device| device.is_some_and(|device| device.suit(&probe(true).info)))
+    unstable::capabilities(device).is_ok_and(|device| device.is_some_and(|device| device.suit(&probe(true).info)))
 }
 
 fn probe(beyond_sm_80: bool) -> &'static Kernel<Arguments> {

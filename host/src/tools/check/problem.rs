@@ -1,10 +1,8 @@
 //! A task on a shape, in a type and a precision: its inputs, its plan and its size.
 
-use crate::element::Tag;
-use crate::operations::{Role, Variant};
-use crate::plan::Tuning;
 use crate::tools::generate::{Family, Gaussian, Kind, Rows, Spectrum};
 use crate::tools::task::Task;
+use crate::unstable::{Role, Tag, Tuning, Variant};
 use crate::{Device, Layout, Operation, Options, Precision, QrMode, Real, Result};
 use ndarray::{Array3, ArrayView3, Axis, s};
 use std::collections::BTreeSet;
@@ -91,7 +89,7 @@ impl Problem {
     pub fn kernels(&self, subject: &Subject) -> Result<BTreeSet<&'static str>> {
         let (operation, options) = self.request(subject)?;
         let layouts: Vec<_> = self.input_shapes().into_iter().map(Layout::row_major).collect();
-        crate::api::kernels(&options.signature(operation, self.arithmetic.element().into())?, &layouts)
+        crate::unstable::kernels(&options.signature(operation, self.arithmetic.element().into())?, &layouts)
     }
 
     /// A measure of the time that checking it takes, in multiplications. Each element and matrix has a price too.

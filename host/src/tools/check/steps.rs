@@ -1,7 +1,7 @@
 //! What a plan can ask of a device besides its kernels: branches, conditions and tables.
 
-use crate::plan::{Buffer, Builder, Operand, copy};
 use crate::tools::verify::on_device::{region, repeat};
+use crate::unstable::{self, Buffer, Builder, Operand, copy};
 use crate::{DeviceBuffer, Options, Stream};
 use anyhow::{Result, ensure};
 
@@ -22,11 +22,11 @@ pub fn with_a_missing_dependency(options: &Options) -> Result<()> {
 }
 
 fn check(options: &Options, waits: bool) -> Result<()> {
-    let stream = Stream::new(options.chosen_device())?;
+    let stream = Stream::new(unstable::device_of(options))?;
     let out = DeviceBuffer::<f32>::new(stream.device(), DUE.len() * LENGTH)?;
     // A GPU launches the steps one by one at first, and as a graph when the same addresses come again.
     for times in [1, 3] {
-        repeat(&stream, times, &options.tuning, &[region(&out)], |plan| copies(plan, waits))?;
+        repeat(&stream, times, unstable::tuning_of(options), &[region(&out)], |plan| copies(plan, waits))?;
         for (row, (found, due)) in out.to_vec(&stream)?.chunks(LENGTH).zip(DUE).enumerate() {
             ensure!(found.iter().copied().eq(counting(due)), "row {row} is wrong after {times} runs");
         }

@@ -5,8 +5,8 @@ use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
 use super::{Case, Property, failures, known, primitives};
 use crate::Device;
-use crate::operations::Setting;
 use crate::tools::task::Task;
+use crate::unstable::Setting;
 use rayon::prelude::*;
 use std::collections::HashSet;
 

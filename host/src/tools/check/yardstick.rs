@@ -4,9 +4,9 @@
 //! a small multiple of what the textbook algorithm leaves on the same matrix, in plain arithmetic of the same type.
 
 use super::problem::{Arithmetic, Problem};
-use crate::operations::Variant;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure, dense};
+use crate::unstable::Variant;
 use crate::{Operation, Precision, QrMode, Real};
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};

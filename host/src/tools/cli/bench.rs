@@ -1,13 +1,12 @@
 //! `trifactor bench SUITE`.
 
 use super::{Dtype, Options, Outcome, report};
-use crate::element::Tag;
-use crate::plan::Tuning;
 use crate::tools::bench::plot::{self, Point};
 use crate::tools::bench::{self, Case, Method, Settings, Suite, Timing, geometric_mean, three_digits};
 use crate::tools::formats::Outputs;
 use crate::tools::task::Task;
 use crate::tools::terminal::{Progress, note, print};
+use crate::unstable::{Tag, Tuning};
 use crate::{Device, Precision};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};

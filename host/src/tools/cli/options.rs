@@ -1,8 +1,7 @@
 //! The options that every command takes.
 
-use crate::element::Tag;
-use crate::plan::Tuning;
 use crate::tools::terminal::note;
+use crate::unstable::{Tag, Tuning};
 use crate::{Device, Error, Precision};
 use anyhow::{Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};

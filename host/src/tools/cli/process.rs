@@ -1,7 +1,7 @@
 //! How the program meets signals and limits: it takes back unfinished outputs, and never aborts for want of memory.
 
-use crate::memory;
 use crate::tools::formats::undo;
+use crate::unstable::memory;
 use anyhow::{Context, Result};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};

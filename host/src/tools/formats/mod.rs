@@ -12,7 +12,7 @@ pub(crate) mod undo;
 pub use outputs::Outputs;
 pub use table::{Decimal, Delimiter, Regression, TableOptions};
 
-use crate::memory;
+use crate::unstable::memory;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::ArrayD;
 use std::fs::File;

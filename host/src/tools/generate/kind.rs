@@ -2,8 +2,8 @@
 
 use super::{Covariance, Family, Gaussian, Rows, fade, random};
 use crate::Real;
-use crate::element::Tag;
 use crate::tools::verify::{dense, epsilon, householder};
+use crate::unstable::Tag;
 use ndarray::{Array1, Array2, Array3, Axis, s};
 use rand::{Rng, rngs::SmallRng};
 use rand_distr::StandardNormal;

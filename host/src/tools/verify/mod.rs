@@ -9,8 +9,8 @@ pub mod householder;
 pub mod on_device;
 mod solutions;
 
-use crate::operations::Variant;
 use crate::tools::task::Task;
+use crate::unstable::Variant;
 use crate::{Operation, Real};
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use std::fmt;

@@ -3,8 +3,7 @@
 //! The kernels are the plain ones of [`kernels_gpu::audit`], which `trifactor check` compares with the CPU.
 
 use super::{Measure, dense::largest, relative, worst_of};
-use crate::device::Program;
-use crate::plan::{Bindings, Buffer, Builder, Operand, Tuning};
+use crate::unstable::{self, Bindings, Buffer, Builder, Operand, Program, Tuning};
 use crate::{DeviceBuffer, Precision, Real, Result, Stream};
 use kernels_gpu::audit::{SquareArguments, SumArguments, THREADS, TILE, square_instances, sum_instances};
 use kernels_gpu::entry::Grid;
@@ -86,7 +85,8 @@ pub fn repeat(
     steps: impl FnOnce(&mut Builder) -> Result<()>,
 ) -> Result<()> {
     let device = stream.device();
-    let mut plan = Builder::new(device.capabilities()?.expect("the device runs kernels"), Precision::Full, tuning);
+    let mut plan =
+        Builder::new(unstable::capabilities(device)?.expect("the device runs kernels"), Precision::Full, tuning);
     steps(&mut plan)?;
     let program = Program::new(device, plan.finish()?, tuning)?;
     let workspace = DeviceBuffer::<u8>::new(device, program.launches().workspace_bytes)?;
