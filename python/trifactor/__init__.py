@@ -4,34 +4,14 @@ Every call takes torch tensors, CuPy arrays or NumPy arrays, computes on the dev
 arrays of the same library.
 """
 
-from ._errors import LinAlgError
-from ._linalg import (
-    cholesky,
-    cholesky_ex,
-    cholesky_logdet,
-    cholesky_solve,
-    geqrf,
-    lstsq,
-    lstsq_ex,
-    ormqr,
-    qr,
-    solve_positive_definite,
-    solve_triangular,
-)
-from ._native import VERSION as __version__
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "LinAlgError",
-    "__version__",
-    "cholesky",
-    "cholesky_ex",
-    "cholesky_logdet",
-    "cholesky_solve",
-    "geqrf",
-    "lstsq",
-    "lstsq_ex",
-    "ormqr",
-    "qr",
-    "solve_positive_definite",
-    "solve_triangular",
-]
+from . import _linalg, _native
+from ._errors import LinAlgError as LinAlgError
+from ._linalg import *  # noqa: F403
+
+__version__ = _native.VERSION
+
+# A type checker cannot follow this list, and would take every call to be private.
+if not TYPE_CHECKING:
+    __all__ = ["LinAlgError", "__version__", *_linalg.__all__]

@@ -10,6 +10,20 @@ from ._arguments import accept, deliver
 from ._library import Arrays, Library
 from ._settings import Settings
 
+__all__ = [
+    "cholesky",
+    "cholesky_ex",
+    "cholesky_logdet",
+    "cholesky_solve",
+    "geqrf",
+    "lstsq",
+    "lstsq_ex",
+    "ormqr",
+    "qr",
+    "solve_positive_definite",
+    "solve_triangular",
+]
+
 #: A torch tensor, a CuPy array or a NumPy array.
 Array = TypeVar("Array")
 Precision = Literal["full", "split-bf16", "tf32"]
