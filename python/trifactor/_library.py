@@ -111,7 +111,7 @@ class NumPy(Library):
     def widened(self, array: Any) -> Any:
         if array.dtype.kind != "f":
             return array
-        return array.astype(f"=f{max(array.itemsize, 4)}", copy=False)
+        return array.astype(numpy.promote_types(array.dtype, numpy.float32), copy=False)
 
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
         return self.module.empty(shape, dtype or like.dtype)

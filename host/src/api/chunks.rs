@@ -79,8 +79,7 @@ impl HostCall {
         let drafts = [chunk_batch].into_iter().chain(rest).map(draft).collect::<Result<Vec<_>>>()?;
         // The shorter chunk may take another method, which needs more workspace.
         let last = &drafts[drafts.len() - 1];
-        let sizes =
-            drafts[0].arguments.sizes().zip(last.arguments.sizes()).map(|(one, other)| one.max(other)).collect();
+        let sizes = drafts[0].buffers.sizes().zip(last.buffers.sizes()).map(|(one, other)| one.max(other)).collect();
         Ok(Schedule { drafts, chunk_batch, sizes, workers: 1 })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The element is a tag here, so the planners are compiled once with this crate, and not again in each that uses it.
 
-use super::arguments::Arguments;
+use super::buffers::Buffers;
 use super::{Layout, Port, Signature, UntypedPlan};
 use crate::device::Program;
 use crate::element::Tag;
@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 pub struct Draft {
-    pub arguments: Arguments,
+    pub buffers: Buffers,
     work: Work<Launches>,
     device: Device,
     tuning: Tuning,
@@ -59,8 +59,8 @@ impl Draft {
                 (Work::Kernels(launches), workspace_bytes)
             }
         };
-        let arguments = Arguments::new(signature, inputs, outputs, replaced, workspace_bytes);
-        Ok(Draft { arguments, work, device, tuning })
+        let buffers = Buffers::new(signature, inputs, outputs, replaced, workspace_bytes);
+        Ok(Draft { buffers, work, device, tuning })
     }
 
     /// The memory that the `cpu` device allocates for itself, or `None` if the plan is of kernels.
@@ -77,7 +77,7 @@ impl Draft {
             Work::Kernels(launches) => Work::Kernels(Program::new(self.device, launches, &self.tuning)?),
             Work::Cpu(job) => Work::Cpu(job),
         };
-        Ok(UntypedPlan { arguments: self.arguments, work })
+        Ok(UntypedPlan { buffers: self.buffers, work })
     }
 }
 

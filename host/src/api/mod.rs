@@ -1,8 +1,8 @@
 //! The library's levels: ndarray arrays on the host and typed plans on a device's memory, both over the untyped plan.
 
-mod arguments;
 mod arrays;
 mod axes;
+mod buffers;
 mod chunks;
 mod draft;
 mod layout;

@@ -69,8 +69,8 @@ impl Options {
 
     /// Makes `lstsq` fail a matrix whose condition, with columns of unit norm, passes `1 / rcond`. It is in `0..1`.
     ///
-    /// The default is 32 times the type's `EPSILON`. For f32 on a GPU it is 2⁻¹⁴ with [`Precision::SplitBf16`] and 2⁻⁹
-    /// with [`Precision::Tf32`], whose rounding would otherwise make dependent columns look independent.
+    /// The default is a small multiple of the rounding error of the type, or on a GPU of the [`Precision`], which would
+    /// otherwise make dependent columns look independent. docs/accuracy.md lists the values.
     pub fn rcond(mut self, rcond: f64) -> Self {
         self.settings.rcond = Some(rcond);
         self

@@ -1,6 +1,6 @@
 //! The lower level: a plan made once for a shape, and run on the caller's memory and stream.
 
-use super::arguments::Addresses;
+use super::buffers::Addresses;
 use super::{Layout, Options, Signature, UntypedPlan};
 use crate::operations::Operation;
 use crate::plan::Bindings;
@@ -143,7 +143,7 @@ impl<T: Real> Plan<T> {
         }
         let status = (self.untyped.outputs().len() > self.result_count).then_some(status as u64);
         let outputs = outputs.iter().map(|&output| output as u64).chain(status);
-        self.untyped.arguments.check(inputs.iter().map(|&input| input as u64), outputs, workspace as u64)
+        self.untyped.buffers.check(inputs.iter().map(|&input| input as u64), outputs, workspace as u64)
     }
 }
 

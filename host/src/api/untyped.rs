@@ -1,7 +1,7 @@
 //! The plan beneath all others, whose element is chosen at run time.
 
 use super::Layout;
-use super::arguments::Arguments;
+use super::buffers::Buffers;
 use super::draft::Work;
 use crate::device::{Program, cpu};
 use crate::plan::Bindings;
@@ -27,19 +27,19 @@ use std::fmt;
 /// # Ok::<(), trifactor::Error>(())
 /// ```
 pub struct UntypedPlan {
-    pub(super) arguments: Arguments,
+    pub(super) buffers: Buffers,
     pub(super) work: Work<Program>,
 }
 
 impl UntypedPlan {
     /// The layout of each of the [signature's outputs](crate::Signature::outputs).
     pub fn outputs(&self) -> &[Layout] {
-        self.arguments.outputs()
+        self.buffers.outputs()
     }
 
     /// The size of the workspace that [`run`](Self::run) needs, which may be 0.
     pub fn workspace_bytes(&self) -> usize {
-        self.arguments.workspace_bytes()
+        self.buffers.workspace_bytes()
     }
 
     /// Puts the work on `stream`, as [`Plan::run`](crate::Plan::run) does, with one pointer for each port.
@@ -57,7 +57,7 @@ impl UntypedPlan {
         stream: *mut c_void,
     ) -> Result<()> {
         let (inputs, outputs) = (inputs.iter().map(|&it| it as u64), outputs.iter().map(|&it| it as u64));
-        let addresses = self.arguments.check(inputs, outputs, workspace as u64)?;
+        let addresses = self.buffers.check(inputs, outputs, workspace as u64)?;
         // SAFETY: the caller's promise.
         unsafe { self.start(&Bindings::new(&addresses, workspace as u64), stream) }
     }
@@ -68,9 +68,7 @@ impl UntypedPlan {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.work {
-                Work::Kernels(program) => {
-                    program.run(at, || self.arguments.regions(at.arguments, at.workspace), stream)
-                }
+                Work::Kernels(program) => program.run(at, || self.buffers.regions(at.arguments, at.workspace), stream),
                 Work::Cpu(job) => cpu::run(job.footprint(), at, |member| job.on_cpu(member)),
             }
         }

@@ -6,7 +6,7 @@ pub mod plot;
 mod resident;
 mod suites;
 
-pub use suites::{Case, Suite};
+pub use suites::{Benchmark, Suite};
 
 use crate::tools::task::Task;
 use crate::tools::verify::Measure;
@@ -30,7 +30,7 @@ pub enum Method {
 
 /// What to do with a case.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct Procedure {
     pub method: Method,
     /// How many of the batch's matrices to verify, at most.
     pub verified: usize,
@@ -56,16 +56,16 @@ impl Timing {
 }
 
 /// Times `case` under each of `choices`, which name `device`, on the same input.
-pub fn time(case: &Case, device: Device, choices: &[Options], settings: Settings) -> Result<Vec<Timing>> {
+pub fn time(case: &Benchmark, device: Device, choices: &[Options], procedure: Procedure) -> Result<Vec<Timing>> {
     let time = match case.element {
         Tag::F32 => time_in::<f32>,
         Tag::F64 => time_in::<f64>,
     };
-    time(case, device, choices, settings)
+    time(case, device, choices, procedure)
 }
 
 /// The launches of `case`, as text.
-pub fn explain(case: &Case, options: &Options) -> Result<String> {
+pub fn explain(case: &Benchmark, options: &Options) -> Result<String> {
     let (operation, options) = case.task.request(options);
     let shapes = case.task.input_shapes(case.shape, case.sides);
     let explain = match case.element {
@@ -75,12 +75,17 @@ pub fn explain(case: &Case, options: &Options) -> Result<String> {
     explain(&options, operation, &shapes.iter().map(|shape| &shape[..]).collect::<Vec<_>>())
 }
 
-fn time_in<T: Real>(case: &Case, device: Device, choices: &[Options], settings: Settings) -> Result<Vec<Timing>> {
+fn time_in<T: Real>(
+    case: &Benchmark,
+    device: Device,
+    choices: &[Options],
+    procedure: Procedure,
+) -> Result<Vec<Timing>> {
     let plans = choices.iter().map(|options| resident::plan::<T>(case, options)).collect::<Result<Vec<_>>>()?;
-    let rotates = device.is_gpu() && settings.method == Method::Events;
+    let rotates = device.is_gpu() && procedure.method == Method::Events;
     let input_bytes = case.shape.iter().product::<usize>() * size_of::<T>();
     let copies = if rotates { (CACHE_BYTES / input_bytes.max(1)).clamp(1, 50) } else { 1 };
-    check_host_memory::<T>(case, device, settings.verified)?;
+    check_host_memory::<T>(case, device, procedure.verified)?;
     let stream = Stream::new(device)?;
     let resident = Resident::new(case, &stream, &plans, copies)?;
 
@@ -92,15 +97,15 @@ fn time_in<T: Real>(case: &Case, device: Device, choices: &[Options], settings: 
         } else {
             by_wall(device, || resident.run(plan, 0).and_then(|()| stream.wait()))?
         };
-        let (statuses, measures) = (resident.statuses()?, resident.verify(settings.verified)?);
-        let kernels = if settings.launches { by_kernel(resident.time_launches(plan)?) } else { Vec::new() };
+        let (statuses, measures) = (resident.statuses()?, resident.verify(procedure.verified)?);
+        let kernels = if procedure.launches { by_kernel(resident.time_launches(plan)?) } else { Vec::new() };
         timings.push(Timing { microseconds, statuses, measures, kernels });
     }
     Ok(timings)
 }
 
 /// Refuses a case that would run the host out of memory part of the way through.
-fn check_host_memory<T: Real>(case: &Case, device: Device, verified: usize) -> Result<()> {
+fn check_host_memory<T: Real>(case: &Benchmark, device: Device, verified: usize) -> Result<()> {
     /// The f64 copies of a matrix that the `cpu` device, or a verification, holds at once.
     const WORKING_COPIES: usize = 6;
     let [batch, rows, columns] = case.shape;

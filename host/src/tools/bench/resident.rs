@@ -1,6 +1,6 @@
 //! A case's operands on its device: several distinct batches one after another, each with outputs of its own.
 
-use super::Case;
+use super::Benchmark;
 use crate::tools::generate::{Covariance, Family, Gaussian, Rows};
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure};
@@ -8,7 +8,7 @@ use crate::{Device, DeviceBuffer, Layout, Options, Plan, Real, Result, Stream};
 use ndarray::Array3;
 
 /// The plan of `case`, for row-major operands.
-pub fn plan<T: Real>(case: &Case, options: &Options) -> Result<Plan<T>> {
+pub fn plan<T: Real>(case: &Benchmark, options: &Options) -> Result<Plan<T>> {
     let (operation, options) = case.task.request(options);
     let layouts: Vec<_> = case.task.input_shapes(case.shape, case.sides).into_iter().map(Layout::row_major).collect();
     options.plan(operation, &layouts)
@@ -38,7 +38,7 @@ impl<T: Real> Copies<T> {
 }
 
 pub struct Resident<'a, T: Real> {
-    case: &'a Case,
+    case: &'a Benchmark,
     stream: &'a Stream,
     inputs: Vec<Copies<T>>,
     outputs: Vec<Copies<T>>,
@@ -48,7 +48,7 @@ pub struct Resident<'a, T: Real> {
 
 impl<'a, T: Real> Resident<'a, T> {
     /// Generates the inputs, with room for what any of `plans` needs. They must all be plans of `case`.
-    pub fn new(case: &'a Case, stream: &'a Stream, plans: &[Plan<T>], copies: usize) -> Result<Self> {
+    pub fn new(case: &'a Benchmark, stream: &'a Stream, plans: &[Plan<T>], copies: usize) -> Result<Self> {
         let device = stream.device();
         let allocate = |shapes: Vec<_>| shapes.into_iter().map(|shape| Copies::new(device, shape, copies)).collect();
         let inputs: Result<_> = allocate(case.task.input_shapes(case.shape, case.sides));

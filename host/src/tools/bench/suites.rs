@@ -17,7 +17,7 @@ pub enum Suite {
 
 /// One job to time.
 #[derive(Clone, Copy, Debug)]
-pub struct Case {
+pub struct Benchmark {
     pub task: Task,
     pub element: Tag,
     /// Batch, rows and columns.
@@ -85,10 +85,10 @@ const EVERYDAY: [(Task, Tag, [usize; 3], usize, &str); 16] = [
     (Task::SOLVE, F64, [1, 8192, 8192], 1, "double precision"),
 ];
 
-impl Case {
+impl Benchmark {
     /// `task` on dense f32 input.
     pub fn new(task: Task, shape: [usize; 3]) -> Self {
-        Case { task, element: F32, shape, sides: 0, family: Dense, decades: 0.0, seed: 0, application: "" }
+        Benchmark { task, element: F32, shape, sides: 0, family: Dense, decades: 0.0, seed: 0, application: "" }
     }
 
     pub fn type_name(&self) -> &'static str {
@@ -100,19 +100,19 @@ impl Case {
 }
 
 impl Suite {
-    pub fn cases(self) -> Vec<Case> {
+    pub fn cases(self) -> Vec<Benchmark> {
         match self {
-            Suite::Qr => Vec::from(QR.map(|(batch, n, decades, family)| Case {
+            Suite::Qr => Vec::from(QR.map(|(batch, n, decades, family)| Benchmark {
                 family,
                 decades: decades.into(),
-                ..Case::new(Task::GEQRF, [batch, n, n])
+                ..Benchmark::new(Task::GEQRF, [batch, n, n])
             })),
-            Suite::Cholesky => Vec::from(CHOLESKY.map(|(batch, n)| Case::new(Task::CHOLESKY, [batch, n, n]))),
-            Suite::Everyday => Vec::from(EVERYDAY.map(|(task, element, shape, sides, application)| Case {
+            Suite::Cholesky => Vec::from(CHOLESKY.map(|(batch, n)| Benchmark::new(Task::CHOLESKY, [batch, n, n]))),
+            Suite::Everyday => Vec::from(EVERYDAY.map(|(task, element, shape, sides, application)| Benchmark {
                 element,
                 sides,
                 application,
-                ..Case::new(task, shape)
+                ..Benchmark::new(task, shape)
             })),
         }
     }

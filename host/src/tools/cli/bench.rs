@@ -2,7 +2,7 @@
 
 use super::{Dtype, Options, Outcome, report};
 use crate::tools::bench::plot::{self, Point};
-use crate::tools::bench::{self, Case, Method, Settings, Suite, Timing, geometric_mean, three_digits};
+use crate::tools::bench::{self, Benchmark, Method, Procedure, Suite, Timing, geometric_mean, three_digits};
 use crate::tools::formats::Outputs;
 use crate::tools::task::Task;
 use crate::tools::terminal::{Progress, note, print};
@@ -53,7 +53,7 @@ fn parse_shape(text: &str) -> Result<[usize; 3], &'static str> {
 }
 
 impl Arguments {
-    fn cases(&self, dtype: Option<Dtype>) -> Result<Vec<Case>> {
+    fn cases(&self, dtype: Option<Dtype>) -> Result<Vec<Benchmark>> {
         let mut cases = self.suite.cases();
         if !self.job.is_empty() {
             let job =
@@ -65,14 +65,14 @@ impl Arguments {
         }
         cases.retain(|case| self.n.is_empty() || self.n.contains(&case.shape[2]));
         if !self.shape.is_empty() {
-            cases = self.shape.iter().map(|&shape| Case { shape, ..cases[0] }).collect();
+            cases = self.shape.iter().map(|&shape| Benchmark { shape, ..cases[0] }).collect();
         }
         cases.iter_mut().for_each(|case| case.element = dtype.map_or(case.element, Dtype::element));
         Ok(cases)
     }
 
-    fn settings(&self) -> Settings {
-        Settings {
+    fn procedure(&self) -> Procedure {
+        Procedure {
             method: if self.suite == Suite::Everyday { Method::Wall } else { Method::Events },
             verified: if self.no_verify { 0 } else { self.verify_first.unwrap_or(usize::MAX) },
             launches: self.launches,
@@ -107,7 +107,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
     let (mut outcome, mut points) = (Outcome::Success, Vec::new());
     let progress = Progress::new("timing", cases.len());
     for case in &cases {
-        for (timing, solver) in bench::time(case, device, &choices(case), arguments.settings())?.iter().zip(&solvers) {
+        for (timing, solver) in bench::time(case, device, &choices(case), arguments.procedure())?.iter().zip(&solvers) {
             let row = row(arguments.suite, case, solver, device, timing);
             let point = point(&row).expect("a row names its job");
             print(if options.json { row.to_string() } else { line(&point, timing) })?;
@@ -151,7 +151,7 @@ fn line(point: &Point, timing: &Timing) -> String {
 }
 
 /// The library's options for `case`. QR defaults to split-bf16, whose accuracy passes the suite's gates.
-pub fn choice(case: &Case, options: &Options, device: Device, tuning: Tuning) -> crate::Options {
+pub fn choice(case: &Benchmark, options: &Options, device: Device, tuning: Tuning) -> crate::Options {
     let usual = if matches!(case.task, Task::GEQRF | Task::QR) { Precision::SplitBf16 } else { Precision::Full };
     crate::Options::new().device(device).precision(options.precision.unwrap_or(usual)).tuning(tuning)
 }
@@ -169,7 +169,7 @@ fn suite_name(suite: Suite) -> String {
 }
 
 /// The line that `--json` prints.
-fn row(suite: Suite, case: &Case, solver: &str, device: Device, timing: &Timing) -> Value {
+fn row(suite: Suite, case: &Benchmark, solver: &str, device: Device, timing: &Timing) -> Value {
     let [batch, rows, columns] = case.shape;
     let ratios: Vec<_> = timing.ratios().into_iter().map(three_digits).collect();
     let us = (timing.microseconds * 10.0).round() / 10.0;

@@ -1,6 +1,6 @@
 //! `trifactor cholesky` and `trifactor solve`.
 
-use super::files::{self, Element, Run, Task};
+use super::files::{self, FileCommand, Run, Storable};
 use super::{Options, Outcome};
 use crate::Operation;
 use crate::tools::formats::{Format, TableOptions, input_name};
@@ -62,7 +62,7 @@ struct PositiveDefinite<'a> {
     b: Option<&'a Path>,
 }
 
-impl Task for PositiveDefinite<'_> {
+impl FileCommand for PositiveDefinite<'_> {
     fn inputs(&self) -> Vec<&Path> {
         [self.common.a.as_path()].into_iter().chain(self.b).collect()
     }
@@ -71,7 +71,7 @@ impl Task for PositiveDefinite<'_> {
         vec![&self.common.out]
     }
 
-    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome> {
+    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         let Common { out, upper, jitter, .. } = self.common;
         ensure_not_one_over(&self.common.a, run.inputs[0].shape())?;
         let operation = if self.b.is_some() { Operation::Solve } else { Operation::Cholesky };
@@ -102,7 +102,7 @@ fn ensure_not_one_over(path: &Path, shape: &[usize]) -> Result<()> {
 }
 
 /// Describes the first visibly unsymmetric matrix of a batch of square ones. `index` counts the matrices passed.
-fn find_asymmetry<T: Element>(batch: ArrayViewD<T>, index: &mut usize) -> Option<String> {
+fn find_asymmetry<T: Storable>(batch: ArrayViewD<T>, index: &mut usize) -> Option<String> {
     let Ok(matrix) = batch.view().into_dimensionality() else {
         return batch.axis_iter(Axis(0)).find_map(|part| find_asymmetry(part, index));
     };
@@ -115,7 +115,7 @@ fn find_asymmetry<T: Element>(batch: ArrayViewD<T>, index: &mut usize) -> Option
     ))
 }
 
-fn unsymmetric_entry<T: Element>(matrix: ArrayView2<T>) -> Option<(usize, usize)> {
+fn unsymmetric_entry<T: Storable>(matrix: ArrayView2<T>) -> Option<(usize, usize)> {
     /// Well above the rounding of a product formed in f32, relative to the diagonal.
     const VISIBLE: f64 = 1e-4;
     /// Rows are taken in bands, so that the mirror images of one band's entries share cache lines.

@@ -12,52 +12,56 @@ use serde_json::Value;
 use std::path::Path;
 
 /// A type that files can hold and the library can compute in.
-pub trait Element: Real + Into<f64> + From<f32> + npyz::AutoSerialize {}
+pub trait Storable: Real + Into<f64> + From<f32> + npyz::AutoSerialize {}
 
-impl Element for f32 {}
-impl Element for f64 {}
+impl Storable for f32 {}
+impl Storable for f64 {}
 
 /// A command on arrays, in whichever type they turn out to have.
-pub trait Task {
+pub trait FileCommand {
     /// The files to read, A first.
     fn inputs(&self) -> Vec<&Path>;
 
     /// The files to write.
     fn outputs(&self) -> Vec<&Path>;
 
-    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome>;
+    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome>;
 }
 
-/// Reads the task's inputs, and runs it.
-pub fn run(task: &impl Task, table: &TableOptions, options: &Options) -> Result<Outcome> {
+/// Reads the command's inputs, and runs it.
+pub fn run(command: &impl FileCommand, table: &TableOptions, options: &Options) -> Result<Outcome> {
     let read = |path| Ok(tell(path, formats::read(path, table)?));
-    run_on(task, options, || task.inputs().into_iter().map(read).collect())
+    run_on(command, options, || command.inputs().into_iter().map(read).collect())
 }
 
-/// Runs the task on what `read` gives. Mistakes that need no reading are found first.
-pub fn run_on<K: Task>(task: &K, options: &Options, read: impl FnOnce() -> Result<Vec<Numbers>>) -> Result<Outcome> {
-    let paths = task.inputs();
+/// Runs the command on what `read` gives. Mistakes that need no reading are found first.
+pub fn run_on<K: FileCommand>(
+    command: &K,
+    options: &Options,
+    read: impl FnOnce() -> Result<Vec<Numbers>>,
+) -> Result<Outcome> {
+    let paths = command.inputs();
     let names: Vec<_> = paths.iter().copied().map(input_name).collect();
     ensure!(paths.iter().filter(|path| is_standard_stream(path)).count() < 2, "only one input can be `-`");
     ensure!(
-        !(options.json && task.outputs().into_iter().any(Outputs::is_standard_output)),
+        !(options.json && command.outputs().into_iter().any(Outputs::is_standard_output)),
         "--json and an output cannot share standard output; name a file, or leave out --json"
     );
-    Outputs::check(&task.outputs(), &paths, 1)?;
+    Outputs::check(&command.outputs(), &paths, 1)?;
     let device = options.open_device()?;
     let inputs = read()?;
     let axes = inputs[0].shape().len();
     ensure!(axes >= 2, "{}: a matrix has two axes, and this array has {axes}", names[0].display());
-    Outputs::check(&task.outputs(), &paths, count_matrices(inputs[0].shape()))?;
+    Outputs::check(&command.outputs(), &paths, count_matrices(inputs[0].shape()))?;
 
     let all_f32 = inputs.iter().all(|input| matches!(input, Numbers::F32(_)));
     let settings = options.settings(device)?;
     match options.dtype.unwrap_or(if all_f32 { Dtype::F32 } else { Dtype::F64 }) {
         Dtype::F32 => {
-            task.run(Run { inputs: convert(inputs, &names, Numbers::into_f32)?, settings, options, device, names })
+            command.run(Run { inputs: convert(inputs, &names, Numbers::into_f32)?, settings, options, device, names })
         }
         Dtype::F64 => {
-            task.run(Run { inputs: convert(inputs, &names, Numbers::into_f64)?, settings, options, device, names })
+            command.run(Run { inputs: convert(inputs, &names, Numbers::into_f64)?, settings, options, device, names })
         }
     }
 }
@@ -76,10 +80,10 @@ fn count_matrices(shape: &[usize]) -> usize {
     shape[..shape.len() - 2].iter().product()
 }
 
-/// A task's inputs, and where to compute on them.
+/// A command's inputs, and where to compute on them.
 pub struct Run<'a, T> {
     pub inputs: Vec<ArrayD<T>>,
-    /// The device, the precision and the tuning, to which a task adds its own settings.
+    /// The device, the precision and the tuning, to which a command adds its own settings.
     pub settings: crate::Options,
     pub options: &'a Options,
     /// What messages call the input files.
@@ -90,7 +94,7 @@ pub struct Run<'a, T> {
 /// The outputs of one operation, and the status of each matrix.
 pub type Computed<T> = (Vec<ArrayD<T>>, Vec<i32>);
 
-impl<T: Element> Run<'_, T> {
+impl<T: Storable> Run<'_, T> {
     /// Applies `operation` to the inputs. Under `--explain` it prints the plan instead, and gives `None`.
     pub fn compute(&self, operation: Operation, settings: &crate::Options) -> Result<Option<Computed<T>>> {
         let names = || self.names.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");

@@ -1,7 +1,7 @@
 //! `trifactor --n N`: generate a batch, factor it by QR, verify it and time it.
 
 use super::{Dtype, Options, Outcome, bench::verdict, report};
-use crate::tools::bench::{self, Case, Method, Settings, plot::duration, three_digits};
+use crate::tools::bench::{self, Benchmark, Method, Procedure, plot::duration, three_digits};
 use crate::tools::generate::Family;
 use crate::tools::task::Task;
 use crate::tools::terminal::{Progress, print};
@@ -31,16 +31,16 @@ pub fn run(arguments: &Arguments, n: usize, options: &Options) -> Result<Outcome
     let &Arguments { m, batch, family, seed, .. } = arguments;
     let shape = [batch, m.unwrap_or(n), n];
     let element = options.dtype.unwrap_or(Dtype::F32).element();
-    let case = Case { element, family, seed, ..Case::new(Task::GEQRF, shape) };
+    let case = Benchmark { element, family, seed, ..Benchmark::new(Task::GEQRF, shape) };
     let device = options.open_device()?;
     let choice = super::bench::choice(&case, options, device, options.tuning()?);
     if options.explain {
         return print(bench::explain(&case, &choice)?).map(|()| Outcome::Success);
     }
 
-    let settings = Settings { method: Method::Events, verified: batch, launches: false };
+    let procedure = Procedure { method: Method::Events, verified: batch, launches: false };
     let progress = Progress::clock("factoring and verifying");
-    let timing = bench::time(&case, device, &[choice], settings)?.remove(0);
+    let timing = bench::time(&case, device, &[choice], procedure)?.remove(0);
     drop(progress);
     let ratios = if batch == 0 { vec![0.0; 2] } else { timing.ratios() };
     if options.json {

@@ -1,6 +1,6 @@
 //! `trifactor lstsq`, on two files. [`regression`](super::regression) has the form that takes one table.
 
-use super::files::{self, Element, Run, Task};
+use super::files::{self, FileCommand, Run, Storable};
 use super::{Options, Outcome, regression};
 use crate::Operation;
 use crate::tools::formats::TableOptions;
@@ -57,7 +57,7 @@ impl Arguments {
     }
 }
 
-impl Task for Arguments {
+impl FileCommand for Arguments {
     fn inputs(&self) -> Vec<&Path> {
         [self.a.as_path()].into_iter().chain(self.b.as_deref()).collect()
     }
@@ -66,7 +66,7 @@ impl Task for Arguments {
         self.out.as_deref().into_iter().collect()
     }
 
-    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome> {
+    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         let Some((outputs, statuses)) = run.compute(Operation::Lstsq, &self.settings(&run.settings))? else {
             return Ok(Outcome::Success);
         };

@@ -1,6 +1,6 @@
 //! `trifactor qr`.
 
-use super::files::{self, Element, Run, Task};
+use super::files::{self, FileCommand, Run, Storable};
 use super::{Options, Outcome};
 use crate::tools::formats::{TableOptions, ensure_room};
 use crate::tools::terminal::note;
@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
     files::run(arguments, &arguments.table, options)
 }
 
-impl Task for Arguments {
+impl FileCommand for Arguments {
     fn inputs(&self) -> Vec<&Path> {
         vec![&self.a]
     }
@@ -53,7 +53,7 @@ impl Task for Arguments {
         [&self.q, &self.r, &self.h, &self.tau].into_iter().filter_map(Option::as_deref).collect()
     }
 
-    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome> {
+    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         let wants_reflectors = self.h.is_some() || self.tau.is_some();
         // Where R can be cut from H, it is, so that the matrix is factored once.
         let wants_factors = self.q.is_some() || (self.r.is_some() && (self.positive || !wants_reflectors));
@@ -96,7 +96,7 @@ impl Arguments {
 }
 
 /// The upper triangle of each matrix of `source`, cut or padded to `rows`. A failed matrix is all NaN.
-fn upper_triangle<T: Element>(source: &ArrayD<T>, rows: usize, statuses: &[i32]) -> Result<ArrayD<T>> {
+fn upper_triangle<T: Storable>(source: &ArrayD<T>, rows: usize, statuses: &[i32]) -> Result<ArrayD<T>> {
     let row_axis = Axis(source.ndim() - 2);
     let mut shape = source.shape().to_vec();
     let shared = Slice::from(..rows.min(shape[row_axis.0]));

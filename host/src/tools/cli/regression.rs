@@ -1,6 +1,6 @@
 //! `trifactor lstsq TABLE --target`: a linear regression from one table, with its coefficients named.
 
-use super::files::{self, Element, Run, Task};
+use super::files::{self, FileCommand, Run, Storable};
 use super::{Options, Outcome, lstsq};
 use crate::Operation;
 use crate::tools::formats::{self, Numbers, Regression, ensure_room};
@@ -51,7 +51,7 @@ fn design(Regression { mut names, values }: Regression, intercept: bool) -> Resu
     Ok((names, vec![Numbers::F64(a.into_dyn()), Numbers::F64(values.column(predictors).to_owned().into_dyn())]))
 }
 
-impl Task for Fit<'_> {
+impl FileCommand for Fit<'_> {
     fn inputs(&self) -> Vec<&Path> {
         self.arguments.inputs()
     }
@@ -60,7 +60,7 @@ impl Task for Fit<'_> {
         self.arguments.outputs()
     }
 
-    fn run<T: Element>(&self, run: Run<T>) -> Result<Outcome> {
+    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         let Some((outputs, statuses)) = run.compute(Operation::Lstsq, &self.arguments.settings(&run.settings))? else {
             return Ok(Outcome::Success);
         };

@@ -13,7 +13,7 @@ pub type Addresses = [u64; MOST_PORTS];
 
 /// The memory of one plan.
 #[derive(Debug)]
-pub struct Arguments {
+pub struct Buffers {
     /// The inputs' layouts, and then the outputs'.
     layouts: Vec<Layout>,
     /// The same buffers, and then the workspace.
@@ -46,14 +46,14 @@ impl Extent {
     }
 }
 
-impl Arguments {
+impl Buffers {
     pub fn new(
         signature: &Signature,
         inputs: &[Layout],
         outputs: &[Layout],
         replaced: Option<usize>,
         workspace_bytes: usize,
-    ) -> Arguments {
+    ) -> Buffers {
         let layouts = [inputs, outputs].concat();
         assert!(layouts.len() <= MOST_PORTS);
         let extent = |(port, layout): (&Port, &Layout)| {
@@ -66,7 +66,7 @@ impl Arguments {
         let workspace = Extent { name: "the workspace", alignment: WORKSPACE_ALIGNMENT, reach, is_solid: true };
         let ports = signature.inputs().iter().chain(signature.outputs());
         let extents = ports.zip(&layouts).map(extent).chain([workspace]).collect();
-        Arguments { layouts, extents, input_count: inputs.len(), replaced }
+        Buffers { layouts, extents, input_count: inputs.len(), replaced }
     }
 
     pub fn outputs(&self) -> &[Layout] {
