@@ -25,14 +25,10 @@ pub enum Part {
 pub struct Arguments<T> {
     pub source: Batch<T>,
     pub target: Batch<T>,
-    /// Set to −1 for a matrix if any element written is not finite. It may have no rows.
-    pub status: Batch<i32>,
     pub part: Part,
     /// Each row, or each column, is multiplied by the sign of this matrix's diagonal element. It may have no rows.
     pub signs: Batch<T>,
     pub signs_by_column: u32,
-    /// Whether anything is written to the target.
-    pub writes: u32,
     /// A block's tile has 2^`width_bits` columns.
     pub width_bits: u32,
 }
@@ -59,17 +55,14 @@ pub fn copy<T: Scalar>(job: Arguments<T>) {
             diagonals[i] = signs.load_or_zero(index, index);
         }
     }
-    let mut finite = true;
     for i in 0..DEPTH as usize {
         let row = first_row + i as u32 * height;
         let has_ones = matches!(job.part, Part::UnitLower | Part::Identity);
         let value = if has_ones { unit_lower(row, column, values[i]) } else { values[i] };
         // Adding zero turns the −0 of a negated zero back into 0.
         let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[i]), T::ZERO) } else { value };
-        target.at(row, column).store_if((job.writes != 0) & target.contains(row, column), value);
-        finite &= value.finite() | !target.contains(row, column);
+        target.store_inside(row, column, value);
     }
-    job.status.matrix(matrix).origin.store_if(!finite & (job.status.first.rows > 0), -1);
 }
 
 /// An element of a unit lower triangle, given what is stored in its place.

@@ -26,6 +26,7 @@ pub mod norms;
 pub mod poison;
 pub mod probe;
 pub mod qr;
+pub mod scaling;
 pub mod solve;
 pub mod tile;
 
@@ -44,6 +45,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::blocked::instances::declared(),
         qr::on_chip::instances::declared(),
         qr::wave::instances::declared(),
+        scaling::passes::declared(),
         solve::instances::declared(),
     ]
     .concat()

@@ -1,7 +1,12 @@
 //! The 2-norms of columns, over the whole range of the type.
+//!
+//! A block takes [`COLUMNS`] columns, and reads them twice: for a scale that keeps the squares in range, and to sum them.
 
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::poison::report_overflow;
+use crate::scaling::passes::Shifts;
+use crate::scaling::shifted;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 256;
@@ -17,6 +22,10 @@ pub struct Arguments<T> {
     pub a: Batch<T>,
     /// A row for each column of `a`.
     pub norms: Batch<T>,
+    /// Each norm is shifted as its column is here.
+    pub shifts: Shifts,
+    /// Receives the overflow of a norm.
+    pub status: Batch<i32>,
 }
 
 #[doc(alias = "nrm2")]
@@ -24,11 +33,14 @@ pub fn of_columns<T: Scalar>(job: Arguments<T>) {
     let (matrix, group) = divide(block_idx_x(), job.a.first.columns.div_ceil(COLUMNS));
     let (row, column) = (thread_idx_x() / COLUMNS, group * COLUMNS + thread_idx_x() % COLUMNS);
     let mine = job.a.matrix(matrix).from(row, column);
-    let exponent = sum_column(mine, f64::abs).exponent();
-    let scale = f64::power_of_two(-exponent);
-    let norm = sum_column(mine, |value| (value * scale) * (value * scale)).square_root() * f64::power_of_two(exponent);
+    let scale = f64::power_of_two(-sum_column(mine, f64::abs).exponent());
+    let root = sum_column(mine, |value| (value * scale) * (value * scale)).square_root();
     if row == 0 {
-        job.norms.matrix(matrix).store_inside(column, 0, T::from_f64(norm));
+        let norm = T::from_f64(shifted(root, job.shifts.of(matrix, column) - scale.exponent()));
+        job.norms.matrix(matrix).store_inside(column, 0, norm);
+        if !norm.finite() {
+            report_overflow(job.status.matrix(matrix).origin);
+        }
     }
 }
 

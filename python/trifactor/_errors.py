@@ -16,7 +16,7 @@ else:
 
 
 class LinAlgError(TorchError, numpy.linalg.LinAlgError):
-    """A matrix is not positive definite, is rank deficient, or is not finite.
+    """A matrix is not positive definite, is rank deficient, or is not finite, or its solution overflows.
 
     Handlers for torch's or NumPy's exception of this name catch it too.
     """

@@ -58,7 +58,7 @@ class LstsqEx(NamedTuple, Generic[Array]):
 
 
 def geqrf(input: Array, *, precision: Precision = "full", out: tuple[Array, Array] | None = None) -> Reflectors[Array]:
-    """Householder QR in LAPACK's compact form, as `torch.geqrf`. A matrix that is not finite gives NaN."""
+    """Householder QR in LAPACK's compact form, as `torch.geqrf`. Input that is not finite, or overflow, gives NaN."""
     library, arrays = accept("geqrf", input=input)
     return Reflectors(*deliver("geqrf", library, library.compute("geqrf", arrays, Settings(precision)), out))
 
@@ -70,7 +70,7 @@ def qr(
     precision: Precision = "full",
     out: tuple[Array, Array] | None = None,
 ) -> QR[Array]:
-    """A = Q·R, as `torch.linalg.qr`. With mode "r", Q is empty. A matrix that is not finite gives NaN."""
+    """A = Q·R, as `torch.linalg.qr`. With mode "r", Q is empty. Input that is not finite, or overflow, gives NaN."""
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"trifactor.qr: mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     library, arrays = accept("qr", A=A)
@@ -213,7 +213,7 @@ def lstsq_ex(A: Array, B: Array, rcond: float | None = None, *, precision: Preci
     """Like `lstsq`, but returns `info` without waiting for the GPU.
 
     `info` is 0; or the first j for which the first j columns (rows, if A is wide) are dependent; or -1 if the input is
-    not finite. Unless it is 0, that matrix's results are NaN.
+    not finite; or -2 if a result overflows. Unless it is 0, that matrix's results are NaN.
     """
     return LstsqEx(*_least_squares("lstsq_ex", A, B, Settings(precision, rcond=rcond))[1])
 

@@ -10,7 +10,7 @@ pub struct Reflectors<T, D: Dimension> {
     pub h: Array<T, D>,
     /// The reflectors' scales: Q is the product of the `I − tau[j]·vⱼ·vⱼᵀ`.
     pub tau: Array<T, D::Smaller>,
-    /// For each matrix, 0, or −1 if it is not finite. Its results are then NaN.
+    /// For each matrix, 0; or −1 if it is not finite; or −2 if its R overflows. Unless it is 0, its results are NaN.
     pub status: Vec<i32>,
 }
 
@@ -22,7 +22,7 @@ pub struct Qr<T, D: Dimension> {
     pub q: Array<T, D>,
     /// Upper triangular.
     pub r: Array<T, D>,
-    /// For each matrix, 0, or −1 if it is not finite. Its results are then NaN.
+    /// For each matrix, 0; or −1 if it is not finite; or −2 if its R overflows. Unless it is 0, its results are NaN.
     pub status: Vec<i32>,
 }
 
@@ -43,7 +43,8 @@ pub struct Cholesky<T, D: Dimension> {
 pub struct Solution<T, D: Dimension> {
     /// The X of A·X = B.
     pub x: Array<T, D>,
-    /// For each matrix, its [Cholesky status](Cholesky::status), or −1 if B is not finite. Unless it is 0, X is NaN.
+    /// For each matrix, its [Cholesky status](Cholesky::status); or −1 if B is not finite; or −2 if X overflows.
+    /// Unless it is 0, X is NaN.
     pub status: Vec<i32>,
 }
 
@@ -56,6 +57,7 @@ pub struct LeastSquares<T, D: Dimension> {
     /// The 2-norm, not its square, of each column of A·X − B.
     pub residuals: Array<T, D::Smaller>,
     /// For each matrix, 0; or the first `j` whose first `j` columns (rows, if A is wide) are dependent to within
-    /// [`rcond`](crate::Options::rcond); or −1 if A or B is not finite. Unless it is 0, the results are NaN.
+    /// [`rcond`](crate::Options::rcond); or −1 if A or B is not finite; or −2 if X or a residual norm overflows.
+    /// Unless it is 0, the results are NaN.
     pub status: Vec<i32>,
 }

@@ -45,7 +45,7 @@ impl<T: Real> Job for ApplyQ<T> {
 
     fn on_cpu(&self, member: &Member) {
         let [h, tau, mut c] = [self.h, self.tau, self.c].map(|operand| member.load(operand));
-        householder::apply_q(h.as_ref(), tau.col_as_slice(0), c.as_mut(), self.transposed, member.threads);
+        householder::apply_q(h.as_ref(), tau.col_as_slice(0), &mut c, self.transposed, member.threads);
         member.store(self.out, c.as_ref());
     }
 

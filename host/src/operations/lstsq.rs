@@ -5,7 +5,7 @@ use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
 use crate::device::cpu::{Footprint, Member, finite, least_squares};
 use crate::element::Tag;
-use crate::methods::{qr, solve};
+use crate::methods::solve;
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
 
@@ -25,7 +25,10 @@ pub const DESCRIPTION: Description = Description {
 };
 
 fn dependent(count: i32) -> String {
-    format!("A does not have full rank (its first {count} columns, or rows if it is wide, are dependent)")
+    format!(
+        "A does not have full rank (its first {count} columns, or rows if it is wide, are dependent). A tall A's rows, or \
+         a wide A's columns, can also cause this if they are of very different scale"
+    )
 }
 
 struct Lstsq<T> {
@@ -66,11 +69,8 @@ impl<T: Real> Job for Lstsq<T> {
             return Ok(());
         }
         if is_empty(a) {
-            // With no unknowns the residual is the right-hand side, whose norm is its R.
-            return (0..b.columns).try_for_each(|side| {
-                let (column, norm) = (b.block(0..b.rows, side..side + 1), residuals.block(side..side + 1, 0..1));
-                plan.scoped(|plan| qr::explicit(plan, column, None, norm, true, status))
-            });
+            solve::without_unknowns(plan, b, residuals, status);
+            return Ok(());
         }
         solve::lstsq(plan, a, b, x, residuals, rcond, status)
     }

@@ -39,10 +39,7 @@ impl<T: Real> Job for Solve<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let solve = |b| {
-            let l = cholesky::factor(member.load_lower(self.a), self.jitter, member.threads)?;
-            Ok([cholesky::solve(l.as_ref(), b, member.threads)])
-        };
+        let solve = |b| Ok([cholesky::factor_and_solve(member.load_lower(self.a), self.jitter, b, member.threads)?]);
         member.finish([self.x], finite(member.load(self.b)).and_then(solve), self.status);
     }
 

@@ -40,12 +40,11 @@ impl<T: Real> Job for SolveTriangular<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let (mut l, mut b) = (member.load_lower(adjoint_if(self.upper, self.a)), member.load(self.b));
+        let (mut l, b) = (member.load_lower(adjoint_if(self.upper, self.a)), member.load(self.b));
         if self.unit_diagonal {
             l.diagonal_mut().fill(1.0);
         }
-        cholesky::solve_lower(l.as_ref(), b.as_mut(), self.upper, member.threads);
-        member.store(self.x, b.as_ref());
+        member.store(self.x, cholesky::solve_triangular(l.as_ref(), b, self.upper, member.threads).as_ref());
     }
 
     fn footprint(&self) -> Footprint {

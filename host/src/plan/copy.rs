@@ -15,8 +15,6 @@ pub struct MatrixCopy<T> {
     pub part: Part,
     /// A matrix by the signs of whose diagonal the rows are multiplied.
     pub signs: Option<Operand<T>>,
-    /// Set to −1 for each matrix whose copy is not finite, and otherwise left as it is.
-    pub status: Option<Operand<i32>>,
 }
 
 /// Adds a launch that copies `source` to `target`, unless they are the same.
@@ -26,14 +24,14 @@ pub fn copy<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>)
 
 impl<T: Real> MatrixCopy<T> {
     pub fn new(part: Part, source: Operand<T>, target: Operand<T>) -> Self {
-        MatrixCopy { source, target, part, signs: None, status: None }
+        MatrixCopy { source, target, part, signs: None }
     }
 
     /// Adds the launch. Source and target are either the same or apart.
     pub fn plan(self, plan: &mut Builder) {
-        let MatrixCopy { mut source, mut target, part, signs, status } = self;
+        let MatrixCopy { mut source, mut target, part, signs } = self;
         let writes = source != target || part != Part::All || signs.is_some();
-        if target.shape().contains(&0) || (!writes && status.is_none()) {
+        if target.shape().contains(&0) || !writes {
             return;
         }
         let by_rows = |matrix: Operand<T>| matrix.column_stride.abs() <= matrix.row_stride.abs();
@@ -45,15 +43,12 @@ impl<T: Real> MatrixCopy<T> {
         let width = target.columns.next_power_of_two().min(if by_rows(source) && by_rows(target) { 64 } else { 8 });
         let height = (THREADS * DEPTH) as usize / width;
         let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
-        let status = status.unwrap_or(Operand::absent());
         plan.launch(plan.instance(instances()), grid, move |at| Arguments {
             source: at.batch(source),
             target: at.batch(target),
-            status: at.batch(status),
             part,
             signs: at.batch(signs.unwrap_or(source.nothing())),
             signs_by_column: turned.into(),
-            writes: writes.into(),
             width_bits: width.ilog2(),
         });
     }

@@ -8,13 +8,15 @@ mod capabilities;
 mod copy;
 mod operand;
 mod poison;
+mod scaling;
 mod tuning;
 
 pub use builder::Builder;
 pub use capabilities::Capabilities;
 pub use copy::{MatrixCopy, Part, copy};
 pub use operand::{Bindings, Buffer, Operand};
-pub use poison::poison;
+pub use poison::{poison, poison_after_attempts};
+pub use scaling::{Measure, Rescale, Shifts, inspect};
 pub use tuning::{CholeskyMethod, QrMethod, TriangularMethod, Tuning};
 
 use kernels_gpu::entry::{Grid, KernelInfo};

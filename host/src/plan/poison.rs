@@ -7,10 +7,16 @@ use kernels_gpu::poison::{Arguments, instances};
 
 /// Adds the launches that fill `results` with NaN for each matrix whose status is not zero.
 pub fn poison<T: Real>(plan: &mut Builder, status: Operand<i32>, results: &[Operand<T>]) {
+    poison_after_attempts(plan, [status, Operand::absent()], results);
+}
+
+/// The same, after the statuses of a `second` attempt have been merged into the positive ones of `status`.
+pub fn poison_after_attempts<T: Real>(plan: &mut Builder, [status, second]: [Operand<i32>; 2], results: &[Operand<T>]) {
     for pair in results.chunks(2) {
         let pair = [pair[0], pair.get(1).copied().unwrap_or(pair[0].block(0..0, 0..0))];
         plan.launch(plan.instance(instances()), Grid::blocks(status.batch), move |at| Arguments {
             status: at.batch(status),
+            second: at.batch(second),
             results: pair.map(|result| at.batch(result)),
         });
     }

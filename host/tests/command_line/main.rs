@@ -41,6 +41,21 @@ fn qr_gives_explicit_factors_in_every_mode() {
 }
 
 #[test]
+fn an_overflow_and_rows_of_different_scale_are_named() {
+    let files =
+        [("tiny.csv", "1e-300\n"), ("huge.csv", "1e300\n"), ("a.csv", "4e17,1e17\n1,3\n2,1\n"), ("b.csv", "1\n2\n3\n")];
+    let folder = Folder::with(&files);
+    for (command, cause) in [
+        ("solve tiny.csv huge.csv --out x.csv", "status -2: its result overflows"),
+        ("lstsq tiny.csv huge.csv --out x.csv", "status -2: its result overflows"),
+        ("lstsq a.csv b.csv --out x.csv", "Rows of very different scale"),
+    ] {
+        let error = folder.run(command, 1).error;
+        assert!(error.contains(cause), "{command}: {error}");
+    }
+}
+
+#[test]
 fn a_failed_matrix_is_named_and_spoils_no_other() {
     let folder = Folder::with(&[]);
     folder.save("a.npy", array![[[4.0, 2.0], [2.0, 5.0]], [[1.0, 1.0], [1.0, 1.0]]].into_dyn());

@@ -19,7 +19,8 @@ pub const SIDE: u32 = 16;
 #[derive(Clone, Copy)]
 pub struct Block<T>(pub [[[T; 2]; 2]; 2]);
 
-/// What a diagonal block leaves for those below it: 56 entries of four values, in the place of a stored block.
+/// The multipliers and inverse roots that a diagonal block leaves for the blocks below it: 56 entries of four values.
+/// They take the diagonal block's own place in a [`Slab`](super::packed::Slab), and so lie in two planes.
 pub struct Pivots<T, const BLOCKS: usize>(PhantomData<T>);
 
 impl<T, const BLOCKS: usize> Pivots<T, BLOCKS> {
@@ -43,7 +44,8 @@ impl<T, const BLOCKS: usize> Pivots<T, BLOCKS> {
     }
 }
 
-/// Substitution can start once these pairs are done, and gets through them while the diagonal block is finished.
+/// The blocks below start to substitute once this many pairs are eliminated, which keeps them busy for about as long as
+/// the diagonal block needs for the rest.
 const EARLY_PAIRS: u32 = 5;
 
 /// Whether `pair` comes before some column of `half`.
@@ -103,7 +105,7 @@ impl<T: Scalar> Block<T> {
                 let pair = 4 * half + owner;
                 let first = warp_shuffle_idx(self.0[half as usize][half as usize][0], 4 * (2 * owner) + owner);
                 let below = self.pair_in_row(pair, 2 * owner + 1, half);
-                // Through the determinant, the second reciprocal need not wait for the first.
+                // The second pivot is determinant / first, so its reciprocal can be computed beside the first one.
                 let determinant = first * below[1] - below[0] * below[0];
                 let first_reciprocal = -first.quick_reciprocal();
                 let second_reciprocal = first * -determinant.quick_reciprocal();
@@ -136,7 +138,8 @@ impl<T: Scalar> Block<T> {
             let entry = [mine[0], inverse_root(mine[1]), inverse_root(mine[2]), T::ZERO];
             pivots.cast().put_four(Pivots::<T, BLOCKS>::of_pair(4 * half + t), g == 0, entry);
             self.finish(half, entry);
-            // Elimination rounds the second pivot otherwise, and the diagonal must match the root of its column.
+            // `finish` got a pair's second pivot by elimination, which rounds differently from the determinant. The
+            // diagonal element must come from the same pivot as the root that scaled its column.
             let diagonal = &mut self.0[half as usize][half as usize][1];
             *diagonal = if g == 2 * t + 1 { mine[2] * entry[2] } else { *diagonal };
         }

@@ -1,7 +1,16 @@
 //! The Cholesky factor of one tile on the diagonal, right-looking, with a warp to each band.
 //!
-//! In step `k`, warp `k` factors its diagonal block and the warps below substitute close behind. Warp `k + 1` needs only its own
-//! result to update its diagonal block, so it starts the next step while the others exchange theirs and update.
+//! In step `k`, warp `k` factors its diagonal block and the warps below substitute close behind. Warp `k + 1` needs only
+//! its own result to update its diagonal block, so it starts the next step while the others share theirs and update.
+//!
+//! ```text
+//!                 EARLY_PIVOTS    ALL_PIVOTS            SLAB_READY
+//!   warp k       factor ─▼── factor ─▼                               finished
+//!   warp k + 1           ● substitute ● substitute, store ─▼─ update its diagonal block, then factor (step k + 1)
+//!   warps below          ● substitute ● substitute, store ─●─ update every block, from the slab in shared memory
+//! ```
+//!
+//! The headings are named barriers, at which a warp either only arrives (▼) or waits (●).
 
 use super::band::Band;
 use super::packed::{Outlet, Packing, Slab};
@@ -20,10 +29,12 @@ pub struct Publication<P: Packing, const BLOCKS: usize> {
     pub progress: Progress,
 }
 
+// The numbers of the named barriers.
 const EARLY_PIVOTS: u32 = 1;
 const ALL_PIVOTS: u32 = 2;
 const SLAB_READY: u32 = 3;
-/// The first of a barrier for each step, since the warp that waits there may fall any number of steps behind.
+/// Step `k` uses the barrier `SLAB_WRITTEN + k`. Warp `k` waits there to publish, and nobody waits for it, so the
+/// others may be several steps further on.
 const SLAB_WRITTEN: u32 = 4;
 
 /// Factors a tile of `warps` bands, of which this is the band `warp`.
@@ -39,6 +50,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
         shared: Some(slab_pair.at(step % 2).block(warp)),
         global: publication.as_ref().map(|to| to.slabs.offset(step).block(warp)),
     };
+    // The threads of a step's barriers: those from the warp that factors on, and those after it.
     let from_pivots = |step: u32| LANES * (warps - step);
     let below_pivots = |step: u32| from_pivots(step) - LANES;
 

@@ -4,7 +4,7 @@
 //! - [`resident`] gives it to a thread block, which holds it as one tile.
 //! - [`wavefront`] cuts it into tiles, which thread blocks hand to each other.
 //!
-//! A tile is made of 16 × 16 blocks, and each warp holds one row of them, a band, in registers. The tiled kernels factor
+//! A tile is made of 16 × 16 blocks, and each warp holds one row of them, a *band*, in registers. The tiled kernels factor
 //! `S·A·S`, where the powers of two in the diagonal S bring every row of the factor into the range of fp16. That is
 //! exact, and dividing the rows by S gives L.
 //!

@@ -19,7 +19,8 @@ pub trait Packing: Product {
 
     fn words(row: Self::Right) -> [Self::Word; 2];
     fn as_right(row: [Self::Word; 2]) -> Self::Right;
-    /// The sign makes these other values than the stored ones, or ptxas would reorder them anew for each product.
+    /// Negating here also gives the left operand registers of its own. If it shared those of the right operand, which
+    /// the instruction wants in another order, ptxas would move them before every product.
     fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left;
 }
 
@@ -60,14 +61,15 @@ impl<const HOPPER: bool> Packing for F64<HOPPER> {
 /// One of a block's two words, for each group of eight rows and each lane. Of split f32, the high halves or the low ones.
 type Plane<P> = [<P as Packing>::Word; 64];
 
-/// A column of blocks as tall as a tile. Of split f32, each field is a narrow operand of `wgmma`.
+/// A column of blocks as tall as a tile. For split f32, each field is laid out as a `wgmma` operand of 16 columns.
 #[repr(C)]
 pub struct Slab<P: Packing, const BLOCKS: usize> {
     pub first: [Plane<P>; BLOCKS],
     pub second: [Plane<P>; BLOCKS],
 }
 
-/// A block in memory is a slab's address moved to the block's place: it is the first plane of each field.
+/// One block of a slab. Its two planes lie as far apart as a slab's two fields, so it is addressed as a slab that starts
+/// at this block, of which only the first plane of each field is used.
 pub type Stored<P, const BLOCKS: usize> = Slab<P, BLOCKS>;
 
 impl<P: Packing, const BLOCKS: usize> Shared<Slab<P, BLOCKS>> {
@@ -82,7 +84,8 @@ impl<P: Packing, const BLOCKS: usize> Global<Slab<P, BLOCKS>> {
     }
 }
 
-/// Where this lane's word lies in a stored block. The exchange in the last four rows of eight is `wgmma`'s swizzle.
+/// Where this lane's word lies in a stored block. The XOR swaps pairs of words in the last four rows of each eight,
+/// as `wgmma`'s swizzled layout requires.
 fn word_index<const BLOCKS: usize>(r: usize, word: usize) -> u32 {
     (32 * r + 64 * BLOCKS * word) as u32 + (lane_id() ^ (lane_id() / 16 * 2))
 }

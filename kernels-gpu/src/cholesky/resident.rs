@@ -1,4 +1,14 @@
 //! One thread block factors one matrix of at most `16·BLOCKS` rows, and solves with it while it is in shared memory.
+//!
+//! Each warp owns a band of 16 rows. It copies the band to its own part of shared memory, takes it into registers for
+//! [`factor_tile`], whose module shows who waits for whom, and writes its rows of L out as soon as they are finished.
+//!
+//! ```text
+//!   warp 0   load ┊ factor           store ┊ solve sides 0, BLOCKS, …     ┊
+//!   warp 1   load ┊ ·· factor        store ┊ solve sides 1, BLOCKS + 1, … ┊
+//!   warp 2   load ┊ ···· factor      store ┊ …                            ┊
+//!          barrier: the scales      barrier: any failure?          barrier: any overflow?
+//! ```
 
 use super::band::{Band, Scales};
 use super::block::{Block, SIDE};
@@ -9,8 +19,10 @@ use super::{Arguments, scale_for};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max, warp_shuffle_idx};
+use crate::poison::{NOT_FINITE, OVERFLOW};
+use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent};
 use crate::tile::fragment::load_four;
 use crate::tile::{Matrix, Scalar};
 
@@ -19,7 +31,7 @@ pub struct Memory<P: Packing, const BLOCKS: usize> {
     slab_pair: SlabPair<P, BLOCKS>,
     staging: [Staging<P::Scalar, BLOCKS>; BLOCKS],
     scales: [[P::Scalar; SIDE as usize]; BLOCKS],
-    /// For each warp, how many rows there are from its first failure on.
+    /// For each warp, the rows from its first failed pivot to the end, or 0. The largest count is the earliest failure.
     failed_rows: [u32; BLOCKS],
 }
 
@@ -38,7 +50,7 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         let b = arguments.b.matrix(index);
         for side in (lane / SIDE..b.columns).step_by(2) {
             if !b.load_or_zero(first_row + lane % SIDE, side).finite() {
-                failed_rows = order + 2; // This outweighs any pivot, and gives the status −1.
+                failed_rows = (order as i32 + 1 - NOT_FINITE) as u32; // More than any pivot gives, so this status wins.
             }
         }
         wait_copies::<0>();
@@ -76,32 +88,48 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         status = order as i32 + 1 - warp_max(field!(memory.failed_rows).at(lane % BLOCKS as u32).load()) as i32;
         staging.fill(l, BLOCKS as u32, P::Scalar::NAN);
     }
-    if thread_idx_x() == 0 {
-        arguments.status.matrix(index).origin.store(status);
-    }
 
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
-    let mut side = warp;
-    while side < b.columns {
-        solve(field!(memory.staging).at(0), b.from(0, side), x.from(0, side), status != 0);
-        side += BLOCKS as u32;
+    if b.columns > 0 {
+        let (mut side, mut finite) = (warp, true);
+        while side < b.columns {
+            finite &= solve(field!(memory.staging).at(0), b.from(0, side), x.from(0, side));
+            side += BLOCKS as u32;
+        }
+        if sync_threads_or(!finite) & (status == 0) {
+            status = OVERFLOW;
+        }
+        if status != 0 {
+            for side in rolled(0..b.columns) {
+                x.store_inside(thread_idx_x(), side, P::Scalar::NAN);
+            }
+        }
     }
+    arguments.status.matrix(index).origin.store_if(thread_idx_x() == 0, status);
 }
 
-/// The rows of a tile, in groups of one for each lane.
+/// A lane holds every 32nd element of a vector, and so at most this many.
 const MOST_GROUPS: usize = 5;
 
-/// One warp solves `L·Lᵀ·x = b` for the first column of `b`. The bands of `l` follow each other in memory.
+/// One warp solves `L·Lᵀ·x = b` for the first column of `b`, and tells whether this lane's part of x is finite.
+/// `l` is the first band, which the others follow in memory.
 #[doc(alias = "potrs")]
-fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>, failed: bool) {
+fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) -> bool {
     let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));
     let row = |group: usize| LANES * group as u32 + lane;
     let held = |group: usize| row(group).min(SIDE * BLOCKS as u32 - 1);
     let rows_in = |group: usize| b.rows.saturating_sub(LANES * group as u32).min(LANES);
     let (mut values, mut reciprocals) = ([T::ZERO; MOST_GROUPS], [T::ZERO; MOST_GROUPS]);
+    let mut largest = T::ZERO;
     for group in 0..groups {
         values[group] = b.load_or_zero(row(group), 0);
         reciprocals[group] = T::ONE / l.element(held(group), held(group)).load();
+        largest = largest.larger(values[group].magnitude());
+    }
+    let above_zero = warp_max((exponent(largest, 0) - EXPONENT_OF_ZERO) as u32);
+    let shift = Window::moderate::<T>().shift(above_zero as i32 + EXPONENT_OF_ZERO);
+    for group in 0..groups {
+        values[group] *= T::power_of_two(shift);
     }
 
     for group in 0..groups {
@@ -122,6 +150,7 @@ fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matri
         values[group] *= reciprocals[group];
     }
 
+    let mut finite = true;
     for group in (0..groups).rev() {
         for owner in (0..rows_in(group)).rev() {
             let mut elements = [T::ZERO; MOST_GROUPS];
@@ -134,6 +163,9 @@ fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matri
                 values[earlier] = if earlier < group || lane < owner { updated } else { values[earlier] };
             }
         }
-        x.store_inside(row(group), 0, if failed { T::NAN } else { values[group] * reciprocals[group] });
+        let solved = values[group] * reciprocals[group] * T::power_of_two(-shift);
+        x.store_inside(row(group), 0, solved);
+        finite &= solved.finite() | (row(group) >= x.rows);
     }
+    finite
 }

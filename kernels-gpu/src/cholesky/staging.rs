@@ -88,6 +88,8 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
         self.for_each_run(Movement::Fill(value), matrix, blocks);
     }
 
+    /// Applies `movement` to the first `blocks` blocks: in vectors if `matrix` has aligned rows, and else by elements,
+    /// with the lanes along its rows if those are contiguous, or down its columns.
     fn for_each_run(self, movement: Movement<T>, matrix: Matrix<T>, blocks: u32) {
         let (rows, columns) = (matrix.rows.min(SIDE), matrix.columns.min(SIDE * blocks));
         let (lane, width, vector) = (lane_id(), SIDE * BLOCKS as u32, 16 / size_of::<T>() as u32);

@@ -2,7 +2,9 @@
 
 use super::Arguments;
 use crate::hw::thread::{block_idx_x, thread_idx_x};
-use crate::tile::{Matrix, Scalar};
+use crate::poison::{NOT_FINITE, OVERFLOW};
+use crate::scaling::{Window, exponent};
+use crate::tile::Scalar;
 
 pub const THREADS: u32 = 128;
 
@@ -45,37 +47,42 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
     for side in 0..b.columns {
         for row in 0..MOST_ROWS as u32 {
-            status = if b.load_or_zero(row, side).finite() { status } else { -1 };
+            status = if b.load_or_zero(row, side).finite() { status } else { NOT_FINITE };
         }
+    }
+    for side in 0..b.columns {
+        let solution = solve(&l, &reciprocals, b.from(0, side).load_column(), b.rows);
+        for row in 0..MOST_ROWS {
+            status = if status == 0 && !solution[row].finite() { OVERFLOW } else { status };
+        }
+        x.from(0, side).store_column(solution);
     }
     arguments.status.matrix(index).origin.store(status);
 
-    let unless_failed = |value| if status == 0 { value } else { T::NAN };
     let out = arguments.l.matrix(index);
     for row in 0..MOST_ROWS {
         if (row as u32) < out.rows {
             for column in 0..MOST_ROWS {
-                out.store_inside(row as u32, column as u32, unless_failed(l[row][column]));
+                out.store_inside(row as u32, column as u32, if status == 0 { l[row][column] } else { T::NAN });
             }
         }
     }
-    for side in 0..b.columns {
-        let solution = solve(&l, &reciprocals, b.from(0, side));
-        for row in 0..MOST_ROWS {
-            x.store_inside(row as u32, side, unless_failed(solution[row]));
-        }
+    for side in 0..if status == 0 { 0 } else { b.columns } {
+        x.from(0, side).store_column([T::NAN; MOST_ROWS]);
     }
 }
 
-/// Solves `l·lᵀ·x = b` for the first column of `b`.
-fn solve<T: Scalar>(l: &Triangle<T>, reciprocals: &[T; MOST_ROWS], b: Matrix<T>) -> [T; MOST_ROWS] {
+/// Solves `l·lᵀ·x = b`, which has `rows` rows.
+fn solve<T: Scalar>(l: &Triangle<T>, reciprocals: &[T; MOST_ROWS], b: [T; MOST_ROWS], rows: u32) -> [T; MOST_ROWS] {
+    let largest = (0..MOST_ROWS).fold(T::ZERO, |largest, row| largest.larger(b[row].magnitude()));
+    let shift = Window::moderate::<T>().shift(exponent(largest, 0));
     let mut x = [T::ZERO; MOST_ROWS];
     for row in 0..MOST_ROWS {
-        let rest = (0..row).fold(b.load_or_zero(row as u32, 0), |rest, k| (-l[row][k]).fma(x[k], rest));
-        x[row] = if (row as u32) < b.rows { rest * reciprocals[row] } else { T::ZERO };
+        let rest = (0..row).fold(b[row] * T::power_of_two(shift), |rest, k| (-l[row][k]).fma(x[k], rest));
+        x[row] = if (row as u32) < rows { rest * reciprocals[row] } else { T::ZERO };
     }
     for row in (0..MOST_ROWS).rev() {
         x[row] = (row + 1..MOST_ROWS).fold(x[row], |rest, k| (-l[k][row]).fma(x[k], rest)) * reciprocals[row];
     }
-    x
+    x.map(|element| element * T::power_of_two(-shift))
 }

@@ -20,9 +20,11 @@ pub type Turn<T> = [T; 4];
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Column<T> {
+    /// The sum of the squares of the column's elements.
     pub squares: T,
     /// α for the small estimate, before the column is scaled to unit norm.
     pub small: T,
+    /// The same for the large estimate.
     pub large: T,
 }
 
@@ -82,7 +84,8 @@ impl<T: Scalar> Eigen<T> {
         let half = T::from_f64(0.5);
         let (first, second, coupling) = (alpha.fma(alpha, sigma * sigma), gamma * gamma, alpha * gamma);
         let gap = half * (first - second);
-        // The floor picks a vector where the eigenvalues are equal. It is felt only if σ is far below any ε.
+        // The tiny last term keeps the eigenvector from being 0/0 where the eigenvalues are equal. It changes the
+        // result only if σ is far below any ε.
         let discriminant = gap.fma(gap, coupling.fma(coupling, T::power_of_two(2 - T::MAX_EXPONENT)));
         // The vector's direction must be accurate, for s·α + c·γ to cancel. Lengths need only a few digits.
         let root = normal_root(discriminant);

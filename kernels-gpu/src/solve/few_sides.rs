@@ -1,19 +1,28 @@
 //! Substitution for one right-hand side at a time, at the speed of reading the triangle.
 //!
-//! A warp takes a segment of 32 rows, one to a lane. It subtracts each tile to the left of the diagonal, times that
-//! tile's part of the solution, and then solves the tile on the diagonal.
+//! A block is one warp. It takes a segment of 32 rows, one to a lane, and goes along the segment's tiles: it subtracts
+//! each tile left of the diagonal times that tile's part of x, and then solves the tile on the diagonal.
 //!
-//! With systems enough to fill the GPU, a warp takes every segment of its system. Otherwise the segments form a relay:
-//! each has a warp of its own, which uses the earlier parts of the solution as they appear.
+//! With systems enough to fill the GPU, one warp takes all the segments of a system in turn. Otherwise they form a
+//! *relay*, in which each segment has a warp of its own and waits only for the part of x that its next tile needs:
+//!
+//! ```text
+//!            time →
+//!   warp 0   solve L₀₀ ─ x₀ ─┐
+//!   warp 1                   ├─ subtract L₁₀·x₀, solve L₁₁ ─ x₁ ─┐
+//!   warp 2                   └─ subtract L₂₀·x₀                  └─ subtract L₂₁·x₁, solve L₂₂
+//! ```
+//!
+//! Each element of x travels through a [`Mailbox`] of its own.
 
 use super::Systems;
-use super::triangle_tile::{SIDE, TriangleTile, eliminate};
+use super::triangle_tile::{SIDE, TriangleTile, eliminate, needs_division};
 use crate::handoff::{Mailbox, Tickets, poll};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::block_idx_x;
-use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
+use crate::hw::thread::{block_idx_x, rolled};
+use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use crate::tile::{Scalar, divide};
 
 pub const THREADS: u32 = SIDE;
@@ -33,7 +42,7 @@ pub type Memory<T> = [TriangleTile<T>; 2];
 
 #[doc(alias = "trsv")]
 pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
-    let Systems { l, b, x, unit_diagonal } = systems;
+    let Systems { l, b, x, unit_diagonal, .. } = systems;
     let lane = lane_id();
     // Tickets go out in the order of the segments, so a warp only waits for warps that are already running.
     let ticket = || Tickets(words.cast()).take_for_warp();
@@ -46,15 +55,16 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
         Mailbox(words.offset(1 + i64::from(system * segments + segment) * i64::from(SIDE) + i64::from(lane)))
     };
 
+    let scale = systems.scale(matrix, side);
     let memory = dynamic_shared_mem::<Memory<T>>();
     let (mut tile, mut spare) = (memory.at(0), memory.at(1));
     tile.fetch(l, first, 0);
     commit_copies();
     for segment in first..end {
         let row = segment * SIDE + lane;
-        let mut rest = b.load_or_zero(row, side);
+        let mut rest = b.load_or_zero(row, side) * scale;
         for across in 0..segment + 1 {
-            // Looking before the fetch hides the trip to memory, so a warp that lags catches up quickly.
+            // The first poll is issued before the fetch, so that their latencies overlap if x is there already.
             let message = mailbox(across).look_if(relay & (across < segment));
             let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
             if down < end {
@@ -94,11 +104,14 @@ fn product<T: Scalar>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
 }
 
 /// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
-/// solves four unknowns at a time, which quarters the exchanges.
+/// solves four unknowns at a time, which quarters the chain of shuffles.
 fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, unit_diagonal: bool) -> T {
+    if warp_any(!unit_diagonal & needs_division(tile.at(lane_id()).at(lane_id()).load())) {
+        return divide_through(tile, rest, rows);
+    }
     let inverse = tile.invert_diagonal(unit_diagonal);
-    // The shuffle hides the bound, which keeps the loop rolled. In a relay, each warp runs this code once, and all the
-    // others wait while it is fetched.
+    // The shuffle hides the bound from the compiler, which keeps the loop rolled. Each warp of a relay runs this code
+    // only once, so unrolled code would make all later warps wait on the instruction cache.
     for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
         let elements = tile.run(lane_id() as usize, run);
         let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
@@ -110,4 +123,17 @@ fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, 
         }
     }
     rest * inverse
+}
+
+/// The same as [`substitute`], for a diagonal that has no reciprocals.
+fn divide_through<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32) -> T {
+    core::hint::cold_path();
+    for column in rolled(0..rows.min(SIDE)) {
+        let element = tile.at(lane_id()).at(column).load();
+        let solved = warp_shuffle_idx(rest, column) / warp_shuffle_idx(element, column);
+        if lane_id() >= column {
+            rest = if lane_id() == column { solved } else { (-element).fma(solved, rest) };
+        }
+    }
+    rest
 }

@@ -1,13 +1,13 @@
 //! Substitution for many right-hand sides, one to a thread, against a triangle of up to 128 rows.
 //!
-//! The block stages one segment of 32 rows at a time, and a thread keeps that segment of its side in registers. All lanes
+//! The block copies one segment of 32 rows at a time to shared memory, and a thread keeps that segment of its side in registers. All lanes
 //! read the same element of the triangle, so one load from shared memory feeds 128 multiplications.
 
 use super::Systems;
-use super::triangle_tile::{SIDE, TriangleTile, eliminate};
+use super::triangle_tile::{SIDE, TriangleTile, eliminate, needs_division};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{sync_warp, warp_id};
 use crate::tile::{Matrix, Scalar, divide};
 
@@ -29,10 +29,15 @@ pub struct Arguments<T> {
 pub type Memory<T> = [TriangleTile<T>; (MOST_ROWS / SIDE) as usize];
 
 #[doc(alias = "trsm")]
-pub fn solve<T: Scalar>(Arguments { systems: Systems { l, b, x, unit_diagonal }, add_x }: Arguments<T>) {
+pub fn solve<T: Scalar>(Arguments { systems, add_x }: Arguments<T>) {
+    let Systems { l, b, x, unit_diagonal, .. } = systems;
     let (matrix, part) = divide(block_idx_x(), x.first.columns.div_ceil(THREADS));
     let (side, warp) = (part * THREADS + thread_idx_x(), warp_id());
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
+    let diagonal = l.at(thread_idx_x(), thread_idx_x()).load_if(!unit_diagonal & (thread_idx_x() < l.rows));
+    if sync_threads_or(needs_division(diagonal)) {
+        return divide_through(l, [b, x].map(|all| all.from(0, side)), systems.scale(matrix, side), add_x);
+    }
     let tiles = dynamic_shared_mem::<Memory<T>>();
     for segment in 0..x.rows.div_ceil(SIDE) {
         if warp <= segment {
@@ -40,6 +45,10 @@ pub fn solve<T: Scalar>(Arguments { systems: Systems { l, b, x, unit_diagonal },
         }
         commit_copies();
         let mut rest: [T; ROWS] = b.from(segment * SIDE, side).load_column();
+        if systems.shifts.exist() {
+            let scale = systems.scale(matrix, compiler_barrier(side));
+            rest = rest.map(|element| element * scale);
+        }
         if add_x {
             let sum: [T; ROWS] = x.from(segment * SIDE, side).load_column();
             rest = core::array::from_fn(|i| rest[i] + sum[i]);
@@ -76,6 +85,17 @@ fn subtract_solved<T: Scalar>(rest: &mut [T; ROWS], tiles: Shared<Memory<T>>, so
                 }
             }
         }
+    }
+}
+
+/// Solves for the first column of `b`, times `scale`, where the diagonal has no reciprocals. That is rare, so all stays
+/// in global memory.
+fn divide_through<T: Scalar>(l: Matrix<T>, [b, x]: [Matrix<T>; 2], scale: T, add_x: bool) {
+    core::hint::cold_path();
+    for row in rolled(0..if x.columns > 0 { x.rows } else { 0 }) {
+        let rest = b.at(row, 0).load().fma(scale, x.at(row, 0).load_if(add_x));
+        let subtract = |rest, column| (-l.at(row, column).load()).fma(x.at(column, 0).load(), rest);
+        x.at(row, 0).store(rolled(0..row).fold(rest, subtract) / l.at(row, row).load());
     }
 }
 

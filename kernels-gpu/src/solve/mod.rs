@@ -2,6 +2,9 @@
 //!
 //! Every solve here is a forward substitution. An upper triangle becomes a lower one when its rows and columns are
 //! read backwards, which the planner arranges with negative strides.
+//!
+//! The kernels for larger triangles multiply by the reciprocals of the diagonal. Where one of those would overflow or
+//! be subnormal, they divide instead.
 
 pub mod condition;
 pub mod few_sides;
@@ -11,7 +14,8 @@ pub mod rank;
 pub mod tiny;
 mod triangle_tile;
 
-use crate::tile::Batch;
+use crate::scaling::passes::Shifts;
+use crate::tile::{Batch, Scalar};
 
 /// The systems `l·x = b`. Only the lower triangle of `l` is read, and `x` may be `b`.
 #[repr(C)]
@@ -22,4 +26,13 @@ pub struct Systems<T> {
     pub x: Batch<T>,
     /// Whether the diagonal is taken as ones, whatever is stored there.
     pub unit_diagonal: bool,
+    /// Each column of `b` is shifted so as it is read, within the moderate window.
+    pub shifts: Shifts,
+}
+
+impl<T: Scalar> Systems<T> {
+    /// The factor of one right-hand side.
+    fn scale(&self, matrix: u32, side: u32) -> T {
+        T::power_of_two(self.shifts.of(matrix, side))
+    }
 }

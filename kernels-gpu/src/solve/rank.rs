@@ -1,11 +1,20 @@
 //! The rank status of an upper triangle of any size, with a block for each matrix.
 //!
-//! It goes down R in segments of 32 rows. The first warp takes the [estimate](super::condition) through the segment's
-//! tile on the diagonal. Meanwhile the other warps bring the later columns up to date with the segment before.
+//! It goes down R in segments of 32 rows. The [estimate](super::condition) is a serial chain along the diagonal, which
+//! the first warp follows with a lane for each column. Each of its steps leaves a *turn*, which every later column must
+//! absorb together with its element of that row. The other warps do that one segment behind, with a thread for each
+//! column. A barrier ends each segment, and between segments the columns' sums are kept in global memory.
+//!
+//! ```text
+//!                   columns of segment s        later columns
+//!   segment s − 1   first warp absorbs          other warps absorb      ← the turns of s − 1
+//!   segment s       first warp, then, admits    (after the barrier)     → the turns of s
+//! ```
 
 use super::condition::{Column, Estimate, Turn};
 use super::triangle_tile::{SIDE, TriangleTile};
 use crate::field;
+use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
 use crate::hw::warp::warp_id;
@@ -21,21 +30,24 @@ pub const SUMS: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
     pub r: Batch<T>,
-    /// Workspace with a column for each of R's.
+    /// Workspace, in which each of R's columns has its three sums and its size.
     pub sums: Batch<T>,
     /// Only a status of 0 is changed.
     pub status: Batch<i32>,
     pub rcond: T,
+    /// Unless it is null, this word is raised if the test refuses any matrix.
+    pub refused: Global<u32>,
 }
 
 #[repr(C)]
 pub struct Memory<T> {
-    /// Those of the even and of the odd segments.
+    /// The turns of even and of odd segments, so that one set is read while the next is written.
     turns: [[Turn<T>; SIDE as usize]; 2],
+    /// The tile on the diagonal. Each lane of the first warp keeps its own column here.
     diagonal: TriangleTile<T>,
 }
 
-pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
+pub fn check<T: Scalar>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
     let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
     let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
     let mut estimate = Estimate::new(rcond);
@@ -60,6 +72,7 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond }: Arguments<T>) {
     }
     if thread == 0 && status.load() == 0 {
         status.store(estimate.status);
+        refused.post_if((estimate.status != 0) & (refused.address() != 0), 1);
     }
 }
 

@@ -1,4 +1,5 @@
-//! A 32 × 32 tile of a triangular matrix, staged in shared memory by one warp.
+//! A 32 × 32 tile of a triangular matrix, which one warp copies to shared memory. The 32 rows that a row of tiles
+//! spans are a *segment*.
 
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
@@ -46,6 +47,12 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         sync_warp();
         inverse
     }
+}
+
+/// Whether the reciprocal of a diagonal element may overflow or be subnormal. Zero, which also pads the last tile, has
+/// the same effect as its reciprocal, and so has whatever is not finite.
+pub fn needs_division<T: Scalar>(diagonal: T) -> bool {
+    (diagonal.exponent().abs() >= T::MAX_EXPONENT - 1) & (diagonal != T::ZERO) & diagonal.finite()
 }
 
 /// Takes `rest[row]` through the columns `4·run..4·run + 4` of an [inverted](Shared::invert_diagonal) tile's row,

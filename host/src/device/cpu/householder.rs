@@ -4,10 +4,11 @@
 //! column are pairwise, so that the error in a dependent column does not grow with the rows, and its rank shows.
 
 use super::cholesky::solve_lower;
-use super::scaling::{normalise, normalise_columns, scaled};
+use super::scaling::{normalise, normalise_columns, with_moderate_sides};
 use faer::linalg::matmul::matmul;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+use kernels_gpu::scaling::shifted;
 
 /// The columns of a panel. Wider panels make better products, and more work that is not a product.
 const PANEL: usize = 32;
@@ -47,14 +48,14 @@ impl Householder {
 
     /// Replaces `c` by Q·c or Qᵀ·c.
     pub fn apply_q(&self, c: &mut Mat<f64>, transposed: bool) {
-        apply_q(self.h.as_ref(), &self.tau, c.as_mut(), transposed, self.threads);
+        apply_q(self.h.as_ref(), &self.tau, c, transposed, self.threads);
     }
 
     /// H and tau of the matrix as it was given.
     pub fn into_lapack_form(mut self) -> [Mat<f64>; 2] {
         for (j, &exponent) in self.exponents.iter().enumerate() {
             for value in self.h.col_as_slice_mut(j).iter_mut().take(j + 1) {
-                *value = scaled(*value, exponent);
+                *value = shifted(*value, exponent);
             }
         }
         [self.h, Mat::from_fn(self.tau.len(), 1, |j, _| self.tau[j])]
@@ -64,7 +65,7 @@ impl Householder {
     #[doc(alias = "orgqr")]
     pub fn explicit(&self, q_columns: usize, r_rows: usize, positive: bool) -> [Mat<f64>; 2] {
         let sign = |j: usize| if positive && j < self.tau.len() && self.h[(j, j)] < 0.0 { -1.0 } else { 1.0 };
-        let upper = |i, j| if i <= j { sign(i) * scaled(self.h[(i, j)], self.exponents[j]) } else { 0.0 };
+        let upper = |i, j| if i <= j { sign(i) * shifted(self.h[(i, j)], self.exponents[j]) } else { 0.0 };
         let mut q = Mat::from_fn(self.h.nrows(), q_columns, |i, j| if i == j { sign(j) } else { 0.0 });
         // Going backwards, a panel meets only zeros in the columns before its own.
         for (index, tau) in self.tau[..self.tau.len().min(q_columns)].chunks(PANEL).enumerate().rev() {
@@ -78,11 +79,13 @@ impl Householder {
 
 /// Replaces `c` by Q·c or Qᵀ·c.
 #[doc(alias = "ormqr")]
-pub fn apply_q(h: MatRef<f64>, tau: &[f64], mut c: MatMut<f64>, transposed: bool, threads: Par) {
-    for index in order(tau.len().div_ceil(PANEL), transposed) {
-        let (first, end) = (index * PANEL, tau.len().min((index + 1) * PANEL));
-        apply_panel(h.get(first.., first..end), &tau[first..end], c.rb_mut().get_mut(first.., ..), transposed, threads);
-    }
+pub fn apply_q(h: MatRef<f64>, tau: &[f64], c: &mut Mat<f64>, transposed: bool, threads: Par) {
+    with_moderate_sides(c, |c| {
+        for index in order(tau.len().div_ceil(PANEL), transposed) {
+            let (first, end) = (index * PANEL, tau.len().min((index + 1) * PANEL));
+            apply_panel(h.get(first.., first..end), &tau[first..end], c.get_mut(first.., ..), transposed, threads);
+        }
+    });
 }
 
 /// The order in which `count` factors of Q, or of Qᵀ, meet a matrix on their right.
@@ -103,7 +106,7 @@ fn make_reflector(x: &mut [f64]) -> f64 {
     for value in &mut x[1..] {
         *value *= inverse;
     }
-    x[0] = scaled(beta, exponent);
+    x[0] = shifted(beta, exponent);
     (beta - alpha) / beta
 }
 

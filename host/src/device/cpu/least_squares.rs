@@ -4,41 +4,54 @@ use super::Outcome;
 use super::cholesky::solve_lower;
 use super::householder::Householder;
 use super::rank::check_rank;
-use super::scaling::{exponent, normalise_columns, scaled};
+use super::scaling::{exponent, moderate_sides, normalise_columns, normalise_rows, shift_each};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+use kernels_gpu::poison::after_second_attempt;
+use kernels_gpu::scaling::shifted;
 
 /// The solutions, and the norms of their residuals.
-pub fn solve(a: Mat<f64>, mut b: Mat<f64>, rcond: f64, refine: bool, threads: Par) -> Outcome<[Mat<f64>; 2]> {
+pub fn solve(mut a: Mat<f64>, mut b: Mat<f64>, rcond: f64, refine: bool, threads: Par) -> Outcome<[Mat<f64>; 2]> {
     let (unknowns, sides) = (a.ncols(), b.ncols());
     if a.nrows() < unknowns {
         return Ok([least_norm(a, b, rcond, threads)?, Mat::zeros(sides, 1)]);
     }
-    let original = refine.then(|| a.clone());
-    let qr = Householder::factor(a, threads);
-    check_rank(&qr.h, rcond)?;
+    let mut rows = vec![0; a.nrows()];
+    let qr = match factor_of_full_rank(a.clone(), rcond, threads) {
+        // Scaling the rows of a square system does not change its solution.
+        Err(refused) if a.nrows() == unknowns => {
+            rows = normalise_rows(&mut a);
+            factor_of_full_rank(a.clone(), rcond, threads).map_err(|second| after_second_attempt(refused, second))?
+        }
+        first => first?,
+    };
 
     // The top of `y` becomes the solution. The rest is the residual, in the basis of Q.
-    let exponents = normalise_columns(&mut b);
+    let shifts = moderate_sides(&mut b, |i| rows[i]);
     let mut y = b.clone();
     qr.apply_q(&mut y, true);
     solve_r(&qr, y.as_mut(), false);
-    if let Some(mut a) = original {
+    if refine {
         normalise_columns(&mut a);
         y += correction(&qr, a.as_ref(), b, y.as_ref());
     }
-    let x = Mat::from_fn(unknowns, sides, |i, j| scaled(y[(i, j)], exponents[j] - qr.exponents[i]));
-    Ok([x, Mat::from_fn(sides, 1, |j, _| scaled(y.get(unknowns.., j).norm_l2(), exponents[j]))])
+    let x = Mat::from_fn(unknowns, sides, |i, j| shifted(y[(i, j)], -shifts[j] - qr.exponents[i]));
+    Ok([x, Mat::from_fn(sides, 1, |j, _| shifted(y.get(unknowns.., j).norm_l2(), -shifts[j]))])
+}
+
+fn factor_of_full_rank(a: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Householder> {
+    let qr = Householder::factor(a, threads);
+    check_rank(&qr.h, rcond).map(|()| qr)
 }
 
 /// x = Q·(R⁻ᵀ·b, 0), where Aᵀ = Q·R.
-fn least_norm(a: Mat<f64>, b: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Mat<f64>> {
-    let qr = Householder::factor(a.transpose().to_owned(), threads);
-    check_rank(&qr.h, rcond)?;
-    let padded = |i, j| if i < b.nrows() { scaled(b[(i, j)], -qr.exponents[i]) } else { 0.0 };
-    let mut x = Mat::from_fn(a.ncols(), b.ncols(), padded);
+fn least_norm(a: Mat<f64>, mut b: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Mat<f64>> {
+    let qr = factor_of_full_rank(a.transpose().to_owned(), rcond, threads)?;
+    let shifts = moderate_sides(&mut b, |i| -qr.exponents[i]);
+    let mut x = Mat::from_fn(a.ncols(), b.ncols(), |i, j| if i < b.nrows() { b[(i, j)] } else { 0.0 });
     solve_r(&qr, x.as_mut(), true);
     qr.apply_q(&mut x, false);
+    shift_each(&mut x, |_, j| -shifts[j]);
     Ok(x)
 }
 
@@ -76,10 +89,8 @@ fn correction(qr: &Householder, a: MatRef<f64>, b: Mat<f64>, y: MatRef<f64>) -> 
 /// The leading bits of `a` and `x` are cut to a grid so coarse that their product, which does the cancelling, is exact.
 fn accurate_difference(mut c: Mat<f64>, a: MatRef<f64>, x: &Mat<f64>, threads: Par) -> Mat<f64> {
     let bits = (51 - a.ncols().next_power_of_two().ilog2() as i32) / 2;
-    let cut = |value: f64, exponent: i32| {
-        let shift = scaled(1.5, exponent + 52 - bits);
-        (value + shift) - shift
-    };
+    let rounder = shifted(1.5, 52 - bits);
+    let cut = |value: f64, exponent: i32| shifted((shifted(value, -exponent) + rounder) - rounder, exponent);
     let exponents: Vec<_> = (0..x.ncols()).map(|j| exponent(x.col_as_slice(j))).collect();
     let x_leading = Mat::from_fn(x.nrows(), x.ncols(), |i, j| cut(x[(i, j)], exponents[j]));
     let mut part = Mat::from_fn(a.nrows(), a.ncols(), |i, j| cut(a[(i, j)], 0));

@@ -14,13 +14,11 @@ use crate::memory::require_host_memory;
 use crate::plan::{Bindings, Operand};
 use crate::{Element, Real};
 use faer::{Mat, MatRef, Par};
+use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 use rayon::prelude::*;
 
 /// A matrix's results, or its non-zero status.
 type Outcome<T> = Result<T, i32>;
-
-/// The status of an input that holds a NaN or an infinity.
-const NOT_FINITE: i32 = -1;
 
 /// Below this many elements, waking other threads costs more than they give to one matrix.
 const FEWEST_ELEMENTS_TO_SHARE: usize = 128 * 128;
@@ -113,13 +111,15 @@ impl Member<'_> {
         self.fill(operand, |row, column| matrix[(row, column)]);
     }
 
-    /// Stores the results and the status 0, or else NaN and the failure's status.
+    /// Stores the results and the status 0, or else NaN and the failure's status. A result beyond `T`'s range fails.
     pub fn finish<T: Real, const N: usize>(
         &self,
         outputs: [Operand<T>; N],
         outcome: Outcome<[Mat<f64>; N]>,
         status: Operand<i32>,
     ) {
+        let fits = |result: &Mat<f64>| result.col_iter().all(|it| it.iter().all(|&value| T::from_f64(value).finite()));
+        let outcome = outcome.and_then(|results| if results.iter().all(fits) { Ok(results) } else { Err(OVERFLOW) });
         for (index, output) in outputs.into_iter().enumerate() {
             match &outcome {
                 Ok(results) => self.store(output, results[index].as_ref()),

@@ -1,6 +1,7 @@
 //! Scaling by powers of two, which is exact, and keeps squares and products within f64's range.
 
 use faer::Mat;
+use kernels_gpu::scaling::{self, EXPONENT_OF_ZERO, Window, shifted};
 
 /// The `e` for which the largest magnitude is in `2ᵉ..2ᵉ⁺¹`, or −1023 if it is smaller still.
 pub fn exponent(values: &[f64]) -> i32 {
@@ -8,10 +9,36 @@ pub fn exponent(values: &[f64]) -> i32 {
     (largest >> 52) as i32 - 1023
 }
 
-/// `value·2ᵉˣᵖᵒⁿᵉⁿᵗ`, for an exponent of up to twice f64's range.
-pub fn scaled(value: f64, exponent: i32) -> f64 {
-    let power = |exponent: i32| f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52);
-    value * power(exponent / 2) * power(exponent - exponent / 2)
+/// Brings the largest magnitude of each row to between 1 and 2, and returns the shifts that it made.
+pub fn normalise_rows(a: &mut Mat<f64>) -> Vec<i32> {
+    let shift = |i| Window::UNIT.shift(scaling::exponent(a.row(i).norm_max(), 0));
+    let shifts: Vec<_> = (0..a.nrows()).map(shift).collect();
+    shift_each(a, |i, _| shifts[i]);
+    shifts
+}
+
+/// Shifts each row of `b` by `of_row`, and each column as the moderate window then asks. It returns the columns' shifts.
+pub fn moderate_sides(b: &mut Mat<f64>, of_row: impl Fn(usize) -> i32) -> Vec<i32> {
+    let largest = |j| (0..b.nrows()).map(|i| scaling::exponent(b[(i, j)], of_row(i))).fold(EXPONENT_OF_ZERO, i32::max);
+    let shifts: Vec<_> = (0..b.ncols()).map(|j| Window::moderate::<f64>().shift(largest(j))).collect();
+    shift_each(b, |i, j| of_row(i) + shifts[j]);
+    shifts
+}
+
+/// Has `work` replace `b` by a linear function of each column, with the columns scaled meanwhile.
+pub fn with_moderate_sides(b: &mut Mat<f64>, work: impl FnOnce(&mut Mat<f64>)) {
+    let shifts = moderate_sides(b, |_| 0);
+    work(b);
+    shift_each(b, |_, j| -shifts[j]);
+}
+
+/// Multiplies each element by 2 to the `shift` of its row and column.
+pub fn shift_each(matrix: &mut Mat<f64>, shift: impl Fn(usize, usize) -> i32) {
+    for j in 0..matrix.ncols() {
+        for (i, value) in matrix.col_as_slice_mut(j).iter_mut().enumerate() {
+            *value = shifted(*value, shift(i, j));
+        }
+    }
 }
 
 /// Brings the largest magnitude of each column just under 2, and returns the exponents that restore them.
@@ -23,7 +50,7 @@ pub fn normalise_columns(matrix: &mut Mat<f64>) -> Vec<i32> {
 pub fn normalise(values: &mut [f64]) -> i32 {
     let exponent = exponent(values);
     for value in values {
-        *value = scaled(*value, -exponent);
+        *value = shifted(*value, -exponent);
     }
     exponent
 }

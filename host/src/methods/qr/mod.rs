@@ -4,11 +4,12 @@ mod blocked;
 pub mod on_chip;
 mod wave;
 
-use crate::plan::{Builder, MatrixCopy, Operand, Part, QrMethod, copy, poison};
+use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts, inspect, poison};
 use crate::{Real, Result};
 use blocked::{Factored, PANEL};
 use kernels_gpu::qr::blocked::short;
 use kernels_gpu::qr::wave::WIDTH;
+use kernels_gpu::scaling::Window;
 use wave::Extra;
 
 /// The method that factors `a`, and forms this many columns of its Q. A forced method that cannot yields to the last.
@@ -84,35 +85,65 @@ pub fn explicit<T: Real>(
     Ok(())
 }
 
-/// Reduces `a`, which is not wide, and `b` by one orthogonal matrix, into workspace of the current scope. It returns a
-/// square whose upper triangle is R, and Qᵀ·B, which may lack rows of zeros at its end. It sets `status`.
+/// A least-squares problem after QR. Its columns are still scaled, since R itself may be out of range.
+pub struct Reduced<T> {
+    /// A square whose upper triangle is R.
+    pub r: Operand<T>,
+    /// Qᵀ·B, which may lack rows of zeros at its end.
+    pub sides: Operand<T>,
+    /// Those of A's columns, and those of B's.
+    pub shifts: [Shifts; 2],
+}
+
+/// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
+/// `status`.
 pub fn reduce<T: Real>(
     plan: &mut Builder,
-    a: Operand<T>,
-    b: Operand<T>,
+    [a, b]: [Operand<T>; 2],
+    rows: Shifts,
     status: Operand<i32>,
-) -> Result<(Operand<T>, Operand<T>)> {
+) -> Result<Reduced<T>> {
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
-    let method = choose(plan, both, 0, false);
-    let (h, sides) = (both.block(0..a.rows, 0..n), both.from(0, n));
-    let tau = plan.scratch([a.batch, n, 1]);
-    if method == QrMethod::Wave {
-        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)?;
-        return Ok((h.block(0..n, 0..n), sides));
-    }
-    plan.zero(status);
-    for (source, target) in [(a, h), (b, sides)] {
-        MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, source, target) }.plan(plan);
-    }
-    let reduced = if method == QrMethod::Tsqr {
-        let r = plan.scratch([a.batch, both.columns, both.columns]);
-        blocked::panel::explicit(plan, both, both.nothing(), r, false, status)?;
-        r
-    } else {
-        blocked::factor_in_place(plan, both, tau, false)?;
-        both
+    let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
+    let all = Shifts::new(plan, both.shape(), Window::moderate::<T>());
+    let (of_a, of_b) = (all.part(0..n), all.part(n..both.columns));
+    let by_wave = |plan: &mut Builder, a, b| {
+        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)
     };
-    Ok((reduced.block(0..n, 0..n), reduced.from(0, n)))
+    let scale = |plan: &mut Builder, status| {
+        for (source, columns, target) in [(a, of_a, h), (b, of_b, sides)] {
+            Measure { source, columns, rows, status }.plan_into(plan, target);
+        }
+    };
+    let mut reduced = both;
+    match choose(plan, both, 0, false) {
+        QrMethod::Wave if rows.exist() => {
+            scale(plan, Operand::absent());
+            by_wave(plan, h, sides)?;
+        }
+        // The wave needs no copy of A, and measuring A would cost a pass. R's diagonal tells as much afterwards.
+        QrMethod::Wave => {
+            Measure::new(b, of_b).plan(plan);
+            by_wave(plan, a, b)?;
+            let [extreme, _] = inspect(plan, h.block(0..n, 0..n), of_b, status);
+            plan.only_if(extreme, |plan| {
+                Measure::new(a, of_a).plan_into(plan, h);
+                Rescale { source: b, ..Rescale::new(sides, of_b) }.plan(plan);
+                by_wave(plan, h, sides)
+            })?;
+        }
+        QrMethod::Tsqr => {
+            scale(plan, Operand::absent());
+            reduced = plan.scratch([a.batch, both.columns, both.columns]);
+            blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status)?;
+        }
+        QrMethod::Chip | QrMethod::Blocked => {
+            plan.zero(status);
+            scale(plan, status);
+            blocked::factor_in_place(plan, both, tau, false)?;
+        }
+    }
+    Ok(Reduced { r: reduced.block(0..n, 0..n), sides: reduced.from(0, n), shifts: [of_a, of_b] })
 }
 
 /// Workspace for the H and τ of `a`.
@@ -133,6 +164,11 @@ pub fn apply_q<T: Real>(
         blocked::apply_short(plan, [h, tau], c, out, transposed);
         return Ok(());
     }
-    copy(plan, c, out);
-    Factored { h, tau, triangles: None }.apply(plan, out, transposed)
+    plan.scoped(|plan| {
+        let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
+        Measure::new(c, shifts).plan_into(plan, out);
+        Factored { h, tau, triangles: None }.apply(plan, out, transposed)?;
+        Rescale::new(out, shifts.undone()).plan(plan);
+        Ok(())
+    })
 }

@@ -1,4 +1,5 @@
-//! Plans the jobs whose matrices fit on chip. Each is one launch, which also sets the status and fills in NaN.
+//! Plans the jobs whose matrices fit on chip. Each is one launch, which also sets the status and fills in NaN. A square
+//! system has another, for its second attempt.
 
 use crate::plan::{Builder, Operand, QrMethod};
 use crate::{Real, Result};
@@ -46,15 +47,18 @@ pub fn lstsq<T: Real>(
     let is_suitable = plan.tuning.allows(QrMethod::Chip) && b.columns <= MOST_SIDES.max(a.batch);
     let chosen = cheapest(plan, instances::least_squares(), a.shape()).filter(|_| is_suitable);
     let Some((kernel, grid)) = chosen else { return Ok(false) };
-    plan.launch(kernel, grid, move |at| least_squares::Arguments {
-        a: at.batch(a),
-        b: at.batch(b),
-        x: at.batch(x),
-        residuals: at.batch(residuals),
-        status: at.batch(status),
-        rcond: T::from_f64(rcond),
-        wide,
-    });
+    for &second_attempt in if a.rows == a.columns { &[false, true][..] } else { &[false] } {
+        plan.launch(kernel, grid, move |at| least_squares::Arguments {
+            a: at.batch(a),
+            b: at.batch(b),
+            x: at.batch(x),
+            residuals: at.batch(residuals),
+            status: at.batch(status),
+            rcond: T::from_f64(rcond),
+            wide,
+            second_attempt,
+        });
+    }
     Ok(true)
 }
 

@@ -1,11 +1,24 @@
 //! Least squares by QR.
 
-use super::{rank, triangular};
-use crate::methods::qr;
-use crate::plan::{Builder, MatrixCopy, Operand, Part, poison};
+use super::rank;
+use super::substitution::Substitution;
+use crate::methods::qr::{self, Reduced};
+use crate::plan::{Builder, Measure, Operand, Rescale, Shifts, copy, poison, poison_after_attempts};
 use crate::{Real, Result};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::norms;
+use kernels_gpu::scaling::Window;
+use std::cmp::Ordering;
+
+#[derive(Clone, Copy)]
+struct Problem<T> {
+    a: Operand<T>,
+    b: Operand<T>,
+    x: Operand<T>,
+    residuals: Operand<T>,
+    rcond: f64,
+    status: Operand<i32>,
+}
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
 #[doc(alias = "gels")]
@@ -21,40 +34,95 @@ pub fn lstsq<T: Real>(
     if qr::on_chip::lstsq(plan, [a, b, x, residuals], rcond, status)? {
         return Ok(());
     }
+    let problem = Problem { a, b, x, residuals, rcond, status };
     plan.scoped(|plan| {
-        if a.rows < a.columns {
-            column_norms(plan, b.nothing(), residuals);
-            return least_norm(plan, a, b, x, rcond, status);
+        let mut second = Operand::absent();
+        match a.rows.cmp(&a.columns) {
+            Ordering::Less => problem.least_norm(plan)?,
+            Ordering::Greater => problem.best_fit(plan, None)?,
+            Ordering::Equal => {
+                let refused = plan.scratch([1; 3]);
+                second = plan.scratch(status.shape());
+                plan.scoped(|plan| problem.best_fit(plan, Some(refused)))?;
+                plan.only_if(refused, |plan| problem.second_attempt(plan, second))?;
+            }
         }
-        let (r, sides) = qr::reduce(plan, a, b, status)?;
-        rank::check(plan, r, rcond, status);
-        column_norms(plan, sides.from(a.columns, 0), residuals);
-        triangular(plan, r, sides.block(0..a.columns, 0..b.columns), x, true, false)
-    })?;
-    poison(plan, status, &[x, residuals]);
-    Ok(())
+        poison_after_attempts(plan, [status, second], &[x, residuals]);
+        Ok(())
+    })
 }
 
-/// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0].
-fn least_norm<T: Real>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    b: Operand<T>,
-    x: Operand<T>,
-    rcond: f64,
-    status: Operand<i32>,
-) -> Result<()> {
-    let (h, tau) = qr::room_for_factors(plan, a.transposed());
-    qr::geqrf(plan, a.transposed(), h, tau, status)?;
-    let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
-    MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, b, x) }.plan(plan);
-    rank::check(plan, r, rcond, status);
-    triangular(plan, r.transposed(), top, top, false, false)?;
-    qr::apply_q(plan, h, tau, x, x, false)
+/// With no unknowns, the residuals are the sides.
+pub fn without_unknowns<T: Real>(plan: &mut Builder, b: Operand<T>, residuals: Operand<T>, status: Operand<i32>) {
+    plan.zero(status);
+    let unused = Shifts::new(plan, b.shape(), Window::UNIT);
+    Measure { status, ..Measure::new(b, unused) }.plan(plan);
+    column_norms(plan, b, Shifts::none(), residuals, status);
+    poison(plan, status, &[residuals]);
 }
 
-fn column_norms<T: Real>(plan: &mut Builder, a: Operand<T>, norms: Operand<T>) {
-    let kernel = plan.instance(norms::instances());
+impl<T: Real> Problem<T> {
+    /// R⁻¹·Qᵀ·B. The word `refused` is set if any matrix fails the rank test, and else cleared.
+    fn best_fit(self, plan: &mut Builder, refused: Option<Operand<u32>>) -> Result<()> {
+        let Problem { a, b, x, residuals, rcond, status } = self;
+        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [a, b], Shifts::none(), status)?;
+        let verdict = plan.beside(|plan| {
+            refused.into_iter().for_each(|word| plan.zero(word));
+            rank::check(plan, r, rcond, status, refused);
+            column_norms(plan, sides.from(a.columns, 0), of_b.undone(), residuals, status);
+            Ok(())
+        })?;
+        Substitution::upper(r, sides.block(0..a.columns, 0..b.columns), x).plan(plan)?;
+        plan.wait_for(&verdict);
+        Rescale { rows: of_a, status, ..Rescale::new(x, of_b.undone()) }.plan(plan);
+        Ok(())
+    }
+
+    /// Solves a square system with its rows scaled, and sets `second`. Only matrices that were refused get the result.
+    fn second_attempt(self, plan: &mut Builder, second: Operand<i32>) -> Result<()> {
+        let rows = self.row_shifts(plan);
+        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [self.a, self.b], rows, second)?;
+        rank::check(plan, r, self.rcond, second, None);
+        Substitution::upper(r, sides, sides).plan(plan)?;
+        let unscale = Rescale::new(self.x, of_b.undone());
+        Rescale { source: sides, rows: of_a, refusals: self.status, status: second, ..unscale }.plan(plan);
+        Ok(())
+    }
+
+    /// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0]. Scaling the rows does not change it.
+    fn least_norm(self, plan: &mut Builder) -> Result<()> {
+        let Problem { a, b, x, residuals, rcond, status } = self;
+        let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.transposed()));
+        let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
+        Rescale { source: a.transposed(), ..Rescale::new(h, rows) }.plan(plan);
+        qr::geqrf(plan, h, h, tau, status)?;
+
+        let columns = Shifts::new(plan, b.shape(), Window::moderate::<T>());
+        Measure { source: b, columns, rows, status }.plan_into(plan, top);
+        copy(plan, b.nothing(), x.from(a.rows, 0));
+        column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
+        rank::check(plan, r, rcond, status, None);
+        Substitution::lower(r.transposed(), top, top).plan(plan)?;
+        qr::apply_q(plan, h, tau, x, x, false)?;
+        // Q can turn a large element into one that overflows anywhere, so every row is checked.
+        Rescale { rows: rows.ignored(), status, ..Rescale::new(x, columns.undone()) }.plan(plan);
+        Ok(())
+    }
+
+    /// The shifts that bring the largest element of each row of A near 1.
+    fn row_shifts(self, plan: &mut Builder) -> Shifts {
+        let rows = Shifts::new(plan, self.a.transposed().shape(), Window::UNIT);
+        Measure::new(self.a.transposed(), rows).plan(plan);
+        rows
+    }
+}
+
+fn column_norms<T: Real>(plan: &mut Builder, a: Operand<T>, shifts: Shifts, norms: Operand<T>, status: Operand<i32>) {
     let grid = Grid::blocks(a.batch * a.columns.div_ceil(norms::COLUMNS as usize));
-    plan.launch(kernel, grid, move |at| norms::Arguments { a: at.batch(a), norms: at.batch(norms) });
+    plan.launch(plan.instance(norms::instances()), grid, move |at| norms::Arguments {
+        a: at.batch(a),
+        norms: at.batch(norms),
+        shifts: shifts.bound(at),
+        status: at.batch(status),
+    });
 }

@@ -3,8 +3,9 @@
 mod least_squares;
 mod positive_definite;
 mod rank;
+mod substitution;
 mod triangular;
 
-pub use least_squares::lstsq;
+pub use least_squares::{lstsq, without_unknowns};
 pub use positive_definite::{factored, positive_definite};
 pub use triangular::triangular;

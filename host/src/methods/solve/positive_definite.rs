@@ -1,8 +1,9 @@
 //! Solves by Cholesky factors.
 
-use super::triangular;
+use super::substitution::Substitution;
+use super::triangular::{with_scaled_sides, without_status};
 use crate::methods::cholesky::{self, OnChip};
-use crate::plan::{Builder, MatrixCopy, Operand, Part, poison};
+use crate::plan::{Builder, Operand, poison};
 use crate::{Real, Result};
 
 /// Plans [`Operation::Solve`](crate::Operation::Solve).
@@ -21,8 +22,7 @@ pub fn positive_definite<T: Real>(
     plan.scoped(|plan| {
         let l = plan.scratch(a.shape());
         cholesky::factor(plan, a, l, jitter, status)?;
-        MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, b, b) }.plan(plan);
-        factored(plan, l, b, x)?;
+        with_scaled_sides(plan, &both_ways(l, b, x), status, Substitution::plan_all)?;
         poison(plan, status, &[x]);
         Ok(())
     })
@@ -30,6 +30,9 @@ pub fn positive_definite<T: Real>(
 
 /// Plans [`Operation::CholeskySolve`](crate::Operation::CholeskySolve).
 pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) -> Result<()> {
-    triangular(plan, l, b, x, false, false)?;
-    triangular(plan, l.transposed(), x, x, true, false)
+    without_status(plan, &both_ways(l, b, x))
+}
+
+fn both_ways<T: Real>(l: Operand<T>, b: Operand<T>, x: Operand<T>) -> [Substitution<T>; 2] {
+    [Substitution::lower(l, b, x), Substitution::upper(l.transposed(), x, x)]
 }

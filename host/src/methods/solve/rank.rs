@@ -3,13 +3,20 @@
 use crate::Real;
 use crate::plan::{Builder, Operand};
 use kernels_gpu::entry::Grid;
+use kernels_gpu::hw::global::Global;
 use kernels_gpu::solve::instances;
 use kernels_gpu::solve::rank::{Arguments, SUMS};
 
 /// Where `status` is 0, sets it to the first j at which the first j columns of the upper triangle `r`, scaled to unit
-/// norm, have an estimated condition past `1/rcond`.
+/// norm, have an estimated condition past `1/rcond`. It raises the word `refused`, if there is one, when it does.
 #[doc(alias = "laic1")]
-pub fn check<T: Real>(plan: &mut Builder, r: Operand<T>, rcond: f64, status: Operand<i32>) {
+pub fn check<T: Real>(
+    plan: &mut Builder,
+    r: Operand<T>,
+    rcond: f64,
+    status: Operand<i32>,
+    refused: Option<Operand<u32>>,
+) {
     plan.scoped(|plan| {
         let sums = plan.scratch([r.batch, SUMS, r.columns]);
         plan.launch(plan.instance(instances::rank()), Grid::blocks(r.batch), move |at| Arguments {
@@ -17,6 +24,7 @@ pub fn check<T: Real>(plan: &mut Builder, r: Operand<T>, rcond: f64, status: Ope
             sums: at.batch(sums),
             status: at.batch(status),
             rcond: T::from_f64(rcond),
+            refused: refused.map_or(Global::new(0), |word| at.pointer(word)),
         });
     });
 }

@@ -1,20 +1,10 @@
-//! Plans triangular solves.
+//! Plans triangular solves, with the scaling that keeps their substitutions in range.
 
-use crate::methods::product::Multiply;
-use crate::plan::{Bindings, Builder, Operand, TriangularMethod};
+use super::substitution::Substitution;
+use crate::element::Tag;
+use crate::plan::{Builder, Measure, Operand, Rescale, Shifts, inspect};
 use crate::{Real, Result};
-use kernels_gpu::entry::Grid;
-use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
-use std::ops::Range;
-
-/// Up to here, reading the triangle once for each side costs less than the idle lanes of a thread for each side.
-const FEW_SIDES: usize = 4;
-
-/// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
-const BUSY_WARPS: usize = 4;
-
-/// A relay needs workspace zeroed first, which a triangle of four segments or fewer does not repay.
-const RELAY_ROWS: usize = 129;
+use kernels_gpu::scaling::Window;
 
 /// Plans [`Operation::SolveTriangular`](crate::Operation::SolveTriangular).
 pub fn triangular<T: Real>(
@@ -25,100 +15,55 @@ pub fn triangular<T: Real>(
     upper: bool,
     unit_diagonal: bool,
 ) -> Result<()> {
-    let problem = Problem { a, b, x, upper, unit_diagonal };
-    let starved = x.batch * x.columns < BUSY_WARPS * plan.device.multiprocessors;
-    let natural = match x.rows {
-        ..=tiny::MOST_ROWS => TriangularMethod::Tiny,
-        _ if x.columns > FEW_SIDES => TriangularMethod::Many,
-        RELAY_ROWS.. if starved => TriangularMethod::Relay,
-        _ => TriangularMethod::Few,
+    without_status(plan, &[Substitution { upper, unit_diagonal, ..Substitution::lower(a, b, x) }])
+}
+
+/// Plans `substitutions` with one triangle, each on the result of the one before, to the range of plain arithmetic.
+///
+/// Split products have less range than that: their halves hold no bits below 2⁻¹³⁶. So the sides are scaled for them,
+/// and a batch with an extreme diagonal is solved without them, one side at a time.
+pub fn without_status<T: Real>(plan: &mut Builder, substitutions: &[Substitution<T>]) -> Result<()> {
+    let first = substitutions[0];
+    let splits = match T::TAG {
+        Tag::F32 => first.multiplies(plan),
+        Tag::F64 => false,
     };
-    match plan.tuning.triangular_method.unwrap_or(natural) {
-        TriangularMethod::Tiny => problem.by_threads(plan),
-        TriangularMethod::Few => problem.by_warps(plan, false),
-        TriangularMethod::Relay => problem.by_warps(plan, true),
-        TriangularMethod::Many => {
-            let leaf = plan.tuning.triangular_leaf_rows.unwrap_or(many_sides::MOST_ROWS as usize);
-            problem.by_halves(plan, 0..x.rows, leaf)?;
+    if !splits {
+        return Substitution::plan_all(plan, substitutions);
+    }
+    with_scaled_sides(plan, substitutions, Operand::absent(), |plan, substitutions| {
+        if first.unit_diagonal {
+            return Substitution::plan_all(plan, substitutions);
         }
-    }
-    Ok(())
-}
-
-#[derive(Clone, Copy)]
-struct Problem<T> {
-    a: Operand<T>,
-    b: Operand<T>,
-    x: Operand<T>,
-    upper: bool,
-    unit_diagonal: bool,
-}
-
-impl<T: Real> Problem<T> {
-    fn by_threads(self, plan: &mut Builder) {
-        let kernel = plan.instance(instances::tiny());
-        let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
-        plan.launch(kernel, grid, move |at| self.systems(at));
-    }
-
-    fn by_warps(self, plan: &mut Builder, relay: bool) {
-        let kernel = plan.instance(instances::few_sides());
-        let systems = self.x.batch * self.x.columns;
-        plan.scoped(|plan| {
-            let (lanes, mut segments, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
-            if relay {
-                segments = self.x.rows.div_ceil(lanes);
-                words = plan.scratch([1, 1, 1 + systems * segments * lanes]);
-                plan.zero(words);
-            }
-            plan.launch(kernel, Grid::blocks(systems * segments), move |at| few_sides::Arguments {
-                systems: self.systems(at),
-                relay,
-                words: at.pointer(words),
-            });
+        let [extreme, ordinary] = inspect(plan, first.a, Shifts::none(), Operand::absent());
+        plan.only_if(extreme, |plan| {
+            plan.zero(ordinary);
+            substitutions.iter().for_each(|substitution| substitution.by_warps(plan, false));
         });
-    }
-
-    /// Solves for the unknowns `steps`, counted in the order of substitution: the first half, a matrix product, and
-    /// then the second half. The products gather in `x`, and each leaf adds them to `b`, so `b` is never copied.
-    fn by_halves(self, plan: &mut Builder, steps: Range<usize>, leaf: usize) -> Result<()> {
-        let (sides, in_place, gathered) = (0..self.x.columns, self.x == self.b, steps.start > 0);
-        if steps.len() <= leaf {
-            let rows = self.rows(steps);
-            let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
-            let part = Problem { a: self.a.block(rows.clone(), rows), b, x, ..self };
-            let kernel = plan.instance(instances::many_sides());
-            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
-            let add_x = gathered && !in_place;
-            plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
-            return Ok(());
-        }
-        let middle = steps.start + steps.len().div_ceil(2 * leaf) * leaf;
-        let (early, late) = (self.rows(steps.start..middle), self.rows(middle..steps.end));
-        self.by_halves(plan, steps.start..middle, leaf)?;
-        let coupling = self.a.block(late.clone(), early.clone());
-        let update = Multiply::subtract(self.x.block(late, sides.clone()), coupling, self.x.block(early, sides));
-        Multiply { beta: f64::from(gathered || in_place), ..update }.plan(plan)?;
-        self.by_halves(plan, middle..steps.end, leaf)
-    }
-
-    /// The rows that `steps` of the substitution solve.
-    fn rows(self, steps: Range<usize>) -> Range<usize> {
-        if self.upper { self.x.rows - steps.end..self.x.rows - steps.start } else { steps }
-    }
-
-    /// The problem as a forward substitution.
-    fn systems(self, at: &Bindings) -> Systems<T> {
-        let Problem { a, b, x, upper, unit_diagonal } = self;
-        let [l, b, x] = if upper { [flip(flip(a).transposed()).transposed(), flip(b), flip(x)] } else { [a, b, x] };
-        Systems { l: at.batch(l), b: at.batch(b), x: at.batch(x), unit_diagonal }
-    }
+        plan.only_if(ordinary, |plan| Substitution::plan_all(plan, substitutions))
+    })
 }
 
-/// The same rows, last first.
-fn flip<T>(operand: Operand<T>) -> Operand<T> {
-    let last = (operand.rows - 1) as isize * operand.row_stride;
-    let mut flipped = operand.advanced(last);
-    flipped.row_stride = -flipped.row_stride;
-    flipped
+/// Has `solve` plan `substitutions` on sides that are scaled, and scales the solution back. `status`, if it has rows,
+/// reports sides that are not finite, and the overflow of a last substitution that goes upwards.
+pub fn with_scaled_sides<T: Real>(
+    plan: &mut Builder,
+    substitutions: &[Substitution<T>],
+    status: Operand<i32>,
+    solve: impl FnOnce(&mut Builder, &[Substitution<T>]) -> Result<()>,
+) -> Result<()> {
+    let (Substitution { b, x, .. }, mut substitutions) = (substitutions[0], substitutions.to_vec());
+    plan.scoped(|plan| {
+        let shifts = Shifts::new(plan, b.shape(), Window::moderate::<T>());
+        let measure = Measure { status, ..Measure::new(b, shifts) };
+        if b == x {
+            measure.plan_into(plan, x);
+        } else {
+            measure.plan(plan);
+            substitutions[0].shifts = shifts;
+        }
+        solve(plan, &substitutions)?;
+        Rescale { status, ..Rescale::new(x, shifts.undone()) }.plan(plan);
+        Ok(())
+    })
 }

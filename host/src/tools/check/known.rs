@@ -1,5 +1,6 @@
 //! Inputs whose right answers are known exactly, on most of which some other library has failed.
 
+use super::range;
 use crate::tools::generate::Covariance;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, epsilon, on_device};
@@ -13,13 +14,14 @@ pub type Known = fn(&Options) -> Result<()>;
 
 /// The checks in `T`, by name.
 pub fn all<T: Real>() -> Vec<(&'static str, Known)> {
-    vec![
+    let own: [(_, Known); _] = [
         ("squares-out-of-range", squares_out_of_range::<T>),
         ("last-axis", last_axis::<T>),
         ("one-to-nine", one_to_nine::<T>),
         ("identities-around-ones", identities_around_ones::<T>),
         ("empty-least-squares", empty_least_squares::<T>),
-    ]
+    ];
+    own.into_iter().chain(range::all::<T>()).collect()
 }
 
 fn typed<T: Real, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
@@ -34,7 +36,7 @@ fn close<T: Real, D: Dimension>(found: &ArrayRef<T, D>, expected: &ArrayRef<f64,
     Ok(())
 }
 
-fn status(found: &[i32], expected: &[i32]) -> Result<()> {
+pub fn status(found: &[i32], expected: &[i32]) -> Result<()> {
     ensure!(found == expected, "the statuses are {found:?}, not {expected:?}");
     Ok(())
 }

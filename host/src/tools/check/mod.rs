@@ -8,6 +8,7 @@ mod paths;
 mod primitives;
 mod problem;
 mod property;
+mod range;
 pub mod steps;
 mod suite;
 mod yardstick;

@@ -5,6 +5,7 @@ use super::{Options, Outcome, regression};
 use crate::Operation;
 use crate::tools::formats::TableOptions;
 use anyhow::Result;
+use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -78,7 +79,19 @@ impl FileCommand for Arguments {
         let line = if shape[shape.len() - 2] < shape[shape.len() - 1] { "row" } else { "column" };
         let results: Vec<_> = self.outputs().into_iter().zip(&outputs).collect();
         run.finish(&results, summary, &[], &statuses, |index| {
-            format!("its rank is deficient, as {line} {index} is zero or depends on those before it; see --rcond")
+            let aside = about_scale(shape);
+            format!(
+                "its rank is deficient, as {line} {index} is zero or depends on those before it; see --rcond{aside}"
+            )
         })
+    }
+}
+
+/// The other cause of a rank failure, for matrices of this shape. A square system has had its rows scaled already.
+pub fn about_scale(shape: &[usize]) -> &'static str {
+    match shape[shape.len() - 2].cmp(&shape[shape.len() - 1]) {
+        Ordering::Greater => ". Rows of very different scale can also cause this",
+        Ordering::Less => ". Columns of very different scale can also cause this",
+        Ordering::Equal => "",
     }
 }

@@ -80,7 +80,8 @@ impl FileCommand for Fit<'_> {
             let is_wide = run.inputs[0].shape()[0] < names.len();
             let which =
                 if is_wide { format!("row {index}") } else { format!("column `{}`", names[index as usize - 1]) };
-            format!("{which} is zero or depends on those before it; leave it out with --columns, or see --rcond")
+            let aside = super::lstsq::about_scale(run.inputs[0].shape());
+            format!("{which} is zero or depends on those before it; leave it out with --columns, or see --rcond{aside}")
         })
     }
 }

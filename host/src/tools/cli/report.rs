@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use crate::tools::terminal::note;
+use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 use serde_json::{Value, json};
 use std::fmt::Display;
 
@@ -17,7 +18,11 @@ pub fn summary(device: impl Display, dtype: &str, shape: &[usize], statuses: &[i
 pub fn failures(statuses: &[i32], why: impl Fn(i32) -> String) -> Outcome {
     let failed = || statuses.iter().enumerate().filter(|(_, status)| **status != 0);
     for (index, &status) in failed().take(NAMED_FAILURES) {
-        let cause = if status < 0 { "its input holds NaN or infinity".to_owned() } else { why(status) };
+        let cause = match status {
+            NOT_FINITE => "its input holds NaN or infinity".to_owned(),
+            OVERFLOW => "its result overflows; scale the input, or for f32 try --dtype f64".to_owned(),
+            _ => why(status),
+        };
         note(format_args!("matrix {index} failed with status {status}: {cause}"));
     }
     let count = failed().count();

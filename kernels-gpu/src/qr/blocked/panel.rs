@@ -17,8 +17,9 @@ use crate::copy::unit_lower;
 use crate::field;
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_id};
+use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::tile::fragment::Square;
 use crate::tile::{Batch, Matrix, Scalar, divide};
 
@@ -60,6 +61,8 @@ pub struct Arguments<T> {
     pub tau: Batch<T>,
     pub t: Batch<T>,
     pub status: Batch<i32>,
+    /// The whole matrix, in which a root that sets `status` looks for the cause of a failure.
+    pub input: Batch<T>,
     /// The workspace of a [linked](super::link) launch, all zero.
     pub mailbox: Global<LeafMailboxes<T>>,
 }
@@ -142,13 +145,28 @@ fn finish_r<T: Scalar, const WARPS: usize>(
     let (top, r) = (field!(memory.top), job.stack.matrix(matrix));
     let spoilt = |row| r.contains(row, lane_id()) & !top.at(row).at(lane_id()).load().finite();
     let failed = sync_threads_or(my_rows::<WARPS>(r.rows).any(spoilt));
-    job.status.matrix(matrix).origin.store_if(thread_idx_x() == 0, -i32::from(failed));
+    let status = if failed { cause_of_failure::<T, WARPS>(job.input.matrix(matrix)) } else { 0 };
+    job.status.matrix(matrix).origin.store_if(thread_idx_x() == 0, status);
     let sign = move |row: u32| {
         let diagonal = if job.role == Role::Positive { top.at(row).at(row).load() } else { T::ONE };
         if failed { T::NAN } else { T::ONE.with_sign_of(diagonal) }
     };
     store_upper::<T, WARPS>(top, r, sign);
     sign
+}
+
+/// The status of an `input` whose R is not finite. The tree does not tell an overflow from an infinity that it was given.
+fn cause_of_failure<T: Scalar, const WARPS: usize>(input: Matrix<T>) -> i32 {
+    core::hint::cold_path();
+    for round in rolled(0..input.rows.div_ceil(32 * WARPS as u32)) {
+        let row = input.from(round * 32 * WARPS as u32 + thread_idx_x(), 0);
+        let finite =
+            rolled(0..input.columns).fold(true, |finite, column| finite & row.load_or_zero(0, column).finite());
+        if sync_threads_or(!finite) {
+            return NOT_FINITE;
+        }
+    }
+    OVERFLOW
 }
 
 /// Turns V into the first columns of Q, ([I; 0] − V·T·Vᵀ)·diag(`signs`).

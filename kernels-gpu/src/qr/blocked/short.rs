@@ -4,6 +4,7 @@
 
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, thread_idx_x};
+use crate::scaling::{Window, exponent};
 use crate::tile::{Batch, Scalar, divide};
 
 pub const THREADS: u32 = 64;
@@ -31,8 +32,15 @@ pub fn apply<T: Scalar>(job: Arguments<T>) {
     }
     let (h, tau, c) = (job.h.matrix(matrix), job.tau.matrix(matrix), job.c.matrix(matrix));
     let element = |row| dynamic_shared_mem::<Memory<T>>().at(row).at(thread_idx_x());
+    let mut largest = T::ZERO;
     for row in 0..c.rows {
-        element(row).store(c.at(row, column).load());
+        let value = c.at(row, column).load();
+        element(row).store(value);
+        largest = largest.larger(value.magnitude());
+    }
+    let shift = Window::moderate::<T>().shift(exponent(largest, 0));
+    for row in 0..if shift == 0 { 0 } else { c.rows } {
+        element(row).store(element(row).load() * T::power_of_two(shift));
     }
     for turn in 0..tau.rows {
         let k = if job.transposed != 0 { turn } else { tau.rows - 1 - turn };
@@ -45,6 +53,6 @@ pub fn apply<T: Scalar>(job: Arguments<T>) {
         }
     }
     for row in 0..c.rows {
-        job.out.matrix(matrix).at(row, column).store(element(row).load());
+        job.out.matrix(matrix).at(row, column).store(element(row).load() * T::power_of_two(-shift));
     }
 }

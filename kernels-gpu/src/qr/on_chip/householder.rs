@@ -2,15 +2,16 @@
 //!
 //! Each column is first scaled by a power of two to a mean magnitude near 1. That is exact, leaves Q as it was, and
 //! keeps every square in range. A column x with head α then gives β = −sign(α)·‖x‖ and u = x − β·e₁. u is not divided
-//! by its head, as LAPACK's v is, so its tail can go to the stage before its norm is known.
+//! by its head, as LAPACK's v is, so its tail can go to shared memory before its norm is known.
 //!
 //! Registers cannot be indexed at run time, so the columns are taken in phases. Within a phase the loop is rolled; from
 //! one to the next, the code drops the columns and the runs of rows that are finished. R stays in registers until the
-//! end, so a reflector goes to the stage with zeros above it and the loop applies it with no mask.
+//! end, so a reflector is stored with zeros above it and the loop applies it with no mask.
 
 use super::shape::{MOST_RUNS, MOST_WIDTH, Shape};
 use super::shared_matrix::Head;
 use super::team::Team;
+use crate::householder::is_faint;
 use crate::hw::warp::warp_any;
 use crate::tile::{Matrix, Scalar, normal_root};
 use core::hint::select_unpredictable as choose;
@@ -24,11 +25,11 @@ fn steps<T>(a: Matrix<T>) -> u32 {
     a.columns.min(a.rows - 1)
 }
 
-/// Factors the matrix on the team's stage, which has the shape of `a`, and tells whether it is finite.
-/// It ends with the team in step.
+/// Factors the team's matrix, which has the shape of `a`. The team may then read the columns' scales at once, and the
+/// factors once it has synchronised.
 #[doc(alias = "geqr2")]
-pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) -> bool {
-    let (mut tile, finite) = Tile::load_scaled(team);
+pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
+    let mut tile = Tile::load_scaled(team);
     for phase in 0..Phase::count::<S>() {
         let phase = Phase::new::<S>(phase);
         for j in phase.columns(steps(a)) {
@@ -41,11 +42,9 @@ pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) -> bool {
     }
     team.sync(); // R replaces the zeros above reflectors that other threads may still be reading.
     tile.store_r(steps(a));
-    team.sync();
-    finite
 }
 
-/// The first columns of the Q of the team's factored stage. If `positive`, each takes the sign of R's diagonal.
+/// The first columns of the Q of the team's factored matrix. If `positive`, each takes the sign of R's diagonal.
 #[doc(alias = "org2r")]
 pub fn form_q<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: bool) -> Tile<T, S> {
     let mut tile = Tile::identity(team, positive);
@@ -59,7 +58,8 @@ pub fn form_q<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: boo
     tile
 }
 
-/// Columns that lie in the same slot of their threads, and whose diagonal lies in the same one or two runs.
+/// Consecutive columns whose steps use the same registers: they lie in the same slot of their threads, and their
+/// diagonal elements in the same one or two runs.
 #[derive(Clone, Copy)]
 struct Phase {
     start: u32,
@@ -114,8 +114,8 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         Tile { team, parts }
     }
 
-    /// Takes the matrix from the stage, scales its columns and starts their heads. Also tells whether it is finite.
-    fn load_scaled(team: Team<T, S>) -> (Self, bool) {
+    /// Loads the matrix from shared memory, scales its columns and starts their heads.
+    fn load_scaled(team: Team<T, S>) -> Self {
         let mut tile = Self::from_runs(team, |row, column| team.shared.run(row, column));
         let mut exponents = [0; MOST_WIDTH];
         for slot in 0..S::WIDTH {
@@ -128,14 +128,14 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
                 }
             }
         }
-        let finite = team.sync_all(exponents.into_iter().fold(0, i32::max) <= T::MAX_EXPONENT);
         for slot in 0..S::WIDTH {
-            let (column, scale) = (team.column(slot), if finite { T::power_of_two(exponents[slot]) } else { T::NAN });
+            let (column, scale) = (team.column(slot), T::power_of_two(exponents[slot]));
+            let scale = if exponents[slot] <= T::MAX_EXPONENT { scale } else { T::NAN };
             if Self::holds_row(column) {
                 team.shared.set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::ZERO, scale });
             }
         }
-        (tile, finite)
+        tile
     }
 
     /// The identity, with the signs of R's diagonal if `signed`. NaN for a failed matrix.
@@ -183,6 +183,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         }
     }
 
+    /// Whether this thread's runs include `row`.
     fn holds_row(row: u32) -> bool {
         row / 4 % S::CREW == Team::<T, S>::CREW.member()
     }
@@ -215,7 +216,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     /// The product of two columns over the phase's runs, as `chains` sums that advance side by side.
     fn dot(phase: Phase, left: &Part<T>, right: &Part<T>, chains: usize) -> T {
         let mut sums = [T::ZERO; 4];
-        // The masked runs come last, since they are ready last.
+        // The top runs come last, because zeroing their rows above the diagonal delays them.
         for run in (0..S::RUNS).rev() {
             for i in 0..4 {
                 if run >= phase.first_run {
@@ -227,14 +228,14 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         Team::<T, S>::CREW.sum(if chains > 2 { pair(0) + pair(2) } else { pair(0) })
     }
 
-    /// Makes the reflector `j` and puts it on the stage, with zeros above it. The warp's other crews only keep step.
+    /// Makes the reflector `j` and stores it with zeros above it. The warp's other crews run the same code, since
+    /// every lane must join the shuffles, but store nothing.
     #[doc(alias = "larfg")]
     fn make_reflector(&self, phase: Phase, j: u32) {
         let mine = self.team.column(phase.slot) == j;
         let (alpha, tail) = (self.element(phase, j), self.below(self.parts[phase.slot], phase, j + 1));
         let squares = self.publish(phase, j, mine, Column { alpha, tail, has_tail: true, scale: T::ONE });
-        // Above this, squares that underflowed cannot matter, and the reflector's weight cannot overflow.
-        let faint = (squares < T::power_of_two(-T::MAX_EXPONENT / 2)) & mine;
+        let faint = is_faint(squares) & mine;
         if warp_any(faint) {
             core::hint::cold_path();
             self.publish(phase, j, faint, Self::rescaled(phase, j, alpha, tail));
@@ -252,7 +253,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     }
 
     /// A column whose tail is so faint that its squares may have underflowed, in a scale of its own. That is what
-    /// remains of a dependent column.
+    /// remains of a dependent column. A fixed magnification would not do, as u holds α and uᵀu must stay finite.
     fn rescaled(phase: Phase, j: u32, alpha: T, mut tail: Part<T>) -> Column<T> {
         let size = Self::size(&tail, phase.first_run, T::ONE);
         let exponent = (size + Team::<T, S>::CREW.broadcast(alpha, j / 4).magnitude()).exponent();
@@ -281,7 +282,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         squares
     }
 
-    /// This thread's rows of the column `j` of the stage.
+    /// This thread's rows of the column `j` in shared memory.
     fn load_reflector(&self, phase: Phase, j: u32) -> Part<T> {
         let mut u = [[T::ZERO; 4]; MOST_RUNS];
         for run in (0..S::RUNS).rev() {

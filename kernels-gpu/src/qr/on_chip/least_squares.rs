@@ -1,16 +1,24 @@
 //! Least squares in the launch that factors.
 //!
-//! The stage holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᵀ·b. A wide
+//! Shared memory holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᵀ·b. A wide
 //! matrix is factored as its transpose, and its solution of least norm is Q·R⁻ᵀ·D⁻¹·b.
 //!
 //! The team's warps take the right-hand sides in turn, and the last warp also estimates the condition.
+//!
+//! Square systems are launched twice. The second launch solves again, with their rows scaled, those that the first
+//! refused for their rank, and a block that has none leaves at once.
 
 use super::householder;
 use super::refinement::refine;
+use super::row_scaling;
 use super::shape::Shape;
 use super::shared_matrix::SharedMatrices;
 use super::team::Team;
-use super::vector::{Factors, Vector};
+use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
+use crate::element::Tag;
+use crate::hw::thread::sync_threads_or;
+use crate::poison::{NOT_FINITE, OVERFLOW, after_second_attempt};
+use crate::scaling::{Window, shifted};
 use crate::solve::condition::{Column, Estimate};
 use crate::tile::{Batch, Matrix, Scalar};
 
@@ -25,15 +33,29 @@ pub struct Arguments<T> {
     pub status: Batch<i32>,
     pub rcond: T,
     pub wide: bool,
+    pub second_attempt: bool,
 }
 
 #[doc(alias = "gels")]
-pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond, wide }: Arguments<T>) {
+pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
+    let Arguments { a, b, x, residuals, rcond, wide, second_attempt, .. } = job;
     let team = Team::<T, S>::new();
+    let first_status = || team.own(job.status).origin.load_if(second_attempt & team.is_in(job.status));
+    if second_attempt && !sync_threads_or(first_status() > 0) {
+        return;
+    }
     SharedMatrices::<T, S>::new().load(a);
-    let mut finite = householder::factor(team, a.first);
+    if second_attempt {
+        row_scaling::scale(team, team.own(a));
+    }
+    householder::factor(team, a.first);
+    team.sync();
     let factors = Factors::new(team.shared, a.first.columns);
-    let (a, b, x, residuals) = (team.own(a), team.own(b), team.own(x), team.own(residuals));
+    // A team whose first attempt stands goes through the second with its block, and stores nothing.
+    let refused = first_status();
+    let stores = team.is_in(job.status) & (!second_attempt | (refused > 0));
+    let own_result = |batch| team.own(batch).top(if stores { u32::MAX } else { 0 });
+    let (a, b, x, residuals) = (team.own(a), team.own(b), own_result(x), own_result(residuals));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
 
     // This branch stays well away from the barrier below. Next to it, LLVM copies the barrier into both arms, and the
@@ -41,19 +63,25 @@ pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond,
     let judges = team.warp == warps - 1;
     let deficient = if judges { rank_status(factors, rcond) } else { 0 };
 
-    let mut side = team.warp;
+    let rows = second_attempt.then(|| row_scaling::shifts::<T, S>(a));
+    let (mut side, mut finite, mut fits) = (team.warp, team.has_finite_columns(), true);
     while side < b.columns {
         let b = Vector::<T, S>::load(b, side);
-        finite &= b.fold(true, |finite, _, element| finite & element.finite());
-        let (solution, residual) = if wide { (least_norm(factors, b), T::ZERO) } else { best_fit(factors, a, b) };
+        finite &= b.is_finite();
+        let (solution, residual) = if wide { (least_norm(factors, b), T::ZERO) } else { best_fit(factors, a, rows, b) };
+        fits &= solution.is_finite() & residual.finite();
         solution.store(x, side);
         residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), residual);
         side += warps;
     }
 
-    let verdict = if team.sync_all(finite) { deficient } else { -1 };
+    let verdict = match (team.sync_all(finite), deficient, team.sync_all(fits)) {
+        (false, ..) => NOT_FINITE,
+        (_, 0, false) => OVERFLOW,
+        _ => after_second_attempt(refused, deficient),
+    };
     if judges {
-        team.own(status).origin.store_if(leads & team.is_in(status), verdict);
+        team.own(job.status).origin.store_if(leads & stores, verdict);
         if verdict != 0 {
             for side in 0..b.columns {
                 Vector::<T, S>::from_fn(|_, _| T::NAN).store(x, side);
@@ -63,37 +91,36 @@ pub fn solve<T: Scalar, S: Shape>(Arguments { a, b, x, residuals, status, rcond,
     }
 }
 
-/// The x that minimises ‖a·x − b‖, and that norm.
-fn best_fit<T: Scalar, S: Shape>(factors: Factors<T, S>, a: Matrix<T>, b: Vector<T, S>) -> (Vector<T, S>, T) {
-    let (b, exponent) = normalised(b);
+/// The x that minimises ‖a·x − b‖, and that norm. `rows` are the shifts that the factored matrix's rows were given.
+fn best_fit<T: Scalar, S: Shape>(
+    factors: Factors<T, S>,
+    a: Matrix<T>,
+    rows: Option<RowShifts>,
+    b: Vector<T, S>,
+) -> (Vector<T, S>, T) {
+    let (b, shift) = rows.map_or_else(|| b.scaled_into(Window::moderate::<T>()), |rows| b.top_scaled_by(rows));
     let rotated = factors.q_transposed_times(b);
     let rest = Vector::from_fn(|slot, row| if row < factors.columns { T::ZERO } else { rotated.slots[slot] });
-    let mut x = factors.solve(rotated);
+    let x = factors.solve(rotated);
     // Refinement reads A again, and is meant for those who chose f64 because they want every digit.
-    if size_of::<T>() == 8 {
-        x = refine(factors, a, b, x, factors.q_times(rest));
-    }
-    let x = Vector::top(factors.columns, |slot, j| {
-        // The whole change of scale may be out of range when the result is not.
-        let change = exponent - factors.shared.head(j).scale.exponent();
-        x.slots[slot] * T::power_of_two(change / 2) * T::power_of_two(change - change / 2)
-    });
-    let (rest, rest_exponent) = normalised(rest);
-    (x, rest.dot(rest).square_root() * T::power_of_two(rest_exponent) * T::power_of_two(exponent))
+    let x = match T::TAG {
+        Tag::F32 => x,
+        Tag::F64 => refine(factors, a, rows, b, x, factors.q_times(rest)),
+    };
+    let unscaled = |slot: usize, j| shifted(x.slots[slot], -shift - factors.shared.head(j).scale.exponent());
+    let (rest, rest_shift) = rest.scaled_into(Window::UNIT);
+    (Vector::top(factors.columns, unscaled), shifted(rest.dot(rest).square_root(), -rest_shift - shift))
 }
 
 /// The shortest x for which aᵀ·x = b.
 fn least_norm<T: Scalar, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> Vector<T, S> {
-    let scaled = |slot: usize, j| b.slots[slot] * T::power_of_two(-factors.shared.head(j).scale.exponent());
-    let (b, exponent) = normalised(Vector::top(factors.columns, scaled));
-    factors.q_times(factors.solve_transposed(b)).times(T::power_of_two(exponent))
-}
-
-/// `vector` as one whose largest element is near 1, times 2 to an exponent.
-fn normalised<T: Scalar, S: Shape>(vector: Vector<T, S>) -> (Vector<T, S>, i32) {
-    let largest = vector.fold(1 - T::MAX_EXPONENT, |largest, _, element| largest.max(element.exponent()));
-    let exponent = Vector::<T, S>::CREW.largest(largest).min(T::MAX_EXPONENT - 1);
-    (vector.times(T::power_of_two(-exponent)), exponent)
+    let mut rows = [0; MOST_SLOTS];
+    for slot in 0..Vector::<T, S>::TOP_SLOTS {
+        rows[slot] = -factors.shared.head(Vector::<T, S>::index(slot).min(S::COLUMNS - 1)).scale.exponent();
+    }
+    let (b, shift) = b.top_scaled_by(rows);
+    let x = factors.q_times(factors.solve_transposed(b));
+    Vector::from_fn(|slot, _| shifted(x.slots[slot], -shift))
 }
 
 fn rank_status<T: Scalar, S: Shape>(factors: Factors<T, S>, rcond: T) -> i32 {

@@ -1,22 +1,25 @@
 //! Householder QR of matrices that fit on chip, and what follows from it, in one launch.
 //!
-//! A team of threads takes a matrix: one thread, part of a warp, a warp or a block, as the [`Shape`] has it. The
-//! matrix passes through a stage in shared memory into the team's registers, and each column returns to the stage when
-//! it becomes a reflector. From there the team writes H and tau, or R and Q, or solves a least-squares problem.
+//! A *team* of threads takes a matrix: one thread, part of a warp, a warp or a block, as the [`Shape`] has it. The
+//! matrix passes through shared memory into the team's registers, and each column returns to shared memory when it
+//! becomes a reflector. From there the team writes H and tau, or R and Q, or solves a least-squares problem.
 
 mod householder;
 pub mod instances;
 pub mod least_squares;
 mod refinement;
+mod row_scaling;
 pub mod shape;
 mod shared_matrix;
 mod team;
 mod vector;
 
-use crate::hw::thread::sync_threads;
+use crate::hw::thread::{rolled, sync_threads};
+use crate::hw::warp::warp_any;
+use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::tile::{Batch, Scalar};
 use shape::{MOST_WIDTH, Shape};
-use shared_matrix::SharedMatrices;
+use shared_matrix::{Head, SharedMatrices};
 use team::Team;
 
 #[repr(C)]
@@ -36,8 +39,11 @@ pub struct Arguments<T> {
 pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
     let (matrices, team) = (SharedMatrices::<T, S>::new(), Team::<T, S>::new());
     matrices.load(a);
-    let finite = householder::factor(team, a.first);
-    team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), if finite { 0 } else { -1 });
+    householder::factor(team, a.first);
+    // No element of R exceeds its column's 1-norm, which is less than 8·ROWS times the column's scale.
+    let is_safe = team.sync_all(team.has_scales_below(T::power_of_two(T::MAX_EXPONENT - 4 - S::ROWS.ilog2() as i32)));
+    let verdict = if warp_any(!is_safe) { judge(team, a.first.rows) } else { 0 };
+    team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), verdict);
     let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, a.first, positive));
     if !explicit {
         let tau = team.own(orthogonal);
@@ -47,13 +53,35 @@ pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, 
     unscale(team, triangle.first.rows, explicit, positive);
     matrices.store(triangle);
     if let Some(q) = q {
-        sync_threads(); // The whole block copies each shared out.
+        sync_threads(); // The whole block copies each matrix out.
         q.store();
         matrices.store(orthogonal);
     }
 }
 
-/// Turns the first `rows` rows of a factored stage into R if `explicit`, or else into LAPACK's H.
+/// The status of a factored matrix of `rows` rows. On a failure it sets every column's scale to NaN, which spreads to
+/// all results.
+fn judge<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
+    core::hint::cold_path();
+    let mut fits = true;
+    team.for_each_column(|column| {
+        let head = team.shared.head(column);
+        let larger = |largest: T, row| largest.larger(team.shared.at(row, column).load().magnitude());
+        fits &= (rolled(0..rows.min(column)).fold(head.diagonal.magnitude(), larger) * head.scale).finite();
+    });
+    let (finite, fits) = (team.sync_all(team.has_finite_columns()), team.sync_all(fits));
+    if !(finite & fits) {
+        team.for_each_column(|column| team.shared.set_head(column, Head { scale: T::NAN, ..team.shared.head(column) }));
+    }
+    team.sync();
+    match (finite, fits) {
+        (false, _) => NOT_FINITE,
+        (_, false) => OVERFLOW,
+        _ => 0,
+    }
+}
+
+/// Turns the first `rows` rows of a factored matrix into R if `explicit`, or else into LAPACK's H.
 fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
     let (mut heads, mut below) = ([team.shared.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
     for slot in 0..S::WIDTH {
@@ -61,7 +89,7 @@ fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, pos
         below[slot] = if explicit { T::ZERO } else { heads[slot].inverse_pivot() };
     }
     for run in 0..S::RUNS {
-        // The R of a tall matrix ends early.
+        // The R of a tall matrix has fewer rows. Testing at one run only keeps the others free of branches.
         if run == S::COLUMNS.div_ceil(S::ROUND) as usize && run as u32 * S::ROUND >= rows {
             break;
         }

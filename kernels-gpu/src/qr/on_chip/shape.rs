@@ -9,8 +9,9 @@ pub const MOST_WIDTH: usize = 4;
 
 /// Room for a matrix of up to `ROWS × COLUMNS`, in the registers of `CREW × GROUPS` threads.
 ///
-/// Columns are dealt to the groups in turn. Each group is a crew, within one warp, whose members take rows in turn, in
-/// runs of four. A small crew makes sums short; a large one leaves each thread less to multiply.
+/// The threads form `GROUPS` crews of `CREW` lanes, each within one warp. Columns are dealt to the crews in turn, and a
+/// thread's `k`-th column is its *slot* `k`. A column's rows are dealt to the crew's members in *runs* of four. A small
+/// crew needs few shuffles for a sum; a large one leaves each thread less to multiply.
 pub trait Shape: Copy {
     const ROWS: u32;
     const COLUMNS: u32;

@@ -1,10 +1,11 @@
 //! A matrix's place in shared memory, and the copies between there and global memory.
 //!
-//! Once factored, a column of the stage holds R above the diagonal, and from the diagonal down the vector u of the
+//! Once factored, a column holds R above the diagonal, and from the diagonal down the vector u of the
 //! reflector I − 2·u·uᵀ/(uᵀu). The column's [`Head`] holds the rest. Taking uᵀu from the rounded u, rather than from
 //! the column's norm, keeps the reflector orthogonal to about one rounding.
 
 use super::shape::Shape;
+use crate::element::Tag;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
@@ -13,7 +14,7 @@ use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Batch, Scalar};
 use core::marker::PhantomData;
 
-/// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring stages.
+/// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring matrices.
 #[repr(C)]
 pub struct MatrixMemory<T, const ROWS: usize, const COLUMNS: usize> {
     columns: [ColumnMemory<T, ROWS>; COLUMNS],
@@ -26,6 +27,7 @@ struct ColumnMemory<T, const ROWS: usize> {
     elements: [T; ROWS],
 }
 
+/// The four numbers that precede a column.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Head<T> {
@@ -35,7 +37,7 @@ pub struct Head<T> {
     pub squares: T,
     /// R's diagonal, in the scale of the column.
     pub diagonal: T,
-    /// The power of two that takes the scale of the column to that of A. NaN if A is not finite.
+    /// The power of two that takes the scale of the column to that of A. NaN if the column is not finite.
     pub scale: T,
 }
 
@@ -95,11 +97,12 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
 
     pub fn set_run_if(self, wanted: bool, row: u32, column: u32, run: [T; 4]) {
         // Gathering f64 into vectors would cost more moves than it saves stores.
-        if size_of::<T>() == 4 {
-            self.at(row, column).cast().store_if(wanted, run.map(|element| element.to_f64() as f32));
-        } else {
-            for i in 0..4 {
-                self.at(row, column).offset(i).store_if(wanted, run[i as usize]);
+        match T::TAG {
+            Tag::F32 => self.at(row, column).cast().store_if(wanted, run.map(|element| element.to_f64() as f32)),
+            Tag::F64 => {
+                for i in 0..4 {
+                    self.at(row, column).offset(i).store_if(wanted, run[i as usize]);
+                }
             }
         }
     }
@@ -123,6 +126,11 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
         self.reflector(column).offset(1).cast()
     }
 
+    /// The `scale` of a head, which can be read while other threads write the rest.
+    pub fn scale(self, column: u32) -> T {
+        self.diagonal(column).offset(1).load()
+    }
+
     /// The factor of u·uᵀ in the reflector of `column`.
     pub fn weight(self, column: u32) -> T {
         let [pivot, squares] = self.reflector(column).load();
@@ -138,7 +146,7 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
 pub struct SharedMatrices<T, S>(PhantomData<(T, S)>);
 
 impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
-    /// The size of one stage.
+    /// The size of one matrix.
     const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
     const PATCH_ROWS: u32 = 4;
     const PATCH_COLUMNS: u32 = if S::COLUMNS < 8 { S::COLUMNS } else { 8 };
@@ -159,7 +167,7 @@ impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
         SharedMatrix { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
     }
 
-    /// Fills the stages from `batch`, with zeros around each matrix, and waits for the block.
+    /// Fills the matrices from `batch`, with zeros around each matrix, and waits for the block.
     pub fn load(self, batch: Batch<T>) {
         self.for_each_line(batch, |to, mut from, rows, present| {
             for patch in 0..S::ROWS / Self::PATCH_ROWS {
@@ -173,7 +181,7 @@ impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
         sync_threads();
     }
 
-    /// Waits for the block, and copies the top left of each stage to `batch`.
+    /// Waits for the block, and copies the top left of each matrix to `batch`.
     pub fn store(self, batch: Batch<T>) {
         let height = Self::DEPTH * Self::PATCH_ROWS;
         sync_threads();
@@ -195,8 +203,8 @@ impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
         });
     }
 
-    /// Visits each column of which this thread copies every fourth element. `visit` gets the first such element on the
-    /// stage and in `batch`, the number of the matrix's rows from there down, which is 0 or less outside it, and
+    /// Visits each column of which this thread copies every fourth element. `visit` gets the first such element in
+    /// shared memory and in `batch`, the number of the matrix's rows from there down, which is 0 or less outside it, and
     /// whether the batch has that matrix.
     fn for_each_line(self, batch: Batch<T>, visit: impl Fn(Shared<T>, Global<T>, i32, bool)) {
         let (thread, patch_size) = (thread_idx_x() % S::THREADS, Self::PATCH_ROWS * Self::PATCH_COLUMNS);

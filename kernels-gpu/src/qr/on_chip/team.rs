@@ -45,7 +45,7 @@ impl<T: Scalar, S: Shape> Team<T, S> {
         column % S::GROUPS / Self::CREW.stride == self.warp
     }
 
-    /// Deals the stage's columns to the team's threads.
+    /// Deals the matrix's columns to the team's threads.
     pub fn for_each_column(self, mut visit: impl FnMut(u32)) {
         for turn in 0..S::COLUMNS.div_ceil(S::TEAM) {
             let column = turn * S::TEAM + self.thread();
@@ -53,6 +53,18 @@ impl<T: Scalar, S: Shape> Team<T, S> {
                 visit(column);
             }
         }
+    }
+
+    /// Whether the scales of this thread's share of the columns are below `bound`, which no NaN is.
+    pub fn has_scales_below(self, bound: T) -> bool {
+        let mut are_below = true;
+        self.for_each_column(|column| are_below &= self.shared.scale(column) < bound);
+        are_below
+    }
+
+    /// Whether this thread's share of the columns was finite.
+    pub fn has_finite_columns(self) -> bool {
+        self.has_scales_below(T::from_f64(f64::INFINITY))
     }
 
     /// Waits for the team, and orders its memory accesses.

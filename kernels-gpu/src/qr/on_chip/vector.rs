@@ -1,14 +1,18 @@
-//! A vector in the registers of a team's lanes within one warp, and what a factored stage can do to it.
+//! A vector in the registers of a team's lanes within one warp, and what a factored matrix can do to it.
 //!
-//! Here R is the stage's triangle, whose columns are still scaled.
+//! Here R is the triangle in shared memory, whose columns are still scaled.
 
 use super::shape::Shape;
 use super::shared_matrix::SharedMatrix;
+use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, shifted};
 use crate::tile::{Crew, Matrix, Scalar};
 use core::marker::PhantomData;
 
 /// The most elements of a vector that any [`Shape`] gives to one lane.
 pub const MOST_SLOTS: usize = 8;
+
+/// The [shift](crate::scaling) of each of a lane's elements.
+pub type RowShifts = [i32; MOST_SLOTS];
 
 /// Elements are dealt to the lanes in turn.
 #[derive(Clone, Copy)]
@@ -37,7 +41,7 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
         Vector { slots, shape: PhantomData }
     }
 
-    /// The vector of `element(slot, index)` for the first `count` indices, which are no more than the stage's columns,
+    /// The vector of `element(slot, index)` for the first `count` indices, which are no more than the shape's columns,
     /// and zeros after them.
     pub fn top(count: u32, element: impl Fn(usize, u32) -> T) -> Self {
         Self::from_fn(|slot, i| if slot < Self::TOP_SLOTS && i < count { element(slot, i) } else { T::ZERO })
@@ -57,6 +61,25 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
         Self::from_fn(|slot, _| self.slots[slot] * factor)
     }
 
+    /// The vector shifted into `window`, and that shift.
+    pub fn scaled_into(self, window: Window) -> (Self, i32) {
+        let largest = self.fold(T::ZERO, |largest, _, element| largest.larger(element.magnitude()));
+        let shift = window.shift(Self::CREW.largest(exponent(largest, 0)));
+        (Self::from_fn(|slot, _| shifted(self.slots[slot], shift)), shift)
+    }
+
+    /// The vector, which has only a top, shifted by `rows` and then into the moderate window, and that last shift. Both
+    /// are made at once, since the vector between them may be out of range.
+    pub fn top_scaled_by(self, rows: RowShifts) -> (Self, i32) {
+        let exponents = (0..Self::TOP_SLOTS).map(|slot| exponent(self.slots[slot], rows[slot]));
+        let shift = Window::moderate::<T>().shift(Self::CREW.largest(exponents.fold(EXPONENT_OF_ZERO, i32::max)));
+        (Self::top(u32::MAX, |slot, _| shifted(self.slots[slot], shift + rows[slot])), shift)
+    }
+
+    pub fn is_finite(self) -> bool {
+        self.fold(true, |finite, _, element| finite & element.finite())
+    }
+
     /// This lane's share of a fold over the elements.
     pub fn fold<V>(self, start: V, step: impl Fn(V, usize, T) -> V) -> V {
         (0..Self::SLOTS).fold(start, |value, slot| step(value, slot, self.slots[slot]))
@@ -66,7 +89,8 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
         Self::CREW.sum(self.fold(T::ZERO, |sum, slot, element| element.fma(other.slots[slot], sum)))
     }
 
-    /// This lane's element in the slot that holds the index `j` of a column.
+    /// This lane's element in the slot that holds the index `j`, which is that of a column. It is the element `j`
+    /// itself in the lane that owns that.
     pub fn beside(self, j: u32) -> T {
         (1..Self::TOP_SLOTS).fold(self.slots[0], |value, slot| {
             core::hint::select_unpredictable(j >= slot as u32 * S::SPAN, self.slots[slot], value)
@@ -79,7 +103,7 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
     }
 }
 
-/// A stage whose matrix has been factored, and has no more columns than rows.
+/// A matrix that has been factored, and has no more columns than rows.
 #[derive(Clone, Copy)]
 pub struct Factors<T, S> {
     pub shared: SharedMatrix<T, S>,

@@ -8,10 +8,11 @@ mod reflector;
 
 pub use reflector::PANEL;
 
-use crate::plan::{Builder, MatrixCopy, Operand, Part};
+use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
 use crate::{Real, Result};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::blocked::{instances, short};
+use kernels_gpu::scaling::Window;
 use panel::Mailbox;
 use reflector::BlockReflector;
 use std::ops::Range;
@@ -36,12 +37,15 @@ pub fn factor<T: Real>(
     keep: bool,
 ) -> Result<Factored<T>> {
     plan.zero(status);
-    MatrixCopy { status: Some(status), ..MatrixCopy::new(Part::All, a, h) }.plan(plan);
-    factor_in_place(plan, h, tau, keep)
+    let shifts = Shifts::new(plan, a.shape(), Window::moderate::<T>());
+    Measure { status, ..Measure::new(a, shifts) }.plan_into(plan, h);
+    let factored = factor_in_place(plan, h, tau, keep)?;
+    Rescale { upper: true, status, ..Rescale::new(h, shifts.undone()) }.plan(plan);
+    Ok(factored)
 }
 
 /// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. If `keep`, the T
-/// of every block stays in the workspace of the current scope.
+/// of every block stays in the workspace of the current scope. The columns lie in the moderate [`Window`].
 pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Result<Factored<T>> {
     let width = block_width(plan, h, tau.rows);
     let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));

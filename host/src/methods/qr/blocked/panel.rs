@@ -71,6 +71,7 @@ struct Pieces<T> {
     tau: Operand<T>,
     t: Operand<T>,
     status: Operand<i32>,
+    input: Operand<T>,
     mailbox: Mailbox<T>,
 }
 
@@ -81,9 +82,23 @@ pub type Mailbox<T> = Operand<LeafMailboxes<T>>;
 impl<T: Real> Pieces<T> {
     /// One block for each matrix, which writes only `v`.
     fn new(role: Role, body: Operand<T>, v: Operand<T>) -> Self {
-        let [head, stack, triangles, tau, t] = [body.nothing(); 5];
+        let [head, stack, triangles, tau, t, input] = [body.nothing(); 6];
         let (status, mailbox) = (Operand::absent(), Operand::absent());
-        Pieces { role, blocks: 1, piece_rows: body.rows, head, body, v, stack, triangles, tau, t, status, mailbox }
+        Pieces {
+            role,
+            blocks: 1,
+            piece_rows: body.rows,
+            head,
+            body,
+            v,
+            stack,
+            triangles,
+            tau,
+            t,
+            status,
+            input,
+            mailbox,
+        }
     }
 
     /// Leaves of `piece_rows`, with new workspace for their results.
@@ -109,6 +124,7 @@ impl<T: Real> Pieces<T> {
             tau: at.batch(self.tau),
             t: at.batch(self.t),
             status: at.batch(self.status),
+            input: at.batch(self.input),
             mailbox: at.pointer(self.mailbox),
         });
         self
@@ -209,7 +225,7 @@ pub fn explicit<T: Real>(
         }
         let root = holders.iter().find(|holder| body.rows <= holder.rows).unwrap_or(&most);
         let role = if positive { Role::Positive } else { Role::Explicit };
-        Pieces { stack: r, status, ..Pieces::new(role, body, v) }.launch(plan, *root);
+        Pieces { stack: r, status, input: a, ..Pieces::new(role, body, v) }.launch(plan, *root);
         levels.iter().rev().for_each(|level| level.expand(plan));
     });
     Ok(())
