@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Checks the Python package: its lints and types, the wheel under pytest, and `pip install` from a git URL, which sees
 # only what is committed. PYTHON_PREFIX may name a conda environment that already has the tools.
+#
+# It leaves the wheel installed in target/python/with-torch, where the later steps of .ci/run find it, and SciPy too.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -9,10 +11,12 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-prefix=${PYTHON_PREFIX:-$scratch/tools}
+kept=$CARGO_TARGET_DIR/python
+rm -rf "$kept"
+prefix=${PYTHON_PREFIX:-$kept/tools}
 if [ ! -d "$prefix" ]; then
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
-        python=3.12 pip pytorch-cpu=2.13 numpy pytest ruff mypy maturin
+        python=3.12 pip pytorch-cpu=2.13 numpy scipy pytest ruff mypy maturin
 fi
 export PATH=$prefix/bin:$PATH
 
@@ -21,16 +25,19 @@ cd "$root/python"
 ruff format --check .
 ruff check .
 mypy trifactor
+ruff format --check --config pyproject.toml ../.ci/compatibility
+ruff check --config pyproject.toml ../.ci/compatibility
+mypy ../.ci/compatibility
 cargo fmt --check
 cargo clippy -- --deny warnings
 
 echo "== the wheel"
 maturin build --release --out "$scratch/wheels"
 cd "$scratch"
-python -m venv --system-site-packages with-torch
-with-torch/bin/python -m pip install --quiet --no-index wheels/*.whl
-with-torch/bin/python -m pytest --quiet -p no:cacheprovider "$root/python/tests"
-with-torch/bin/python "$root/python/examples/soap_step.py" --layers 2 --width 64
+python -m venv --system-site-packages "$kept/with-torch"
+"$kept/with-torch/bin/python" -m pip install --quiet --no-index wheels/*.whl
+"$kept/with-torch/bin/python" -m pytest --quiet -p no:cacheprovider "$root/python/tests"
+"$kept/with-torch/bin/python" "$root/python/examples/soap_step.py" --layers 2 --width 64
 
 echo "== pip install from git, without torch"
 git clone --quiet "$root" repository
