@@ -94,33 +94,33 @@ impl<A> Kernel<A> {
 }
 
 /// The instances of one kernel, or of several that take the same arguments.
-pub trait Family: 'static {
+pub trait KernelFamily: 'static {
     type Arguments<T: Scalar>: 'static;
 }
 
 /// A family's instances for each element type.
-pub struct Instances<F: Family> {
+pub struct Instances<F: KernelFamily> {
     pub(crate) f32: &'static [Kernel<F::Arguments<f32>>],
     pub(crate) f64: &'static [Kernel<F::Arguments<f64>>],
 }
 
-impl<F: Family> Instances<F> {
+impl<F: KernelFamily> Instances<F> {
     pub(crate) const NONE: Self = Instances { f32: &[], f64: &[] };
 }
 
 /// An element type that has a list in [`Instances`].
 pub trait Listed: Scalar {
-    fn list<F: Family>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<Self>>];
+    fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<Self>>];
 }
 
 impl Listed for f32 {
-    fn list<F: Family>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f32>>] {
+    fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f32>>] {
         instances.f32
     }
 }
 
 impl Listed for f64 {
-    fn list<F: Family>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f64>>] {
+    fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f64>>] {
         instances.f64
     }
 }
@@ -189,9 +189,9 @@ macro_rules! kernels {
             $(#[$doc])*
             #[cfg(not(target_arch = "nvptx64"))]
             pub fn $family<T: $crate::entry::Listed>() -> &'static [$crate::entry::Kernel<$arguments>] {
-                use $crate::entry::{Family, Instances, Kernel, KernelInfo};
+                use $crate::entry::{KernelFamily, Instances, Kernel, KernelInfo};
                 struct This;
-                impl Family for This {
+                impl KernelFamily for This {
                     type Arguments<T: $crate::element::Scalar> = $arguments;
                 }
                 #[allow(clippy::needless_update, reason = "a family may lack an element type")]

@@ -5,6 +5,7 @@ use libloading::Library;
 use ndarray::Array2;
 use std::ffi::{CStr, CString, c_char};
 use std::process::Command;
+use std::ptr::null_mut;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use trifactor::unstable::check::steps;
 use trifactor::{Device, DeviceBuffer, Layout, Operation, Options, Stream};
@@ -99,6 +100,25 @@ fn a_graph_holds_the_plain_launches_and_is_built_without_a_capture() {
     let calls = ["cuStreamBeginCapture_v2", "cuLaunchKernelEx", "cuGraphCreate", "cuGraphDestroy", "cuGraphLaunch"];
     assert_eq!(calls.map(|call| second.count(call)), [0, 0, 1, 1, 1]);
     assert_eq!(calls.map(|call| third.count(call)), [0, 0, 0, 0, 1]);
+}
+
+#[test]
+fn a_branch_of_a_plan_is_a_branch_of_its_graph() {
+    let (driver, device) = (Driver::get(), Device::cuda(0).unwrap());
+    let plan = gpu(0).plan::<f64>(Operation::Lstsq, &[[1, 300, 200], [1, 300, 1]].map(Layout::row_major)).unwrap();
+    let [a, b, x, residuals] = [(); 4].map(|()| DeviceBuffer::<f64>::new(device, 60_000).unwrap());
+    let status = DeviceBuffer::<i32>::new(device, 1).unwrap();
+    let workspace = DeviceBuffer::<u8>::new(device, plan.workspace_bytes()).unwrap();
+    let (inputs, outputs) = ([a.as_ptr(), b.as_ptr()], [x.as_mut_ptr(), residuals.as_mut_ptr()]);
+    // SAFETY: the buffers are large enough for the plan.
+    let run = || unsafe { plan.run(&inputs, &outputs, status.as_mut_ptr(), workspace.as_mut_ptr(), null_mut()) };
+    let journal = driver.journal(|| (0..2).for_each(|_| run().unwrap()));
+
+    let (nodes, edges) = (journal.lines(&["cuGraphAddKernelNode_v2"]), journal.lines(&["after"]));
+    let [rank, norms, solve] =
+        ["rank", "norms", "substitute"].map(|name| nodes.iter().position(|node| node.starts_with(name)).unwrap());
+    assert_eq!(edges[norms + 1], edges[rank], "the solve starts beside the rank test: {journal:?}");
+    assert_eq!(edges[solve + 1], format!("[{norms}, {solve}]"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ impl Draft {
             None => (Work::Cpu(job), 0),
             Some(capabilities) => {
                 let mut builder = Builder::new(capabilities, call.settings.precision, &tuning);
-                job.plan(&mut builder)?;
+                job.plan(&mut builder);
                 let launches = builder.finish()?;
                 let workspace_bytes = launches.workspace_bytes;
                 (Work::Kernels(launches), workspace_bytes)

@@ -3,8 +3,8 @@
 //! A block computes one tile of C, and walks the inner dimension a line of 128 bytes at a time. Where the tiles are too
 //! few to fill the GPU, the inner dimension is cut into parts (split-K), and a second launch adds their products.
 
+use crate::Real;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::multiply::{Arguments, LINE_BYTES, PartArguments, THREADS, TILE_COLUMNS, instances, part_instances};
 
@@ -38,11 +38,11 @@ impl<T: Real> Multiply<T> {
     }
 
     /// Adds the product's launches to `plan`. Their workspace is at most 20 MiB on 132 multiprocessors.
-    pub fn plan(self, plan: &mut Builder) -> Result<()> {
+    pub fn plan(self, plan: &mut Builder) {
         let Multiply { a, b, c, beta, lower, .. } = self;
         assert!(a.rows == c.rows && b.columns == c.columns && a.columns == b.rows, "the shapes do not make a product");
         if c.shape().contains(&0) {
-            return Ok(());
+            return;
         }
         let (tile_rows, parts) = self.tiling(plan.device.multiprocessors);
         let tile_rows = plan.tuning.multiply_rows.unwrap_or(tile_rows);
@@ -51,7 +51,7 @@ impl<T: Real> Multiply<T> {
         let parts = a.columns.div_ceil(part_length);
         if parts <= 1 {
             self.launch(plan, tile_rows, 1, part_length);
-            return Ok(());
+            return;
         }
         plan.scoped(|plan| {
             let products = plan.scratch([c.batch * parts, c.rows, c.columns]);
@@ -66,7 +66,6 @@ impl<T: Real> Multiply<T> {
                 lower: lower.into(),
             });
         });
-        Ok(())
     }
 
     /// The elements of the inner dimension that a block takes at a time.

@@ -34,11 +34,11 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for ApplyQ<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         let ApplyQ { h, tau, c, out, transposed } = *self;
         if is_empty(tau) {
             copy(plan, c, out);
-            return Ok(());
+            return;
         }
         qr::apply_q(plan, h, tau, c, out, transposed)
     }

@@ -49,7 +49,7 @@ pub(super) fn jitter<T: Real>(Settings { jitter, .. }: Settings) -> Result<f64> 
 }
 
 impl<T: Real> Job for Cholesky<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         cholesky::factor(plan, self.a, self.l, self.jitter, self.status)
     }
 

@@ -31,7 +31,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for Geqrf<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         qr::geqrf(plan, self.a, self.h, self.tau, self.status)
     }
 

@@ -4,7 +4,7 @@ use super::Settings;
 use crate::device::cpu::{Footprint, Member};
 use crate::element::sealed::Stored;
 use crate::plan::{Builder, Operand};
-use crate::{DataType, Element, Result};
+use crate::{DataType, Element};
 
 /// One operation on one batch, with shapes and strides but no addresses.
 ///
@@ -16,7 +16,7 @@ use crate::{DataType, Element, Result};
 /// [`plan`](Self::plan) begins with that case.
 pub trait Job: Send + Sync {
     /// Adds the launches.
-    fn plan(&self, plan: &mut Builder) -> Result<()>;
+    fn plan(&self, plan: &mut Builder);
 
     /// Computes one matrix of the batch on the `cpu` device.
     fn on_cpu(&self, member: &Member);
@@ -62,9 +62,8 @@ struct NoResults {
 }
 
 impl Job for NoResults {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         zero(plan, self.status);
-        Ok(())
     }
 
     fn on_cpu(&self, member: &Member) {

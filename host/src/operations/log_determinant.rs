@@ -27,10 +27,10 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for LogDeterminant<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         if is_empty(self.l) {
             zero(plan, self.out);
-            return Ok(());
+            return;
         }
         cholesky::log_determinant(plan, self.l, self.out)
     }

@@ -60,17 +60,17 @@ fn rcond(element: Tag, settings: Settings) -> Result<f64> {
 }
 
 impl<T: Real> Job for Lstsq<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         let Lstsq { a, b, x, residuals, rcond, status } = *self;
         if is_empty(b) {
             zero(plan, x);
             zero(plan, residuals);
             zero(plan, status);
-            return Ok(());
+            return;
         }
         if is_empty(a) {
             solve::without_unknowns(plan, b, residuals, status);
-            return Ok(());
+            return;
         }
         solve::lstsq(plan, a, b, x, residuals, rcond, status)
     }

@@ -42,7 +42,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for Qr<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         let Qr { a, q, r, positive, status } = *self;
         if is_empty(a) {
             // The complete Q of no columns is the identity, and so is that of a column of zeros.

@@ -34,7 +34,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for Solve<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         solve::positive_definite(plan, self.a, self.b, self.x, self.jitter, self.status)
     }
 

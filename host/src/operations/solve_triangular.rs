@@ -35,7 +35,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for SolveTriangular<T> {
-    fn plan(&self, plan: &mut Builder) -> Result<()> {
+    fn plan(&self, plan: &mut Builder) {
         solve::triangular(plan, self.a, self.b, self.x, self.upper, self.unit_diagonal)
     }
 

@@ -120,13 +120,13 @@ impl Builder {
     ///
     /// The branch is joined by [`wait_for`](Self::wait_for), or else at the end of the current scope. All workspace
     /// that it takes stays reserved until that end, so steps that may overlap never share any by accident.
-    pub fn beside(&mut self, part: impl FnOnce(&mut Self) -> Result<()>) -> Result<Branch> {
+    pub fn beside(&mut self, part: impl FnOnce(&mut Self)) -> Branch {
         let (fork, most_before) = (self.latest.clone(), std::mem::replace(&mut self.most_bytes, self.bytes_in_use));
-        self.scoped(part)?;
+        self.scoped(part);
         (self.bytes_in_use, self.most_bytes) = (self.most_bytes, self.most_bytes.max(most_before));
         let last_steps = std::mem::replace(&mut self.latest, fork);
         self.unjoined.extend(&last_steps);
-        Ok(Branch { last_steps })
+        Branch { last_steps }
     }
 
     /// Makes the next step wait for `branch` as well.

@@ -5,8 +5,8 @@ mod wavefront;
 
 pub use on_chip::OnChip;
 
+use crate::Real;
 use crate::plan::{Builder, CholeskyMethod, Operand};
-use crate::{Real, Result};
 use kernels_gpu::cholesky::{determinant, instances};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
@@ -22,24 +22,16 @@ fn choose<T: Real>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
 }
 
 /// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
-pub fn factor<T: Real>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    l: Operand<T>,
-    jitter: f64,
-    status: Operand<i32>,
-) -> Result<()> {
+pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
     match choose(plan, a.rows) {
         Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
-        None => wavefront::factor(plan, a, l, jitter, status)?,
+        None => wavefront::factor(plan, a, l, jitter, status),
     }
-    Ok(())
 }
 
 /// Plans [`Operation::LogDeterminant`](crate::Operation::LogDeterminant).
-pub fn log_determinant<T: Real>(plan: &mut Builder, l: Operand<T>, out: Operand<T>) -> Result<()> {
+pub fn log_determinant<T: Real>(plan: &mut Builder, l: Operand<T>, out: Operand<T>) {
     let kernel = plan.instance(instances::determinant());
     let grid = Grid::blocks(l.batch.div_ceil((determinant::THREADS / LANES) as usize));
     plan.launch(kernel, grid, move |at| determinant::Arguments { l: at.batch(l), out: at.batch(out) });
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The methods that hold a whole matrix in one thread or one block, and need no workspace.
 
+use crate::Real;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
 use kernels_gpu::cholesky::Arguments;
 use kernels_gpu::entry::{Grid, Kernel};
 
@@ -15,8 +15,8 @@ pub struct OnChip<T: 'static> {
 
 impl<T: Real> OnChip<T> {
     /// The kernel that factors and solves for the columns of `b` in one launch, if that is the fastest way.
-    pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Result<Option<Self>> {
-        Ok(super::choose(plan, b.rows).filter(|_| b.columns <= MOST_SIDES))
+    pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Option<Self> {
+        super::choose(plan, b.rows).filter(|_| b.columns <= MOST_SIDES)
     }
 
     /// Writes the factor of `a` to `l`.

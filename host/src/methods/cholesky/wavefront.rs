@@ -3,8 +3,8 @@
 //! Where the precision allows fewer bits, a rough attempt with cheaper products comes first. The exact kernel follows,
 //! and factors only the matrices that the rough one failed on.
 
+use crate::Real;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
 use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, Tiling};
 use kernels_gpu::cholesky::{SIDE, instances};
 use kernels_gpu::entry::{Accuracy, Grid};
@@ -17,13 +17,7 @@ const SPARE_BYTES: usize = 63 << 20;
 /// products gain nothing.
 const BUSY_ROUNDS: usize = 4;
 
-pub fn factor<T: Real>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    l: Operand<T>,
-    jitter: f64,
-    status: Operand<i32>,
-) -> Result<()> {
+pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
     let exact = plan.usable(instances::wavefront::<T>()).find(|kernel| kernel.accuracy == Accuracy::Full);
     let kernel = exact.expect("every type has a portable wavefront of full accuracy");
     let (prepare, conclude) = (plan.instance(instances::prepare()), plan.instance(instances::conclude()));
@@ -82,7 +76,6 @@ pub fn factor<T: Real>(
             }
         }
     });
-    Ok(())
 }
 
 /// How many columns of tiles are handed out together. Tiles in one row read the same part of the factor, so grouping

@@ -4,22 +4,37 @@ mod blocked;
 pub mod on_chip;
 mod wave;
 
+use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts, inspect, poison};
-use crate::{Real, Result};
 use blocked::{Factored, PANEL};
 use kernels_gpu::qr::blocked::short;
 use kernels_gpu::qr::wave::WIDTH;
 use kernels_gpu::scaling::Window;
 use wave::Extra;
 
-/// The method that factors `a`, and forms this many columns of its Q. A forced method that cannot yields to the last.
-fn choose<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize, may_be_on_chip: bool) -> QrMethod {
-    let allows = |method| plan.tuning.allows(method);
-    if allows(QrMethod::Chip) && may_be_on_chip && on_chip::holds(plan, a, q_columns) {
+/// What a matrix is factored for.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    /// Its factors, with this many columns of Q formed.
+    Factors { q_columns: usize },
+    /// Least squares with this many right-hand sides.
+    Solution { sides: usize },
+}
+
+/// The method for `a`. A forced method that cannot take the job yields to the last.
+pub fn choose<T: Real>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod {
+    let (allows, panel) = (|method| plan.tuning.allows(method), PANEL.min(a.rows));
+    let (fits_on_chip, is_one_panel) = match goal {
+        Goal::Factors { q_columns } => {
+            (on_chip::factors(plan, a, q_columns), a.columns <= panel && q_columns <= a.columns)
+        }
+        Goal::Solution { sides } => (on_chip::solves(plan, a, sides), a.columns + sides <= panel),
+    };
+    if allows(QrMethod::Chip) && fits_on_chip {
         return QrMethod::Chip;
     }
     // A single panel's Q and R come straight from its tree. The wave would pay for twice as many columns.
-    if allows(QrMethod::Tsqr) && a.columns <= PANEL.min(a.rows) && q_columns <= a.columns {
+    if allows(QrMethod::Tsqr) && is_one_panel {
         return QrMethod::Tsqr;
     }
     let is_tall_enough = a.rows > WIDTH as usize || plan.tuning.qr_method.is_some();
@@ -30,23 +45,16 @@ fn choose<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize, may_be_on_ch
 }
 
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
-pub fn geqrf<T: Real>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    h: Operand<T>,
-    tau: Operand<T>,
-    status: Operand<i32>,
-) -> Result<()> {
-    match choose(plan, a, 0, true) {
+pub fn geqrf<T: Real>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) {
+    match choose(plan, a, Goal::Factors { q_columns: 0 }) {
         QrMethod::Chip => {
             on_chip::factor(plan, [a, h, tau], status, false, false);
-            return Ok(());
+            return;
         }
-        QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status)?,
-        QrMethod::Tsqr | QrMethod::Blocked => _ = blocked::factor(plan, [a, h, tau], status, false)?,
+        QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status),
+        QrMethod::Tsqr | QrMethod::Blocked => _ = blocked::factor(plan, [a, h, tau], status, false),
     }
     poison(plan, status, &[h, tau]);
-    Ok(())
 }
 
 /// Plans [`Operation::Qr`](crate::Operation::Qr).
@@ -57,11 +65,11 @@ pub fn explicit<T: Real>(
     r: Operand<T>,
     positive: bool,
     status: Operand<i32>,
-) -> Result<()> {
-    let method = choose(plan, a, q.map_or(0, |q| q.columns), true);
+) {
+    let method = choose(plan, a, Goal::Factors { q_columns: q.map_or(0, |q| q.columns) });
     if method == QrMethod::Chip {
         on_chip::factor(plan, [a, r, q.unwrap_or(r.block(0..0, 0..0))], status, true, positive);
-        return Ok(());
+        return;
     }
     if method == QrMethod::Tsqr {
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
@@ -70,19 +78,19 @@ pub fn explicit<T: Real>(
         let (h, tau) = room_for_factors(plan, a);
         let signs = positive.then_some(h);
         if method == QrMethod::Wave {
-            wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status)?;
+            wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status);
             if let Some(columns) = q.map(Operand::transposed) {
                 MatrixCopy { signs, ..MatrixCopy::new(Part::All, columns, columns) }.plan(plan);
             }
         } else {
-            let factored = blocked::factor(plan, [a, h, tau], status, q.is_some())?;
-            q.map_or(Ok(()), |q| factored.form_q(plan, q, positive))?;
+            let factored = blocked::factor(plan, [a, h, tau], status, q.is_some());
+            if let Some(q) = q {
+                factored.form_q(plan, q, positive);
+            }
         }
         MatrixCopy { signs, ..MatrixCopy::new(Part::Upper, h, r) }.plan(plan);
-        Ok(())
-    })?;
+    });
     poison(plan, status, &[r, q.unwrap_or(r.nothing())]);
-    Ok(())
 }
 
 /// A least-squares problem after QR. Its columns are still scaled, since R itself may be out of range.
@@ -97,12 +105,7 @@ pub struct Reduced<T> {
 
 /// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
 /// `status`.
-pub fn reduce<T: Real>(
-    plan: &mut Builder,
-    [a, b]: [Operand<T>; 2],
-    rows: Shifts,
-    status: Operand<i32>,
-) -> Result<Reduced<T>> {
+pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts, status: Operand<i32>) -> Reduced<T> {
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
     let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
     let all = Shifts::new(plan, both.shape(), Window::moderate::<T>());
@@ -116,34 +119,34 @@ pub fn reduce<T: Real>(
         }
     };
     let mut reduced = both;
-    match choose(plan, both, 0, false) {
+    match choose(plan, a, Goal::Solution { sides: b.columns }) {
         QrMethod::Wave if rows.exist() => {
             scale(plan, Operand::absent());
-            by_wave(plan, h, sides)?;
+            by_wave(plan, h, sides);
         }
         // The wave needs no copy of A, and measuring A would cost a pass. R's diagonal tells as much afterwards.
         QrMethod::Wave => {
             Measure::new(b, of_b).plan(plan);
-            by_wave(plan, a, b)?;
+            by_wave(plan, a, b);
             let [extreme, _] = inspect(plan, h.block(0..n, 0..n), of_b, status);
             plan.only_if(extreme, |plan| {
                 Measure::new(a, of_a).plan_into(plan, h);
                 Rescale { source: b, ..Rescale::new(sides, of_b) }.plan(plan);
                 by_wave(plan, h, sides)
-            })?;
+            });
         }
         QrMethod::Tsqr => {
             scale(plan, Operand::absent());
             reduced = plan.scratch([a.batch, both.columns, both.columns]);
-            blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status)?;
+            blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
         }
         QrMethod::Chip | QrMethod::Blocked => {
             plan.zero(status);
             scale(plan, status);
-            blocked::factor_in_place(plan, both, tau, false)?;
+            blocked::factor_in_place(plan, both, tau, false);
         }
     }
-    Ok(Reduced { r: reduced.block(0..n, 0..n), sides: reduced.from(0, n), shifts: [of_a, of_b] })
+    Reduced { r: reduced.block(0..n, 0..n), sides: reduced.from(0, n), shifts: [of_a, of_b] }
 }
 
 /// Workspace for the H and τ of `a`.
@@ -159,16 +162,15 @@ pub fn apply_q<T: Real>(
     c: Operand<T>,
     out: Operand<T>,
     transposed: bool,
-) -> Result<()> {
+) {
     if c.rows <= short::MOST_ROWS as usize {
         blocked::apply_short(plan, [h, tau], c, out, transposed);
-        return Ok(());
+        return;
     }
     plan.scoped(|plan| {
         let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
         Measure::new(c, shifts).plan_into(plan, out);
-        Factored { h, tau, triangles: None }.apply(plan, out, transposed)?;
+        Factored { h, tau, triangles: None }.apply(plan, out, transposed);
         Rescale::new(out, shifts.undone()).plan(plan);
-        Ok(())
     })
 }

@@ -1,8 +1,8 @@
 //! Plans the jobs whose matrices fit on chip. Each is one launch, which also sets the status and fills in NaN. A square
 //! system has another, for its second attempt.
 
-use crate::plan::{Builder, Operand, QrMethod};
-use crate::{Real, Result};
+use crate::Real;
+use crate::plan::{Builder, Operand};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
@@ -11,11 +11,11 @@ use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 const MOST_SIDES: usize = 16;
 
 /// Whether a kernel can factor `a`, and form this many columns of its Q.
-pub fn holds<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize) -> bool {
+pub fn factors<T: Real>(plan: &Builder, a: Operand<T>, q_columns: usize) -> bool {
     cheapest(plan, instances::factor::<T>(), [a.batch, a.rows, a.columns.max(q_columns)]).is_some()
 }
 
-/// Writes H and τ, or R and Q if `explicit`, for a job that a kernel [`holds`]. Q may have no columns.
+/// Writes H and τ, or R and Q if `explicit`, if a kernel [`factors`] the matrices. Q may have no columns.
 pub fn factor<T: Real>(
     plan: &mut Builder,
     [a, triangle, orthogonal]: [Operand<T>; 3],
@@ -35,18 +35,17 @@ pub fn factor<T: Real>(
     });
 }
 
-/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq) and returns true, or returns false if this method is not for the job.
-pub fn lstsq<T: Real>(
-    plan: &mut Builder,
-    [a, b, x, residuals]: [Operand<T>; 4],
-    rcond: f64,
-    status: Operand<i32>,
-) -> Result<bool> {
+/// Whether least squares with `a` and this many right-hand sides is a job for these kernels. A wide `a` is transposed.
+pub fn solves<T: Real>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
+    let room = [a.batch, a.rows.max(a.columns), a.rows.min(a.columns)];
+    sides <= MOST_SIDES.max(a.batch) && cheapest(plan, instances::least_squares::<T>(), room).is_some()
+}
+
+/// Plans [`Operation::Lstsq`](crate::Operation::Lstsq), if a kernel [`solves`] it.
+pub fn lstsq<T: Real>(plan: &mut Builder, [a, b, x, residuals]: [Operand<T>; 4], rcond: f64, status: Operand<i32>) {
     let wide = a.rows < a.columns;
     let a = if wide { a.transposed() } else { a };
-    let is_suitable = plan.tuning.allows(QrMethod::Chip) && b.columns <= MOST_SIDES.max(a.batch);
-    let chosen = cheapest(plan, instances::least_squares(), a.shape()).filter(|_| is_suitable);
-    let Some((kernel, grid)) = chosen else { return Ok(false) };
+    let (kernel, grid) = cheapest(plan, instances::least_squares(), a.shape()).expect("a kernel holds the job");
     for &second_attempt in if a.rows == a.columns { &[false, true][..] } else { &[false] } {
         plan.launch(kernel, grid, move |at| least_squares::Arguments {
             a: at.batch(a),
@@ -59,7 +58,6 @@ pub fn lstsq<T: Real>(
             second_attempt,
         });
     }
-    Ok(true)
 }
 
 /// The first usable one of `instances` that has room for the matrices, and its grid.

@@ -1,7 +1,7 @@
 //! Plans the QR that is one launch, as a wave of column strips (`kernels_gpu::qr::wave`).
 
+use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
-use crate::{Real, Result};
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, MOST_PEELED, SplitTile, WIDTH, instances, tiles_before};
 
@@ -38,12 +38,7 @@ pub fn holds<T: Real>(plan: &Builder, a: Operand<T>) -> bool {
 /// Plans the factoring of a matrix that the wave [`holds`].
 ///
 /// It sets the status, but leaves the results of a failed matrix for the caller to poison.
-pub fn factor<T: Real>(
-    plan: &mut Builder,
-    [a, h, tau]: [Operand<T>; 3],
-    extra: Extra<T>,
-    status: Operand<i32>,
-) -> Result<()> {
+pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: Extra<T>, status: Operand<i32>) {
     let none = a.block(0..0, 0..0); // Without columns too, since those count as strips.
     let (sides, product, forms_q) = match extra {
         Extra::Nothing => (none, none, false),
@@ -60,10 +55,9 @@ pub fn factor<T: Real>(
         // Every strip reads these reflectors, so their columns are contiguous.
         let peeled = plan.scratch([a.batch, count, a.rows]).transposed();
         let [a, h] = [a, h].map(|all| all.block(0..all.rows, 0..count));
-        Wave { a, h: peeled, tau: tau.block(0..count, 0..1), ..wave }.plan(plan, accuracy)?;
-        Wave { peeled, ..wave }.plan(plan, accuracy)?;
+        Wave { a, h: peeled, tau: tau.block(0..count, 0..1), ..wave }.plan(plan, accuracy);
+        Wave { peeled, ..wave }.plan(plan, accuracy);
         MatrixCopy::new(Part::All, peeled, h).plan(plan);
-        Ok(())
     })
 }
 
@@ -89,7 +83,7 @@ struct Wave<T> {
 }
 
 impl<T: Real> Wave<T> {
-    fn plan(self, plan: &mut Builder, accuracy: Accuracy) -> Result<()> {
+    fn plan(self, plan: &mut Builder, accuracy: Accuracy) {
         let Wave { a, h, tau, sides, product, status, forms_q, peeled } = self;
         let (rows, columns) = (a.rows - peeled.columns, a.columns - peeled.columns);
         let (cluster, kernel) = (cluster(plan, rows), kernel(plan, accuracy, rows).expect("the wave holds the matrix"));
@@ -130,7 +124,6 @@ impl<T: Real> Wave<T> {
                 });
             }
         });
-        Ok(())
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::rank;
 use super::substitution::Substitution;
-use crate::methods::qr::{self, Reduced};
-use crate::plan::{Builder, Measure, Operand, Rescale, Shifts, copy, poison, poison_after_attempts};
-use crate::{Real, Result};
+use crate::Real;
+use crate::methods::qr::{self, Goal, Reduced};
+use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, poison, poison_after_attempts};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::norms;
 use kernels_gpu::scaling::Window;
@@ -30,25 +30,24 @@ pub fn lstsq<T: Real>(
     residuals: Operand<T>,
     rcond: f64,
     status: Operand<i32>,
-) -> Result<()> {
-    if qr::on_chip::lstsq(plan, [a, b, x, residuals], rcond, status)? {
-        return Ok(());
+) {
+    if qr::choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Chip {
+        return qr::on_chip::lstsq(plan, [a, b, x, residuals], rcond, status);
     }
     let problem = Problem { a, b, x, residuals, rcond, status };
     plan.scoped(|plan| {
         let mut second = Operand::absent();
         match a.rows.cmp(&a.columns) {
-            Ordering::Less => problem.least_norm(plan)?,
-            Ordering::Greater => problem.best_fit(plan, None)?,
+            Ordering::Less => problem.least_norm(plan),
+            Ordering::Greater => problem.best_fit(plan, None),
             Ordering::Equal => {
                 let refused = plan.scratch([1; 3]);
                 second = plan.scratch(status.shape());
-                plan.scoped(|plan| problem.best_fit(plan, Some(refused)))?;
-                plan.only_if(refused, |plan| problem.second_attempt(plan, second))?;
+                plan.scoped(|plan| problem.best_fit(plan, Some(refused)));
+                plan.only_if(refused, |plan| problem.second_attempt(plan, second));
             }
         }
         poison_after_attempts(plan, [status, second], &[x, residuals]);
-        Ok(())
     })
 }
 
@@ -63,50 +62,46 @@ pub fn without_unknowns<T: Real>(plan: &mut Builder, b: Operand<T>, residuals: O
 
 impl<T: Real> Problem<T> {
     /// R⁻¹·Qᵀ·B. The word `refused` is set if any matrix fails the rank test, and else cleared.
-    fn best_fit(self, plan: &mut Builder, refused: Option<Operand<u32>>) -> Result<()> {
+    fn best_fit(self, plan: &mut Builder, refused: Option<Operand<u32>>) {
         let Problem { a, b, x, residuals, rcond, status } = self;
-        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [a, b], Shifts::none(), status)?;
+        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [a, b], Shifts::none(), status);
         let verdict = plan.beside(|plan| {
             refused.into_iter().for_each(|word| plan.zero(word));
             rank::check(plan, r, rcond, status, refused);
             column_norms(plan, sides.from(a.columns, 0), of_b.undone(), residuals, status);
-            Ok(())
-        })?;
-        Substitution::upper(r, sides.block(0..a.columns, 0..b.columns), x).plan(plan)?;
+        });
+        Substitution::upper(r, sides.block(0..a.columns, 0..b.columns), x).plan(plan);
         plan.wait_for(&verdict);
         Rescale { rows: of_a, status, ..Rescale::new(x, of_b.undone()) }.plan(plan);
-        Ok(())
     }
 
     /// Solves a square system with its rows scaled, and sets `second`. Only matrices that were refused get the result.
-    fn second_attempt(self, plan: &mut Builder, second: Operand<i32>) -> Result<()> {
+    fn second_attempt(self, plan: &mut Builder, second: Operand<i32>) {
         let rows = self.row_shifts(plan);
-        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [self.a, self.b], rows, second)?;
+        let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [self.a, self.b], rows, second);
         rank::check(plan, r, self.rcond, second, None);
-        Substitution::upper(r, sides, sides).plan(plan)?;
+        Substitution::upper(r, sides, sides).plan(plan);
         let unscale = Rescale::new(self.x, of_b.undone());
         Rescale { source: sides, rows: of_a, refusals: self.status, status: second, ..unscale }.plan(plan);
-        Ok(())
     }
 
     /// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0]. Scaling the rows does not change it.
-    fn least_norm(self, plan: &mut Builder) -> Result<()> {
+    fn least_norm(self, plan: &mut Builder) {
         let Problem { a, b, x, residuals, rcond, status } = self;
         let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.transposed()));
         let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
         Rescale { source: a.transposed(), ..Rescale::new(h, rows) }.plan(plan);
-        qr::geqrf(plan, h, h, tau, status)?;
+        qr::geqrf(plan, h, h, tau, status);
 
         let columns = Shifts::new(plan, b.shape(), Window::moderate::<T>());
         Measure { source: b, columns, rows, status }.plan_into(plan, top);
         copy(plan, b.nothing(), x.from(a.rows, 0));
         column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
         rank::check(plan, r, rcond, status, None);
-        Substitution::lower(r.transposed(), top, top).plan(plan)?;
-        qr::apply_q(plan, h, tau, x, x, false)?;
+        Substitution::lower(r.transposed(), top, top).plan(plan);
+        qr::apply_q(plan, h, tau, x, x, false);
         // Q can turn a large element into one that overflows anywhere, so every row is checked.
         Rescale { rows: rows.ignored(), status, ..Rescale::new(x, columns.undone()) }.plan(plan);
-        Ok(())
     }
 
     /// The shifts that bring the largest element of each row of A near 1.

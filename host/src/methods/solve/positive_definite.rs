@@ -2,9 +2,9 @@
 
 use super::substitution::Substitution;
 use super::triangular::{with_scaled_sides, without_status};
+use crate::Real;
 use crate::methods::cholesky::{self, OnChip};
 use crate::plan::{Builder, Operand, poison};
-use crate::{Real, Result};
 
 /// Plans [`Operation::Solve`](crate::Operation::Solve).
 pub fn positive_definite<T: Real>(
@@ -14,22 +14,21 @@ pub fn positive_definite<T: Real>(
     x: Operand<T>,
     jitter: f64,
     status: Operand<i32>,
-) -> Result<()> {
-    if let Some(method) = OnChip::choose_for_solving(plan, b)? {
+) {
+    if let Some(method) = OnChip::choose_for_solving(plan, b) {
         method.solve(plan, [a, b, x], jitter, status);
-        return Ok(());
+        return;
     }
     plan.scoped(|plan| {
         let l = plan.scratch(a.shape());
-        cholesky::factor(plan, a, l, jitter, status)?;
-        with_scaled_sides(plan, &both_ways(l, b, x), status, Substitution::plan_all)?;
+        cholesky::factor(plan, a, l, jitter, status);
+        with_scaled_sides(plan, &both_ways(l, b, x), status, Substitution::plan_all);
         poison(plan, status, &[x]);
-        Ok(())
     })
 }
 
 /// Plans [`Operation::CholeskySolve`](crate::Operation::CholeskySolve).
-pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) -> Result<()> {
+pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) {
     without_status(plan, &both_ways(l, b, x))
 }
 

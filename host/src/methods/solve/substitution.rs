@@ -1,8 +1,8 @@
 //! Plans one substitution, and chooses its method.
 
+use crate::Real;
 use crate::methods::product::Multiply;
 use crate::plan::{Bindings, Builder, Operand, Shifts, TriangularMethod};
-use crate::{Real, Result};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
 use std::ops::Range;
@@ -37,18 +37,17 @@ impl<T: Real> Substitution<T> {
         Substitution { upper: true, ..Self::lower(a, b, x) }
     }
 
-    pub fn plan(self, plan: &mut Builder) -> Result<()> {
+    pub fn plan(self, plan: &mut Builder) {
         match self.choose(plan) {
             TriangularMethod::Tiny => self.by_threads(plan),
             TriangularMethod::Few => self.by_warps(plan, false),
             TriangularMethod::Relay => self.by_warps(plan, true),
-            TriangularMethod::Many => self.by_halves(plan, 0..self.x.rows, leaf_rows(plan))?,
+            TriangularMethod::Many => self.by_halves(plan, 0..self.x.rows, leaf_rows(plan)),
         }
-        Ok(())
     }
 
-    pub fn plan_all(plan: &mut Builder, all: &[Self]) -> Result<()> {
-        all.iter().try_for_each(|substitution| substitution.plan(plan))
+    pub fn plan_all(plan: &mut Builder, all: &[Self]) {
+        all.iter().for_each(|substitution| substitution.plan(plan))
     }
 
     /// Whether its plan has matrix products.
@@ -92,7 +91,7 @@ impl<T: Real> Substitution<T> {
 
     /// Solves for the unknowns `steps`, counted in the order of substitution: the first half, a matrix product, and
     /// then the second half. The products gather in `x`, and each leaf adds them to `b`, so `b` is never copied.
-    fn by_halves(self, plan: &mut Builder, steps: Range<usize>, leaf: usize) -> Result<()> {
+    fn by_halves(self, plan: &mut Builder, steps: Range<usize>, leaf: usize) {
         let (sides, in_place, gathered) = (0..self.x.columns, self.x == self.b, steps.start > 0);
         if steps.len() <= leaf {
             let rows = self.rows(steps);
@@ -102,14 +101,14 @@ impl<T: Real> Substitution<T> {
             let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
             let add_x = gathered && !in_place;
             plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
-            return Ok(());
+            return;
         }
         let middle = steps.start + steps.len().div_ceil(2 * leaf) * leaf;
         let (early, late) = (self.rows(steps.start..middle), self.rows(middle..steps.end));
-        self.by_halves(plan, steps.start..middle, leaf)?;
+        self.by_halves(plan, steps.start..middle, leaf);
         let coupling = self.a.block(late.clone(), early.clone());
         let update = Multiply::subtract(self.x.block(late, sides.clone()), coupling, self.x.block(early, sides));
-        Multiply { beta: f64::from(gathered || in_place), ..update }.plan(plan)?;
+        Multiply { beta: f64::from(gathered || in_place), ..update }.plan(plan);
         self.by_halves(plan, middle..steps.end, leaf)
     }
 

@@ -1,9 +1,9 @@
 //! Plans triangular solves, with the scaling that keeps their substitutions in range.
 
 use super::substitution::Substitution;
+use crate::Real;
 use crate::element::Tag;
 use crate::plan::{Builder, Measure, Operand, Rescale, Shifts, inspect};
-use crate::{Real, Result};
 use kernels_gpu::scaling::Window;
 
 /// Plans [`Operation::SolveTriangular`](crate::Operation::SolveTriangular).
@@ -14,7 +14,7 @@ pub fn triangular<T: Real>(
     x: Operand<T>,
     upper: bool,
     unit_diagonal: bool,
-) -> Result<()> {
+) {
     without_status(plan, &[Substitution { upper, unit_diagonal, ..Substitution::lower(a, b, x) }])
 }
 
@@ -22,7 +22,7 @@ pub fn triangular<T: Real>(
 ///
 /// Split products have less range than that: their halves hold no bits below 2⁻¹³⁶. So the sides are scaled for them,
 /// and a batch with an extreme diagonal is solved without them, one side at a time.
-pub fn without_status<T: Real>(plan: &mut Builder, substitutions: &[Substitution<T>]) -> Result<()> {
+pub fn without_status<T: Real>(plan: &mut Builder, substitutions: &[Substitution<T>]) {
     let first = substitutions[0];
     let splits = match T::TAG {
         Tag::F32 => first.multiplies(plan),
@@ -50,8 +50,8 @@ pub fn with_scaled_sides<T: Real>(
     plan: &mut Builder,
     substitutions: &[Substitution<T>],
     status: Operand<i32>,
-    solve: impl FnOnce(&mut Builder, &[Substitution<T>]) -> Result<()>,
-) -> Result<()> {
+    solve: impl FnOnce(&mut Builder, &[Substitution<T>]),
+) {
     let (Substitution { b, x, .. }, mut substitutions) = (substitutions[0], substitutions.to_vec());
     plan.scoped(|plan| {
         let shifts = Shifts::new(plan, b.shape(), Window::moderate::<T>());
@@ -62,8 +62,7 @@ pub fn with_scaled_sides<T: Real>(
             measure.plan(plan);
             substitutions[0].shifts = shifts;
         }
-        solve(plan, &substitutions)?;
+        solve(plan, &substitutions);
         Rescale { status, ..Rescale::new(x, shifts.undone()) }.plan(plan);
-        Ok(())
     })
 }

@@ -39,7 +39,7 @@ fn counting(step: f32) -> impl Iterator<Item = f32> {
 }
 
 /// Copies two tables to the rows of the output, each row by another way.
-fn copies(plan: &mut Builder, waits: bool) -> crate::Result<()> {
+fn copies(plan: &mut Builder, waits: bool) {
     let out = Operand::<f32>::contiguous(Buffer::Argument(0), [1, DUE.len(), LENGTH]);
     let row = |index: usize| out.block(index..index + 1, 0..LENGTH);
     let [plus, minus] = [1.0, -1.0].map(|step| plan.table(&Vec::from_iter(counting(step))));
@@ -52,10 +52,7 @@ fn copies(plan: &mut Builder, waits: bool) -> crate::Result<()> {
     };
     plan.zero(out);
 
-    let branch = plan.beside(|plan| {
-        through_workspace(plan, plus, row(0));
-        Ok(())
-    })?;
+    let branch = plan.beside(|plan| through_workspace(plan, plus, row(0)));
     through_workspace(plan, minus, row(1));
     if waits {
         plan.wait_for(&branch);
@@ -66,11 +63,8 @@ fn copies(plan: &mut Builder, waits: bool) -> crate::Result<()> {
     plan.scoped(|plan| {
         let between = plan.scratch([1, 1, LENGTH]);
         copy(plan, plus, between);
-        plan.beside(|plan| {
-            copy(plan, between, row(3));
-            Ok(())
-        })
-    })?;
+        plan.beside(|plan| copy(plan, between, row(3)));
+    });
     through_workspace(plan, minus, row(4));
 
     let (set, clear) = (row(1).words(), row(8).words());
@@ -82,5 +76,4 @@ fn copies(plan: &mut Builder, waits: bool) -> crate::Result<()> {
         plan.zero(row(4));
         plan.only_if(set, |plan| copy(plan, plus, row(7)));
     });
-    Ok(())
 }

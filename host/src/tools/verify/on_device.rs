@@ -70,10 +70,7 @@ pub fn region<T: bytemuck::Pod>(buffer: &DeviceBuffer<T>) -> Range<u64> {
 
 /// Runs the launches that `steps` plans, on `arguments`, and waits. The operands must lie within their regions.
 pub fn run(stream: &Stream, arguments: &[Range<u64>], steps: impl FnOnce(&mut Builder)) -> Result<()> {
-    repeat(stream, 1, &Tuning::default(), arguments, |plan| {
-        steps(plan);
-        Ok(())
-    })
+    repeat(stream, 1, &Tuning::default(), arguments, steps)
 }
 
 /// Like [`run`], but runs one plan this many times.
@@ -82,12 +79,12 @@ pub fn repeat(
     times: usize,
     tuning: &Tuning,
     arguments: &[Range<u64>],
-    steps: impl FnOnce(&mut Builder) -> Result<()>,
+    steps: impl FnOnce(&mut Builder),
 ) -> Result<()> {
     let device = stream.device();
     let mut plan =
         Builder::new(unstable::capabilities(device)?.expect("the device runs kernels"), Precision::Full, tuning);
-    steps(&mut plan)?;
+    steps(&mut plan);
     let program = Program::new(device, plan.finish()?, tuning)?;
     let workspace = DeviceBuffer::<u8>::new(device, program.launches().workspace_bytes)?;
     let addresses: Vec<_> = arguments.iter().map(|region| region.start).collect();

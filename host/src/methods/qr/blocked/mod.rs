@@ -8,12 +8,12 @@ mod reflector;
 
 pub use reflector::PANEL;
 
+use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
-use crate::{Real, Result};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::blocked::{instances, short};
 use kernels_gpu::scaling::Window;
-use panel::Mailbox;
+use panel::Mailboxes;
 use reflector::BlockReflector;
 use std::ops::Range;
 
@@ -35,21 +35,21 @@ pub fn factor<T: Real>(
     [a, h, tau]: [Operand<T>; 3],
     status: Operand<i32>,
     keep: bool,
-) -> Result<Factored<T>> {
+) -> Factored<T> {
     plan.zero(status);
     let shifts = Shifts::new(plan, a.shape(), Window::moderate::<T>());
     Measure { status, ..Measure::new(a, shifts) }.plan_into(plan, h);
-    let factored = factor_in_place(plan, h, tau, keep)?;
+    let factored = factor_in_place(plan, h, tau, keep);
     Rescale { upper: true, status, ..Rescale::new(h, shifts.undone()) }.plan(plan);
-    Ok(factored)
+    factored
 }
 
 /// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. If `keep`, the T
 /// of every block stays in the workspace of the current scope. The columns lie in the moderate [`Window`].
-pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Result<Factored<T>> {
+pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Factored<T> {
     let width = block_width(plan, h, tau.rows);
     let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
-    let mailbox = panel::mailbox(plan, h)?;
+    let mailbox = panel::mailboxes(plan, h);
     for block in blocks(tau.rows, width) {
         let (columns, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
         let rest = h.from(block.start, block.end);
@@ -59,23 +59,25 @@ pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<
                 None => plan.scratch([h.batch, if rest.columns > 0 { block.len() } else { 0 }, block.len()]),
             };
             if block.len() <= PANEL {
-                panel::factor(plan, columns, tau, t, mailbox)?;
+                panel::factor(plan, columns, tau, t, mailbox);
                 return BlockReflector::new(plan, columns, t).apply(plan, rest, true);
             }
-            factor_block(plan, columns, tau, mailbox)?;
-            if t.rows == 0 { Ok(()) } else { BlockReflector::form(plan, columns, tau, t)?.apply(plan, rest, true) }
-        })?;
+            factor_block(plan, columns, tau, mailbox);
+            if t.rows > 0 {
+                BlockReflector::form(plan, columns, tau, t).apply(plan, rest, true);
+            }
+        });
     }
-    Ok(Factored { h, tau, triangles })
+    Factored { h, tau, triangles }
 }
 
 /// Replaces one block by its factors, a panel at a time.
-fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailbox: Mailbox<T>) -> Result<()> {
-    blocks(block.columns, PANEL).try_for_each(|range| {
+fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailbox: Mailboxes<T>) {
+    blocks(block.columns, PANEL).for_each(|range| {
         let (columns, rest) = (block.block(range.start..block.rows, range.clone()), block.from(range.start, range.end));
         plan.scoped(|plan| {
             let t = plan.scratch([block.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
-            panel::factor(plan, columns, tau.block(range, 0..1), t, mailbox)?;
+            panel::factor(plan, columns, tau.block(range, 0..1), t, mailbox);
             BlockReflector::new(plan, columns, t).apply(plan, rest, true)
         })
     })
@@ -84,40 +86,34 @@ fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>,
 impl<T: Real> Factored<T> {
     /// `c ← Q·c`, or `Qᵀ·c`.
     #[doc(alias = "ormqr")]
-    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) -> Result<()> {
+    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) {
         self.apply_blocks(plan, c, transposed, |start| c.from(start, 0))
     }
 
     /// Fills `q` with the first columns of Q. If `positive`, each has the sign that makes R's diagonal positive.
     #[doc(alias = "orgqr")]
-    pub fn form_q(self, plan: &mut Builder, q: Operand<T>, positive: bool) -> Result<()> {
+    pub fn form_q(self, plan: &mut Builder, q: Operand<T>, positive: bool) {
         MatrixCopy { signs: positive.then_some(self.h), ..MatrixCopy::new(Part::Identity, self.h, q) }.plan(plan);
         // Going backwards, the columns left of a block are still zero in its rows.
         self.apply_blocks(plan, q, false, |start| q.from(start, start))
     }
 
     /// Applies each block to the `part` of `c` that it changes, given the block's first column.
-    fn apply_blocks(
-        self,
-        plan: &mut Builder,
-        c: Operand<T>,
-        transposed: bool,
-        part: impl Fn(usize) -> Operand<T>,
-    ) -> Result<()> {
+    fn apply_blocks(self, plan: &mut Builder, c: Operand<T>, transposed: bool, part: impl Fn(usize) -> Operand<T>) {
         let Factored { h, tau, triangles } = self;
         let width = triangles.map_or(block_width(plan, c, tau.rows), |triangles| triangles.columns);
         let mut order: Vec<_> = blocks(tau.rows, width).collect();
         if !transposed {
             order.reverse();
         }
-        order.into_iter().try_for_each(|block| {
+        order.into_iter().for_each(|block| {
             let (columns, size) = (h.block(block.start..h.rows, block.clone()), block.len());
             plan.scoped(|plan| {
                 let reflector = match triangles {
                     Some(triangles) => BlockReflector::new(plan, columns, triangles.block(block.clone(), 0..size)),
                     None => {
                         let t = plan.scratch([h.batch, size, size]);
-                        BlockReflector::form(plan, columns, tau.block(block.clone(), 0..1), t)?
+                        BlockReflector::form(plan, columns, tau.block(block.clone(), 0..1), t)
                     }
                 };
                 reflector.apply(plan, part(block.start), transposed)

@@ -6,8 +6,8 @@
 //! together with its leaves.
 
 use super::PANEL;
+use crate::Real;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::blocked::instances;
 use kernels_gpu::qr::blocked::link::LeafMailboxes;
@@ -31,7 +31,7 @@ struct Holder<T: 'static> {
 
 impl<T: Real> Holder<T> {
     /// The kernels for this many columns, shortest first.
-    fn all(plan: &Builder, columns: usize) -> Result<Vec<Self>> {
+    fn all(plan: &Builder, columns: usize) -> Vec<Self> {
         let cap = plan.tuning.qr_piece_rows.unwrap_or(usize::MAX).max(3 * columns);
         let fitting = plan.usable(instances::panel()).filter(|kernel| kernel.room.columns >= columns);
         let narrowest = fitting.clone().map(|kernel| kernel.room.columns).min();
@@ -47,7 +47,7 @@ impl<T: Real> Holder<T> {
                 half_warps,
             }
         };
-        Ok(fitting.filter(|kernel| Some(kernel.room.columns) == narrowest).map(holder).collect())
+        fitting.filter(|kernel| Some(kernel.room.columns) == narrowest).map(holder).collect()
     }
 
     /// The kernel for the leaves of a tree: the shortest that divides the rows by 16 or more, since small blocks hide
@@ -72,12 +72,12 @@ struct Pieces<T> {
     t: Operand<T>,
     status: Operand<i32>,
     input: Operand<T>,
-    mailbox: Mailbox<T>,
+    mailbox: Mailboxes<T>,
 }
 
 /// Zeroed workspace through which the leaves of a linked launch send their R to its root, with a row for each block.
 /// With no rows, no launch is linked.
-pub type Mailbox<T> = Operand<LeafMailboxes<T>>;
+pub type Mailboxes<T> = Operand<LeafMailboxes<T>>;
 
 impl<T: Real> Pieces<T> {
     /// One block for each matrix, which writes only `v`.
@@ -151,30 +151,24 @@ impl<T: Real> Pieces<T> {
     }
 }
 
-/// A mailbox for panels of `h`, if they may be tall enough to need a tree and the GPU can hold their roots at once.
+/// Mailboxes for panels of `h`, if they may be tall enough to need a tree and the GPU can hold their roots at once.
 ///
 /// A root that waits for its leaves holds a multiprocessor idle, which pays only while the GPU has some to spare.
-pub fn mailbox<T: Real>(plan: &mut Builder, h: Operand<T>) -> Result<Mailbox<T>> {
-    let holders = Holder::<T>::all(plan, h.columns.min(PANEL))?;
+pub fn mailboxes<T: Real>(plan: &mut Builder, h: Operand<T>) -> Mailboxes<T> {
+    let holders = Holder::<T>::all(plan, h.columns.min(PANEL));
     let blocks = 1 + h.rows.div_ceil(holders[0].rows);
     if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.device.multiprocessors {
-        return Ok(Operand::absent());
+        return Operand::absent();
     }
     let mailbox = plan.scratch([1, h.batch * blocks.min(MOST_LINKED), 1]);
     plan.zero(mailbox);
-    Ok(mailbox)
+    mailbox
 }
 
 /// Replaces `panel`, which is not wide, by its H. `t` receives T, unless it has no rows.
-pub fn factor<T: Real>(
-    plan: &mut Builder,
-    panel: Operand<T>,
-    tau: Operand<T>,
-    t: Operand<T>,
-    mailbox: Mailbox<T>,
-) -> Result<()> {
+pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t: Operand<T>, mailbox: Mailboxes<T>) {
     let width = panel.columns;
-    let holders = Holder::<T>::all(plan, width)?;
+    let holders = Holder::<T>::all(plan, width);
     let leaf = Holder::leaf(&holders);
     let head_rows = holders.iter().find(|holder| panel.rows <= holder.rows).map_or(width, |holder| holder.head_rows);
     let head = panel.block(0..head_rows.min(panel.rows), 0..width);
@@ -201,7 +195,6 @@ pub fn factor<T: Real>(
         }
         levels.iter().rev().for_each(|level| level.expand(plan));
     });
-    Ok(())
 }
 
 /// The R of `a`, which is not wide, and its reduced Q unless `q` has no rows. R's signs are the tree's, not LAPACK's.
@@ -213,8 +206,8 @@ pub fn explicit<T: Real>(
     r: Operand<T>,
     positive: bool,
     status: Operand<i32>,
-) -> Result<()> {
-    let holders = Holder::<T>::all(plan, a.columns)?;
+) {
+    let holders = Holder::<T>::all(plan, a.columns);
     let (leaf, most) = (Holder::leaf(&holders), holders[holders.len() - 1]);
     plan.scoped(|plan| {
         let (mut body, mut v, mut levels) = (a, q, Vec::new());
@@ -228,5 +221,4 @@ pub fn explicit<T: Real>(
         Pieces { stack: r, status, input: a, ..Pieces::new(role, body, v) }.launch(plan, *root);
         levels.iter().rev().for_each(|level| level.expand(plan));
     });
-    Ok(())
 }

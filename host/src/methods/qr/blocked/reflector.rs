@@ -1,9 +1,9 @@
 //! Plans the use of a block reflector I − V·T·Vᵀ: by one fused kernel if it is a single panel, and by general products
 //! if it is wider.
 
+use crate::Real;
 use crate::methods::product::Multiply;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
-use crate::{Real, Result};
 use kernels_gpu::entry::{Accuracy, Grid};
 use kernels_gpu::qr::blocked::update::{self, Phase};
 use kernels_gpu::qr::blocked::{instances, triangle};
@@ -29,25 +29,25 @@ impl<T: Real> BlockReflector<T> {
     }
 
     /// Like [`new`](Self::new), but first fills `t` from `h` and `tau`.
-    pub fn form(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, t: Operand<T>) -> Result<Self> {
+    pub fn form(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, t: Operand<T>) -> Self {
         let v = unpack(plan, h);
         plan.scoped(|plan| {
             let gram = plan.scratch(t.shape());
             let product = Multiply { lower: true, ..Multiply::assign(gram.transposed(), v.transposed(), v) };
-            exactly(plan, true, |plan| product.plan(plan))?;
+            exactly(plan, true, |plan| product.plan(plan));
             let kernel = plan.instance(instances::triangle());
             plan.launch(kernel, Grid::blocks(t.batch * t.rows.div_ceil(triangle::ROWS)), move |at| {
                 triangle::Arguments { gram: at.batch(gram), tau: at.batch(tau), t: at.batch(t) }
             });
-            Ok(BlockReflector { v, t })
+            BlockReflector { v, t }
         })
     }
 
     /// `c ← Q·c`, or `Qᵀ·c`.
-    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) -> Result<()> {
+    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) {
         let (v, t) = (self.v, if transposed { self.t.transposed() } else { self.t });
         if c.columns == 0 {
-            return Ok(());
+            return;
         }
         exactly(plan, c.rows <= SHORT, |plan| {
             plan.scoped(|plan| if v.columns <= PANEL { fused(plan, v, t, c) } else { by_products(plan, v, t, c) })
@@ -73,15 +73,15 @@ fn exactly<R>(plan: &mut Builder, wanted: bool, part: impl FnOnce(&mut Builder) 
     result
 }
 
-fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
+fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
     // Both are stored transposed, so that the products that read them find their inner dimension contiguous.
     let [projections, weights] = [(); 2].map(|()| plan.scratch([c.batch, c.columns, v.columns]));
-    Multiply::assign(projections, c.transposed(), v).plan(plan)?;
-    exactly(plan, true, |plan| Multiply::assign(weights, projections, t.transposed()).plan(plan))?;
+    Multiply::assign(projections, c.transposed(), v).plan(plan);
+    exactly(plan, true, |plan| Multiply::assign(weights, projections, t.transposed()).plan(plan));
     Multiply::subtract(c, v, weights.transposed()).plan(plan)
 }
 
-fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) -> Result<()> {
+fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
     let kernel = plan.instance(instances::update());
     let slices = c.batch * c.columns.div_ceil(PANEL);
     let chunk_rows = plan.tuning.qr_chunk_rows.unwrap_or(chunk_rows(c.rows, slices, plan.device.multiprocessors));
@@ -100,7 +100,6 @@ fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T
             phase,
         });
     }
-    Ok(())
 }
 
 /// The rows that one block takes, so that the blocks fill the GPU. Each block adds up the part of W = Vᵀ·C that every
