@@ -5,7 +5,7 @@ use kernels_gpu::field;
 use kernels_gpu::handoff::{Progress, Tickets, poll};
 use kernels_gpu::hw::barrier::Barrier;
 use kernels_gpu::hw::cluster::{cluster_rank, sync_cluster};
-use kernels_gpu::hw::copy::{bulk_copy, commit_copies, copy_async, wait_copies};
+use kernels_gpu::hw::copy::{bulk_copy, commit_copies, copy_async, fence_async_shared, wait_copies};
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::hw::math::Bf16;
 use kernels_gpu::hw::shared::{Shared, dynamic_shared_mem};
@@ -133,24 +133,55 @@ fn a_barrier_in_both_arms_of_a_branch() {
     assert_caught(body, "divergent barrier", |i| i);
 }
 
+/// Fills a tile with ones, and multiplies it by ones.
+fn multiply_ones(data: Global<f32>, memory: Shared<Memory>, fences: bool, waits: bool) {
+    const ONES: u32 = 0x3f80_3f80;
+    for word in (thread_idx_x()..2048).step_by(THREADS as usize) {
+        field!(memory.tile).cast::<u32>().offset(word).store(ONES);
+    }
+    if fences {
+        fence_async_shared();
+    }
+    sync_threads();
+    let mut sums = Accumulator::<32>::unset();
+    wgmma::fence();
+    sums.multiply::<Bf16, false>([ONES; 4], field!(memory.tile).along_lines(0), false);
+    wgmma::commit();
+    if waits {
+        wgmma::wait::<0>();
+    }
+    data.offset(thread_idx_x()).store(sums.values()[0]);
+}
+
 #[test]
 fn a_product_read_before_its_wait() {
+    assert_caught(|data, memory, planted| multiply_ones(data, memory, true, !planted), "before the wait", |_| 16);
+}
+
+#[test]
+fn a_product_of_stores_that_were_not_fenced() {
+    assert_caught(|data, memory, planted| multiply_ones(data, memory, !planted, true), "no proxy fence", |_| 16);
+}
+
+#[test]
+fn a_bulk_copy_over_loads_that_were_not_fenced() {
     let body: Body = |data, memory, planted| {
-        const ONES: u32 = 0x3f80_3f80;
-        for word in (thread_idx_x()..2048).step_by(THREADS as usize) {
-            field!(memory.tile).cast::<u32>().offset(word).store(ONES);
+        let (staged, barrier) = (field!(memory.values).at(thread_idx_x()), field!(memory.barrier));
+        if thread_idx_x() == 0 {
+            barrier.init(1);
+        }
+        staged.load();
+        if !planted {
+            fence_async_shared();
         }
         sync_threads();
-        let mut sums = Accumulator::<32>::unset();
-        wgmma::fence();
-        sums.multiply::<Bf16, false>([ONES; 4], field!(memory.tile).along_lines(0), false);
-        wgmma::commit();
-        if !planted {
-            wgmma::wait::<0>();
+        if thread_idx_x() == 0 {
+            barrier.arrive_expecting(4 * THREADS);
+            bulk_copy(staged, data, 4 * THREADS, barrier);
         }
-        data.offset(thread_idx_x()).store(sums.values()[0]);
+        barrier.wait(0);
     };
-    assert_caught(body, "before the wait", |_| 16);
+    assert_caught(body, "no proxy fence", |i| i);
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! Counting barriers and asynchronous writes. A write poisons its target at once, and lands only when waited for.
 
-use super::global_races::Path;
 pub use super::global_races::fence_async_global;
 use super::machine::{Cluster, POISON, fault, here, wait_until};
 use super::memory::{bytes_of, global, read_global};
-use super::races::{Clock, Use};
+use super::races::{Clock, Path, Use};
 use std::mem;
 
 /// A write that has started.
@@ -18,9 +17,9 @@ pub struct PendingCopy {
 
 impl PendingCopy {
     #[track_caller]
-    fn start(rank: usize, to: u32, data: Vec<u8>) -> Self {
+    fn start(path: Path, rank: usize, to: u32, data: Vec<u8>) -> Self {
         let (cluster, thread) = here();
-        cluster.shared(thread, rank, to, data.len(), Use::Write).fill(POISON);
+        cluster.shared_by(path, thread, rank, to, data.len(), Use::Write).fill(POISON);
         PendingCopy { to, data, remote: rank != cluster.rank(thread) }
     }
 }
@@ -152,8 +151,8 @@ pub fn arrive_after_copies(address: u32) {
 }
 
 #[track_caller]
-fn write_counted(rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
-    let write = PendingCopy::start(rank, to, data);
+fn write_counted(path: Path, rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
+    let write = PendingCopy::start(path, rank, to, data);
     let (cluster, thread) = here();
     cluster.released_into(thread, rank, barrier).writes.push(write);
 }
@@ -164,7 +163,13 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
         fault(format!("misaligned: a bulk copy of {bytes} bytes"));
     }
     let (cluster, thread) = here();
-    write_counted(cluster.rank(thread), to, read_global(from, bytes as usize, Path::Bulk).to_vec(), barrier);
+    write_counted(
+        Path::Async,
+        cluster.rank(thread),
+        to,
+        read_global(from, bytes as usize, Path::Async).to_vec(),
+        barrier,
+    );
 }
 
 #[track_caller]
@@ -178,20 +183,20 @@ pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
     if rank as usize == cluster.rank(thread) {
         fault("a block sent a bulk copy to itself");
     }
-    let data = cluster.shared(thread, cluster.rank(thread), from, bytes as usize, Use::Read).to_vec();
-    write_counted(rank as usize, to, data, barrier);
+    let data = cluster.shared_by(Path::Async, thread, cluster.rank(thread), from, bytes as usize, Use::Read).to_vec();
+    write_counted(Path::Async, rank as usize, to, data, barrier);
 }
 
 #[track_caller]
 pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
-    write_counted(rank as usize, to, bytes_of(words)[..bytes].to_vec(), barrier);
+    write_counted(Path::Plain, rank as usize, to, bytes_of(words)[..bytes].to_vec(), barrier);
 }
 
 #[track_caller]
 pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
     let data = if wanted { read_global(from, bytes, Path::Plain).to_vec() } else { vec![0; bytes] };
     let (cluster, thread) = here();
-    let copy = PendingCopy::start(cluster.rank(thread), to, data);
+    let copy = PendingCopy::start(Path::Plain, cluster.rank(thread), to, data);
     let groups = &mut here().0.copies[thread];
     match groups.back_mut() {
         Some(open) => open.push(copy),
@@ -217,6 +222,9 @@ pub fn wait_copies<const PENDING: u32>() {
     }
 }
 
-// The emulator has one view of shared memory, so these fences order nothing.
-pub fn publish_barriers() {}
-pub fn fence_async_shared() {}
+pub fn fence_async_shared() {
+    let (cluster, thread) = here();
+    cluster.warps[thread / 32].clock.fence();
+}
+
+pub use fence_async_shared as publish_barriers;

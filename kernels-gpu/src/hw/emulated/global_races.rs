@@ -6,7 +6,7 @@
 //! event of its warp: whichever thread's clock covers that event knows them too.
 
 use super::machine::{Cluster, fault, here};
-use super::races::{Access, Clock, Use};
+use super::races::{Access, Clock, Path, Shadow, Trace, Use};
 use foldhash::HashMap;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -14,32 +14,10 @@ use std::rc::Rc;
 /// The words whose histories are allocated together. Few, since a kernel may touch only the start of each long row.
 const PAGE_WORDS: usize = 64;
 
-/// How an access reaches global memory.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Path {
-    Plain,
-    /// Two such accesses never race.
-    Atomic,
-    /// A bulk copy, for which an acquire counts only once a proxy fence has followed it.
-    Bulk,
-}
-
-/// An access, by a thread numbered through the whole launch. The epoch 0 means that there has been none.
-#[derive(Clone, Copy, Default)]
-struct Trace {
-    access: Access,
-    atomic: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Shadow {
-    write: Trace,
-    read: Trace,
-}
-
 /// What the clusters of a launch share.
 #[derive(Default)]
 pub struct History {
+    /// The threads in these are numbered through the whole launch.
     pages: HashMap<u64, Box<[Shadow; PAGE_WORDS]>>,
     /// What has been released into the counter at each address.
     released: HashMap<u64, Past>,
@@ -84,7 +62,7 @@ impl Past {
 pub struct Acquire {
     epoch: u32,
     lanes: u32,
-    /// Whether a proxy fence has followed.
+    /// Whether a proxy fence has followed, without which it does not count for bulk copies.
     fenced: bool,
     /// What this and the warp's earlier acquires have learnt.
     past: Rc<Past>,
@@ -107,7 +85,7 @@ impl Cluster {
                 let lane =
                     if acquire.lanes >> (thread % 32) & 1 != 0 { thread as u32 % 32 } else { acquire.lanes.ilog2() };
                 let event = Access { thread: 32 * index as u32 + lane, epoch: acquire.epoch };
-                self.clock(thread).covers(event, thread) && (acquire.fenced || path != Path::Bulk)
+                self.clock(thread).covers(event, thread) && (acquire.fenced || path != Path::Async)
             };
             warp.acquires.iter().rfind(counts).map(|acquire| &*acquire.past)
         })
@@ -127,11 +105,14 @@ pub fn record(address: u64, bytes: usize, how: Use, path: Path) {
     let (cluster, thread) = here();
     let access =
         Access { thread: cluster.first_thread() + thread as u32, epoch: cluster.clock(thread).epoch(thread / 32) };
-    let now = Trace { access, atomic: path == Path::Atomic };
+    let now = Trace { access, path };
     // Neighbouring words mostly have the same history.
     let mut cleared = Access::default();
     let mut check = |what: &str, earlier: Trace, word: u64| {
-        if earlier.access.epoch == 0 || earlier.access == cleared || (earlier.atomic && now.atomic) {
+        if earlier.access.epoch == 0
+            || earlier.access == cleared
+            || (earlier.path == Path::Atomic && path == Path::Atomic)
+        {
             return None;
         }
         cleared = earlier.access;

@@ -94,7 +94,8 @@ pub fn wait_until(what: &'static str, over: impl Fn(&mut Cluster) -> bool + 'sta
 #[track_caller]
 pub fn fault(cause: impl Display) -> ! {
     let (cluster, thread) = here();
-    resume_unwind(Box::new(Fault(format!("{cause}: {} at {}", cluster.name(thread), Location::caller()))))
+    let site = cluster.warps[thread / 32].gathering.running_site().unwrap_or(Location::caller());
+    resume_unwind(Box::new(Fault(format!("{cause}: {} at {site}", cluster.name(thread)))))
 }
 
 impl Cluster {

@@ -1,8 +1,8 @@
 //! Checked loads, stores and atomics. Global addresses are the host's own.
 
-use super::global_races::{self, Path};
+use super::global_races;
 use super::machine::{SHARED_BASE, fault, here, wait_until};
-use super::races::Use;
+use super::races::{Path, Use};
 use std::ptr;
 
 pub fn shared_base() -> u32 {

@@ -2,38 +2,58 @@
 //!
 //! Each warp counts its own epochs, and knows the last epoch of every other warp that it has synchronised with. A word
 //! remembers its last write and its last read; the random order of warps varies which read that is.
+//!
+//! Bulk copies and `wgmma` reach shared memory through the async proxy. Barriers alone do not order them after ordinary
+//! accesses: a proxy fence must lie between. So a clock also knows which epochs such a fence has followed.
 
 use super::machine::{Cluster, SHARED_BASE, fault};
 use std::ops::Range;
 
-/// For each warp of the cluster, the last of its epochs that is known to be over.
+/// What is known of each warp of the cluster.
 #[derive(Clone, Default)]
-pub struct Clock(Vec<u32>);
+pub struct Clock(Vec<Epochs>);
+
+#[derive(Clone, Copy, Default)]
+struct Epochs {
+    /// The last epoch that is known to be over, or for the clock's own warp the current one.
+    over: u32,
+    /// The last that a proxy fence has followed.
+    fenced: u32,
+}
 
 impl Clock {
     pub fn start(warp: usize, warps: usize) -> Clock {
-        Clock((0..warps).map(|other| u32::from(other == warp)).collect())
+        Clock((0..warps).map(|other| Epochs { over: u32::from(other == warp), fenced: 0 }).collect())
     }
 
     pub fn join(&mut self, other: &Clock) {
-        self.0.resize(self.0.len().max(other.0.len()), 0);
+        self.0.resize(self.0.len().max(other.0.len()), Epochs::default());
         for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
-            *mine = (*mine).max(*theirs);
+            *mine = Epochs { over: mine.over.max(theirs.over), fenced: mine.fenced.max(theirs.fenced) };
         }
     }
 
     pub fn epoch(&self, warp: usize) -> u32 {
-        self.0[warp]
+        self.0[warp].over
     }
 
     /// Ends the current epoch of `warp`, whose clock this is.
     pub fn tick(&mut self, warp: usize) {
-        self.0[warp] += 1;
+        self.0[warp].over += 1;
+    }
+
+    /// Notes a proxy fence after all that this clock knows of.
+    pub fn fence(&mut self) {
+        self.0.iter_mut().for_each(|epochs| epochs.fenced = epochs.over);
+    }
+
+    fn has_fenced(&self, earlier: Access) -> bool {
+        earlier.epoch <= self.0[earlier.thread as usize / 32].fenced
     }
 
     /// Whether `earlier` is ordered before whatever `thread`, whose warp's clock this is, does next.
     pub fn covers(&self, earlier: Access, thread: usize) -> bool {
-        let (other, known) = (earlier.thread as usize, self.0[earlier.thread as usize / 32]);
+        let (other, known) = (earlier.thread as usize, self.epoch(earlier.thread as usize / 32));
         earlier.epoch < known || (earlier.epoch == known && (other == thread || other / 32 != thread / 32))
     }
 }
@@ -44,11 +64,29 @@ pub struct Access {
     pub epoch: u32,
 }
 
+/// How an access reaches memory.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Path {
+    #[default]
+    Plain,
+    /// Two such accesses never race. Only global memory has them.
+    Atomic,
+    /// Through the async proxy.
+    Async,
+}
+
+/// An access and its path. The epoch 0 means that there has been none.
+#[derive(Clone, Copy, Default)]
+pub struct Trace {
+    pub access: Access,
+    pub path: Path,
+}
+
 /// The history of one word.
 #[derive(Clone, Copy, Default)]
 pub struct Shadow {
-    write: Access,
-    read: Access,
+    pub write: Trace,
+    pub read: Trace,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -61,15 +99,34 @@ impl Cluster {
     /// The bytes at `address` in the block `rank`, after checking and recording this use of them by `thread`.
     #[track_caller]
     pub fn shared(&mut self, thread: usize, rank: usize, address: u32, bytes: usize, how: Use) -> &mut [u8] {
+        self.shared_by(Path::Plain, thread, rank, address, bytes, how)
+    }
+
+    /// Like [`shared`](Self::shared), by any path.
+    #[inline]
+    #[track_caller]
+    pub fn shared_by(
+        &mut self,
+        path: Path,
+        thread: usize,
+        rank: usize,
+        address: u32,
+        bytes: usize,
+        how: Use,
+    ) -> &mut [u8] {
         let span = self.span(rank, address, bytes);
         let clock = &self.warps[thread / 32].clock;
-        let now = Access { thread: thread as u32, epoch: clock.0[thread / 32] };
+        let now = Trace { access: Access { thread: thread as u32, epoch: clock.epoch(thread / 32) }, path };
+        let follows = |earlier: Trace| {
+            clock.covers(earlier.access, thread)
+                && (path != Path::Async || earlier.path == Path::Async || clock.has_fenced(earlier.access))
+        };
         let mut rival = None;
         for shadow in &mut self.blocks[rank].shadows[span.start / 4..span.end.div_ceil(4)] {
-            if !clock.covers(shadow.write, thread) {
-                rival = Some(("write", shadow.write));
-            } else if how == Use::Write && !clock.covers(shadow.read, thread) {
-                rival = Some(("read", shadow.read));
+            if !follows(shadow.write) {
+                rival = Some(("write", shadow.write.access));
+            } else if how == Use::Write && !follows(shadow.read) {
+                rival = Some(("read", shadow.read.access));
             }
             // Two threads may own the halves of one word, so half words leave no history.
             if bytes >= 4 {
@@ -77,8 +134,9 @@ impl Cluster {
             }
         }
         if let Some((what, other)) = rival {
+            let lack = if clock.covers(other, thread) { ", with no proxy fence" } else { "" };
             let other = self.name(other.thread as usize);
-            fault(format!("race on shared byte {} between a {what} by {other} and this {how:?}", span.start));
+            fault(format!("race on shared byte {} between a {what} by {other} and this {how:?}{lack}", span.start));
         }
         &mut self.blocks[rank].shared[span]
     }

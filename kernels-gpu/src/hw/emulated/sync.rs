@@ -37,6 +37,13 @@ pub struct Gathering {
     site: Option<&'static Location<'static>>,
 }
 
+impl Gathering {
+    /// Where the kernel called the collective instruction that is being carried out, if one is.
+    pub fn running_site(&self) -> Option<&'static Location<'static>> {
+        self.site.filter(|_| self.arrived == 32)
+    }
+}
+
 /// Runs a collective instruction: the last lane to arrive turns all the inputs into all the outputs.
 #[track_caller]
 pub fn gather<I: Copy, O>(input: I, instruction: impl FnOnce(&[I; 32]) -> [O; 32]) -> O {
@@ -51,13 +58,14 @@ pub fn gather<I: Copy, O>(input: I, instruction: impl FnOnce(&[I; 32]) -> [O; 32
     gathering.arrived += 1;
     let round = gathering.round;
     if gathering.arrived == 32 {
-        (gathering.arrived, gathering.site, gathering.round) = (0, None, round + 1);
         let slots = gathering.slots.map(<*mut ()>::cast::<(I, Option<O>)>);
         // SAFETY: every lane waits at this same call, so each slot is alive and of this type.
         let outputs = instruction(&slots.map(|slot| unsafe { (*slot).0 }));
         for (slot, output) in slots.into_iter().zip(outputs) {
             unsafe { (*slot).1 = Some(output) };
         }
+        let gathering = &mut here().0.warps[thread / 32].gathering;
+        (gathering.arrived, gathering.site, gathering.round) = (0, None, round + 1);
     }
     wait_until("its warp", move |cluster| cluster.warps[thread / 32].gathering.round > round);
     slot.1.expect("the last lane wrote every output")

@@ -5,7 +5,7 @@
 
 use super::machine::{fault, here};
 use super::math::truncated;
-use super::races::Use;
+use super::races::{Path, Use};
 use super::sync::gather;
 use crate::hw::math::Half;
 use std::array;
@@ -46,7 +46,7 @@ pub fn wait<const PENDING: u32>() {
         let over: Vec<_> = state.reads.extract_if(.., |read| read.0 < finished).collect();
         let (cluster, thread) = here();
         for (_, address, bytes) in over {
-            cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Read);
+            cluster.shared_by(Path::Async, thread, cluster.rank(thread), address, bytes, Use::Read);
         }
         [(); 32]
     });
@@ -69,7 +69,8 @@ fn read_lines<H: Half>(descriptor: u32, first_line: usize, lines: usize, halves:
         for run in 0..halves / 8 {
             let address = run_address(descriptor, line as u32, run as u32);
             let (cluster, thread) = here();
-            let (words, _) = cluster.shared(thread, cluster.rank(thread), address, 16, Use::Read).as_chunks();
+            let (words, _) =
+                cluster.shared_by(Path::Async, thread, cluster.rank(thread), address, 16, Use::Read).as_chunks();
             values.extend(words.iter().flat_map(|word| H::unpack(u32::from_le_bytes(*word)).map(f64::from)));
             let state = products();
             state.reads.push((state.committed_groups, address, 16));
