@@ -64,19 +64,20 @@ pub struct Arguments<T> {
     /// The whole matrix, in which a root that sets `status` looks for the cause of a failure.
     pub input: Batch<T>,
     /// The workspace of a [linked](super::link) launch, all zero.
-    pub mailbox: Global<LeafMailboxes<T>>,
+    pub mailboxes: Global<LeafMailboxes<T>>,
 }
 
 #[doc(alias = "geqrt")]
 pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
     let memory = dynamic_shared_mem::<Memory<T, WARPS>>();
-    let block = if job.role == Role::Linked { take_ticket(job.mailbox, field!(memory.ticket)) } else { block_idx_x() };
+    let block =
+        if job.role == Role::Linked { take_ticket(job.mailboxes, field!(memory.ticket)) } else { block_idx_x() };
     let (matrix, index) = divide(block, job.blocks);
     let (columns, top) = (job.body.first.columns, field!(memory.top));
     let senders = if job.role == Role::Linked && index == job.blocks - 1 { index } else { 0 };
     let (is_root, is_explicit) =
         (job.role == Role::Root || senders > 0, matches!(job.role, Role::Explicit | Role::Positive));
-    let link = Link::new(job.mailbox, block, job.role == Role::Linked && !is_root, senders);
+    let link = Link::new(job.mailboxes, block, job.role == Role::Linked && !is_root, senders);
     // This half-warp's part of `body`, which is dealt out `rows` rows at a time. A root's first half-warp takes the
     // head.
     let share = |body: Matrix<T>, rows: u32| match half_warp().checked_sub(is_root.into()) {

@@ -49,7 +49,7 @@ pub fn factor<T: Real>(
 pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Factored<T> {
     let width = block_width(plan, h, tau.rows);
     let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
-    let mailbox = panel::mailboxes(plan, h);
+    let mailboxes = panel::mailboxes(plan, h);
     for block in blocks(tau.rows, width) {
         let (columns, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
         let rest = h.from(block.start, block.end);
@@ -59,10 +59,10 @@ pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<
                 None => plan.scratch([h.batch, if rest.columns > 0 { block.len() } else { 0 }, block.len()]),
             };
             if block.len() <= PANEL {
-                panel::factor(plan, columns, tau, t, mailbox);
+                panel::factor(plan, columns, tau, t, mailboxes);
                 return BlockReflector::new(plan, columns, t).apply(plan, rest, true);
             }
-            factor_block(plan, columns, tau, mailbox);
+            factor_block(plan, columns, tau, mailboxes);
             if t.rows > 0 {
                 BlockReflector::form(plan, columns, tau, t).apply(plan, rest, true);
             }
@@ -72,12 +72,12 @@ pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<
 }
 
 /// Replaces one block by its factors, a panel at a time.
-fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailbox: Mailboxes<T>) {
+fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
     blocks(block.columns, PANEL).for_each(|range| {
         let (columns, rest) = (block.block(range.start..block.rows, range.clone()), block.from(range.start, range.end));
         plan.scoped(|plan| {
             let t = plan.scratch([block.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
-            panel::factor(plan, columns, tau.block(range, 0..1), t, mailbox);
+            panel::factor(plan, columns, tau.block(range, 0..1), t, mailboxes);
             BlockReflector::new(plan, columns, t).apply(plan, rest, true)
         })
     })

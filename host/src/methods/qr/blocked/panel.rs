@@ -72,7 +72,7 @@ struct Pieces<T> {
     t: Operand<T>,
     status: Operand<i32>,
     input: Operand<T>,
-    mailbox: Mailboxes<T>,
+    mailboxes: Mailboxes<T>,
 }
 
 /// Zeroed workspace through which the leaves of a linked launch send their R to its root, with a row for each block.
@@ -83,7 +83,7 @@ impl<T: Real> Pieces<T> {
     /// One block for each matrix, which writes only `v`.
     fn new(role: Role, body: Operand<T>, v: Operand<T>) -> Self {
         let [head, stack, triangles, tau, t, input] = [body.nothing(); 6];
-        let (status, mailbox) = (Operand::absent(), Operand::absent());
+        let (status, mailboxes) = (Operand::absent(), Operand::absent());
         Pieces {
             role,
             blocks: 1,
@@ -97,7 +97,7 @@ impl<T: Real> Pieces<T> {
             t,
             status,
             input,
-            mailbox,
+            mailboxes,
         }
     }
 
@@ -125,7 +125,7 @@ impl<T: Real> Pieces<T> {
             t: at.batch(self.t),
             status: at.batch(self.status),
             input: at.batch(self.input),
-            mailbox: at.pointer(self.mailbox),
+            mailboxes: at.pointer(self.mailboxes),
         });
         self
     }
@@ -160,13 +160,13 @@ pub fn mailboxes<T: Real>(plan: &mut Builder, h: Operand<T>) -> Mailboxes<T> {
     if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.device.multiprocessors {
         return Operand::absent();
     }
-    let mailbox = plan.scratch([1, h.batch * blocks.min(MOST_LINKED), 1]);
-    plan.zero(mailbox);
-    mailbox
+    let mailboxes = plan.scratch([1, h.batch * blocks.min(MOST_LINKED), 1]);
+    plan.zero(mailboxes);
+    mailboxes
 }
 
 /// Replaces `panel`, which is not wide, by its H. `t` receives T, unless it has no rows.
-pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t: Operand<T>, mailbox: Mailboxes<T>) {
+pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t: Operand<T>, mailboxes: Mailboxes<T>) {
     let width = panel.columns;
     let holders = Holder::<T>::all(plan, width);
     let leaf = Holder::leaf(&holders);
@@ -182,11 +182,11 @@ pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t
             }
             let linked = holders.iter().find(|holder| {
                 let blocks = 1 + body.rows.div_ceil(holder.rows);
-                blocks <= holder.half_warps && panel.batch * blocks <= mailbox.rows
+                blocks <= holder.half_warps && panel.batch * blocks <= mailboxes.rows
             });
             let leaves = Pieces::leaves(plan, body, body, linked.unwrap_or(&leaf).rows);
             if let Some(&holder) = linked {
-                let all = Pieces { role: Role::Linked, blocks: leaves.blocks + 1, head, tau, t, mailbox, ..leaves };
+                let all = Pieces { role: Role::Linked, blocks: leaves.blocks + 1, head, tau, t, mailboxes, ..leaves };
                 levels.push(all.launch(plan, holder));
                 break;
             }
