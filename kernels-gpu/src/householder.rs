@@ -105,9 +105,3 @@ impl<T: Scalar> QuickReflector<T> {
         (-self.alpha).fma(self.inverse_beta, T::ONE)
     }
 }
-
-impl<T: Scalar> From<QuickReflector<T>> for Reflector<T> {
-    fn from(quick: QuickReflector<T>) -> Self {
-        Reflector { beta: quick.beta(), tau: quick.tau(), scale: quick.scale }
-    }
-}
