@@ -1,6 +1,6 @@
 //! Applies the block reflector of one panel: C ← C − V·T·(Vᵀ·C), with T transposed for Qᵀ.
 //!
-//! A block owns a *slice* of 32 columns of C, and [streams](super::stream) its rows twice. W = Vᵀ·C stays on the chip.
+//! A block owns a *slice* of 32 columns of C, and streams its rows twice. W = Vᵀ·C stays on the chip.
 //!
 //! ```text
 //! pass 1   each warp    its bands of V and C ─► its two stages ─► its part of W, in registers
