@@ -122,6 +122,14 @@ def test_a_failed_matrix_raises_or_is_reported(device):
         assert_close(result[0][::2], batch[::2])
 
 
+def test_a_solution_that_overflows_raises_or_is_reported(device):
+    a, b = 1e-30 * torch.eye(2), torch.full((2, 1), 1e30)
+    assert trifactor.lstsq_ex(a, b).info.item() == -2
+    for call in [trifactor.lstsq, trifactor.solve_positive_definite]:
+        with pytest.raises(trifactor.LinAlgError, match="overflows"):
+            call(a, b)
+
+
 def test_rcond_sets_what_counts_as_dependent(device):
     a = torch.tensor([[1.0, 1.0], [1.0, 1.001]])
     assert [trifactor.lstsq_ex(a, a, rcond).info.item() for rcond in [None, 0.01]] == [0, 2]

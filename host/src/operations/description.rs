@@ -3,6 +3,7 @@
 use super::{Setting, Variant};
 use crate::element::Tag;
 use crate::{DataType, Error, Result};
+use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 
 /// The ports, shape rule and settings of one operation.
 pub struct Description {
@@ -123,8 +124,8 @@ impl Statuses {
         match (self, status) {
             (Statuses::None, _) => None,
             (Statuses::Positive(words), 1..) => Some(words(status)),
-            (_, -1) => Some("the input is not finite".into()),
-            (_, -2) => Some("the result overflows".into()),
+            (_, NOT_FINITE) => Some("the input is not finite".into()),
+            (_, OVERFLOW) => Some("the result overflows".into()),
             _ => None,
         }
     }
