@@ -44,6 +44,10 @@ class Library(ABC):
     def stream(self, array: Any, /) -> int:
         """The current stream of the array's device."""
 
+    def allocate(self, like: Any, wanted: list[tuple[Shape, Any]]) -> list[Any]:
+        """An `empty` array of each shape and type."""
+        return [self.empty(like, shape, dtype) for shape, dtype in wanted]
+
     def store(self, out: Any, result: Any) -> None:
         """Copies a result to the caller's `out`."""
         if out.shape != result.shape:
@@ -58,12 +62,12 @@ class Library(ABC):
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """The outputs of an operation on float32 or float64 inputs."""
         first = inputs[0]
-        batch, wanted = _outputs(name, self.module, first.dtype, *map(_SHAPE, inputs))
-        if len(inputs) > 1 or len(batch) > 1:
+        batch, needs_views, wanted = _prepare(name, self.module, first.dtype, *map(_SHAPE, inputs))
+        if needs_views:
             inputs = [self._with_one_batch_axis(array, batch) for array in inputs]
         call = Call(name, settings, [*map(self.capsule, inputs)])
 
-        outputs = [self.empty(first, shape, dtype) for shape, dtype in wanted]
+        outputs = self.allocate(first, wanted)
         self.run(call, [*map(self.address, outputs)], first)
 
         if name == "lstsq":
@@ -95,14 +99,15 @@ def describe_outputs(name: str, module: Any, dtype: Any, inputs: Sequence[Shape]
 
 
 @lru_cache(maxsize=1024)
-def _outputs(name: str, module: Any, dtype: Any, *inputs: Shape) -> tuple[Shape, list[tuple[Shape, Any]]]:
-    """The batch axes, and the whole shape and the type of each output, for inputs of these shapes."""
+def _prepare(name: str, module: Any, dtype: Any, *inputs: Shape) -> tuple[Shape, bool, list[tuple[Shape, Any]]]:
+    """The batch axes of these inputs, whether they have yet to become one, and each output's shape and type."""
     batches = [tuple(shape[:-2]) for shape in inputs]
     try:
         batch = numpy.broadcast_shapes(*batches)
     except ValueError:
         raise RuntimeError(f"trifactor: the batch axes {batches} do not broadcast") from None
-    return batch, [(batch + shape, own) for shape, own in describe_outputs(name, module, dtype, inputs)]
+    # A plan takes one batch axis or none, and itself shares a lone matrix.
+    return batch, len(batch) > 1, [(batch + shape, own) for shape, own in describe_outputs(name, module, dtype, inputs)]
 
 
 class NumPy(Library):

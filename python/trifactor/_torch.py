@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import _C, Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ._gradients import GRADIENTS
@@ -35,20 +36,25 @@ class Torch(Library):
         # torch parses the shape sooner as a keyword.
         return like.new_empty(size=shape, dtype=dtype) if dtype else like.new_empty(size=shape)
 
+    def allocate(self, like: Tensor, wanted: list[tuple[Shape, Any]]) -> list[Tensor]:
+        # A call of `empty` for each would be felt in a small operation.
+        new = like.new_empty
+        return [new(size=shape, dtype=dtype) if dtype else new(size=shape) for shape, dtype in wanted]
+
     def stream(self, array: Tensor) -> int:
         # The public `current_stream` builds an object, which takes as long as a launch.
-        return torch._C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
+        return _C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
 
     def run(self, call: Call, outputs: list[int], like: Tensor) -> None:
-        if not like.is_cuda or like.get_device() != torch._C._cuda_getDevice():
+        if not like.is_cuda or like.get_device() != _C._cuda_getDevice():
             return super().run(call, outputs, like)
         # The same allocator, without the cost of a tensor.
         stream = self.stream(like)
-        workspace = torch._C._cuda_cudaCachingAllocator_raw_alloc(call.workspace_bytes or 1, stream)
+        workspace = _C._cuda_cudaCachingAllocator_raw_alloc(call.workspace_bytes or 1, stream)
         try:
             call.run(outputs, workspace, stream)
         finally:
-            torch._C._cuda_cudaCachingAllocator_raw_delete(workspace)
+            _C._cuda_cudaCachingAllocator_raw_delete(workspace)
 
     def store(self, out: Tensor, result: Tensor) -> None:
         if result.requires_grad:
@@ -56,8 +62,8 @@ class Torch(Library):
         out.resize_(result.shape).copy_(result)
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
-        if not torch.compiler.is_compiling():
-            if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        if not is_compiling():
+            if _C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
                 return _as_tuple(_FUNCTIONS[name](*inputs, *settings))
             if _is_unobserved(inputs):
                 return Library.compute(self, name, inputs, settings)
@@ -73,7 +79,7 @@ def _is_unobserved(inputs: Arrays) -> bool:
             return False
         if tensor.requires_grad and torch.is_grad_enabled():
             return False
-    return not (torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state())
+    return not (_C._len_torch_dispatch_stack() or _C._get_tracing_state())
 
 
 def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
