@@ -198,7 +198,8 @@ def lstsq(
 ) -> Lstsq[Array]:
     """Least squares by QR, as `torch.linalg.lstsq` with the driver "gels". A wide A gives the least-norm solution.
 
-    `residuals` holds squared norms, and is empty unless A is tall. `rank` and `singular_values` are always empty.
+    `residuals` holds squared norms, and is empty unless A is tall. As in torch, the square of a huge norm is infinite,
+    which is no failure. `rank` and `singular_values` are always empty.
 
     Waits for the GPU. Unlike torch, raises `LinAlgError` if the condition of a matrix, with its columns scaled to unit
     norm, passes `1 / rcond`. The default is a small multiple of the rounding error of `precision`.

@@ -57,7 +57,7 @@ fn a_warp_for_each_side() {
 }
 
 #[test]
-fn a_relay_of_strips() {
+fn a_relay_of_segments() {
     check_all(&[[2, 31, 1], [2, 65, 2], [1, 160, 1]], "triangular.method=relay");
 }
 

@@ -26,6 +26,7 @@ pub mod wavefront;
 pub use block::SIDE;
 pub use packed::Packing;
 
+use crate::scaling::{Window, exponent};
 use crate::tile::{Batch, Scalar};
 
 /// The arguments of the kernels that hold a whole matrix, and so can solve `A·x = b` as well.
@@ -40,6 +41,11 @@ pub struct Arguments<T> {
     pub x: Batch<T>,
     pub status: Batch<i32>,
     pub jitter: T,
+}
+
+/// The shift of a row and its column that keeps a tiny `diagonal` clear of the subnormals. It is zero for any other.
+pub fn lift_for<T: Scalar>(diagonal: T) -> i32 {
+    Window::moderate::<T>().shift(exponent(diagonal, 0)).max(0) / 2
 }
 
 /// The power of two that scales a row and its column. A row of L has the norm `√diagonal`, which becomes at most 2¹⁵.

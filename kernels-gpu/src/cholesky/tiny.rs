@@ -1,6 +1,8 @@
 //! One thread factors one matrix of at most [`MOST_ROWS`] rows in its registers, row by row, and solves with it.
+//!
+//! A row whose diagonal is tiny is scaled up meanwhile, with its column, so that no pivot is rounded to a subnormal.
 
-use super::Arguments;
+use super::{Arguments, lift_for};
 use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::{Window, exponent};
@@ -27,14 +29,17 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
         }
     }
 
-    let mut reciprocals = [T::ZERO; MOST_ROWS];
+    let (mut scales, mut reciprocals) = ([T::ONE; MOST_ROWS], [T::ZERO; MOST_ROWS]);
     let mut status = 0;
     for row in 0..MOST_ROWS {
         if row < order {
-            let mut pivot = l[row][row] + arguments.jitter;
+            let diagonal = l[row][row] + arguments.jitter;
+            scales[row] = T::power_of_two(lift_for(diagonal));
+            let lifted = |value: T, column: usize| value * scales[row] * scales[column];
+            let mut pivot = lifted(diagonal, row);
             for column in 0..row {
-                let rest = (0..column).fold(l[row][column], |rest, k| (-l[row][k]).fma(l[column][k], rest));
-                l[row][column] = rest * reciprocals[column];
+                let subtract = |rest, k: usize| (-l[row][k]).fma(l[column][k], rest);
+                l[row][column] = (0..column).fold(lifted(l[row][column], column), subtract) * reciprocals[column];
                 pivot = (-l[row][column]).fma(l[row][column], pivot);
             }
             if status == 0 && !(pivot > T::ZERO && pivot.finite()) {
@@ -42,6 +47,12 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
             }
             l[row][row] = pivot.square_root();
             reciprocals[row] = T::ONE / l[row][row];
+        }
+    }
+    for row in 0..MOST_ROWS {
+        if scales[row] != T::ONE {
+            reciprocals[row] *= scales[row];
+            l[row] = l[row].map(|element| element * T::power_of_two(-scales[row].exponent()));
         }
     }
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));

@@ -1,11 +1,12 @@
 //! Cholesky factors and triangular solves, by faer.
 
 use super::Outcome;
-use super::scaling::with_moderate_sides;
+use super::scaling::{shift_each, with_moderate_sides};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Mat, MatMut, MatRef, Par};
+use kernels_gpu::cholesky::lift_for;
 
 /// Turns the lower triangle of `a + jitter·I` into its factor, and zeroes the upper one.
 pub fn factor(mut a: Mat<f64>, jitter: f64, threads: Par) -> Outcome<Mat<f64>> {
@@ -13,12 +14,20 @@ pub fn factor(mut a: Mat<f64>, jitter: f64, threads: Par) -> Outcome<Mat<f64>> {
     for i in 0..order {
         a[(i, i)] += jitter;
     }
+    let lifts: Vec<_> = (0..order).map(|i| lift_for(a[(i, i)])).collect();
+    let is_lifted = lifts.iter().any(|&lift| lift > 0);
+    if is_lifted {
+        shift_each(&mut a, |i, j| lifts[i] + lifts[j]);
+    }
     let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, threads, Default::default()));
     cholesky_in_place(a.as_mut(), Default::default(), threads, MemStack::new(&mut scratch), Default::default())
         .map_err(|LltError::NonPositivePivot { index }| index as i32 + 1)?;
     // faer's vector stores reach above the diagonal.
     for column in 0..order {
         a.col_as_slice_mut(column)[..column].fill(0.0);
+    }
+    if is_lifted {
+        shift_each(&mut a, |i, _| -lifts[i]);
     }
     Ok(a)
 }

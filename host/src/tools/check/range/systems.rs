@@ -164,7 +164,10 @@ pub fn positive_definite<T: Real>(options: &Options) -> Result<()> {
     for_each(&SUBSTITUTIONS, |[order, sides]| {
         let (l, x) = (triangle(order), whole_numbers(order, sides, 3));
         let a = l.dot(&l.t());
-        solves::<T>(&a, &x, |a, b| Ok(options.solve(a, b).map(|solution| (solution.x, solution.status))?))?;
+        // The ridge gives pivots that are not whole numbers, and would lose digits as subnormals.
+        solves::<T>(&(&a + Array2::<f64>::eye(order)), &x, |a, b| {
+            Ok(options.solve(a, b).map(|solution| (solution.x, solution.status))?)
+        })?;
 
         let scaled = Scaled::with_room::<T>(&a, a.dot(&x));
         let found = options.cholesky_solve(&scaled.matrices::<T>(&l, 2), &scaled.sides())?;
