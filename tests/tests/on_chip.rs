@@ -1,6 +1,6 @@
 //! The one-launch QR and least squares of small matrices, on the emulator.
 
-use ndarray::{Array1, Array2, array};
+use ndarray::{Array1, Array2, array, s};
 use trifactor::unstable::check::{Arithmetic, Case, Placement, Problem, Property, Subject, Task};
 use trifactor::{Device, Options, QrMode};
 
@@ -89,23 +89,24 @@ fn refinement_recovers_every_digit_under_a_large_residual() {
     assert!((fit.residuals[()] / (1e6 * 924f64.sqrt()) - 1.0).abs() < 1e-13);
 }
 
-/// Kahan's matrix loses rank with no small element on its diagonal. The status moves with rcond, across strips of 32.
+/// Kahan's matrix loses rank with no small element on its diagonal. The status moves with rcond, across segments of 32.
+/// It is tried square, and with a row of zeros that spares it the second attempt.
 #[test]
 fn the_rank_status_is_that_of_the_cpu() {
     let (cosine, sine) = (0.3f64, 0.91f64.sqrt());
-    let kahan = Array2::from_shape_fn([70, 70], |(i, j)| {
+    let kahan = Array2::from_shape_fn([71, 70], |(i, j)| {
         let element = if i < j { -cosine } else { f64::from(i == j) };
         element * sine.powi(i as i32) * 2f64.powi(j as i32 % 7 * 250 - 750)
     });
-    let b = Array1::ones(70);
     let mut seen = Vec::new();
-    for rcond in [1e-2, 1e-6, 3e-9, 1e-14] {
-        let expected = Options::new().device(Device::cpu()).rcond(rcond).lstsq(&kahan, &b).unwrap().status;
+    for (rcond, rows) in [1e-2, 1e-6, 3e-9, 1e-14].into_iter().flat_map(|rcond| [(rcond, 70), (rcond, 71)]) {
+        let (a, b) = (kahan.slice(s![..rows, ..]), Array1::ones(rows));
+        let expected = Options::new().device(Device::cpu()).rcond(rcond).lstsq(&a, &b).unwrap().status;
         for method in ["qr.method=chip,expect=chip_lstsq", "qr.method=blocked"] {
-            let found = emulator().tuning(method.parse().unwrap()).rcond(rcond).lstsq(&kahan, &b).unwrap();
-            assert_eq!(found.status, expected, "{method}, rcond {rcond}");
+            let found = emulator().tuning(method.parse().unwrap()).rcond(rcond).lstsq(&a, &b).unwrap();
+            assert_eq!(found.status, expected, "{method}, rcond {rcond}, {rows} rows");
         }
-        seen.extend(expected);
+        seen.extend(expected.into_iter().filter(|_| rows == 71));
     }
     assert!(matches!(seen[..], [1..=32, 33..=64, 65..=70, 0]), "{seen:?}");
 }

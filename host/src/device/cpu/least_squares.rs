@@ -4,7 +4,7 @@ use super::Outcome;
 use super::cholesky::solve_lower;
 use super::householder::Householder;
 use super::rank::check_rank;
-use super::scaling::{exponent, moderate_sides, normalise_columns, normalise_rows, shift_each};
+use super::scaling::{exponent, moderate_columns, normalise_columns, row_shifts, shift_each};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use kernels_gpu::poison::after_second_attempt;
@@ -16,18 +16,19 @@ pub fn solve(mut a: Mat<f64>, mut b: Mat<f64>, rcond: f64, refine: bool, threads
     if a.nrows() < unknowns {
         return Ok([least_norm(a, b, rcond, threads)?, Mat::zeros(sides, 1)]);
     }
-    let mut rows = vec![0; a.nrows()];
+    let (mut rows, mut columns) = (vec![0; a.nrows()], vec![0; unknowns]);
     let qr = match factor_of_full_rank(a.clone(), rcond, threads) {
         // Scaling the rows of a square system does not change its solution.
         Err(refused) if a.nrows() == unknowns => {
-            rows = normalise_rows(&mut a);
+            rows = row_shifts(&a);
+            columns = moderate_columns(&mut a, |i| rows[i]);
             factor_of_full_rank(a.clone(), rcond, threads).map_err(|second| after_second_attempt(refused, second))?
         }
         first => first?,
     };
 
     // The top of `y` becomes the solution. The rest is the residual, in the basis of Q.
-    let shifts = moderate_sides(&mut b, |i| rows[i]);
+    let shifts = moderate_columns(&mut b, |i| rows[i]);
     let mut y = b.clone();
     qr.apply_q(&mut y, true);
     solve_r(&qr, y.as_mut(), false);
@@ -35,7 +36,7 @@ pub fn solve(mut a: Mat<f64>, mut b: Mat<f64>, rcond: f64, refine: bool, threads
         normalise_columns(&mut a);
         y += correction(&qr, a.as_ref(), b, y.as_ref());
     }
-    let x = Mat::from_fn(unknowns, sides, |i, j| shifted(y[(i, j)], -shifts[j] - qr.exponents[i]));
+    let x = Mat::from_fn(unknowns, sides, |i, j| shifted(y[(i, j)], columns[i] - shifts[j] - qr.exponents[i]));
     Ok([x, Mat::from_fn(sides, 1, |j, _| shifted(y.get(unknowns.., j).norm_l2(), -shifts[j]))])
 }
 
@@ -47,7 +48,7 @@ fn factor_of_full_rank(a: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Househo
 /// x = Q·(R⁻ᵀ·b, 0), where Aᵀ = Q·R.
 fn least_norm(a: Mat<f64>, mut b: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Mat<f64>> {
     let qr = factor_of_full_rank(a.transpose().to_owned(), rcond, threads)?;
-    let shifts = moderate_sides(&mut b, |i| -qr.exponents[i]);
+    let shifts = moderate_columns(&mut b, |i| -qr.exponents[i]);
     let mut x = Mat::from_fn(a.ncols(), b.ncols(), |i, j| if i < b.nrows() { b[(i, j)] } else { 0.0 });
     solve_r(&qr, x.as_mut(), true);
     qr.apply_q(&mut x, false);

@@ -9,16 +9,13 @@ pub fn exponent(values: &[f64]) -> i32 {
     (largest >> 52) as i32 - 1023
 }
 
-/// Brings the largest magnitude of each row to between 1 and 2, and returns the shifts that it made.
-pub fn normalise_rows(a: &mut Mat<f64>) -> Vec<i32> {
-    let shift = |i| Window::UNIT.shift(scaling::exponent(a.row(i).norm_max(), 0));
-    let shifts: Vec<_> = (0..a.nrows()).map(shift).collect();
-    shift_each(a, |i, _| shifts[i]);
-    shifts
+/// The shifts that bring the largest magnitude of each row to between 1 and 2.
+pub fn row_shifts(a: &Mat<f64>) -> Vec<i32> {
+    a.row_iter().map(|row| Window::UNIT.shift(scaling::exponent(row.norm_max(), 0))).collect()
 }
 
 /// Shifts each row of `b` by `of_row`, and each column as the moderate window then asks. It returns the columns' shifts.
-pub fn moderate_sides(b: &mut Mat<f64>, of_row: impl Fn(usize) -> i32) -> Vec<i32> {
+pub fn moderate_columns(b: &mut Mat<f64>, of_row: impl Fn(usize) -> i32) -> Vec<i32> {
     let largest = |j| (0..b.nrows()).map(|i| scaling::exponent(b[(i, j)], of_row(i))).fold(EXPONENT_OF_ZERO, i32::max);
     let shifts: Vec<_> = (0..b.ncols()).map(|j| Window::moderate::<f64>().shift(largest(j))).collect();
     shift_each(b, |i, j| of_row(i) + shifts[j]);
@@ -27,7 +24,7 @@ pub fn moderate_sides(b: &mut Mat<f64>, of_row: impl Fn(usize) -> i32) -> Vec<i3
 
 /// Has `work` replace `b` by a linear function of each column, with the columns scaled meanwhile.
 pub fn with_moderate_sides(b: &mut Mat<f64>, work: impl FnOnce(&mut Mat<f64>)) {
-    let shifts = moderate_sides(b, |_| 0);
+    let shifts = moderate_columns(b, |_| 0);
     work(b);
     shift_each(b, |_, j| -shifts[j]);
 }

@@ -63,7 +63,7 @@ pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
     let judges = team.warp == warps - 1;
     let deficient = if judges { rank_status(factors, rcond) } else { 0 };
 
-    let rows = second_attempt.then(|| row_scaling::shifts::<T, S>(a));
+    let rows = second_attempt.then(|| row_scaling::of_rows::<T, S>(a));
     let (mut side, mut finite, mut fits) = (team.warp, team.has_finite_columns(), true);
     while side < b.columns {
         let b = Vector::<T, S>::load(b, side);
@@ -107,7 +107,9 @@ fn best_fit<T: Scalar, S: Shape>(
         Tag::F32 => x,
         Tag::F64 => refine(factors, a, rows, b, x, factors.q_times(rest)),
     };
-    let unscaled = |slot: usize, j| shifted(x.slots[slot], -shift - factors.shared.head(j).scale.exponent());
+    let columns = rows.map_or([0; MOST_SLOTS], |rows| row_scaling::of_columns::<T, S>(a, rows));
+    let unscaled =
+        |slot: usize, j| shifted(x.slots[slot], columns[slot] - shift - factors.shared.head(j).scale.exponent());
     let (rest, rest_shift) = rest.scaled_into(Window::UNIT);
     (Vector::top(factors.columns, unscaled), shifted(rest.dot(rest).square_root(), -rest_shift - shift))
 }

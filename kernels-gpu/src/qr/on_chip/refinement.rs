@@ -7,7 +7,6 @@
 use super::shape::Shape;
 use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
 use crate::hw::warp::warp_shuffle_xor;
-use crate::scaling::shifted;
 use crate::tile::{Matrix, Scalar};
 
 /// A better `x`. `a` is the matrix that was factored, before its columns were scaled, and its `rows` if they were.
@@ -22,10 +21,8 @@ pub fn refine<T: Scalar, S: Shape>(
     let mut f: [Wide<T>; MOST_SLOTS] = core::array::from_fn(|slot| Wide::new(b.slots[slot]).plus(-r.slots[slot]));
     let mut g = Vector::<T, S>::from_fn(|_, _| T::ZERO);
     for j in 0..factors.columns {
-        let mut column = Vector::<T, S>::load(a, j);
-        if let Some(rows) = rows {
-            column = Vector::top(u32::MAX, |slot, _| shifted(column.slots[slot], rows[slot]));
-        }
+        let column = Vector::<T, S>::load(a, j);
+        let column = rows.map_or(column, |rows| column.top_scaled_by(rows).0);
         let minus_column = column.times(-T::power_of_two(-factors.shared.head(j).scale.exponent()));
         let x_j = x.get(j);
         for slot in 0..Vector::<T, S>::SLOTS {

@@ -1,14 +1,16 @@
 //! Scales each row of a square system to a largest element near 1, for a second attempt at it.
+//!
+//! That could make a small column underflow, so each column is shifted into the moderate window in the same step.
 
 use super::shape::Shape;
 use super::team::Team;
 use super::vector::{MOST_SLOTS, RowShifts, Vector};
 use crate::hw::thread::rolled;
-use crate::scaling::{Window, exponent, shifted};
+use crate::scaling::{Window, exponent};
 use crate::tile::{Matrix, Scalar};
 
 /// The shifts of the rows of `a` that this lane holds of a [`Vector`].
-pub fn shifts<T: Scalar, S: Shape>(a: Matrix<T>) -> RowShifts {
+pub fn of_rows<T: Scalar, S: Shape>(a: Matrix<T>) -> RowShifts {
     let mut shifts = [0; MOST_SLOTS];
     for slot in 0..Vector::<T, S>::TOP_SLOTS {
         let row = Vector::<T, S>::index(slot);
@@ -18,14 +20,26 @@ pub fn shifts<T: Scalar, S: Shape>(a: Matrix<T>) -> RowShifts {
     shifts
 }
 
-/// Scales the team's copy of `a`, and waits for the team.
+/// The shifts of the columns of `a` that go with those of its `rows`, dealt to the lanes in the same way.
+pub fn of_columns<T: Scalar, S: Shape>(a: Matrix<T>, rows: RowShifts) -> RowShifts {
+    let mut shifts = [0; MOST_SLOTS];
+    for column in rolled(0..a.columns) {
+        let (_, shift) = Vector::<T, S>::load(a, column).top_scaled_by(rows);
+        for slot in 0..Vector::<T, S>::TOP_SLOTS {
+            shifts[slot] = if Vector::<T, S>::index(slot) == column { shift } else { shifts[slot] };
+        }
+    }
+    shifts
+}
+
+/// Replaces the team's copy of `a` by the scaled matrix, and waits for the team.
 pub fn scale<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
-    let shifts = shifts::<T, S>(a);
-    for slot in 0..Vector::<T, S>::TOP_SLOTS {
-        let row = Vector::<T, S>::index(slot);
-        for column in rolled(0..if team.warp == 0 && row < a.rows { a.columns } else { 0 }) {
-            let element = team.shared.at(row, column);
-            element.store(shifted(element.load(), shifts[slot]));
+    let rows = of_rows::<T, S>(a);
+    for column in rolled(0..if team.warp == 0 { a.columns } else { 0 }) {
+        let (scaled, _) = Vector::<T, S>::load(a, column).top_scaled_by(rows);
+        for slot in 0..Vector::<T, S>::TOP_SLOTS {
+            let row = Vector::<T, S>::index(slot);
+            team.shared.at(row, column).store_if(row < a.rows, scaled.slots[slot]);
         }
     }
     team.sync();

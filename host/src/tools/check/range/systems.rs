@@ -134,17 +134,23 @@ pub fn scaled_rows<T: Real>(options: &Options) -> Result<()> {
     for_each(&SQUARE, |[order, _, sides]| {
         let (a, x) = (general(order, order), whole_numbers(order, sides, 3));
         let b = a.dot(&x);
+        // Where the large columns miss a row's diagonal, that row ends up so much heavier, and the condition grows alike.
+        let imbalance = a[[0, 0]] / 3.0;
         let ends = [least::<T>(), top::<T>(a.iter().chain(&b))];
-        // Unscaled; one heavy row, first or last; rows at both ends of the range; and then three failures.
-        let shift = |copy: usize, row: usize, _| match copy {
+        // Unscaled; a heavy first row; a heavy last row, and columns far apart; rows at both ends of the range; and then three failures.
+        let shift = |copy: usize, row: usize| match copy {
             0 => 0,
             2 => 70 * i32::from(row + 1 == order),
             3 => ends[row % 2],
             6 => -70 * i32::from(row > 0) - 50,
             _ => 70 * i32::from(row == 0),
         };
-        let overflowing = |copy, row, side| shift(copy, row, side) + if copy == 6 { T::MAX_EXPONENT + 9 } else { 0 };
-        let (mut a, mut b) = (copies::<T>(&a, 7, shift), copies::<T>(&b, 7, overflowing));
+        let overflowing = |copy, row, _| shift(copy, row) + if copy == 6 { T::MAX_EXPONENT + 9 } else { 0 };
+        let of_column = |copy: usize, column: usize| {
+            i32::from(copy == 2) * [T::MAX_EXPONENT - 80, 17 - T::MAX_EXPONENT][column % 2]
+        };
+        let of_a = |copy, row, column| shift(copy, row) + of_column(copy, column);
+        let (mut a, mut b) = (copies::<T>(&a, 7, of_a), copies::<T>(&b, 7, overflowing));
         let first = a.slice(s![4, .., 0]).to_owned();
         a.slice_mut(s![4, .., order - 1]).assign(&first);
         b[[5, order - 1, 0]] = T::NAN;
@@ -152,7 +158,8 @@ pub fn scaled_rows<T: Real>(options: &Options) -> Result<()> {
         let fit = options.lstsq(&a, &b)?;
         status(&fit.status, &[0, 0, 0, 0, order as i32, -1, -2])?;
         for copy in 1..4 {
-            agrees::<T>(&member(&fit.x, copy), &x, |_| 0, tolerance(&fit.x, &x))?;
+            let tolerance = tolerance(&fit.x, &x) * if copy == 2 { imbalance } else { 1.0 };
+            agrees::<T>(&member(&fit.x, copy).t(), &x.t(), |unknown| -of_column(copy, unknown), tolerance)?;
         }
         let residuals = fit.residuals.insert_axis(Axis(1));
         (0..4).try_for_each(|copy| agrees::<T>(&member(&residuals, copy), &Array2::zeros((1, sides)), |_| 0, 0.0))?;
