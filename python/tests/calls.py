@@ -35,6 +35,14 @@ def reflectors(left):
     return lambda random: [*torch.geqrf(random(6, 4)), random(6, 3) if left else random(3, 6)]
 
 
+def first_reflectors(rows, columns, count):
+    def inputs(random):
+        h, tau = torch.geqrf(random(rows, columns))
+        return [h, tau[..., :count].clone()]
+
+    return inputs
+
+
 def _pair(name, inputs, module=torch.linalg, **options):
     return Call(partial(getattr(trifactor, name), **options), partial(getattr(module, name), **options), inputs)
 
@@ -62,6 +70,10 @@ CALLS = {
         f"ormqr-{left=}-{transpose=}": _pair("ormqr", reflectors(left), torch, left=left, transpose=transpose)
         for left in [True, False]
         for transpose in [False, True]
+    },
+    **{
+        f"householder_product-{m}x{n}-{k}": _pair("householder_product", first_reflectors(m, n, k))
+        for m, n, k in [(6, 4, 4), (4, 4, 4), (6, 5, 2)]
     },
     **{
         f"{name}-{upper=}": _pair(name, positive_definite, upper=upper)

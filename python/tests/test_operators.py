@@ -57,6 +57,14 @@ def test_the_gradient_of_cholesky_is_torchs(device):
     assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_householder_product_has_gradients_for_any_tau(device, shared):
+    # With tau·vᵀv = 1 the factor is singular, and with tau = 0 it is the identity.
+    inputs = [torch.ones(2, 4, 3, dtype=torch.float64), torch.tensor([[0.25, 0, -3.0]] * 2, dtype=torch.float64)]
+    inputs[shared] = inputs[shared][0]
+    assert gradcheck(trifactor.householder_product, [tensor.requires_grad_() for tensor in inputs])
+
+
 def test_a_positive_definite_solve_has_the_gradients_of_its_two_steps(device):
     a, b = with_gradients("solve_positive_definite-lower")
     solutions = [trifactor.solve_positive_definite(a, b), torch.cholesky_solve(b, torch.linalg.cholesky(a))]
@@ -105,6 +113,7 @@ ONE_OF_EACH = [
     "qr-complete-4x4",
     "qr-r-6x4",
     "ormqr-left=False-transpose=True",
+    "householder_product-6x5-2",
     "cholesky-upper=False",
     "cholesky_ex-jitter",
     "solve_positive_definite-upper-jitter",
@@ -120,8 +129,8 @@ def test_opcheck(device, name):
     inputs = with_gradients(name)
     graph = make_fx(lambda *inputs: CALLS[name].ours(*inputs))(*inputs).graph
     (node,) = (node for node in graph.nodes if getattr(node.target, "namespace", None) == "trifactor")
-    if name.startswith("ormqr"):
-        inputs[1] = inputs[1][..., None]
+    if name.startswith(("ormqr", "householder_product")):
+        inputs[1] = inputs[1].detach()[..., None].requires_grad_(inputs[1].requires_grad)
     if name.startswith("cholesky_solve"):
         inputs.reverse()
     torch.library.opcheck(node.target, (*inputs, *node.args[len(inputs) :]))

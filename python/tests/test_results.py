@@ -157,6 +157,8 @@ def test_rcond_sets_what_counts_as_dependent(device):
         (lambda x: trifactor.lstsq(x, torch.ones(3, 4, 1)), RuntimeError, "do not broadcast"),
         (lambda x: trifactor.lstsq(x, x, driver="gelsd"), RuntimeError, "only driver"),
         (lambda x: trifactor.lstsq(x, x, float("nan")), RuntimeError, "rcond"),
+        (lambda x: trifactor.householder_product(x.mT, x[:, 0]), RuntimeError, "no more columns than rows"),
+        (lambda x: trifactor.householder_product(x, x[..., 0]), RuntimeError, "at most 3"),
         (lambda x: trifactor.ormqr(x, torch.ones(2, 4), x), RuntimeError, "at most 3"),
     ],
 )

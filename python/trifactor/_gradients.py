@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ._settings import Settings
 
@@ -60,6 +61,23 @@ def _apply_q(compute: Compute, settings: Settings, needed: Sequence[bool], *tens
     if needed[0] or needed[1]:
         raise NotImplementedError("trifactor.ormqr is differentiable only in `other`: use trifactor.qr")
     return None, None, *compute("apply_q", (h, tau, d_product), settings._replace(transposed=not settings.transposed))
+
+
+def _householder_product(compute: Compute, settings: Settings, _needed: Sequence[bool], *tensors: Tensor) -> Gradients:
+    """Q = I − V·W in its first columns, where (I + D·S)·W = D·Vᵀ, D = diag(tau), and S is VᵀV above its diagonal.
+
+    Nothing is divided by tau or by 1 − tau·vᵀv, so this holds for any tau.
+    """
+    h, tau, _, d_q = tensors
+    (rows, columns), count = h.shape[-2:], tau.shape[-2]
+    v = h[..., :count].tril(-1) + torch.eye(rows, count, dtype=h.dtype, device=h.device)
+    overlaps, top = (v.mT @ v).triu(1), v[..., :columns, :].mT
+    divide = Settings(settings.precision, upper=True, unit_diagonal=True)
+    (w,) = compute("solve_triangular", (tau * overlaps, tau * top), divide)
+    (z,) = compute("solve_triangular", (tau * overlaps, v.mT @ d_q), divide._replace(transposed=True))
+    d_overlaps = (tau * z @ w.mT).triu(1)
+    d_v = v @ (d_overlaps + d_overlaps.mT) - d_q @ w.mT - pad((tau * z).mT, (0, 0, 0, rows - columns))
+    return pad(d_v.tril(-1), (0, columns - count)), (z * (overlaps @ w - top)).sum(-1, keepdim=True)
 
 
 def _lstsq(compute: Compute, settings: Settings, needed: Sequence[bool], *tensors: Tensor) -> Gradients:
@@ -126,6 +144,7 @@ GRADIENTS: dict[str, Callable[..., Gradients]] = {
     "qr_complete": _qr,
     "qr_r": _r,
     "apply_q": _apply_q,
+    "householder_product": _householder_product,
     "lstsq": _lstsq,
     "cholesky": _cholesky,
     "solve": _solve,

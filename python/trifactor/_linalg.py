@@ -16,6 +16,7 @@ __all__ = [
     "cholesky_logdet",
     "cholesky_solve",
     "geqrf",
+    "householder_product",
     "lstsq",
     "lstsq_ex",
     "ormqr",
@@ -95,6 +96,14 @@ def ormqr(
     settings = Settings(precision, transposed=transpose, right=not left)
     product: Array = deliver("ormqr", library, library.compute("apply_q", (h, scales[..., None], c), settings), out)[0]
     return product
+
+
+def householder_product(A: Array, tau: Array, *, precision: Precision = "full", out: Array | None = None) -> Array:
+    """The first columns of the Q of `geqrf`'s reflectors, as many as A has, as `torch.linalg.householder_product`."""
+    library, (h, scales) = accept("householder_product", "tau", A=A, tau=tau)
+    results = library.compute("householder_product", (h, scales[..., None]), Settings(precision))
+    q: Array = deliver("householder_product", library, results, out)[0]
+    return q
 
 
 def cholesky(

@@ -115,6 +115,23 @@ fn q_applies_from_either_side() -> Result<()> {
 }
 
 #[test]
+fn a_householder_product_is_that_of_the_definition() -> Result<()> {
+    for (rows, columns, count) in [(5, 5, 5), (9, 4, 2), (6, 3, 0), (90, 70, 70), (130, 75, 41), (70, 70, 0)] {
+        let reflectors = cpu().geqrf(&noise((rows, columns), 1))?;
+        let tau = reflectors.tau.slice(s![..count]);
+        let due = tests::reference::householder_product(&reflectors.h, &tau);
+        let is_read = |(i, j)| i > j && j < count;
+        let h = Array2::from_shape_fn((rows, columns), |at| if is_read(at) { reflectors.h[at] } else { f64::NAN });
+        for options in everywhere() {
+            assert_close(&options.householder_product(&h, &tau)?, &due.slice(s![.., ..columns]));
+        }
+    }
+    assert_invalid(cpu().householder_product(&noise((2, 3), 1), &noise(2, 2)), "no more columns than rows");
+    assert_invalid(cpu().householder_product(&noise((3, 2), 1), &noise(3, 2)), "at most 2");
+    Ok(())
+}
+
+#[test]
 fn triangular_variants_read_only_their_part() -> Result<()> {
     let (full, b) = (noise((4, 4), 1) + 3.0 * Array2::<f64>::eye(4), noise((4, 2), 2));
     for (options, variant) in everywhere().flat_map(|options| (0..16).map(move |variant| (options.clone(), variant))) {

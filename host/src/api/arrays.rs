@@ -97,7 +97,6 @@ impl Options {
     }
 
     /// QR with explicit factors, as [`mode`](Self::mode) and [`positive`](Self::positive) choose.
-    #[doc(alias = "orgqr")]
     pub fn qr<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
         if self.settings.variant.mode == QrMode::R {
             let ([r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
@@ -122,6 +121,20 @@ impl Options {
         let inputs = [h.view().into_dyn(), tau.view().into_dyn(), c.view().into_dyn()];
         let ([product], _) = self.call(Operation::ApplyQ, &inputs)?;
         typed(product)
+    }
+
+    /// The first columns of the Q of [`geqrf`](Self::geqrf)'s reflectors, as many as `h` has.
+    ///
+    /// `h` is not wide: of a wide matrix's H, pass the leading square. `tau` may be shorter than `h` is wide, and only
+    /// that many reflectors are read. So padding `h` to a square gives the complete Q.
+    #[doc(alias = "orgqr")]
+    pub fn householder_product<T: Real, D: Dimension>(
+        &self,
+        h: &ArrayRef<T, D>,
+        tau: &ArrayRef<T, D::Smaller>,
+    ) -> Result<Array<T, D>> {
+        let ([q], _) = self.call(Operation::HouseholderProduct, &[h.view().into_dyn(), tau.view().into_dyn()])?;
+        typed(q)
     }
 
     /// The X that minimises ‖A·X − B‖, of least norm if A is wide. Deficient rank, by [`rcond`](Self::rcond), fails.

@@ -52,6 +52,7 @@ mod apply_q;
 mod cholesky;
 mod cholesky_solve;
 mod geqrf;
+mod householder_product;
 mod log_determinant;
 mod lstsq;
 mod qr;
@@ -77,6 +78,8 @@ operations! {
     SolveTriangular => solve_triangular,
     /// The factor → the logarithm (`1 × 1`).
     LogDeterminant => log_determinant,
+    /// H, tau → Q, shaped as H.
+    HouseholderProduct => householder_product,
 }
 
 impl Operation {

@@ -174,3 +174,12 @@ pub fn apply_q<T: Real>(
         Rescale::new(out, shifts.undone()).plan(plan);
     })
 }
+
+/// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct).
+pub fn form_q<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, q: Operand<T>) {
+    if q.rows <= short::MOST_ROWS as usize {
+        MatrixCopy::new(Part::Identity, h, q).plan(plan);
+        return apply_q(plan, h, tau, q, q, false);
+    }
+    Factored { h, tau, triangles: None }.form_q(plan, q, false);
+}

@@ -33,7 +33,9 @@ pub fn judge<T: Real>(
     measures: &[Measure],
 ) -> Result<()> {
     let allowance = allowance(problem.arithmetic);
-    let (long, short) = (matrix.nrows().max(matrix.ncols()) as f64, matrix.nrows().min(matrix.ncols()) as f64);
+    // Ratios count in the size of the first input, which may be only a part of the matrix.
+    let (rows, columns) = inputs[0].dim();
+    let (long, short) = (rows.max(columns) as f64, rows.min(columns) as f64);
     let textbook = LazyCell::new(|| textbook(problem.task, matrix, inputs));
     for (place, &Measure { name, ratio, .. }) in measures.iter().enumerate() {
         ensure!(ratio <= LAPACK_MARK * allowance, "the {name} ratio is {ratio:.3e}");
@@ -68,6 +70,10 @@ fn textbook<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> 
         }
         (Operation::ApplyQ, &[h, tau, c]) if !right => vec![apply_q(h, tau, transposed, c)],
         (Operation::ApplyQ, &[h, tau, c]) => vec![apply_q(h, tau, !transposed, c.t()).reversed_axes()],
+        (Operation::HouseholderProduct, &[h, tau]) => {
+            let identity = Array2::from_shape_fn(h.dim(), |(i, j)| if i == j { T::ONE } else { T::ZERO });
+            vec![apply_q(h, tau, false, identity.view())]
+        }
         (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
         (Operation::Lstsq, _) => return vec![textbook(Task::GEQRF, a, &[a])[2]; 3],
         _ => return vec![textbook(Task::CHOLESKY, a, &[a])[1]],

@@ -96,6 +96,11 @@ fn measure(task: Task, operands: &[Array2<f64>]) -> Vec<Measure> {
         (Operation::ApplyQ, &[h, tau, c, out]) => {
             factors::applied(h, tau.column(0), transposed != right, turned(c, right), turned(out, right))
         }
+        (Operation::HouseholderProduct, &[h, tau, q]) => {
+            let due = householder::form_q(h, tau.column(0));
+            let errors = dense::column_sums((&due - &q).view());
+            vec![Measure::residual(worst_relative(errors, dense::column_sums(due.view())))]
+        }
         (Operation::Cholesky, &[a, factor]) => factors::cholesky(turned(a, upper), turned(factor, upper)),
         (Operation::LogDeterminant, &[factor, out]) => factors::log_determinant(factor, out[[0, 0]]),
         (Operation::Lstsq, &[a, b, x, lengths]) => solutions::least_squares(a, b, x, lengths.column(0)),

@@ -1,0 +1,51 @@
+//! The first columns of the Q of `geqrf`'s reflectors, as many as H has.
+
+use super::Length::{Columns, Rows};
+use super::job::is_empty;
+use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
+use crate::device::cpu::{Footprint, Member, householder};
+use crate::methods::qr;
+use crate::plan::{Builder, MatrixCopy, Operand, Part};
+use crate::{Real, Result};
+use faer::Mat;
+
+pub const DESCRIPTION: Description = Description {
+    name: "householder_product",
+    inputs: &[Input("H", Role::Reflectors), Input("tau", Role::Scales)],
+    rule: Rule { words: "have no more columns than rows", allows: |rows, columns| columns <= rows },
+    results: |_| &[Output("Q", Holds::Elements, &[Rows(0), Columns(0)])],
+    statuses: Statuses::None,
+    settings: &[],
+    replaceable: None,
+};
+
+struct HouseholderProduct<T> {
+    h: Operand<T>,
+    tau: Operand<T>,
+    q: Operand<T>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    Ok(HouseholderProduct::<T> { h: call.input(0), tau: call.input(1), q: call.result(0) })
+}
+
+impl<T: Real> Job for HouseholderProduct<T> {
+    fn plan(&self, plan: &mut Builder) {
+        if is_empty(self.tau) {
+            MatrixCopy::new(Part::Identity, self.h, self.q).plan(plan);
+            return;
+        }
+        qr::form_q(plan, self.h, self.tau, self.q)
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let (h, tau) = (member.load(self.h), member.load(self.tau));
+        let mut q = Mat::identity(self.q.rows, self.q.columns);
+        householder::apply_q(h.as_ref(), tau.col_as_slice(0), &mut q, false, member.threads);
+        member.store(self.q, q.as_ref());
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.h, self.q])
+    }
+}
