@@ -3,7 +3,7 @@
 use super::Length::{Columns, Rows};
 use super::job::{adjoint_if, is_empty};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, Variant};
-use crate::device::cpu::{Footprint, Member, householder};
+use crate::device::cpu::{Footprint, Member, Reflectors};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand, copy};
 use crate::{Real, Result};
@@ -44,9 +44,8 @@ impl<T: Real> Job for ApplyQ<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let [h, tau, mut c] = [self.h, self.tau, self.c].map(|operand| member.load(operand));
-        householder::apply_q(h.as_ref(), tau.col_as_slice(0), &mut c, self.transposed, member.threads);
-        member.store(self.out, c.as_ref());
+        let q = Reflectors { h: member.input(self.h), tau: &member.vector(self.tau), transposed: self.transposed };
+        q.apply_in_range(member.output_from(self.c, self.out), member.threads);
     }
 
     fn footprint(&self) -> Footprint {

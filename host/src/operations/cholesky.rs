@@ -54,7 +54,7 @@ impl<T: Real> Job for Cholesky<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let factor = cpu::cholesky::factor(member.load_lower(self.a), self.jitter, member.threads);
+        let factor = cpu::cholesky::factor(member.input(self.a), self.jitter, member.threads);
         member.finish([self.l], factor.map(|l| [l]), self.status);
     }
 

@@ -3,7 +3,8 @@
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
-use crate::device::cpu::{Footprint, Member, cholesky};
+use crate::device::cpu::triangular::{self, Triangle};
+use crate::device::cpu::{Footprint, Member};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -36,8 +37,11 @@ impl<T: Real> Job for CholeskySolve<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let x = cholesky::solve(member.load_lower(self.l).as_ref(), member.load(self.b), member.threads);
-        member.store(self.x, x.as_ref());
+        triangular::solve_factored(
+            Triangle::lower(member.input(self.l)),
+            member.output_from(self.b, self.x),
+            member.threads,
+        );
     }
 
     fn footprint(&self) -> Footprint {

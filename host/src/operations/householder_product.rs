@@ -3,11 +3,10 @@
 use super::Length::{Columns, Rows};
 use super::job::is_empty;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
-use crate::device::cpu::{Footprint, Member, householder};
+use crate::device::cpu::{Footprint, Matrix, Member, Reflectors};
 use crate::methods::qr;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use crate::{Real, Result};
-use faer::Mat;
 
 pub const DESCRIPTION: Description = Description {
     name: "householder_product",
@@ -39,10 +38,11 @@ impl<T: Real> Job for HouseholderProduct<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let (h, tau) = (member.load(self.h), member.load(self.tau));
-        let mut q = Mat::identity(self.q.rows, self.q.columns);
-        householder::apply_q(h.as_ref(), tau.col_as_slice(0), &mut q, false, member.threads);
-        member.store(self.q, q.as_ref());
+        let mut q = Matrix::zeros(self.q.rows, self.q.columns);
+        q.view_mut().diagonal_mut().fill(T::ONE);
+        Reflectors { h: member.input(self.h), tau: &member.vector(self.tau), transposed: false }
+            .form(q.view_mut(), member.threads);
+        member.store(self.q, q.view());
     }
 
     fn footprint(&self) -> Footprint {

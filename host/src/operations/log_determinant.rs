@@ -36,8 +36,9 @@ impl<T: Real> Job for LogDeterminant<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let sum = (0..self.l.rows).fold(0.0, |sum, i| sum + member.read(self.l, i, i).abs().ln());
-        member.write(self.out, 0, 0, 2.0 * sum);
+        let l = member.input(self.l);
+        let sum = (0..self.l.rows).fold(0.0, |sum, i| sum + l[(i, i)].to_f64().abs().ln());
+        member.output(self.out).fill(T::from_f64(2.0 * sum));
     }
 
     fn footprint(&self) -> Footprint {

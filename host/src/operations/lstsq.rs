@@ -3,7 +3,7 @@
 use super::Length::Columns;
 use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
-use crate::device::cpu::{Footprint, Member, finite, least_squares};
+use crate::device::cpu::{Footprint, Member, least_squares};
 use crate::element::Tag;
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
@@ -81,9 +81,8 @@ impl<T: Real> Job for Lstsq<T> {
             Tag::F32 => false, // Results that are rounded from f64 have digits to spare.
             Tag::F64 => true,
         };
-        let solve =
-            || least_squares::solve(finite(member.load(a))?, finite(member.load(b))?, rcond, refine, member.threads);
-        member.finish([x, residuals], solve(), status);
+        let solution = least_squares::solve(member.input(a), member.input(b), rcond, refine, member.threads);
+        member.finish([x, residuals], solution, status);
     }
 
     fn footprint(&self) -> Footprint {

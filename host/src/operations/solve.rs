@@ -4,7 +4,7 @@ use super::Length::{Columns, Rows};
 use super::cholesky::{indefinite, jitter};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
-use crate::device::cpu::{Footprint, Member, cholesky, finite};
+use crate::device::cpu::{Footprint, Member, cholesky, finite_copy};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -39,8 +39,8 @@ impl<T: Real> Job for Solve<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let solve = |b| Ok([cholesky::factor_and_solve(member.load_lower(self.a), self.jitter, b, member.threads)?]);
-        member.finish([self.x], finite(member.load(self.b)).and_then(solve), self.status);
+        let solve = |b| Ok([cholesky::factor_and_solve(member.input(self.a), self.jitter, b, member.threads)?]);
+        member.finish([self.x], finite_copy(member.input(self.b)).and_then(solve), self.status);
     }
 
     fn footprint(&self) -> Footprint {

@@ -3,7 +3,8 @@
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, Variant};
-use crate::device::cpu::{Footprint, Member, cholesky};
+use crate::device::cpu::triangular::{self, Triangle};
+use crate::device::cpu::{Footprint, Member};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -40,11 +41,8 @@ impl<T: Real> Job for SolveTriangular<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let (mut l, b) = (member.load_lower(adjoint_if(self.upper, self.a)), member.load(self.b));
-        if self.unit_diagonal {
-            l.diagonal_mut().fill(1.0);
-        }
-        member.store(self.x, cholesky::solve_triangular(l.as_ref(), b, self.upper, member.threads).as_ref());
+        let a = Triangle { matrix: member.input(self.a), upper: self.upper, unit_diagonal: self.unit_diagonal };
+        triangular::solve(a, member.output_from(self.b, self.x), member.threads);
     }
 
     fn footprint(&self) -> Footprint {

@@ -1,82 +1,53 @@
-//! Cholesky factors and triangular solves, by faer.
+//! Cholesky factors, by faer.
 
 use super::Outcome;
-use super::scaling::{shift_each, with_moderate_sides};
-use faer::dyn_stack::{MemBuffer, MemStack};
+use super::elementwise::copy;
+use super::matrix::{Matrix, Scratch};
+use super::scaling::{is_moderate, shift_each, with_moderate_sides};
+use super::triangular::Triangle;
+use crate::Real;
+use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{MatRef, Par};
 use kernels_gpu::cholesky::lift_for;
 
-/// Turns the lower triangle of `a + jitter·I` into its factor, and zeroes the upper one.
-pub fn factor(mut a: Mat<f64>, jitter: f64, threads: Par) -> Outcome<Mat<f64>> {
+/// The factor of `a + jitter·I`, from the lower triangle of `a`, with zeros above its diagonal.
+pub fn factor<T: Real>(a: MatRef<T>, jitter: f64, threads: Par) -> Outcome<Matrix> {
+    /// The triangle is copied as rectangles of this width.
+    const STEP: usize = 32;
     let order = a.nrows();
-    for i in 0..order {
-        a[(i, i)] += jitter;
+    let mut l = Matrix::zeros(order, order);
+    for first in (0..order).step_by(STEP) {
+        let columns = first..order.min(first + STEP);
+        copy(a.get(first.., columns.clone()), l.view_mut().get_mut(first.., columns));
     }
-    let lifts: Vec<_> = (0..order).map(|i| lift_for(a[(i, i)])).collect();
-    let is_lifted = lifts.iter().any(|&lift| lift > 0);
-    if is_lifted {
-        shift_each(&mut a, |i, j| lifts[i] + lifts[j]);
+    for j in 0..order {
+        l.column_mut(j)[j] += jitter;
     }
-    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(order, threads, Default::default()));
-    cholesky_in_place(a.as_mut(), Default::default(), threads, MemStack::new(&mut scratch), Default::default())
+    let diagonal = l.view().diagonal().column_vector();
+    let lifts = (!is_moderate(diagonal.as_mat())).then(|| Scratch::from_fn(order, |i| lift_for(diagonal[i])));
+    if let Some(lifts) = &lifts {
+        shift_each(l.view_mut(), |i, j| lifts[i] + lifts[j]);
+    }
+    let needed = cholesky_in_place_scratch::<f64>(order, threads, Default::default());
+    let mut scratch = Scratch::<u8>::zeros(needed.unaligned_bytes_required());
+    // SAFETY: faer leaves only f64 values there, and nothing reads them afterwards.
+    let stack = MemStack::new(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), scratch.len()) });
+    cholesky_in_place(l.view_mut(), Default::default(), threads, stack, Default::default())
         .map_err(|LltError::NonPositivePivot { index }| index as i32 + 1)?;
-    // faer's vector stores reach above the diagonal.
-    for column in 0..order {
-        a.col_as_slice_mut(column)[..column].fill(0.0);
+    // The rectangles reach above the diagonal, and so do faer's vector stores.
+    for j in 1..order {
+        l.column_mut(j)[..j].fill(0.0);
     }
-    if is_lifted {
-        shift_each(&mut a, |i, _| -lifts[i]);
+    if let Some(lifts) = &lifts {
+        shift_each(l.view_mut(), |i, _| -lifts[i]);
     }
-    Ok(a)
-}
-
-/// Solves `l·lᵀ·x = b`.
-pub fn solve(l: MatRef<f64>, mut b: Mat<f64>, threads: Par) -> Mat<f64> {
-    solve_in_place(l, &mut b, threads);
-    b
+    Ok(l)
 }
 
 /// Solves `(a + jitter·I)·x = b`, from the lower triangle of `a`.
-pub fn factor_and_solve(a: Mat<f64>, jitter: f64, mut b: Mat<f64>, threads: Par) -> Outcome<Mat<f64>> {
+pub fn factor_and_solve<T: Real>(a: MatRef<T>, jitter: f64, mut b: Matrix, threads: Par) -> Outcome<Matrix> {
     let l = factor(a, jitter, threads)?;
-    with_moderate_sides(&mut b, |b| solve_in_place(l.as_ref(), b, threads));
+    with_moderate_sides(b.view_mut(), |b| Triangle::lower(l.view()).solve_twice(b, threads));
     Ok(b)
-}
-
-fn solve_in_place(l: MatRef<f64>, b: &mut Mat<f64>, threads: Par) {
-    solve_lower(l, b.as_mut(), false, threads);
-    solve_lower(l, b.as_mut(), true, threads);
-}
-
-/// Like [`solve_lower`], for sides of any size.
-pub fn solve_triangular(l: MatRef<f64>, mut b: Mat<f64>, transposed: bool, threads: Par) -> Mat<f64> {
-    with_moderate_sides(&mut b, |b| solve_lower(l, b.as_mut(), transposed, threads));
-    b
-}
-
-/// Replaces `b` by `l⁻¹·b`, or by `l⁻ᵀ·b`, reading only the lower triangle.
-pub fn solve_lower(l: MatRef<f64>, b: MatMut<f64>, transposed: bool, threads: Par) {
-    // faer multiplies by the reciprocals of the diagonal.
-    if !l.diagonal().column_vector().iter().all(|&value| value == 0.0 || value.recip().is_normal()) {
-        let (l, b) = if transposed { (l.transpose().reverse_rows_and_cols(), b.reverse_rows_mut()) } else { (l, b) };
-        divide_through(l, b);
-    } else if transposed {
-        solve_upper_triangular_in_place(l.transpose(), b, threads);
-    } else {
-        solve_lower_triangular_in_place(l, b, threads);
-    }
-}
-
-/// Forward substitution that divides by the diagonal.
-fn divide_through(l: MatRef<f64>, mut b: MatMut<f64>) {
-    for side in 0..b.ncols() {
-        for j in 0..l.ncols() {
-            b[(j, side)] /= l[(j, j)];
-            for i in j + 1..l.nrows() {
-                b[(i, side)] -= l[(i, j)] * b[(j, side)];
-            }
-        }
-    }
 }

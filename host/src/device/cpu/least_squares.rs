@@ -1,106 +1,169 @@
 //! Least squares from the QR factorisation of A, or of Aᵀ if A is wide.
 
-use super::Outcome;
-use super::cholesky::solve_lower;
+use super::elementwise::copy;
 use super::householder::Householder;
+use super::matrix::Matrix;
 use super::rank::check_rank;
-use super::scaling::{exponent, moderate_columns, normalise_columns, row_shifts, shift_each};
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use super::scaling::{self, exponent, moderate_columns, normalise, quickly_shifted, restore_columns, row_shifts};
+use super::triangular::Triangle;
+use super::vector::{dot, multiply, vectorised};
+use super::{Outcome, finite_copy};
+use crate::Real;
+use faer::{Accum, MatMut, MatRef, Par};
 use kernels_gpu::poison::after_second_attempt;
-use kernels_gpu::scaling::shifted;
 
 /// The solutions, and the norms of their residuals.
-pub fn solve(mut a: Mat<f64>, mut b: Mat<f64>, rcond: f64, refine: bool, threads: Par) -> Outcome<[Mat<f64>; 2]> {
+pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, refine: bool, threads: Par) -> Outcome<[Matrix; 2]> {
     let (unknowns, sides) = (a.ncols(), b.ncols());
+    let mut b = finite_copy(b)?;
+    let mut norms = Matrix::zeros(sides, 1);
     if a.nrows() < unknowns {
-        return Ok([least_norm(a, b, rcond, threads)?, Mat::zeros(sides, 1)]);
+        return Ok([least_norm(finite_copy(a.transpose())?, b, rcond, threads)?, norms]);
     }
-    let (mut rows, mut columns) = (vec![0; a.nrows()], vec![0; unknowns]);
-    let qr = match factor_of_full_rank(a.clone(), rcond, threads) {
+    let first = finite_copy(a)?;
+    let mut kept = refine.then(|| Matrix::copy_of(first.view()));
+    let (mut rows, mut columns) = (None, None);
+    let qr = match factor_of_full_rank(first, rcond, threads) {
         // Scaling the rows of a square system does not change its solution.
         Err(refused) if a.nrows() == unknowns => {
-            rows = row_shifts(&a);
-            columns = moderate_columns(&mut a, |i| rows[i]);
-            factor_of_full_rank(a.clone(), rcond, threads).map_err(|second| after_second_attempt(refused, second))?
+            let mut scaled = Matrix::copy_of(a);
+            rows = Some(row_shifts(scaled.view()));
+            columns = Some(moderate_columns(scaled.view_mut(), rows.as_deref()));
+            kept = refine.then(|| Matrix::copy_of(scaled.view()));
+            factor_of_full_rank(scaled, rcond, threads).map_err(|second| after_second_attempt(refused, second))?
         }
         first => first?,
     };
 
     // The top of `y` becomes the solution. The rest is the residual, in the basis of Q.
-    let shifts = moderate_columns(&mut b, |i| rows[i]);
-    let mut y = b.clone();
-    qr.apply_q(&mut y, true);
-    solve_r(&qr, y.as_mut(), false);
-    if refine {
-        normalise_columns(&mut a);
-        y += correction(&qr, a.as_ref(), b, y.as_ref());
+    let shifts = moderate_columns(b.view_mut(), rows.as_deref());
+    let system = kept.map(|a| (a, Matrix::copy_of(b.view())));
+    let mut y = b;
+    apply_q(&qr, &mut y, true);
+    solve_r(&qr, y.view_mut(), false);
+    if let Some((mut a, b)) = system {
+        vectorised!(for (j, &exponent) in qr.exponents.iter().enumerate() {
+            scaling::shift_all(a.column_mut(j), -exponent);
+        });
+        let step = correction(&qr, &a, b, &y);
+        combine(&mut y, &step, |y, step| y + step);
     }
-    let x = Mat::from_fn(unknowns, sides, |i, j| shifted(y[(i, j)], columns[i] - shifts[j] - qr.exponents[i]));
-    Ok([x, Mat::from_fn(sides, 1, |j, _| shifted(y.get(unknowns.., j).norm_l2(), -shifts[j]))])
+    let mut x = Matrix::zeros(unknowns, sides);
+    for (j, norm) in norms.column_mut(0).iter_mut().enumerate() {
+        let (top, residual) = y.column_mut(j).split_at_mut(unknowns);
+        for (i, (x, &exponent)) in x.column_mut(j).iter_mut().zip(qr.exponents.iter()).enumerate() {
+            *x = quickly_shifted(top[i], columns.as_ref().map_or(0, |columns| columns[i]) - shifts[j] - exponent);
+        }
+        if !residual.is_empty() {
+            let exponent = vectorised!(normalise(residual));
+            *norm = quickly_shifted(dot(residual, residual).sqrt(), exponent - shifts[j]);
+        }
+    }
+    Ok([x, norms])
 }
 
-fn factor_of_full_rank(a: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Householder> {
+fn factor_of_full_rank(a: Matrix, rcond: f64, threads: Par) -> Outcome<Householder> {
     let qr = Householder::factor(a, threads);
     check_rank(&qr.h, rcond).map(|()| qr)
 }
 
 /// x = Q·(R⁻ᵀ·b, 0), where Aᵀ = Q·R.
-fn least_norm(a: Mat<f64>, mut b: Mat<f64>, rcond: f64, threads: Par) -> Outcome<Mat<f64>> {
-    let qr = factor_of_full_rank(a.transpose().to_owned(), rcond, threads)?;
-    let shifts = moderate_columns(&mut b, |i| -qr.exponents[i]);
-    let mut x = Mat::from_fn(a.ncols(), b.ncols(), |i, j| if i < b.nrows() { b[(i, j)] } else { 0.0 });
-    solve_r(&qr, x.as_mut(), true);
-    qr.apply_q(&mut x, false);
-    shift_each(&mut x, |_, j| -shifts[j]);
+fn least_norm(transpose: Matrix, mut b: Matrix, rcond: f64, threads: Par) -> Outcome<Matrix> {
+    let mut qr = factor_of_full_rank(transpose, rcond, threads)?;
+    qr.exponents.iter_mut().for_each(|exponent| *exponent = -*exponent);
+    let shifts = moderate_columns(b.view_mut(), Some(&qr.exponents));
+    solve_r(&qr, b.view_mut(), true);
+    let mut x = Matrix::zeros(qr.h.view().nrows(), shifts.len());
+    copy(b.view(), x.view_mut().get_mut(..qr.exponents.len(), ..));
+    apply_q(&qr, &mut x, false);
+    restore_columns(x.view_mut(), &shifts);
     Ok(x)
+}
+
+/// Replaces `y` by Q·y or Qᵀ·y.
+fn apply_q(qr: &Householder, y: &mut Matrix, transposed: bool) {
+    scaling::with_moderate_sides(y.view_mut(), |y| qr.q(transposed).apply(y, qr.threads));
 }
 
 /// Replaces the top rows of `y` by R⁻¹ or R⁻ᵀ times them.
 fn solve_r(qr: &Householder, y: MatMut<f64>, transposed: bool) {
-    let order = qr.h.ncols();
-    solve_lower(qr.h.get(..order, ..).transpose(), y.get_mut(..order, ..), !transposed, qr.threads);
+    let order = qr.exponents.len();
+    let r = Triangle { matrix: qr.h.view().get(..order, ..), upper: true, unit_diagonal: false };
+    r.transposed_if(transposed).solve(y.get_mut(..order, ..), qr.threads);
 }
 
 /// One step of Björck's refinement of r + A·x = b and Aᵀ·r = 0 together.
 ///
 /// Refining x alone would leave the error that a large residual brings, which goes with the square of the condition.
-fn correction(qr: &Householder, a: MatRef<f64>, b: Mat<f64>, y: MatRef<f64>) -> Mat<f64> {
-    let unknowns = a.ncols();
-    let mut r = y.to_owned();
-    r.get_mut(..unknowns, ..).fill(0.0);
-    qr.apply_q(&mut r, false);
+fn correction(qr: &Householder, a: &Matrix, mut b: Matrix, y: &Matrix) -> Matrix {
+    let ((rows, unknowns), sides) = (a.view().shape(), y.view().ncols());
+    let x = Matrix::copy_of(y.view().get(..unknowns, ..));
+    if rows == unknowns {
+        // A square system has no r.
+        subtract_accurately(&mut b, a, false, x, qr.threads);
+        apply_q(qr, &mut b, true);
+        solve_r(qr, b.view_mut(), false);
+        return b;
+    }
+    let mut r = Matrix::copy_of(y.view());
+    r.view_mut().get_mut(..unknowns, ..).fill(0.0);
+    apply_q(qr, &mut r, false);
 
-    // Knuth's two-sum: `fitted + lost` is exactly b − r.
-    let fitted = &b - &r;
-    let taken = &b - &fitted;
-    let lost = (b - (&fitted + &taken)) + (taken - &r);
-    let mut step = accurate_difference(fitted, a, &y.get(..unknowns, ..).to_owned(), qr.threads) + lost;
-    qr.apply_q(&mut step, true);
-    let mut gradient = accurate_difference(Mat::zeros(unknowns, y.ncols()), a.transpose(), &r, qr.threads);
-    solve_r(qr, gradient.as_mut(), true);
-    let mut top = step.get_mut(..unknowns, ..);
-    top -= &gradient;
-    solve_r(qr, step.as_mut(), false);
+    // Knuth's two-sum: `step + lost` is exactly b − r.
+    let (mut step, mut lost) = (Matrix::copy_of(b.view()), b);
+    combine(&mut step, &r, |b, r| b - r);
+    combine(&mut lost, &r, |b, r| {
+        let taken = b - (b - r);
+        (b - ((b - r) + taken)) + (taken - r)
+    });
+    subtract_accurately(&mut step, a, false, x, qr.threads);
+    combine(&mut step, &lost, |step, lost| step + lost);
+    drop(lost);
+    apply_q(qr, &mut step, true);
+    let mut gradient = Matrix::zeros(unknowns, sides);
+    subtract_accurately(&mut gradient, a, true, r, qr.threads);
+    solve_r(qr, gradient.view_mut(), true);
+    combine(&mut step, &gradient, |step, gradient| step - gradient);
+    solve_r(qr, step.view_mut(), false);
     step
 }
 
-/// `c − a·x`, with some 20 bits more than f64 has, for elements of `a` under 2.
+/// Subtracts `a·x` or `aᵀ·x` from `c`, with some 20 bits more than f64 has, for elements of `a` under 2.
 ///
 /// The leading bits of `a` and `x` are cut to a grid so coarse that their product, which does the cancelling, is exact.
-fn accurate_difference(mut c: Mat<f64>, a: MatRef<f64>, x: &Mat<f64>, threads: Par) -> Mat<f64> {
-    let bits = (51 - a.ncols().next_power_of_two().ilog2() as i32) / 2;
-    let rounder = shifted(1.5, 52 - bits);
-    let cut = |value: f64, exponent: i32| shifted((shifted(value, -exponent) + rounder) - rounder, exponent);
-    let exponents: Vec<_> = (0..x.ncols()).map(|j| exponent(x.col_as_slice(j))).collect();
-    let x_leading = Mat::from_fn(x.nrows(), x.ncols(), |i, j| cut(x[(i, j)], exponents[j]));
-    let mut part = Mat::from_fn(a.nrows(), a.ncols(), |i, j| cut(a[(i, j)], 0));
+fn subtract_accurately(c: &mut Matrix, a: &Matrix, transposed: bool, x: Matrix, threads: Par) {
+    let (inner, sides) = x.view().shape();
+    let bits = (51 - inner.next_power_of_two().ilog2() as i32) / 2;
+    let rounder = quickly_shifted(1.5, 52 - bits);
+    let mut x_part = Matrix::zeros(inner, sides);
+    vectorised!(for j in 0..sides {
+        let exponent = exponent(x.column(j));
+        for (part, &x) in x_part.column_mut(j).iter_mut().zip(x.column(j)) {
+            *part = quickly_shifted((quickly_shifted(x, -exponent) + rounder) - rounder, exponent);
+        }
+    });
+    let mut a_part = Matrix::zeros(a.view().nrows(), a.view().ncols());
+    combine(&mut a_part, a, |_, a| (a + rounder) - rounder);
 
-    let mut product = Mat::zeros(c.nrows(), c.ncols());
-    matmul(&mut product, Accum::Replace, &part, &x_leading, 1.0, threads);
-    c -= &product;
-    matmul(&mut product, Accum::Replace, &part, x - &x_leading, 1.0, threads);
-    part -= a;
-    matmul(&mut product, Accum::Add, &part, x, -1.0, threads);
-    c - product
+    let mut product = Matrix::zeros(c.view().nrows(), sides);
+    let accumulate = |product: &mut Matrix, how, a: &Matrix, x: &Matrix| {
+        let a = if transposed { a.view().transpose() } else { a.view() };
+        multiply(product.view_mut(), how, a, x.view(), 1.0, threads);
+    };
+    accumulate(&mut product, Accum::Replace, &a_part, &x_part);
+    combine(c, &product, |c, product| c - product);
+    combine(&mut x_part, &x, |leading, x| x - leading);
+    accumulate(&mut product, Accum::Replace, &a_part, &x_part);
+    combine(&mut a_part, a, |leading, a| a - leading);
+    accumulate(&mut product, Accum::Add, &a_part, &x);
+    combine(c, &product, |c, product| c - product);
+}
+
+/// Replaces each element of `target` by a function of it and of that of `other`, in the rows that `other` has.
+fn combine(target: &mut Matrix, other: &Matrix, function: impl Fn(f64, f64) -> f64) {
+    vectorised!(for j in 0..other.view().ncols() {
+        for (target, &other) in target.column_mut(j).iter_mut().zip(other.column(j)) {
+            *target = function(*target, other);
+        }
+    });
 }

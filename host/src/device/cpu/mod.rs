@@ -1,19 +1,28 @@
-//! The `cpu` device: each matrix is copied to f64, worked on there, and rounded to its output.
+//! The `cpu` device. A factorisation works on an f64 copy of each matrix, and rounds to its output. An operation that
+//! is given its factor reads that where it lies, and works in the output, in the element's own arithmetic.
 //!
 //! The cores share out the batch, or the products of one matrix when there are few.
 
 pub mod cholesky;
-pub mod householder;
+mod elementwise;
+mod householder;
 pub mod least_squares;
+mod matrix;
 mod rank;
+mod reflectors;
 mod scaling;
+pub mod triangular;
+mod vector;
 
 pub use householder::Householder;
+pub use matrix::{Matrix, Scratch};
+pub use reflectors::Reflectors;
 
+use crate::Real;
 use crate::memory::require_host_memory;
 use crate::plan::{Bindings, Operand};
-use crate::{Element, Real};
-use faer::{Mat, MatRef, Par};
+use elementwise::{copy, is_finite};
+use faer::{MatMut, MatRef, Par};
 use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 use rayon::prelude::*;
 
@@ -23,13 +32,16 @@ type Outcome<T> = Result<T, i32>;
 /// Below this many elements, waking other threads costs more than they give to one matrix.
 const FEWEST_ELEMENTS_TO_SHARE: usize = 128 * 128;
 
+/// A thread takes at least so many elements of a batch at a time.
+const FEWEST_ELEMENTS_OF_A_SHARE: usize = 2048;
+
 /// The size of a job's work.
 #[derive(Clone, Copy)]
 pub struct Footprint {
     batch: usize,
     /// The elements of one matrix of the first operand.
     first: usize,
-    /// The elements that are held in f64 for one matrix.
+    /// The elements that are held in f64 for one matrix, at most.
     held: usize,
 }
 
@@ -55,12 +67,15 @@ pub unsafe fn run(footprint: Footprint, at: &Bindings, work: impl Fn(&Member) + 
     require_host_memory(footprint.bytes())?;
     let is_shared = footprint.batch < rayon::current_num_threads() && footprint.first >= FEWEST_ELEMENTS_TO_SHARE;
     let threads = if is_shared { Par::rayon(0) } else { Par::Seq };
-    (0..footprint.batch).into_par_iter().for_each(|index| work(&Member { at, index, threads }));
+    let share = FEWEST_ELEMENTS_OF_A_SHARE.div_ceil(footprint.held.max(1));
+    (0..footprint.batch).into_par_iter().with_min_len(share).for_each(|index| work(&Member { at, index, threads }));
     Ok(())
 }
 
-pub fn finite(matrix: Mat<f64>) -> Outcome<Mat<f64>> {
-    if matrix.is_all_finite() { Ok(matrix) } else { Err(NOT_FINITE) }
+/// An f64 copy of an input that must be finite.
+pub fn finite_copy<T: Real>(input: MatRef<T>) -> Outcome<Matrix> {
+    let matrix = Matrix::copy_of(input);
+    if is_finite(matrix.view()) { Ok(matrix) } else { Err(NOT_FINITE) }
 }
 
 /// One member of the batch. Only [`run`] makes these, under its promise that the addresses are valid.
@@ -72,70 +87,74 @@ pub struct Member<'a> {
 }
 
 impl Member<'_> {
-    fn element<T>(&self, operand: Operand<T>, row: usize, column: usize) -> *mut T {
-        let skipped = self.index as isize * operand.batch_stride
-            + row as isize * operand.row_stride
-            + column as isize * operand.column_stride;
-        (self.at.address(operand.buffer) as *mut T).wrapping_byte_offset(operand.offset_bytes).wrapping_offset(skipped)
-    }
-
-    pub fn read<T: Real>(&self, operand: Operand<T>, row: usize, column: usize) -> f64 {
-        // SAFETY: every caller stays within the operand's shape.
-        as_seen(operand, unsafe { self.element(operand, row, column).read() }).to_f64()
-    }
-
-    pub fn write<T: Real>(&self, operand: Operand<T>, row: usize, column: usize, value: f64) {
-        // SAFETY: every caller stays within the operand's shape, and no other thread has this member.
-        unsafe { self.element(operand, row, column).write(as_seen(operand, T::from_f64(value))) }
-    }
-
-    pub fn load<T: Real>(&self, operand: Operand<T>) -> Mat<f64> {
-        Mat::from_fn(operand.rows, operand.columns, |row, column| self.read(operand, row, column))
-    }
-
-    /// The lower triangle, with zeros above it.
-    pub fn load_lower<T: Real>(&self, operand: Operand<T>) -> Mat<f64> {
-        let lower = |row, column| if row < column { 0.0 } else { self.read(operand, row, column) };
-        Mat::from_fn(operand.rows, operand.columns, lower)
-    }
-
-    fn fill<T: Real>(&self, operand: Operand<T>, value: impl Fn(usize, usize) -> f64) {
-        for row in 0..operand.rows {
-            for column in 0..operand.columns {
-                self.write(operand, row, column, value(row, column));
-            }
+    /// This member's first element.
+    #[inline]
+    fn start<T>(&self, operand: Operand<T>) -> *mut T {
+        if operand.rows == 0 || operand.columns == 0 {
+            return std::ptr::dangling_mut();
         }
+        let first = (self.at.address(operand.buffer) as *mut T).wrapping_byte_offset(operand.offset_bytes);
+        first.wrapping_offset(self.index as isize * operand.batch_stride)
     }
 
-    pub fn store<T: Real>(&self, operand: Operand<T>, matrix: MatRef<f64>) {
-        self.fill(operand, |row, column| matrix[(row, column)]);
+    /// An input, where it lies. One that an output replaces must not be used once that is written.
+    #[inline]
+    pub fn input<T: Real>(&self, operand: Operand<T>) -> MatRef<'_, T> {
+        let Operand { rows, columns, row_stride, column_stride, .. } = operand;
+        // SAFETY: the promise of `run`.
+        unsafe { MatRef::from_raw_parts(self.start(operand), rows, columns, row_stride, column_stride) }
+    }
+
+    /// An output, where it lies. A job holds one view of it at a time.
+    #[inline]
+    pub fn output<T: Real>(&self, operand: Operand<T>) -> MatMut<'_, T> {
+        let Operand { rows, columns, row_stride, column_stride, .. } = operand;
+        // SAFETY: the promise of `run`, and no other thread has this member.
+        unsafe { MatMut::from_raw_parts_mut(self.start(operand), rows, columns, row_stride, column_stride) }
+    }
+
+    /// An output that starts as a copy of `input`, or is that input.
+    pub fn output_from<T: Real>(&self, input: Operand<T>, output: Operand<T>) -> MatMut<'_, T> {
+        if self.start(input) != self.start(output) {
+            self.store(output, self.input(input));
+        }
+        self.output(output)
+    }
+
+    /// The elements of an input of one column.
+    pub fn vector<T: Real>(&self, operand: Operand<T>) -> Scratch<T> {
+        let column = self.input(operand);
+        Scratch::from_fn(operand.rows, |i| column[(i, 0)])
+    }
+
+    pub fn store<S: Real, T: Real>(&self, operand: Operand<T>, matrix: MatRef<S>) {
+        copy(matrix, self.output(operand));
     }
 
     /// Stores the results and the status 0, or else NaN and the failure's status. A result beyond `T`'s range fails.
     pub fn finish<T: Real, const N: usize>(
         &self,
         outputs: [Operand<T>; N],
-        outcome: Outcome<[Mat<f64>; N]>,
+        outcome: Outcome<[Matrix; N]>,
         status: Operand<i32>,
     ) {
-        let fits = |result: &Mat<f64>| result.col_iter().all(|it| it.iter().all(|&value| T::from_f64(value).finite()));
-        let outcome = outcome.and_then(|results| if results.iter().all(fits) { Ok(results) } else { Err(OVERFLOW) });
-        for (index, output) in outputs.into_iter().enumerate() {
-            match &outcome {
-                Ok(results) => self.store(output, results[index].as_ref()),
-                Err(_) => self.fill(output, |_, _| f64::NAN),
-            }
+        let fits = |(&output, result): (&Operand<T>, &Matrix)| {
+            self.store(output, result.view());
+            is_finite(self.output(output).as_ref())
+        };
+        let code = match &outcome {
+            Ok(results) if outputs.iter().zip(results).all(fits) => 0,
+            Ok(_) => OVERFLOW,
+            Err(code) => *code,
+        };
+        if code != 0 {
+            outputs.into_iter().for_each(|output| self.output(output).fill(T::NAN));
         }
-        self.set_status(status, outcome.err().unwrap_or(0));
+        self.set_status(status, code);
     }
 
     pub fn set_status(&self, statuses: Operand<i32>, status: i32) {
         // SAFETY: each member has one status, which no other thread touches.
-        unsafe { self.element(statuses, 0, 0).write(status) }
+        unsafe { self.start(statuses).write(status) }
     }
-}
-
-/// Turns a value in memory into that of `operand`, or back.
-fn as_seen<T: Element>(operand: Operand<T>, value: T) -> T {
-    if operand.is_conjugated { value.conjugate() } else { value }
 }

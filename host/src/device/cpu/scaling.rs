@@ -1,53 +1,97 @@
-//! Scaling by powers of two, which is exact, and keeps squares and products within f64's range.
+//! Scaling by powers of two, which is exact, and keeps squares and products within range.
 
-use faer::Mat;
+use super::elementwise::all;
+use super::matrix::{Matrix, Scratch};
+use super::vector::vectorised;
+use crate::Real;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{MatMut, MatRef};
 use kernels_gpu::scaling::{self, EXPONENT_OF_ZERO, Window, shifted};
 
 /// The `e` for which the largest magnitude is in `2ᵉ..2ᵉ⁺¹`, or −1023 if it is smaller still.
+#[inline(always)]
 pub fn exponent(values: &[f64]) -> i32 {
-    let largest = values.iter().fold(0, |largest, value| value.abs().to_bits().max(largest));
-    (largest >> 52) as i32 - 1023
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max((value.to_bits() >> 32) as i32 & i32::MAX);
+    }
+    (largest >> 20) - 1023
+}
+
+/// Whether every element is zero or within the moderate window, so that no line needs a shift.
+pub fn is_moderate<T: Real>(matrix: MatRef<T>) -> bool {
+    let nearest = |exponent| exponent + Window::moderate::<T>().shift(exponent);
+    let (least, beyond) = (T::power_of_two(nearest(-T::MAX_EXPONENT)), T::power_of_two(nearest(T::MAX_EXPONENT) + 1));
+    all(matrix, |value| (value == T::ZERO) | ((value.magnitude() >= least) & (value.magnitude() < beyond)))
 }
 
 /// The shifts that bring the largest magnitude of each row to between 1 and 2.
-pub fn row_shifts(a: &Mat<f64>) -> Vec<i32> {
-    a.row_iter().map(|row| Window::UNIT.shift(scaling::exponent(row.norm_max(), 0))).collect()
+pub fn row_shifts(a: MatRef<f64>) -> Scratch<i32> {
+    Scratch::from_fn(a.nrows(), |i| Window::UNIT.shift(scaling::exponent(a.row(i).norm_max(), 0)))
 }
 
-/// Shifts each row of `b` by `of_row`, and each column as the moderate window then asks. It returns the columns' shifts.
-pub fn moderate_columns(b: &mut Mat<f64>, of_row: impl Fn(usize) -> i32) -> Vec<i32> {
+/// Shifts each row of `b` by `of_rows`, and each column as the moderate window then asks. It returns the columns' shifts.
+pub fn moderate_columns(b: MatMut<f64>, of_rows: Option<&[i32]>) -> Scratch<i32> {
+    if of_rows.is_none() && is_moderate(b.rb()) {
+        return Scratch::zeros(b.ncols());
+    }
+    let of_row = |i| of_rows.map_or(0, |shifts| shifts[i]);
     let largest = |j| (0..b.nrows()).map(|i| scaling::exponent(b[(i, j)], of_row(i))).fold(EXPONENT_OF_ZERO, i32::max);
-    let shifts: Vec<_> = (0..b.ncols()).map(|j| Window::moderate::<f64>().shift(largest(j))).collect();
+    let shifts = Scratch::from_fn(b.ncols(), |j| Window::moderate::<f64>().shift(largest(j)));
     shift_each(b, |i, j| of_row(i) + shifts[j]);
     shifts
 }
 
+/// Undoes the shifts of [`moderate_columns`].
+pub fn restore_columns(b: MatMut<f64>, shifts: &[i32]) {
+    if shifts.iter().any(|&shift| shift != 0) {
+        shift_each(b, |_, j| -shifts[j]);
+    }
+}
+
 /// Has `work` replace `b` by a linear function of each column, with the columns scaled meanwhile.
-pub fn with_moderate_sides(b: &mut Mat<f64>, work: impl FnOnce(&mut Mat<f64>)) {
-    let shifts = moderate_columns(b, |_| 0);
-    work(b);
-    shift_each(b, |_, j| -shifts[j]);
+pub fn with_moderate_sides(mut b: MatMut<f64>, work: impl FnOnce(MatMut<f64>)) {
+    let shifts = moderate_columns(b.rb_mut(), None);
+    work(b.rb_mut());
+    restore_columns(b, &shifts);
 }
 
 /// Multiplies each element by 2 to the `shift` of its row and column.
-pub fn shift_each(matrix: &mut Mat<f64>, shift: impl Fn(usize, usize) -> i32) {
+pub fn shift_each(mut matrix: MatMut<f64>, shift: impl Fn(usize, usize) -> i32) {
     for j in 0..matrix.ncols() {
-        for (i, value) in matrix.col_as_slice_mut(j).iter_mut().enumerate() {
-            *value = shifted(*value, shift(i, j));
+        for i in 0..matrix.nrows() {
+            matrix[(i, j)] = quickly_shifted(matrix[(i, j)], shift(i, j));
         }
     }
 }
 
+/// [`shifted`], by one factor where one is enough.
+#[inline(always)]
+pub fn quickly_shifted(value: f64, shift: i32) -> f64 {
+    if shift.abs() < 1023 { value * f64::from_bits(((shift + 1023) as u64) << 52) } else { shifted(value, shift) }
+}
+
+/// Multiplies each of `values` by 2 to the `shift`.
+#[inline(always)]
+pub fn shift_all(values: &mut [f64], shift: i32) {
+    for value in values {
+        *value = quickly_shifted(*value, shift);
+    }
+}
+
 /// Brings the largest magnitude of each column just under 2, and returns the exponents that restore them.
-pub fn normalise_columns(matrix: &mut Mat<f64>) -> Vec<i32> {
-    (0..matrix.ncols()).map(|column| normalise(matrix.col_as_slice_mut(column))).collect()
+pub fn normalise_columns(matrix: &mut Matrix) -> Scratch<i32> {
+    let mut exponents = Scratch::zeros(matrix.view().ncols());
+    vectorised!(for (j, exponent) in exponents.iter_mut().enumerate() {
+        *exponent = normalise(matrix.column_mut(j));
+    });
+    exponents
 }
 
 /// Brings the largest magnitude just under 2, and returns the exponent that restores it.
+#[inline(always)]
 pub fn normalise(values: &mut [f64]) -> i32 {
     let exponent = exponent(values);
-    for value in values {
-        *value = shifted(*value, -exponent);
-    }
+    shift_all(values, -exponent);
     exponent
 }

@@ -1,0 +1,84 @@
+//! Passes over every element of a view, in the order that suits its strides.
+
+use super::matrix::column;
+use super::vector::vectorised;
+use crate::Real;
+use faer::{MatMut, MatRef};
+use std::array::from_fn;
+
+/// Copies a matrix to another layout or element.
+pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
+    assert!(from.shape() == to.shape());
+    let is_by_rows = to.nrows() == 1 || (to.row_stride() != 1 && to.ncols() > 1);
+    let (from, to) = if is_by_rows { (from.transpose(), to.transpose_mut()) } else { (from, to) };
+    let (mut rows, mut columns) = to.shape();
+    let [from_down, from_across, to_down, to_across] =
+        [from.row_stride(), from.col_stride(), to.row_stride(), to.col_stride()];
+    if [from_down, to_down] == [1; 2] && [from_across, to_across] == [rows as isize; 2] {
+        (rows, columns) = (rows * columns, 1);
+    }
+    let (from, to) = (from.as_ptr(), to.as_ptr_mut());
+    let source = move |i: usize, j: usize| from.wrapping_offset(i as isize * from_down + j as isize * from_across);
+    let target = move |i: usize, j: usize| to.wrapping_offset(i as isize * to_down + j as isize * to_across);
+    let convert = |value: S| D::from_f64(value.to_f64());
+
+    const TILE: usize = 4;
+    /// So many rows are finished at a time, while their cache lines are at hand.
+    const BAND: usize = 32;
+    // SAFETY: every access is within the shape, and one of several elements is along a stride of 1.
+    vectorised!(unsafe {
+        if [from_down, to_down] == [1; 2] {
+            for j in 0..columns {
+                let (source, target) = (source(0, j), target(0, j));
+                (0..rows).for_each(|i| *target.add(i) = convert(*source.add(i)));
+            }
+            return;
+        }
+        let tiled_columns = if [from_across, to_down] == [1; 2] { columns - columns % TILE } else { 0 };
+        for first in (0..rows).step_by(BAND) {
+            let end = rows.min(first + BAND);
+            let tiled_end = end - end % TILE;
+            for j in (0..tiled_columns / TILE).map(|tile| tile * TILE) {
+                for i in (first / TILE..end / TILE).map(|tile| tile * TILE) {
+                    let tile: [[S; TILE]; TILE] = from_fn(|row| *source(i + row, j).cast());
+                    for k in 0..TILE {
+                        *target(i, j + k).cast::<[D; TILE]>() = from_fn(|row| convert(tile[row][k]));
+                    }
+                }
+            }
+            for i in tiled_end..end {
+                (0..tiled_columns).for_each(|j| *target(i, j) = convert(*source(i, j)));
+            }
+            for j in tiled_columns..columns {
+                (first..end).for_each(|i| *target(i, j) = convert(*source(i, j)));
+            }
+        }
+    })
+}
+
+/// Whether every element passes `test`, which should have no branch.
+#[inline]
+pub fn all<T: Real>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
+    let is_by_rows = matrix.nrows() == 1 || (matrix.row_stride() != 1 && matrix.ncols() > 1);
+    let mut matrix = if is_by_rows { matrix.transpose() } else { matrix };
+    if matrix.row_stride() != 1 {
+        return matrix.col_iter().all(|column| column.iter().all(|&value| test(value)));
+    }
+    if matrix.col_stride() == matrix.nrows() as isize {
+        // SAFETY: the columns follow each other without a gap.
+        matrix = unsafe { MatRef::from_raw_parts(matrix.as_ptr(), matrix.nrows() * matrix.ncols(), 1, 1, 0) };
+    }
+    vectorised!({
+        let mut passes = true;
+        for j in 0..matrix.ncols() {
+            for &value in column(matrix, j) {
+                passes &= test(value);
+            }
+        }
+        passes
+    })
+}
+
+pub fn is_finite<T: Real>(matrix: MatRef<T>) -> bool {
+    all(matrix, |value| value.finite())
+}
