@@ -16,7 +16,7 @@ rm -rf "$kept"
 prefix=${PYTHON_PREFIX:-$kept/tools}
 if [ ! -d "$prefix" ]; then
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
-        python=3.12 pip pytorch-cpu=2.13 numpy scipy pytest ruff mypy maturin
+        python=3.12 pip pytorch-cpu=2.13 numpy scipy pandas pytest ruff mypy maturin
 fi
 export PATH=$prefix/bin:$PATH
 

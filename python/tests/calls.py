@@ -113,6 +113,22 @@ CALLS = {
     },
     **{f"lstsq-{m}x{n}": _pair("lstsq", dense((m, n), (m, 2)), driver="gels") for m, n in [(7, 3), (3, 3), (3, 7)]},
 }
+NO_DERIVATIVE = ["geqrf-6x4", "geqrf-3x5", "qr-complete-6x4"]
+ONE_OF_EACH = [
+    "geqrf-6x4",
+    "qr-reduced-3x5",
+    "qr-complete-4x4",
+    "qr-r-6x4",
+    "ormqr-left=False-transpose=True",
+    "householder_product-6x5-2",
+    "cholesky-upper=False",
+    "cholesky_ex-jitter",
+    "solve_positive_definite-upper-jitter",
+    "cholesky_logdet",
+    "cholesky_solve-upper=True",
+    "solve_triangular-upper=True-left=False-unit=True",
+    "lstsq-7x3",
+]
 
 
 def inputs_for(name, batch=(2,), dtype=torch.float64):

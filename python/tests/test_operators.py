@@ -2,20 +2,19 @@
 
 import pytest
 import torch
-from calls import CALLS, as_tuple, inputs_for
+from calls import CALLS, NO_DERIVATIVE, ONE_OF_EACH, as_tuple, inputs_for
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import trifactor
 
-NO_DERIVATIVE = ["geqrf-6x4", "geqrf-3x5", "qr-complete-6x4"]
 DIFFERENTIABLE = [name for name in CALLS if name not in NO_DERIVATIVE]
 
 
 def with_gradients(name, batch=(2,)):
     inputs = inputs_for(name, batch)
-    for tensor in inputs[2:] if name.startswith("ormqr") else inputs:
+    for tensor in inputs:
         tensor.requires_grad_(name in DIFFERENTIABLE)
     return inputs
 
@@ -37,8 +36,8 @@ def loss(name):
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_first_and_second_derivatives(device, name):
-    assert gradcheck(smooth(name), with_gradients(name), check_batched_grad=False)
-    assert gradgradcheck(smooth(name), with_gradients(name), fast_mode=True)
+    assert gradcheck(smooth(name), with_gradients(name), check_batched_grad=True, check_forward_ad=True)
+    assert gradgradcheck(smooth(name), with_gradients(name), fast_mode=True, check_fwd_over_rev=True)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,9 @@ def test_first_and_second_derivatives(device, name):
 def test_a_shared_input_gets_the_sum_of_its_gradients(device, name, shared):
     inputs = inputs_for(name, (4,))
     inputs[shared] = inputs[shared][0]
-    assert gradcheck(smooth(name), [tensor.requires_grad_() for tensor in inputs], fast_mode=True)
+    assert gradcheck(
+        smooth(name), [tensor.requires_grad_() for tensor in inputs], fast_mode=True, check_forward_ad=True
+    )
 
 
 def test_the_gradient_of_cholesky_is_torchs(device):
@@ -78,13 +79,13 @@ def test_shapes_and_types_need_no_data(name):
     assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in expected]
 
 
-def test_a_missing_derivative_raises():
-    a = torch.randn(4, 3, requires_grad=True)
-    for result in [trifactor.geqrf(a).a, trifactor.qr(a, "complete").Q, trifactor.ormqr(a, a[0], a)]:
-        with pytest.raises(RuntimeError, match="derivative|differentiable"):
-            result.sum().backward()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
-        trifactor.qr(forward_ad.make_dual(a.detach(), a.detach()))
+@pytest.mark.parametrize("name", NO_DERIVATIVE)
+def test_a_missing_derivative_raises(name):
+    (a,) = inputs_for(name)
+    with pytest.raises(RuntimeError, match="derivative|differentiable"):
+        loss(name)(a.clone().requires_grad_()).backward()
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="derivative|differentiable"):
+        CALLS[name].ours(forward_ad.make_dual(a, a))
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -105,23 +106,6 @@ def test_gradients_for_each_sample(device, name):
     inputs = with_gradients(name)
     (expected,) = torch.autograd.grad(loss(name)(*inputs), inputs[0])
     assert_close(torch.vmap(torch.func.grad(loss(name)))(*inputs), expected)
-
-
-ONE_OF_EACH = [
-    "geqrf-6x4",
-    "qr-reduced-3x5",
-    "qr-complete-4x4",
-    "qr-r-6x4",
-    "ormqr-left=False-transpose=True",
-    "householder_product-6x5-2",
-    "cholesky-upper=False",
-    "cholesky_ex-jitter",
-    "solve_positive_definite-upper-jitter",
-    "cholesky_logdet",
-    "cholesky_solve-upper=True",
-    "solve_triangular-upper=True-left=False-unit=True",
-    "lstsq-7x3",
-]
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)

@@ -138,7 +138,7 @@ def test_rcond_sets_what_counts_as_dependent(device):
 @pytest.mark.parametrize(
     ("misuse", "error", "words"),
     [
-        (lambda x: trifactor.qr(x.tolist()), TypeError, "not list"),
+        (lambda x: trifactor.qr("A"), TypeError, "not str"),
         (lambda x: trifactor.qr(numpy.ma.masked_less(x.numpy(), 0)), TypeError, "not MaskedArray"),
         (lambda x: trifactor.lstsq(x, x.numpy()), TypeError, "array of torch"),
         (lambda x: trifactor.qr(x[0, 0]), RuntimeError, "at least 2 dimensions"),
@@ -159,12 +159,46 @@ def test_rcond_sets_what_counts_as_dependent(device):
         (lambda x: trifactor.lstsq(x, x, float("nan")), RuntimeError, "rcond"),
         (lambda x: trifactor.householder_product(x.mT, x[:, 0]), RuntimeError, "no more columns than rows"),
         (lambda x: trifactor.householder_product(x, x[..., 0]), RuntimeError, "at most 3"),
+        (lambda x: trifactor.householder_product(x, x[:1, 0]), RuntimeError, "same batch axes"),
         (lambda x: trifactor.ormqr(x, torch.ones(2, 4), x), RuntimeError, "at most 3"),
     ],
 )
 def test_misuse_raises_what_torch_raises(misuse, error, words):
     with pytest.raises(error, match=words):
         misuse(torch.randn(2, 4, 3))
+
+
+@pytest.mark.parametrize("name", ["lstsq", "lstsq_ex"])
+def test_least_squares_fills_out(name):
+    call, (a, b) = getattr(trifactor, name), inputs_for("lstsq-7x3")
+    expected = tuple(call(a, b))
+    out = tuple(tensor.new_empty(0) for tensor in expected)
+    assert all(found is target for found, target in zip(call(a, b, out=out), out, strict=True))
+    assert_close(out, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "torchs", "released"),
+    [
+        ("qr-reduced-6x4", "A", "A"),
+        ("geqrf-6x4", "input", "input"),
+        ("ormqr-left=True-transpose=False", "input input2 input3", "input tau other"),
+        ("householder_product-6x4-4", "input tau", "A tau"),
+        ("cholesky-upper=True", "input", "A"),
+        ("cholesky_ex-upper=True", "input", "A"),
+        ("cholesky_solve-upper=True", "input input2", "B L"),
+        ("solve_triangular-upper=True-left=True-unit=False", "input B", "A B"),
+        ("lstsq-7x3", "input b", "A B"),
+    ],
+)
+def test_both_spellings_of_the_keywords_work(name, torchs, released):
+    inputs = inputs_for(name)
+    spellings = [dict(zip(keys.split(), inputs, strict=True)) for keys in [torchs, released]]
+    for keywords in spellings:
+        assert_close(as_tuple(CALLS[name].ours(**keywords)), as_tuple(CALLS[name].torchs(**spellings[0])))
+    if torchs != released:
+        with pytest.raises(TypeError, match="got both"):
+            CALLS[name].ours(**spellings[0] | spellings[1])
 
 
 def test_torch_is_optional():

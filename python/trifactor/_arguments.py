@@ -1,58 +1,105 @@
 """Checks a call's arrays, with the exceptions that torch raises."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy
 
-from ._errors import HAS_TORCH
 from ._library import Arrays, CuPy, Library, NumPy
 
-if HAS_TORCH:
-    from torch import Tensor
-
-    from ._torch import TORCH
-
 _NUMPY = NumPy()
+#: The library of each type of array that is known to be one, which spares a small call the search.
+_LIBRARIES: dict[type, Library] = {numpy.ndarray: _NUMPY}
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
-def library_of(caller: str, name: str, array: Any) -> Library:
-    if HAS_TORCH and isinstance(array, Tensor):
+def also_spelt(**names: str) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
+    """Lets a call take torch's keywords, which are not those of its manual, for the arguments that they name."""
+
+    def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+        @wraps(function)
+        def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+            for keyword in keywords:
+                if keyword in names:
+                    return function(*arguments, **_respelt(function.__name__, keywords, names))
+            return function(*arguments, **keywords)
+
+        return call
+
+    return decorate
+
+
+def _respelt(caller: str, keywords: dict[str, Any], names: dict[str, str]) -> Any:
+    for theirs, ours in names.items():
+        if theirs in keywords and ours in keywords:
+            raise TypeError(f"trifactor.{caller}: got both {ours} and {theirs}")
+    return {names.get(keyword, keyword): value for keyword, value in keywords.items()}
+
+
+def library_of(array: Any) -> Library | None:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(array, torch.Tensor):
+        from ._torch import TORCH
+
+        if not torch.compiler.is_compiling():
+            _LIBRARIES[torch.Tensor] = TORCH
         return TORCH
     # A masked array would be computed with the very elements that it hides.
     if isinstance(array, numpy.ndarray) and not hasattr(array, "mask"):
         return _NUMPY
     cupy = sys.modules.get("cupy")
-    if cupy and isinstance(array, cupy.ndarray):
-        return CuPy(cupy)
-    found = type(array).__name__
-    raise TypeError(f"trifactor.{caller}: {name} must be a torch tensor or a CuPy or NumPy array, not {found}")
+    return CuPy(cupy) if cupy and isinstance(array, cupy.ndarray) else None
 
 
 def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library, Arrays]:
     """The arrays' library, and the arrays in the type that they are computed in."""
     accepted: list[Any] = []
     for name, array in arrays.items():
-        own = library_of(caller, name, array)
+        own = _LIBRARIES.get(type(array)) or library_of(array)
+        if own is None:
+            own, array = _NUMPY, _converted(caller, name, array)
         if array.ndim < (1 if name == may_be_vector else 2):
             least = "1 dimension" if name == may_be_vector else "2 dimensions"
             raise RuntimeError(f"trifactor.{caller}: {name} must have at least {least}, but has {array.ndim}")
-        if array.dtype != own.module.float32 and array.dtype != own.module.float64:
+        if array.dtype not in own.floats:
             array = own.widened(array)
-            if array.dtype != own.module.float32 and array.dtype != own.module.float64:
+            if array.dtype not in own.floats:
                 kinds = "float16, bfloat16, float32 or float64"
                 raise RuntimeError(f"trifactor.{caller}: expected {name} to be {kinds}, but got {array.dtype}")
         if not accepted:
             library = own
-        else:
-            check_alike(caller, name, array, library, accepted[0])
+        elif (
+            own is not library
+            or array.dtype != accepted[0].dtype
+            or (own is not _NUMPY and array.device != accepted[0].device)
+        ):
+            if array.dtype != accepted[0].dtype and own.module is library.module:
+                *accepted, array = library.promoted([*accepted, array])
+            _check_alike(caller, name, array, own, accepted[0], library)
         accepted.append(array)
     return library, accepted
 
 
-def check_alike(caller: str, name: str, array: Any, library: Library, first: Any) -> None:
+def _converted(caller: str, name: str, data: Any) -> Any:
+    """Nested sequences, or a table such as pandas', as a NumPy array."""
+    # Another library's array may be on a GPU, and the results would not be of its kind.
+    if not isinstance(data, list | tuple | range) and (not hasattr(data, "__array__") or hasattr(data, "__dlpack__")):
+        kinds = "a torch tensor, a CuPy or NumPy array, a nested list or a table"
+        raise TypeError(f"trifactor.{caller}: {name} must be {kinds}, not {type(data).__name__}")
+    try:
+        array = numpy.asarray(data)
+        # A table whose columns differ in kind comes as objects.
+        return array.astype(numpy.float64) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"trifactor.{caller}: {name} is not a rectangular array of real numbers: {error}") from None
+
+
+def _check_alike(caller: str, name: str, array: Any, own: Library | None, first: Any, library: Library) -> None:
     """Requires the library and the device of `first`, and its type."""
-    if library_of(caller, name, array).module is not library.module:
+    if own is None or own.module is not library.module:
         raise TypeError(f"trifactor.{caller}: expected {name} to be an array of {library.module.__name__} too")
     if library is not _NUMPY and array.device != first.device:
         raise RuntimeError(f"trifactor.{caller}: expected {name} to be on {first.device}, but it is on {array.device}")
@@ -68,7 +115,7 @@ def deliver(caller: str, library: Library, results: Arrays, out: Any) -> Arrays:
     if len(outs) != len(results):
         raise TypeError(f"trifactor.{caller}: out must hold {len(results)} arrays, but holds {len(outs)}")
     for target, result in zip(outs, results, strict=True):
-        check_alike(caller, "out", target, library, result)
+        _check_alike(caller, "out", target, library_of(target), result, library)
     for target, result in zip(outs, results, strict=True):
         library.store(target, result)
     return outs

@@ -1,25 +1,28 @@
 """The exception for a matrix that fails."""
 
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
 import numpy
 
 from ._native import failure
 
-HAS_TORCH = find_spec("torch") is not None
 
-if HAS_TORCH and not TYPE_CHECKING:
-    from torch.linalg import LinAlgError as TorchError
-else:
-    TorchError = RuntimeError
+class _TorchError(RuntimeError):
+    """Holds the place of `torch.linalg.LinAlgError` until the program has imported torch."""
 
 
-class LinAlgError(TorchError, numpy.linalg.LinAlgError):
+class LinAlgError(_TorchError, numpy.linalg.LinAlgError):
     """A matrix is not positive definite, is rank deficient, or is not finite, or its solution overflows.
 
     Handlers for torch's or NumPy's exception of this name catch it too.
     """
+
+
+def join_torchs_errors() -> None:
+    """Makes `LinAlgError` a subclass of torch's, if torch has been imported."""
+    if torch := sys.modules.get("torch"):
+        LinAlgError.__bases__ = (torch.linalg.LinAlgError, numpy.linalg.LinAlgError)
 
 
 def raise_on_failure(caller: str, name: str, info: Any) -> None:
@@ -29,4 +32,5 @@ def raise_on_failure(caller: str, name: str, info: Any) -> None:
     statuses = info.reshape(-1).tolist()
     failed = [index for index, status in enumerate(statuses) if status]
     where = f"(Batch element {failed[0]}; {len(failed)} of {len(statuses)} failed): " if info.ndim else ""
+    join_torchs_errors()
     raise LinAlgError(f"trifactor.{caller}: {where}{failure(name, statuses[failed[0]])}")

@@ -24,10 +24,16 @@ class Library(ABC):
 
     #: The library's module, for its types and `broadcast_to`.
     module: Any
+    #: Its types that are computed in.
+    floats: tuple[Any, ...]
 
     @abstractmethod
     def widened(self, array: Any) -> Any:
-        """The array as float32 if it is a narrower float, and otherwise itself."""
+        """The array as float32 or float64, if it is of a type that is converted, and otherwise itself."""
+
+    def promoted(self, arrays: Arrays) -> Arrays:
+        """Arrays of float32 and of float64 in one type, if the library mixes types."""
+        return arrays
 
     @abstractmethod
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
@@ -112,11 +118,15 @@ def _prepare(name: str, module: Any, dtype: Any, *inputs: Shape) -> tuple[Shape,
 
 class NumPy(Library):
     module = numpy
+    floats = numpy.dtype("float32"), numpy.dtype("float64")
 
     def widened(self, array: Any) -> Any:
         if array.dtype.kind != "f":
-            return array
+            return array.astype(numpy.float64) if array.dtype.kind in "biu" else array
         return array.astype(numpy.promote_types(array.dtype, numpy.float32), copy=False)
+
+    def promoted(self, arrays: Arrays) -> Arrays:
+        return [array.astype(numpy.float64, copy=False) for array in arrays]
 
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
         return self.module.empty(shape, dtype or like.dtype)

@@ -6,7 +6,7 @@
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from ._arguments import accept, deliver
+from ._arguments import accept, also_spelt, deliver
 from ._library import Arrays, Library
 from ._settings import Settings
 
@@ -81,6 +81,7 @@ def qr(
     return QR(*deliver("qr", library, factors, out))
 
 
+@also_spelt(input2="tau", input3="other")
 def ormqr(
     input: Array,
     tau: Array,
@@ -98,14 +99,19 @@ def ormqr(
     return product
 
 
+@also_spelt(input="A")
 def householder_product(A: Array, tau: Array, *, precision: Precision = "full", out: Array | None = None) -> Array:
     """The first columns of the Q of `geqrf`'s reflectors, as many as A has, as `torch.linalg.householder_product`."""
     library, (h, scales) = accept("householder_product", "tau", A=A, tau=tau)
+    if h.ndim > 2 and scales.ndim > 1 and h.shape[:-2] != scales.shape[:-1]:
+        shapes = f"{tuple(h.shape)} and {tuple(scales.shape)}"
+        raise RuntimeError(f"trifactor.householder_product: A and tau must have the same batch axes, but are {shapes}")
     results = library.compute("householder_product", (h, scales[..., None]), Settings(precision))
     q: Array = deliver("householder_product", library, results, out)[0]
     return q
 
 
+@also_spelt(input="A")
 def cholesky(
     A: Array, *, upper: bool = False, jitter: float = 0.0, precision: Precision = "full", out: Array | None = None
 ) -> Array:
@@ -121,6 +127,7 @@ def cholesky(
     return factor
 
 
+@also_spelt(input="A")
 def cholesky_ex(
     A: Array,
     *,
@@ -140,12 +147,13 @@ def cholesky_ex(
     return Cholesky(*deliver("cholesky_ex", library, results, out))
 
 
+@also_spelt(input="B", input2="L")
 def cholesky_solve(
     B: Array, L: Array, upper: bool = False, *, precision: Precision = "full", out: Array | None = None
 ) -> Array:
-    """Solves A·X = B, given the Cholesky factor of A, as `torch.cholesky_solve`."""
-    library, arrays = accept("cholesky_solve", L=L, B=B)
-    results = library.compute("cholesky_solve", arrays, Settings(precision, upper))
+    """Solves A·X = B, given the Cholesky factor of A, as `torch.cholesky_solve`. B may be one vector."""
+    library, arrays = accept("cholesky_solve", "B", L=L, B=B)
+    results = _solved(library, "cholesky_solve", arrays, Settings(precision, upper))
     solution: Array = deliver("cholesky_solve", library, results, out)[0]
     return solution
 
@@ -179,6 +187,7 @@ def solve_positive_definite(
     return solution
 
 
+@also_spelt(input="A")
 def solve_triangular(
     A: Array,
     B: Array,
@@ -189,14 +198,15 @@ def solve_triangular(
     precision: Precision = "full",
     out: Array | None = None,
 ) -> Array:
-    """Solves A·X = B, or X·A = B, for a triangular A, as `torch.linalg.solve_triangular`."""
-    library, arrays = accept("solve_triangular", A=A, B=B)
+    """Solves A·X = B, or X·A = B, for a triangular A, as `torch.linalg.solve_triangular`. B may be one vector."""
+    library, arrays = accept("solve_triangular", "B", A=A, B=B)
     settings = Settings(precision, upper, right=not left, unit_diagonal=unitriangular)
-    results = library.compute("solve_triangular", arrays, settings)
+    results = _solved(library, "solve_triangular", arrays, settings)
     solution: Array = deliver("solve_triangular", library, results, out)[0]
     return solution
 
 
+@also_spelt(input="A", b="B")
 def lstsq(
     A: Array,
     B: Array,
@@ -204,6 +214,7 @@ def lstsq(
     *,
     driver: Literal["gels"] | None = None,
     precision: Precision = "full",
+    out: tuple[Array, Array, Array, Array] | None = None,
 ) -> Lstsq[Array]:
     """Least squares by QR, as `torch.linalg.lstsq` with the driver "gels". A wide A gives the least-norm solution.
 
@@ -211,29 +222,51 @@ def lstsq(
     which is no failure. `rank` and `singular_values` are always empty.
 
     Waits for the GPU. Unlike torch, raises `LinAlgError` if the condition of a matrix, with its columns scaled to unit
-    norm, passes `1 / rcond`. The default is a small multiple of the rounding error of `precision`.
+    norm, passes `1 / rcond`. The default is a small multiple of the rounding error of `precision`. A negative
+    `rcond`, such as NumPy's -1, asks for the default too.
     """
     if driver not in (None, "gels"):
         raise RuntimeError(f"trifactor.lstsq: the only driver is 'gels', not {driver!r}")
-    library, (x, residuals, _) = _least_squares("lstsq", A, B, Settings(precision, rcond=rcond, checked_by="lstsq"))
-    return Lstsq(x, residuals, library.empty(x, (0,), library.module.int64), _nothing(library, x))
+    library, (x, residuals, _) = _least_squares("lstsq", A, B, rcond, precision, checked_by="lstsq")
+    results = x, residuals, library.empty(x, (0,), library.module.int64), _nothing(library, x)
+    return Lstsq(*deliver("lstsq", library, results, out))
 
 
-def lstsq_ex(A: Array, B: Array, rcond: float | None = None, *, precision: Precision = "full") -> LstsqEx[Array]:
+@also_spelt(input="A", b="B")
+def lstsq_ex(
+    A: Array,
+    B: Array,
+    rcond: float | None = None,
+    *,
+    precision: Precision = "full",
+    out: tuple[Array, Array, Array] | None = None,
+) -> LstsqEx[Array]:
     """Like `lstsq`, but returns `info` without waiting for the GPU.
 
     `info` is 0; or the first j for which the first j columns (rows, if A is wide) are dependent; or -1 if the input is
     not finite; or -2 if a result overflows. Unless it is 0, that matrix's results are NaN.
     """
-    return LstsqEx(*_least_squares("lstsq_ex", A, B, Settings(precision, rcond=rcond))[1])
+    return LstsqEx(*deliver("lstsq_ex", *_least_squares("lstsq_ex", A, B, rcond, precision), out))
 
 
-def _least_squares(caller: str, A: Any, B: Any, settings: Settings) -> tuple[Library, Arrays]:
+def _least_squares(
+    caller: str, A: Any, B: Any, rcond: float | None, precision: str, checked_by: str = ""
+) -> tuple[Library, Arrays]:
+    settings = Settings(precision, rcond=None if rcond is not None and rcond < 0 else rcond, checked_by=checked_by)
     library, (a, b) = accept(caller, "B", A=A, B=B)
     is_vector = _is_vector(a, b)
     x, squares, info = library.compute("lstsq", (a, b[..., None] if is_vector else b), settings)
     residuals = squares if a.shape[-2] > a.shape[-1] else _nothing(library, x)
     return library, (x[..., 0] if is_vector else x, residuals, info)
+
+
+def _solved(library: Library, name: str, arrays: Arrays, settings: Settings) -> Arrays:
+    """A solve with a triangle. As in torch, a B of two axes or more holds matrices, whatever the shape of the batch."""
+    a, b = arrays
+    if b.ndim > 1:
+        return library.compute(name, arrays, settings)
+    (x,) = library.compute(name, (a, b[None] if settings.right else b[:, None]), settings)
+    return (x[..., 0, :] if settings.right else x[..., 0],)
 
 
 def _is_vector(a: Any, b: Any) -> bool:

@@ -1,7 +1,8 @@
 """torch tensors: the operators `torch.ops.trifactor.*`, and a way round them when nothing is watching.
 
 The dispatcher and a Python operator cost more than a small factorisation, so a plain eager call goes straight to
-the plan. Autograd, torch.compile, vmap, tracers and tensor subclasses get the operator.
+the plan. Autograd, torch.compile, vmap, tracers and tensor subclasses get the operator. Importing this module
+defines the operators.
 """
 
 from collections.abc import Callable
@@ -11,9 +12,12 @@ import torch
 from torch import _C, Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
+from torch.fx.node import has_side_effect
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
-from ._gradients import GRADIENTS
+from ._autograd import as_tuple, differentiable
+from ._derivatives import RULES
+from ._errors import join_torchs_errors, raise_on_failure
 from ._library import Arrays, Library, Shape, describe_outputs
 from ._native import Call, operators
 from ._settings import Settings
@@ -26,6 +30,7 @@ _SETTINGS = (
 
 class Torch(Library):
     module = torch
+    floats = torch.float32, torch.float64
     capsule = staticmethod(to_dlpack)
     address = staticmethod(Tensor.data_ptr)
 
@@ -47,7 +52,7 @@ class Torch(Library):
 
     def run(self, call: Call, outputs: list[int], like: Tensor) -> None:
         if not like.is_cuda or like.get_device() != _C._cuda_getDevice():
-            return super().run(call, outputs, like)
+            return Library.run(self, call, outputs, like)
         # The same allocator, without the cost of a tensor.
         stream = self.stream(like)
         workspace = _C._cuda_cudaCachingAllocator_raw_alloc(call.workspace_bytes or 1, stream)
@@ -62,42 +67,63 @@ class Torch(Library):
         out.resize_(result.shape).copy_(result)
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
-        if not is_compiling():
-            if _C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-                return _as_tuple(_FUNCTIONS[name](*inputs, *settings))
-            if _is_unobserved(inputs):
-                return Library.compute(self, name, inputs, settings)
-        return _as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
+        if is_compiling():
+            outputs = as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings[:-1], ""))
+            if settings.checked_by:
+                torch.ops.trifactor.check.default(outputs[-1], settings.checked_by, name)
+            return outputs
+        if not _is_unobserved(inputs):
+            return as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
+        return (_product(*inputs),) if name == "product" else Library.compute(self, name, inputs, settings)
 
 
 TORCH = Torch()
 
 
 def _is_unobserved(inputs: Arrays) -> bool:
+    """Whether the tensors are no more than their memory, and nothing records what is done with them."""
+    if _C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return False
     for tensor in inputs:
-        if type(tensor) is not Tensor or tensor.is_meta or tensor.is_neg():
+        if type(tensor) is not Tensor or (tensor.requires_grad and torch.is_grad_enabled()) or tensor.is_neg():
             return False
-        if tensor.requires_grad and torch.is_grad_enabled():
+        # Autograd's zero tensors have no memory, and nor have the wrappers of vmap and grad.
+        if tensor.is_meta or tensor._is_zerotensor() or not _C._has_storage(tensor):
             return False
     return not (_C._len_torch_dispatch_stack() or _C._get_tracing_state())
 
 
-def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
-    return outputs if isinstance(outputs, tuple) else (outputs,)
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """A matrix product as accurate as its type, whatever autocast and the TF32 flags say."""
+    if left.dtype == torch.float32 and not _are_products_exact():
+        # The flags belong to the whole process, so changing them for a moment would affect other threads.
+        return (left.double() @ right.double()).float()
+    return torch.matmul(left, right, out=left.new_empty(0))  # Autocast leaves alone a call with `out`.
 
 
-def _register(name: str, count: int, output_count: int) -> Callable[..., Any]:
-    """Defines one operator, and returns the form of it that the transforms of torch.func can differentiate."""
+def _are_products_exact() -> bool:
+    try:
+        return torch.get_float32_matmul_precision() == "highest"
+    except RuntimeError:  # torch has no single answer once a backend's own flag has been set.
+        return False
+
+
+def _register(name: str, count: int, output_count: int) -> None:
+    """Defines the operator of one operation."""
 
     def returned(outputs: Arrays) -> Any:
         return tuple(outputs) if output_count > 1 else outputs[0]
 
     def run(*arguments: Any) -> Any:
+        if name == "product":
+            return _product(*arguments[:count])
         return returned(Library.compute(TORCH, name, arguments[:count], Settings(*arguments[count:])))
 
     def fake(*arguments: Any) -> Any:
         first, shapes = arguments[0], [tensor.shape for tensor in arguments[:count]]
         batch = torch.broadcast_shapes(*(shape[:-2] for shape in shapes))
+        if name == "product":
+            return TORCH.empty(first, (*batch, shapes[0][-2], shapes[1][-1]))
         outputs = describe_outputs(name, torch, first.dtype, shapes)
         return returned([TORCH.empty(first, batch + shape, dtype) for shape, dtype in outputs])
 
@@ -109,31 +135,46 @@ def _register(name: str, count: int, output_count: int) -> Callable[..., Any]:
         aligned = [tensor[(slice(None), *[None] * (most - tensor.ndim))] for tensor in moved]
         return operator(*aligned, *arguments[count:]), 0
 
-    def save(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.settings = Settings(*inputs[count:])
-        ctx.save_for_backward(*inputs[:count], *_as_tuple(output))
-
-    def backward(ctx: Any, *gradients: Any) -> Any:
-        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[:count]
-        results = GRADIENTS[name](TORCH.compute, ctx.settings, needed, *saved, *gradients)
-        return (*results, *[None] * len(ctx.settings))
+    def below_autograd(*arguments: Any) -> Any:
+        with _C._AutoDispatchBelowAutograd():
+            return operator(*arguments)
 
     tensors = ", ".join(f"Tensor input{index}" for index in range(count))
     results = f"({', '.join(['Tensor'] * output_count)})" if output_count > 1 else "Tensor"
-    # `custom_op` would import torch's compiler on the first call, which takes seconds.
-    qualified = f"trifactor::{name}"
-    torch.library.define(qualified, f"({tensors}, {_SETTINGS}) -> {results}", tags=[torch.Tag.pt2_compliant_tag])
-    torch.library.impl(qualified, "default", run)
-    torch.library.register_fake(qualified, fake)
-    torch.library.register_vmap(qualified, batched)
-    torch.library.register_autograd(qualified, backward, setup_context=save)
+    qualified = _define(name, f"({tensors}, {_SETTINGS}) -> {results}", run, fake)
     operator = getattr(torch.ops.trifactor, name).default
 
-    # torch.func refuses the function that `register_autograd` makes, and forward mode would ignore it in silence.
-    members = {"forward": lambda *arguments: operator(*arguments), "setup_context": save, "backward": backward}
-    methods = {key: staticmethod(member) for key, member in members.items()}
-    function: Any = type(name, (torch.autograd.Function,), {"generate_vmap_rule": True, **methods})
-    return function.apply  # type: ignore[no-any-return]
+    # `register_autograd` has no forward mode, which it ignores in silence, and torch.func refuses it. These two kernels
+    # are inside the operator, so they also serve graphs that were compiled, traced or exported.
+    for_autograd, for_transforms = differentiable(name, count, RULES[name], TORCH.compute, below_autograd, batched)
+    torch.library.impl(qualified, "Autograd", for_autograd)
+    torch.library.impl(qualified, "FuncTorchDynamicLayerFrontMode", for_transforms)
 
 
-_FUNCTIONS = {name: _register(name, *counts) for name, *counts in operators()}
+def _register_check() -> None:
+    """Defines the operator that raises for a compiled call. The compiler would drop a call whose results go unused."""
+
+    def run(info: Tensor, caller: str, name: str) -> None:
+        raise_on_failure(caller, name, info)
+
+    def batched(_info: Any, axes: Any, info: Tensor, *names: str) -> tuple[None, None]:
+        return torch.ops.trifactor.check.default(info.movedim(axes[0], 0), *names), None
+
+    qualified = _define("check", "(Tensor info, str caller, str name) -> ()", run, lambda *_: None)
+    torch.library.register_vmap(qualified, batched)
+    has_side_effect(torch.ops.trifactor.check.default)
+
+
+def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> str:
+    # `custom_op` would import torch's compiler on the first call, which takes seconds.
+    qualified = f"trifactor::{name}"
+    torch.library.define(qualified, schema, tags=[torch.Tag.pt2_compliant_tag])
+    torch.library.impl(qualified, "default", run)
+    torch.library.register_fake(qualified, fake)
+    return qualified
+
+
+for _operator in [*operators(), ("product", 2, 1)]:
+    _register(*_operator)
+_register_check()
+join_torchs_errors()

@@ -1,0 +1,76 @@
+"""Gives autograd an operator's rule, in both modes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function, forward_ad
+
+from ._derivatives import Context, Derivatives, Rule
+from ._settings import Settings
+
+
+def differentiable(
+    name: str, count: int, rule: Rule, compute: Callable[..., Any], run: Callable[..., Any], vmap: Callable[..., Any]
+) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """`run`, which takes `count` tensors and then the settings, in a form for autograd and in one for torch.func."""
+
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.call = Context(compute, Settings(*inputs[count:]), ctx.needs_input_grad[:count])
+        tensors = (*inputs[:count], *as_tuple(output))
+        ctx.save_for_backward(*rule.kept(ctx.call.needed, *tensors))
+        ctx.save_for_forward(*tensors)  # torch lets go of these when the call returns.
+
+    def backward(ctx: Any, *cotangents: Tensor) -> Derivatives:
+        return *_gradients(rule, ctx.call, ctx.saved_tensors, cotangents), *[None] * len(Settings._fields)
+
+    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+        # torch turns forward mode off here, which would make the derivative of an enclosing `jvp` zero.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [forward_ad.unpack_dual(tensor, level=0).primal for tensor in ctx.saved_tensors]
+            results = rule.forward(ctx.call, *primals, *tangents[:count])
+        return results if len(results) > 1 else results[0]
+
+    def run_and_save(ctx: Any, *arguments: Any) -> Any:
+        output = run(*arguments)
+        setup_context(ctx, arguments, output)
+        return output
+
+    def function(**own: Callable[..., Any]) -> Any:
+        methods = {key: staticmethod(method) for key, method in {"backward": backward, "jvp": jvp, **own}.items()}
+        defined: Any = type(name, (Function,), methods)
+        return defined.apply
+
+    # torch.func needs a separate `setup_context`, with which torch inspects the signature on every call.
+    return function(forward=run_and_save), function(forward=run, setup_context=setup_context, vmap=vmap)
+
+
+def as_tuple(outputs: Any) -> tuple[Tensor, ...]:
+    return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def _gradients(rule: Rule, call: Context, saved: Sequence[Any], cotangents: Sequence[Tensor]) -> Derivatives:
+    """The rule's gradients, with zero for the NaN of a matrix that failed and whose cotangents are zero.
+
+    A zero cotangent is not reason enough: `functional.jvp` and `hvp` differentiate the backward pass there.
+    """
+    idle = rule.failed(call, *saved)
+    if idle is None:
+        return rule.backward(call, *saved, *cotangents)
+    batch_axes = cotangents[0].ndim - rule.result_axes
+    for cotangent in cotangents:
+        if cotangent.is_floating_point():
+            own_axes = tuple(range(batch_axes, cotangent.ndim))
+            idle = idle & (cotangent.any(own_axes) if own_axes else cotangent).logical_not()
+
+    def masked(tensor: Any, own_axes: int = 2) -> Any:
+        if tensor is None or not tensor.is_floating_point():
+            return tensor
+        return torch.where(idle.reshape((*idle.shape, *[1] * own_axes)), 0, tensor)
+
+    if torch.is_grad_enabled():
+        # This pass may be differentiated in its turn, and the NaN must not get out that way either.
+        saved = [masked(tensor) for tensor in saved]
+        cotangents = [masked(tensor, tensor.ndim - batch_axes) for tensor in cotangents]
+    return tuple(map(masked, rule.backward(call, *saved, *cotangents)))
