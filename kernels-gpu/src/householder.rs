@@ -97,6 +97,17 @@ impl<T: Scalar> QuickReflector<T> {
         QuickReflector { alpha, squared, inverse_beta: -inverse_norm.with_sign_of(alpha), scale }
     }
 
+    /// After a step of Newton's method, which leaves about an ulp. It adds two instructions to the chain.
+    pub fn refined(self) -> Self {
+        let QuickReflector { alpha, squared, inverse_beta, scale } = self;
+        let (beta, half) = (self.beta(), T::from_f64(0.5));
+        let error = half * (-beta).fma(inverse_beta, T::ONE);
+        let head = (-beta).fma(error, alpha - beta);
+        let (inverse_beta, scale) =
+            (inverse_beta.fma(error, inverse_beta), scale.fma((-head).fma(scale, T::ONE), scale));
+        QuickReflector { alpha, squared, inverse_beta, scale }
+    }
+
     pub fn beta(self) -> T {
         self.squared * self.inverse_beta
     }

@@ -80,6 +80,8 @@ keys! {
     "wave.cluster" => wave_cluster: usize = one_of(&[("1", 1), ("2", 2), ("4", 4), ("8", 8)]);
     "wave.split" => wave_split: Accuracy = one_of(&[("bf16", Accuracy::SplitBf16), ("f16", Accuracy::Full)]);
     "wave.gram" => wave_gram: bool = truth();
+    "wave.growth" => wave_growth: usize = within(1, 999);
+    "wave.unblocked" => wave_unblocked: bool = truth();
     "wave.peel" => wave_peel: bool = truth();
 
     "cholesky.method" => cholesky_method: CholeskyMethod = one_of(&[

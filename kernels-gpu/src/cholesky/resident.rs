@@ -1,7 +1,7 @@
 //! One thread block factors one matrix of at most `16·BLOCKS` rows, and solves with it while it is in shared memory.
 //!
 //! Each warp owns a band of 16 rows. It copies the band to its own part of shared memory, takes it into registers for
-//! [`factor_tile`], whose module shows who waits for whom, and writes its rows of L out as soon as they are finished.
+//! `factor_tile`, whose module shows who waits for whom, and writes its rows of L out as soon as they are finished.
 //!
 //! ```text
 //!   warp 0   load ┊ factor           store ┊ solve sides 0, BLOCKS, …     ┊

@@ -1,5 +1,6 @@
 //! Tells other blocks how much of some data in global memory is finished.
 
+use super::poll;
 use crate::hw::copy::fence_async_global;
 use crate::hw::global::Global;
 
@@ -19,6 +20,14 @@ impl Progress {
     #[track_caller]
     pub fn wait_for(self, parts: u32) -> u32 {
         self.0.wait_for(parts)
+    }
+
+    /// Like [`wait_for`](Self::wait_for), for a whole warp. Its loop is one that ptxas knows not to diverge.
+    #[track_caller]
+    pub fn wait_as_warp(self, parts: u32) {
+        let look = || self.0.peek_if(true);
+        poll(look(), |&finished| finished < parts, look);
+        self.wait_for(0); // This is the acquire.
     }
 
     /// Like [`wait_for`](Self::wait_for), for parts that bulk copies will read. Hopper only.

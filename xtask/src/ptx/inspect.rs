@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 const ACCESSES: [&str; 6] = ["ld", "st", "atom", "red", "ldmatrix", "stmatrix"];
 const STATE_SPACES: [&str; 5] = [".global", ".shared", ".param", ".const", ".local"];
 
-/// The driver compiles about 5,000 statements a second on a slow host, and a first call should take under three.
-const MOST_STATEMENTS: usize = 11_000;
+/// The driver compiles about 5,000 statements a second on a slow host, and a first call should take under three seconds.
+const MOST_STATEMENTS: usize = 12_500;
 
 /// One line for each kind of fault in a kernel's `text`.
 pub fn faults(text: &str) -> BTreeSet<String> {

@@ -3,16 +3,21 @@
 use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
-use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, MOST_PEELED, SplitTile, WIDTH, instances, tiles_before};
+use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, Guards, MOST_PEELED, SplitTile, WIDTH, instances};
+use kernels_gpu::qr::wave::{tiles_before, words_per_matrix};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
 /// They do for an explicit Q as well, which would lose orthogonality.
 const SHORT_ROWS: usize = 256;
 
-/// A panel with fewer rows is seldom conditioned well enough for the way through its Gram matrix, and one with fewer
-/// columns is done sooner without.
-const LEAST_GRAM_ROWS: usize = 160;
+/// A panel with fewer columns is done sooner without its Gram matrix.
 const LEAST_GRAM_COLUMNS: usize = 24;
+
+/// The guards of a precision, and the fewest rows with which a Gaussian panel passes them. A shorter one does not try.
+/// docs/methods/wave-qr.md derives the numbers.
+const FULL: (Guards, usize) = (Guards { most_growth: 6.5, squarings: 3, least_size: 0.25, checks_all_weights: 0 }, 256);
+const FEWER_BITS: (Guards, usize) =
+    (Guards { most_growth: 200.0, squarings: 0, least_size: 0.0, checks_all_weights: 0 }, 160);
 
 /// What the workspace may take beyond the input's size.
 const SPARE_BYTES: usize = 60 << 20;
@@ -90,24 +95,31 @@ impl<T: Real> Wave<T> {
         let [chunks, own_strips, extra_strips] = [rows, columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
         let strips = own_strips + extra_strips;
 
+        let (guards, least_rows) = if plan.accuracy == Accuracy::Full { FULL } else { FEWER_BITS };
+        let most_growth = plan.tuning.wave_growth.map_or(guards.most_growth, |growth| growth as f32);
+        let least_size = if plan.tuning.wave_unblocked.unwrap_or(true) { guards.least_size } else { 0.0 };
+        // A solution feels the errors of a dominant weight long before the factors do.
+        let guards = Guards { most_growth, least_size, checks_all_weights: (sides.columns > 0).into(), ..guards };
         let panels_with =
             |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
-        let gram_panels = panels_with(LEAST_GRAM_ROWS, rows).min(panels_with(LEAST_GRAM_COLUMNS, columns)) as u32;
+        let gram_panels = panels_with(least_rows, rows).min(panels_with(LEAST_GRAM_COLUMNS, columns)) as u32;
         let gram_panels = if plan.tuning.wave_gram.unwrap_or(true) { gram_panels } else { 0 };
 
+        let words_per_matrix = words_per_matrix(chunks.min(own_strips) as u32);
         let tiles_per_matrix = tiles_before(chunks.min(own_strips).min(strips - 1) as u32, chunks as u32);
         let allowed_bytes = a.batch * a.rows * columns * size_of::<T>() + SPARE_BYTES;
-        let matrix_bytes = tiles_per_matrix as usize * size_of::<SplitTile>() + size_of::<u32>();
+        let matrix_bytes =
+            tiles_per_matrix as usize * size_of::<SplitTile>() + words_per_matrix as usize * size_of::<u32>();
         let at_once = a.batch.div_ceil((a.batch * matrix_bytes).div_ceil(allowed_bytes));
         plan.scoped(|plan| {
             let tiles = plan.scratch::<SplitTile>([at_once, tiles_per_matrix as usize, 1]);
-            let counters = plan.scratch::<u32>([1, 1 + at_once, 1]);
+            let words = plan.scratch::<u32>([1, 1 + at_once * words_per_matrix as usize, 1]);
             for first in (0..a.batch).step_by(at_once) {
                 let part = first..a.batch.min(first + at_once);
                 let [a, h, tau, sides, product, peeled] =
                     [a, h, tau, sides, product, peeled].map(|all| all.matrices(part.clone()));
                 let (status, grid) = (status.matrices(part), Grid::clusters(a.batch * strips, cluster));
-                plan.zero(counters);
+                plan.zero(words);
                 plan.launch(kernel, grid, move |at| Arguments {
                     a: at.batch(a),
                     h: at.batch(h),
@@ -117,10 +129,12 @@ impl<T: Real> Wave<T> {
                     product: at.batch(product),
                     forms_q: forms_q.into(),
                     gram_panels,
+                    guards,
                     peeled: at.batch(peeled),
                     tiles: at.pointer(tiles),
                     tiles_per_matrix,
-                    counters: at.pointer(counters),
+                    words: at.pointer(words),
+                    words_per_matrix,
                 });
             }
         });

@@ -4,7 +4,6 @@
 //! is under way at once. A contiguous row goes in aligned vectors, and keeps its misalignment in shared memory.
 
 use super::layout::{Arriving, ArrivingRow, Memory, Place, THREADS, WIDTH};
-use crate::field;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
@@ -33,8 +32,7 @@ impl Arrival {
         matrix: Matrix<f32>,
         first: u32,
     ) -> Self {
-        let arriving = memory.cast::<Arriving>();
-        let arrival = Arrival { rows: field!(arriving.rows).cast(), matrix, first, slots: place.slots_from(0) };
+        let arrival = Arrival { rows: memory.cast::<Arriving>().at(0), matrix, first, slots: place.slots_from(0) };
         if matrix.column_stride == 1 {
             for pass in rolled(0..(WIDTH * VECTORS) / THREADS + 1) {
                 let item = pass * THREADS + thread_idx_x();
@@ -59,8 +57,7 @@ impl Arrival {
         matrix: Matrix<f32>,
         first: u32,
     ) -> Self {
-        let (arriving, chunk) = (memory.cast::<Arriving>(), first / WIDTH);
-        let rows = field!(arriving.rows).cast::<ArrivingRow>();
+        let (rows, chunk) = (memory.cast::<Arriving>().at(0), first / WIDTH);
         for item in rolled(0..WIDTH * VECTORS / THREADS).map(|pass| pass * THREADS + thread_idx_x()) {
             let (row, column) = (item / VECTORS, item % VECTORS * 4);
             let vector = [0, 1, 2, 3].map(|i| f32::from(row == column + i));
@@ -85,7 +82,7 @@ impl Arrival {
 
     /// How far into a vector the strip starts in `row`, and so in every fourth row after it.
     fn shift(&self, row: u32) -> u32 {
-        self.matrix.at(row, self.first).address() as u32 / 4 % 4
+        self.matrix.from(0, self.first).misalignment(row)
     }
 
     /// Copies one vector of `row` of each chunk. It reads nothing outside the matrix.

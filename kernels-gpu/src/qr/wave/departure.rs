@@ -12,22 +12,33 @@ use crate::tile::Matrix;
 const SECTOR: u32 = 8;
 
 /// Writes the strip to the first 64 columns of `target`. Column `j` is scaled back down to the row `diagonal + j`.
-pub fn store<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
-    if target.column_stride == 1 {
-        store_rows(memory, place, target, diagonal);
-    } else {
-        store_columns(memory, place, target, diagonal);
-    }
+/// It tells whether one of this thread's entries overflowed then.
+pub fn store<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    target: Matrix<f32>,
+    diagonal: u32,
+) -> bool {
+    let largest = match target.column_stride {
+        1 => store_rows(memory, place, target, diagonal),
+        _ => store_columns(memory, place, target, diagonal),
+    };
+    largest == f32::INFINITY
 }
 
-/// A warp writes eight contiguous rows of each chunk.
+/// A warp writes eight contiguous rows of each chunk. It gives the largest magnitude that this thread wrote.
 ///
 /// Writing part of a sector is slow. So a row's first store starts at a sector, and its second takes both ends.
-fn store_rows<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
+fn store_rows<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    target: Matrix<f32>,
+    diagonal: u32,
+) -> f32 {
     let (columns, within) = ([lane_id(), LANES + lane_id()], 8 * place.warp);
     let unscale = columns.map(|column| field!(memory.unscale).at(column).load());
     // Eight rows further on, a row starts at the same place in a sector.
-    let mut is_before_sector = [false; 8];
+    let (mut is_before_sector, mut largest) = ([false; 8], 0.0f32);
     for i in 0..8 {
         is_before_sector[i] = lane_id() < (target.at(i as u32, 0).address() as u32 / 4).wrapping_neg() % SECTOR;
     }
@@ -41,6 +52,7 @@ fn store_rows<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, t
             let mut values = [0.0; 2];
             for c in 0..2 {
                 values[c] = if (i as u32) < scaled[c] { runs[c][i] * unscale[c] } else { runs[c][i] };
+                largest = largest.max(values[c].abs());
             }
             for pass in 0..2 {
                 let is_right = is_before_sector[i] == (pass == 0);
@@ -51,18 +63,28 @@ fn store_rows<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, t
             to = to.offset(mine.row_stride);
         }
     }
+    largest
 }
 
-/// For any strides. Neighbouring lanes write neighbouring rows.
-fn store_columns<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, target: Matrix<f32>, diagonal: u32) {
+/// The same for any strides. Neighbouring lanes write neighbouring rows.
+fn store_columns<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    target: Matrix<f32>,
+    diagonal: u32,
+) -> f32 {
+    let mut largest = 0.0f32;
     for column in (place.warp..target.columns.min(WIDTH)).step_by(WARPS) {
         let unscale = field!(memory.unscale).at(column).load();
         for local in rolled(0..place.chunks_above(place.chunks)) {
             for within in [lane_id(), LANES + lane_id()] {
                 let row = place.chunk(local) * WIDTH + within;
                 let value = staged(memory, local, within, column).load();
-                target.store_inside(row, column, if row <= diagonal + column { value * unscale } else { value });
+                let value = if row <= diagonal + column { value * unscale } else { value };
+                target.store_inside(row, column, value);
+                largest = largest.max(value.abs());
             }
         }
     }
+    largest
 }

@@ -3,21 +3,23 @@
 //! The tensor cores form G = CᵀC, a [`sweep`] gives R, T and the top of V, and one more product gives the rest as
 //! `V = C·X`. Those are Householder's own reflectors, with one sum over the rows in place of 64.
 //!
-//! An error δ in G spoils the reflectors' orthogonality by `Xᵀ·δ·X`, and X grows with the panel's condition. So G and X
-//! are measured, and a panel that would lose accuracy is left as it was, for [`panel`](super::panel). Every block of
-//! the cluster does the same arithmetic on the same sums, and so comes to the same verdict.
+//! The rounding errors of G cost the reflectors their orthogonality, the more so the worse the panel's condition. So the
+//! size of G, which bounds those errors, and their [`growth`] are measured, and a panel that would lose accuracy is left
+//! as it was, for [`panel`](super::panel). Every block of the cluster does the same arithmetic on the same sums, and so
+//! comes to the same verdict.
 
-use super::layout::{Cells, Memory, Place, SLOTS, SplitTile, Steps, own_tile};
-use super::rebuild;
-use super::strip::{Strip, column, first_row, over_quad, over_rows, staged_pair};
-use super::sweep::{self, Patch, Pivot, Seat};
+use super::assignment::Guards;
+use super::layout::{Cells, Memory, Place, SLOTS, SplitTile, Steps, WIDTH, own_tile};
+use super::strip::{Strip, over_quad, over_rows, staged_pair};
+use super::sweep::{self, Patch, Seat, pivot_of};
 use super::total::sum_over_warpgroups;
+use super::{growth, is_full, rebuild};
 use crate::field;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::math::{F16, Half};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_id};
+use crate::hw::warp::{sync_warp, warp_any, warp_id};
 use crate::hw::wgmma::{self, Accumulator, WARPGROUP_THREADS, swizzled};
 use crate::tile::Scalar;
 use crate::tile::split::split;
@@ -32,19 +34,17 @@ const LEAST_SQUARES: f32 = f32::from_bits((127 - 80) << 23);
 /// The most for the squared norm of a row of G. The errors of G's entries grow with them, and add up if many are large.
 const MOST_CORRELATION: f32 = 2.5;
 
-/// The most for the squared norm of a column of X. A Gaussian panel gives about 2 at 256 rows, and 4 at 160.
-const MOST_GROWTH: f32 = 6.0;
-
 /// A larger τ may be that of a column with no tail, which must not be reflected.
 const MOST_TAU: f32 = 2.0 - 1.0 / 1024.0;
 
 /// Does what [`panel::factor`](super::panel::factor) would, or returns false and leaves the staged strip as it was.
 #[doc(alias = "orhr_col")]
-pub fn factor<const BLOCKS: u32>(
+pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     index: u32,
     width: u32,
+    guards: &Guards,
     strip: &Strip,
 ) -> bool {
     let Some(scales) = normalise(memory, place, index, width, strip) else { return false };
@@ -57,11 +57,12 @@ pub fn factor<const BLOCKS: u32>(
     }
     let is_spread = gather_gram(memory, place, index, partial);
     let top = load_top(memory, place, index, seat);
-    if all_agree(is_spread) && sweep::run(steps, seat, load_gram(memory, seat), top) && is_safe(steps) {
+    let is_swept = all_agree(is_spread) && sweep::run(steps, seat, load_gram(memory, seat), top, is_full::<H, SPLIT>());
+    if is_swept && all_agree(growth::is_within(memory, place, guards) & has_tail(steps)) {
         rebuild::from_steps(memory, place, index);
         return true;
     }
-    place.synchronize(); // The other panel's mailboxes lie where the steps do.
+    place.synchronize(); // Going column by column, other blocks will write where the steps lie.
     // A fresh warp number, or the addresses of the first staging would be kept in registers until here.
     strip.stage(memory, Place { warp: warp_id(), ..place }, index);
     false
@@ -94,13 +95,12 @@ fn normalise<const BLOCKS: u32>(
     let (mut scales, mut is_safe) = ([0.0; 2], true);
     for c in 0..2 {
         // Columns beyond the panel are zero, and the sweep takes them as orthogonal to the others.
-        let squares = if column(c) < width { squares[c] } else { 1.0 };
+        let squares = if place.column(c) < width { squares[c] } else { 1.0 };
         is_safe &= (LEAST_SQUARES..f32::MAX).contains(&squares);
         let root = squares.quick_inverse_root();
         let root = (-squares * root).fma(root, 1.0).fma(0.5 * root, root);
         scales[c] = NORM * root;
-        let is_first = (place.warpgroup() == 0) & lane_id().is_multiple_of(4);
-        field!(memory.norms).at(column(c)).store_if(is_first, root.quick_reciprocal());
+        field!(memory.norms).at(place.column(c)).store_if(place.leads_columns(), root.quick_reciprocal());
     }
     all_agree(is_safe).then_some(scales)
 }
@@ -110,12 +110,13 @@ fn split_in_place<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
     for local in rolled(place.slots_from(index)).map(|slot| place.local(slot)) {
         let (tile, mut pairs) = (own_tile(memory, local), [[0.0; 2]; 16]);
         for i in 0..16 {
-            pairs[i] = staged_pair(memory, local, i as u32).load();
+            pairs[i] = staged_pair(memory, place, local, i as u32).load();
         }
         sync_warp();
         for i in 0..16 {
             let pair = split::<F16>(pairs[i][0] * scales[i % 2], pairs[i][1] * scales[i % 2]);
-            let offset = swizzled(column(0), i as u32 / 2 * 8 + first_row()) + swizzled(i as u32 % 2 * 8, 0);
+            let offset =
+                swizzled(place.column(0), i as u32 / 2 * 8 + place.first_row()) + swizzled(i as u32 % 2 * 8, 0);
             field!(tile.high).offset_bytes(offset).cast().store(pair.high);
             field!(tile.low).offset_bytes(offset).cast().store(pair.low);
         }
@@ -159,7 +160,7 @@ fn partial_gram<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>,
             part.multiply_shared::<F16>(high.along_lines(k), low.along_lines(k), k > 0);
             part.multiply_shared::<F16>(low.along_lines(k), high.along_lines(k), true);
         }
-        for k in 0..4 {
+        for k in (0..4).rev() {
             part.multiply_shared::<F16>(high.along_lines(k), high.along_lines(k), true);
         }
         wgmma::commit();
@@ -196,7 +197,8 @@ fn gather_gram<const BLOCKS: u32>(
     over_quad(squares, f32::add).iter().all(|&squares| squares <= most)
 }
 
-/// This thread's elements of G − I. The diagonal is known better than the tensor cores summed it.
+/// This thread's elements of G − I. The diagonal is known better than the tensor cores summed it. They leave the other
+/// sums from 0 to about 2.5 ε too small, and the factor here centres that error.
 fn load_gram(memory: Shared<Memory>, seat: Seat) -> Patch {
     let (cells, mut gram): (Shared<Cells>, _) = (field!(memory.updating.weights).at(seat.down / 2), [[0.0; 4]; 4]);
     for i in 0..8 {
@@ -206,22 +208,13 @@ fn load_gram(memory: Shared<Memory>, seat: Seat) -> Patch {
         let pair = cells.at(thread).cast::<[f32; 2]>().offset(line / 8 % 2).load();
         for e in 0..2 {
             let on_diagonal = c == r + e && seat.down == seat.across;
-            gram[c][r + e] = if on_diagonal { 0.0 } else { pair[e] * (1.0 / (NORM * NORM)) };
+            gram[c][r + e] = if on_diagonal { 0.0 } else { pair[e] * ((1.0 + f32::EPSILON) / (NORM * NORM)) };
         }
     }
     gram
 }
 
-/// Whether X is small enough, and every column has a tail.
-fn is_safe(steps: Shared<Steps>) -> bool {
-    let (j, mut squares) = (thread_idx_x() / 4, 0.0);
-    let step = steps.at(j);
-    for first in (0..4).map(|k| 16 * k + lane_id() % 4 * 4) {
-        let run: [f32; 4] = field!(step.column).at(first).cast().load();
-        for e in 0..4 {
-            squares = if first + (e as u32) < j { run[e].fma(run[e], squares) } else { squares };
-        }
-    }
-    let ([squares, _], pivot) = (over_quad([squares, 0.0], f32::add), Pivot::of(step));
-    all_agree(((1.0 + squares) * pivot.scale * pivot.scale <= MOST_GROWTH) & (pivot.tau() <= MOST_TAU))
+/// Whether the column that this thread looks after certainly has anything below its diagonal.
+fn has_tail(steps: Shared<Steps>) -> bool {
+    pivot_of(steps.at(thread_idx_x() % WIDTH)).tau() <= MOST_TAU
 }

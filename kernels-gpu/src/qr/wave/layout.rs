@@ -21,12 +21,15 @@ pub const SLOTS: usize = 5;
 /// The rows that a block holds.
 pub const BLOCK_ROWS: u32 = 2 * SLOTS as u32 * WIDTH;
 pub const LARGEST_CLUSTER: usize = 8;
-/// The most columns to peel: a quad has a lane for each of as many rows.
+/// The most columns to peel: the four lanes that share two columns hold one peeled row each.
 pub const MOST_PEELED: usize = 4;
 
-/// V and T are multiplied by this before they are split, or low halves in fp16 would be subnormal. |T| ≤ 4.
+/// The reflectors that the unblocked way keeps in shared memory at once.
+pub const GROUP: u32 = 16;
+
+/// V and T are multiplied by this before they are split, or low halves in fp16 would be subnormal. |V| ≤ 1 and |T| ≤ 2.
 pub fn reflector_scale<H: Half>() -> f32 {
-    if H::IS_BF16 { 1.0 } else { 8192.0 }
+    if H::IS_BF16 { 1.0 } else { 16384.0 }
 }
 
 /// A 64 × 64 tile as two halves. For V a line is 64 rows of one reflector; for T it is a column.
@@ -46,22 +49,26 @@ pub fn tiles_before(panel: u32, chunks: u32) -> u32 {
 pub type ArrivingRow = [f32; WIDTH as usize + 4];
 
 /// Shared memory while the strip arrives.
+pub type Arriving = [ArrivingRow; BLOCK_ROWS as usize];
+
+/// Shared memory, before the chunks, while reflectors are applied one at a time.
 #[repr(C)]
-pub struct Arriving {
-    pub rows: [ArrivingRow; BLOCK_ROWS as usize],
-    /// Those of the peeled columns, and their products with the strip.
-    pub reflectors: [[f32; BLOCK_ROWS as usize]; MOST_PEELED],
-    pub products: [Parts<f32>; MOST_PEELED],
+pub struct Unblocked {
+    /// The padding puts four neighbouring reflectors in different banks.
+    pub reflectors: [[f32; BLOCK_ROWS as usize + 8]; GROUP as usize],
+    pub tau: [f32; GROUP as usize],
+    /// Each block's products of a reflector with the strip, for even and for odd reflectors.
+    pub products: [[Parts<f32>; LARGEST_CLUSTER]; 2],
 }
 
-/// A quarter of the 32 registers of W, for each thread of a warpgroup.
+/// Four of the 32 registers of a 64 × 64 product, for each thread of a warpgroup.
 pub type Cells = [[f32; 4]; 128];
 
 /// Shared memory while earlier panels are applied.
 #[repr(C)]
 pub struct Updating {
     pub t: SplitTile,
-    /// Partial sums of W on their way to be added.
+    /// Partial sums of W = Cᵀ·V on their way to be added.
     pub inbox: [Cells; 16],
     /// W, summed over the cluster.
     pub weights: [Cells; 8],
@@ -69,9 +76,9 @@ pub struct Updating {
     pub v: [[SplitTile; 2]; SLOTS],
 }
 
-/// What one warp receives from its namesakes in the cluster for one reflector.
+/// What a warp receives for one reflector from the warps of the same index in the cluster's blocks.
 #[repr(C)]
-pub struct Mailbox {
+pub struct WarpInbox {
     pub sums: [[f32; 8]; LARGEST_CLUSTER],
     pub pivot_row: [[f32; 4]; 2],
 }
@@ -82,7 +89,7 @@ pub struct Factoring {
     /// Column by column, with τ on the diagonal and anything below it.
     pub t: [[f32; WIDTH as usize]; WIDTH as usize],
     /// Another block may write here as soon as it has the last W, so these must lie within [`Updating::inbox`].
-    pub mailboxes: [[Mailbox; 2]; WARPS],
+    pub warp_inboxes: [[WarpInbox; 2]; WARPS],
     /// For each column of T, the eight entries that end with its diagonal, as the leader has them.
     pub t_near_diagonal: [[f32; 8]; WIDTH as usize],
 }
@@ -99,8 +106,16 @@ pub struct Step {
     pub pivot: [f32; 4],
 }
 
-/// Shared memory, before the chunks, during a sweep.
 pub type Steps = [Step; WIDTH as usize];
+
+/// Shared memory, before the chunks, during a sweep and the test of its [`growth`](super::growth).
+#[repr(C)]
+pub struct Sweeping {
+    pub steps: Steps,
+    pub operand: Tile<64>,
+    /// Each warp's part of a squared norm.
+    pub squares: [f32; 4],
+}
 
 /// A value for each column, over each warpgroup's rows.
 pub type Parts<T> = [[T; WIDTH as usize]; 2];
@@ -108,26 +123,30 @@ pub type Parts<T> = [[T; WIDTH as usize]; 2];
 /// A block's shared memory.
 #[repr(C)]
 pub struct Memory {
-    /// Earlier an `Arriving`, and later a `Factoring`.
+    /// Earlier an `Arriving` and an `Unblocked`, and later a `Sweeping` and a `Factoring`.
     pub updating: Updating,
     /// Each column's norm from the diagonal chunk down.
     pub norms: [f32; WIDTH as usize],
-    /// The fields of the strip's `Task`.
-    pub task: [u32; 4],
+    /// The fields of the cluster's `Assignment`.
+    pub assignment: [u32; 4],
     pub barriers: Barriers,
-    /// The bits of each column's largest magnitude.
-    pub largest: Parts<u32>,
+    /// A bound on each column's squared norm.
+    pub sizes: Parts<u32>,
     /// Each column's sum of squares from the diagonal chunk down.
     pub squares: Parts<f32>,
     /// What undoes each column's scaling; NaN if the column is not finite.
     pub unscale: [f32; WIDTH as usize],
+    /// What each warp finds of the strip's [sizes](super::grading), and what the whole cluster does.
+    pub votes: [u32; WARPS],
+    pub findings: u32,
     pub ticket: u32,
 }
 
 const _: () = assert!(size_of::<Arriving>() <= size_of::<Updating>());
-const _: () = assert!(size_of::<Steps>() <= offset_of!(Updating, v));
+const _: () = assert!(size_of::<Unblocked>() <= offset_of!(Updating, v));
+const _: () = assert!(size_of::<Sweeping>() <= offset_of!(Updating, v) && offset_of!(Sweeping, operand) % 1024 == 0);
 const _: () = assert!(size_of::<Factoring>() <= offset_of!(Updating, v));
-const _: () = assert!(offset_of!(Factoring, mailboxes) == offset_of!(Updating, inbox));
+const _: () = assert!(offset_of!(Factoring, warp_inboxes) == offset_of!(Updating, inbox));
 
 /// The place of the block's chunk `local`.
 pub fn own_tile(memory: Shared<Memory>, local: u32) -> Shared<SplitTile> {
@@ -159,7 +178,8 @@ pub struct Barriers {
     pub t: Barrier,
     pub inbox: Barrier,
     pub weights: Barrier,
-    pub mailboxes: [[Barrier; 2]; WARPS],
+    pub products: [Barrier; 2],
+    pub warp_inboxes: [[Barrier; 2]; WARPS],
     /// Counts the warps of the warpgroup.
     pub v_emptied: [[Barrier; SLOTS]; 2],
     /// Counts the lanes of the leader.
@@ -183,18 +203,22 @@ pub fn init_barriers(memory: Shared<Memory>) {
     }
 }
 
-/// A warp's place in its cluster. Chunk `c` belongs to block `c % BLOCKS`, whose warpgroups take its chunks in turn.
+/// A thread's place in its cluster. Chunk `c` belongs to block `c % BLOCKS`, whose warpgroups take its chunks in turn.
 #[derive(Clone, Copy)]
 pub struct Place<const BLOCKS: u32> {
     pub rank: u32,
     pub warp: u32,
+    /// The index in the block. To both compilers it seems to depend on the rows, which each phase reads anew. So they
+    /// cannot keep what follows from it in registers from one phase to the next.
+    pub thread: u32,
     /// The chunks of the whole matrix.
     pub chunks: u32,
 }
 
 impl<const BLOCKS: u32> Place<BLOCKS> {
     pub fn new(rows: u32) -> Self {
-        Place { rank: if BLOCKS > 1 { cluster_rank() } else { 0 }, warp: warp_id(), chunks: rows.div_ceil(WIDTH) }
+        let (rank, thread) = (if BLOCKS > 1 { cluster_rank() } else { 0 }, thread_idx_x() + (rows >> 31));
+        Place { rank, warp: warp_id(), thread, chunks: rows.div_ceil(WIDTH) }
     }
 
     pub fn warpgroup(self) -> u32 {
@@ -202,7 +226,27 @@ impl<const BLOCKS: u32> Place<BLOCKS> {
     }
 
     pub fn leads_cluster(self) -> bool {
-        (self.rank == 0) & (thread_idx_x() == 0)
+        (self.rank == 0) & (self.thread == 0)
+    }
+
+    pub fn lane(self) -> u32 {
+        self.thread % LANES
+    }
+
+    /// Column `c` of this thread's two in the strip. Each half of a warp has every other one, which keeps the stores of
+    /// a [`staged`] chunk in different banks.
+    pub fn column(self, c: usize) -> u32 {
+        self.thread % 128 / 32 * 16 + 8 * c as u32 + self.lane() / 4 % 4 * 2 + self.lane() / 16
+    }
+
+    /// Whether this is the first of the block's threads that hold its two columns.
+    pub fn leads_columns(self) -> bool {
+        (self.warpgroup() == 0) & self.lane().is_multiple_of(4)
+    }
+
+    /// The first of this thread's rows in a chunk.
+    pub fn first_row(self) -> u32 {
+        self.lane() % 4 * 2
     }
 
     /// The block's chunk number `local`, as a chunk of the matrix.

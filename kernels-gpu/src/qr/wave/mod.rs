@@ -9,187 +9,183 @@
 //!
 //! What remains, the panel, is factored through its Gram matrix (`gram`) if that proves safe, and else column by column.
 //!
-//! Rows come in chunks of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks.
+//! ```text
+//!             time ──►
+//! strip 0   load  factor ─┬─ store
+//!                         │ V, T
+//! strip 1   load  wait    ├► update  factor ─┬─ store
+//!                         │                  │ V, T
+//! strip 2   load  wait    └► update  wait    └► update  factor ── store
+//! ```
+//!
+//! Rows come in *chunks* of 64, dealt round the warpgroups of the cluster so that all keep work as the matrix shrinks. A
+//! warpgroup keeps each of its chunks in a *slot* of 32 registers a thread. For a cluster of two blocks:
+//!
+//! ```text
+//! chunk       0  1  2  3  4  5  6  7 …
+//! block       0  1  0  1  0  1  0  1
+//! warpgroup   0  0  1  1  0  0  1  1
+//! slot        0  0  0  0  1  1  1  1
+//! ```
 
 mod arrival;
+mod assignment;
 mod departure;
+mod feed;
+mod grading;
 mod gram;
+mod growth;
 pub mod instances;
 mod layout;
 mod left;
 mod panel;
 mod peel;
 mod publish;
+mod published;
 mod rebuild;
-mod reflectors;
-mod stream;
 mod strip;
 mod sums;
 mod sweep;
 mod total;
+mod unblocked;
 mod update;
 
+pub use assignment::{Arguments, Guards};
 pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, Memory, SplitTile, THREADS, WIDTH, tiles_before};
+pub use published::words_per_matrix;
 
 use crate::field;
 use crate::hw::cluster::sync_cluster;
-use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{sync_threads, thread_idx_x};
-use crate::hw::warp::warp_shuffle_idx;
-use crate::tile::{Batch, Matrix, divide};
+use crate::hw::warp::warp_any;
+use crate::poison::{NOT_FINITE, OVERFLOW};
 use arrival::Arrival;
+use assignment::Assignment;
+use feed::PanelFeed;
+use grading::{GRADED, SPIKED, Sizes};
 use layout::Place;
-use peel::Peel;
-use reflectors::{Order, Reflectors};
-use stream::Stream;
+use published::Order;
 use strip::Strip;
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Arguments<T = f32> {
-    pub a: Batch<T>,
-    pub h: Batch<T>,
-    pub tau: Batch<T>,
-    pub status: Batch<i32>,
-    /// Further strips, after A's, compute `product = Qᵀ·sides`. It may have no columns.
-    pub sides: Batch<T>,
-    pub product: Batch<T>,
-    /// If not zero, `product` becomes the first columns of Q instead.
-    pub forms_q: u32,
-    /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
-    pub gram_panels: u32,
-    /// H of the leading columns that an earlier launch has factored. The strips start after them, and as many rows down.
-    pub peeled: Batch<T>,
-    /// The published panels of each matrix, `tiles_per_matrix` apart.
-    pub tiles: Global<SplitTile>,
-    pub tiles_per_matrix: u32,
-    /// Zero at the launch: the ticket, then for each matrix the blocks that have published.
-    pub counters: Global<u32>,
-}
-
-impl Arguments {
-    fn peeled<const BLOCKS: u32>(&self) -> u32 {
-        if BLOCKS == 1 { self.peeled.first.columns } else { 0 }
-    }
-
-    fn reflectors(&self, matrix: u32) -> Reflectors {
-        let tiles = self.tiles.offset(i64::from(matrix) * i64::from(self.tiles_per_matrix));
-        Reflectors { tiles, published: self.counters.offset(1 + matrix) }
-    }
-}
-
-/// One strip of one matrix. The sizes leave out what has been peeled.
-#[derive(Clone, Copy)]
-struct Task {
-    matrix: u32,
-    index: u32,
-    rows: u32,
-    columns: u32,
-}
-
-impl Task {
-    /// Takes this cluster's ticket. Every matrix's first strip comes first.
-    fn take<const BLOCKS: u32>(memory: Shared<Memory>, arguments: &Arguments) -> Self {
-        let peeled = arguments.peeled::<BLOCKS>();
-        let Matrix { rows, columns, .. } = arguments.a.first.from(peeled, peeled);
-        let place = Place::<BLOCKS>::new(rows);
-        if place.leads_cluster() {
-            field!(memory.ticket).store(arguments.counters.fetch_add(1));
-        }
-        place.synchronize();
-        let (index, matrix) = divide(place.load_from(0, field!(memory.ticket)), arguments.a.count);
-        field!(memory.task).store_if(thread_idx_x() == 0, [matrix, index, rows, columns]);
-        let [matrix, index] = warp_shuffle_idx([matrix, index], 0);
-        Task { matrix, index, rows, columns }
-    }
-
-    /// The task again. The loop of updates has no register to spare for it, or for anything that follows from it.
-    fn recall(memory: Shared<Memory>) -> Self {
-        let [matrix, index, rows, columns] = warp_shuffle_idx(field!(memory.task).load(), 0);
-        Task { matrix, index, rows, columns }
-    }
-
-    fn panels(self) -> u32 {
-        self.rows.min(self.columns).div_ceil(WIDTH)
-    }
-
-    /// Which strip of the product this is, if it is not one of A's.
-    fn extra(self) -> Option<u32> {
-        self.index.checked_sub(self.columns.div_ceil(WIDTH))
-    }
-}
-
 /// Computes one strip. Its products split operands into two halves of type `H`, or round them to one unless `SPLIT`.
+///
+/// The strip leaves few registers, so each phase recalls the assignment from shared memory.
 #[doc(alias = "geqrf", alias = "orgqr")]
 pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Arguments) {
-    let memory = dynamic_shared_mem::<Memory>();
-    let strip = updated_strip::<H, SPLIT, BLOCKS>(memory, &arguments, Task::take::<BLOCKS>(memory, &arguments));
-    finish::<H, SPLIT, BLOCKS>(memory, &arguments, Task::recall(memory), &strip);
+    let (memory, arguments) = (dynamic_shared_mem::<Memory>(), &arguments);
+    let assignment = Assignment::take::<BLOCKS>(memory, arguments);
+    let (mut strip, mut feed) = load::<H, SPLIT, BLOCKS>(memory, arguments, assignment);
+    for step in 0..feed.order.panels {
+        if !update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, &arguments.guards, &mut feed, step, &mut strip) {
+            unblocked::apply::<BLOCKS>(memory, arguments, feed.order.panel(step), feed.order.backwards, &mut strip);
+        }
+    }
+    let is_factored = try_gram::<H, SPLIT, BLOCKS>(memory, arguments, &strip);
+    finish::<H, SPLIT, BLOCKS>(memory, arguments, is_factored);
 }
 
-/// Loads the strip, and applies the earlier panels to it.
-fn updated_strip<H: Half, const SPLIT: bool, const BLOCKS: u32>(
+/// Whether these halves can have the accuracy of f32.
+const fn is_full<H: Half, const SPLIT: bool>() -> bool {
+    SPLIT && !H::IS_BF16
+}
+
+/// Whether a strip may be [graded](grading), or an update refused. Either then needs earlier strips' H.
+fn is_guarded<H: Half, const SPLIT: bool>(guards: &Guards) -> bool {
+    is_full::<H, SPLIT>() && guards.least_size > 0.0
+}
+
+/// Loads the strip, scales and judges it, applies any peeled reflectors, and starts to fetch the first panel it needs.
+fn load<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     arguments: &Arguments,
-    task: Task,
-) -> Strip {
-    let (Task { matrix, index, .. }, peeled) = (task, arguments.peeled::<BLOCKS>());
-    let (place, own_index) = (Place::<BLOCKS>::new(task.rows), task.extra().unwrap_or(index));
-    let (is_identity, first) = (task.extra().is_some() && arguments.forms_q != 0, peeled + WIDTH * own_index);
+    assignment: Assignment,
+) -> (Strip, PanelFeed<SPLIT, BLOCKS>) {
+    let (Assignment { matrix, index, rows, .. }, peeled) = (assignment, arguments.peeled::<BLOCKS>());
+    let (place, extra) = (Place::<BLOCKS>::new(rows), assignment.extra());
+    let (is_identity, own_index) = (extra.is_some() && arguments.forms_q != 0, extra.unwrap_or(index));
     // Later panels leave these columns of the identity as they are.
-    let order =
-        Order { panels: task.panels().min(if is_identity { own_index + 1 } else { index }), backwards: is_identity };
-    let source = if task.extra().is_none() { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+    let panels = assignment.panels().min(if is_identity { own_index + 1 } else { index });
+    let source = if extra.is_none() { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
+    let first = peeled + WIDTH * own_index;
     let arrival = if is_identity {
         Arrival::identity(memory, place, source, first)
     } else {
         Arrival::start(memory, place, source.from(peeled, 0), first)
     };
-    let peel = Peel { count: peeled, h: arguments.peeled.matrix(matrix) };
-    peel.fetch(memory, place);
-    let top = peel.load_top(source.from(0, first), arguments.tau.matrix(matrix));
+    let top = peel::load_rows(place, source.from(0, first), peeled);
+    // Every other strip that changes the status has first waited for this one, or for the launch that peeled.
+    arguments.status.matrix(matrix).origin.store_if(place.leads_cluster() & (index + peeled == 0), 0);
     layout::init_barriers(memory);
-    let mut stream = Stream::<SPLIT, BLOCKS>::open(memory, Place::new(task.rows), arguments.reflectors(matrix), order);
+    let published = arguments.published(matrix);
+    let mut feed = PanelFeed::open(memory, Place::new(rows), published, Order { panels, backwards: is_identity });
+    let judges = is_guarded::<H, SPLIT>(&arguments.guards);
+    let follows_graded = judges && place.warp == 1 && published.ends_graded(index.min(assignment.panels()));
     let mut strip = Strip::load(place, &arrival);
+
+    let sizes = Sizes::of(memory, place, &strip, top, rows);
+    feed.start();
+    sizes.scale(memory, place, &mut strip);
+    if judges {
+        let (columns, least) = (source.columns.saturating_sub(first), arguments.guards.least_size);
+        let is_light = sizes.has_light_sample(least) | grading::has_light_row(place, &mut strip, columns, least);
+        // The identity's spikes have nothing beside them.
+        let is_spiked = sizes.has_spike() & !is_identity;
+        let findings = if follows_graded | is_light { GRADED } else { 0 } | if is_spiked { SPIKED } else { 0 };
+        let findings = grading::findings_of_cluster(memory, place, findings);
+        published.tell_graded_if(place.leads_cluster() & (index < assignment.panels()), index, findings & GRADED != 0);
+        field!(memory.findings).store_if(place.thread == 0, findings);
+    }
     if peeled > 0 {
-        peel.reflect(memory, place, &mut strip, top, arguments.h.matrix(matrix).from(0, first));
+        peel::apply::<BLOCKS>(memory, arguments, &mut strip, top);
     }
-    let largest = strip.largest(memory, place);
-    stream.start();
-    strip.scale_columns(memory, place, largest);
-    for step in 0..order.panels {
-        update::apply_block_reflector::<H, SPLIT, BLOCKS>(memory, &mut stream, step, &mut strip);
-    }
-    strip
+    (strip, feed)
 }
 
-/// Factors and publishes the strip's panel, if it has one, and writes the strip out.
+/// Moves the strip to shared memory, and tells whether its panel has been factored there through its Gram matrix.
+fn try_gram<H: Half, const SPLIT: bool, const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    arguments: &Arguments,
+    strip: &Strip,
+) -> bool {
+    sync_threads(); // The strip is staged where the products have been reading V.
+    let assignment = Assignment::recall(memory);
+    let place = Place::<BLOCKS>::new(assignment.rows);
+    strip.stage(memory, place, 0);
+    let is_graded = is_guarded::<H, SPLIT>(&arguments.guards) && warp_any(field!(memory.findings).load() & GRADED != 0);
+    let may_try = assignment.index < arguments.gram_panels && !is_graded;
+    may_try
+        && gram::factor::<H, SPLIT, BLOCKS>(
+            memory,
+            place,
+            assignment.index,
+            assignment.width(),
+            &arguments.guards,
+            strip,
+        )
+}
+
+/// Factors the strip's panel, if it has one that is not yet, publishes it, and writes the strip out.
 fn finish<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     arguments: &Arguments,
-    task: Task,
-    strip: &Strip,
+    is_factored: bool,
 ) {
-    let (Task { matrix, index, rows, columns }, peeled) = (task, arguments.peeled::<BLOCKS>());
-    let (place, width) = (Place::<BLOCKS>::new(rows), columns.saturating_sub(WIDTH * index).min(WIDTH));
-    sync_threads(); // The strip is staged where the products have been reading V.
-    strip.stage(memory, place, 0);
-    let is_factored = index < arguments.gram_panels && gram::factor(memory, place, index, width, strip);
-    let finite = strip::synchronize_on_finite(memory);
-
-    // The first strip, or the peeled one, sets the status before it publishes, and the others have waited for that.
-    let status = arguments.status.matrix(matrix).origin;
-    status.store_if(place.leads_cluster() & (index + peeled == 0 || !finite), if finite { 0 } else { -1 });
-    if index < task.panels() {
-        let has_followers = WIDTH * (index + 1) < columns || arguments.product.first.columns > 0;
+    let (assignment, peeled) = (Assignment::recall(memory), arguments.peeled::<BLOCKS>());
+    let Assignment { matrix, index, rows, columns } = assignment;
+    let (place, width) = (Place::<BLOCKS>::new(rows), assignment.width());
+    if !strip::synchronize_on_finite(memory) && place.leads_cluster() {
+        arguments.fail(matrix, NOT_FINITE);
+    }
+    let has_followers = WIDTH * (index + 1) < columns || arguments.product.first.columns > 0;
+    if index < assignment.panels() {
         if !is_factored {
             panel::factor(memory, place, index, width, has_followers);
             sync_threads();
         }
         if has_followers {
-            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, arguments.reflectors(matrix), index, width);
+            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, arguments.published(matrix), index, width);
         }
         publish::tau(memory, place, arguments.tau.matrix(matrix).from(peeled + WIDTH * index, 0));
     }
@@ -197,9 +193,17 @@ fn finish<H: Half, const SPLIT: bool, const BLOCKS: u32>(
         // No block may end while it is exchanging with another. After the stores below, this would wait for them.
         sync_cluster();
     }
-    let (target, diagonal) = match task.extra() {
+    let (target, diagonal) = match assignment.extra() {
         None => (arguments.h.matrix(matrix).from(peeled, peeled + WIDTH * index), WIDTH * index),
         Some(extra) => (arguments.product.matrix(matrix).from(0, WIDTH * extra), rows),
     };
-    departure::store(memory, place, target, diagonal);
+    if departure::store(memory, place, target, diagonal) {
+        arguments.fail(matrix, OVERFLOW);
+    }
+    if is_guarded::<H, SPLIT>(&arguments.guards) && has_followers && index < assignment.panels() {
+        sync_threads();
+        if thread_idx_x() == 0 {
+            arguments.published(matrix).stored(index).publish(1);
+        }
+    }
 }

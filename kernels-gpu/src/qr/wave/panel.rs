@@ -7,8 +7,9 @@
 //! reflectors are applied to `z` as to any column. The weight with which `v_c` is then added, `−τ_c·v_cᵀz`, is `T[i, c]`.
 
 use super::layout::{Factoring, Memory, Place, WIDTH, staged};
-use super::sums::{Exchange, spread, sum_over_lanes};
+use super::sums::{ClusterSums, spread, sum_over_lanes};
 use crate::field;
+use crate::householder::{Reflector, is_faint, magnification};
 use crate::hw::barrier::Barrier;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
@@ -16,12 +17,6 @@ use crate::tile::Scalar;
 
 /// Eight columns of 640 rows take 160 registers a lane.
 const COLUMNS_PER_WARP: u32 = 8;
-
-/// Below a sum of squares of 2⁻¹⁰⁰, terms have underflowed. Times 2¹⁰⁰, no entry's square overflows or vanishes.
-const FAINT: f32 = f32::from_bits((127 - 100) << 23);
-
-/// Beside a diagonal entry of 2⁻³⁸ or more, a faint tail adds nothing to the norm.
-const DOMINANT: f32 = f32::from_bits((127 - 38) << 23);
 
 /// Factors the first `width` columns of the strip `index`. T is complete only if `wants_t`.
 #[doc(alias = "geqr2", alias = "larft")]
@@ -135,35 +130,6 @@ impl Rows {
     }
 }
 
-/// The reflector `I − τ·v·vᵀ` that turns `(α, x)` into `(β, 0)`, where `v = (1, scale·x)`.
-#[doc(alias = "larfg")]
-struct Reflection {
-    beta: f32,
-    tau: f32,
-    scale: f32,
-}
-
-impl Reflection {
-    fn new(alpha: f32, tail_squared: f32) -> Self {
-        let squared = alpha.fma(alpha, tail_squared);
-        let inverse_norm = squared.quick_inverse_root();
-        let beta = -(squared * inverse_norm).copysign(alpha);
-        Reflection { beta, tau: alpha.abs().fma(inverse_norm, 1.0), scale: (alpha - beta).quick_reciprocal() }
-    }
-
-    /// The same for a tail that has been divided by [`FAINT`].
-    fn of_faint_tail(alpha: f32, tail_squared: f32) -> Self {
-        if tail_squared == 0.0 {
-            Reflection { beta: alpha, tau: 0.0, scale: 0.0 }
-        } else if alpha.abs() >= DOMINANT {
-            Reflection { beta: -alpha, tau: 2.0, scale: 0.5 * FAINT * alpha.quick_reciprocal() }
-        } else {
-            let magnified = Reflection::new(alpha * (1.0 / FAINT), tail_squared);
-            Reflection { beta: magnified.beta * FAINT, ..magnified }
-        }
-    }
-}
-
 /// One warp's columns, with `R` rows in each lane.
 struct Panel<const R: usize, const BLOCKS: u32> {
     columns: [[f32; R]; 8],
@@ -171,7 +137,7 @@ struct Panel<const R: usize, const BLOCKS: u32> {
     place: Place<BLOCKS>,
     factoring: Shared<Factoring>,
     published: Shared<[Barrier; WIDTH as usize]>,
-    exchange: Exchange<BLOCKS>,
+    cluster_sums: ClusterSums<BLOCKS>,
     /// The last column whose tail was magnified.
     magnified: u32,
 }
@@ -180,8 +146,8 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
     fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows) -> Self {
         let factoring = memory.cast::<Factoring>();
         let columns = rows.load(place.warp * COLUMNS_PER_WARP);
-        let (published, exchange) = (field!(memory.barriers.reflectors), Exchange::new(memory, place));
-        Panel { columns, rows, place, factoring, published, exchange, magnified: u32::MAX }
+        let (published, cluster_sums) = (field!(memory.barriers.reflectors), ClusterSums::new(memory, place));
+        Panel { columns, rows, place, factoring, published, cluster_sums, magnified: u32::MAX }
     }
 
     fn run(mut self, steps: u32) {
@@ -208,18 +174,16 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         let mut tail = self.rows.joined(column, [0.0; 2], 0.0, self.columns[0]);
         // Products with the unscaled tail share one reduction with its norm.
         let (products, pivot_row) = self.products_and_pivot_row(column, &tail);
-        let mut reflection = Reflection::new(pivot_row[0], products[0]);
-        if self.magnified == column {
-            reflection = Reflection::of_faint_tail(pivot_row[0], products[0]);
-        } else if products[0] < FAINT {
+        let is_magnified = self.magnified == column;
+        if is_faint(products[0]) && !is_magnified {
             for r in 0..R {
                 let is_tail = r >= 2 || self.rows.head[r] > column;
-                self.columns[0][r] = if is_tail { tail[r] * (1.0 / FAINT) } else { above[r] };
+                self.columns[0][r] = if is_tail { tail[r] * magnification::<f32>() } else { above[r] };
             }
             self.magnified = column;
             return false;
         }
-        let Reflection { beta, tau, scale } = reflection;
+        let Reflector { beta, tau, scale } = Reflector::new(pivot_row[0], products[0], is_magnified);
 
         let mut weights = [tau; 8];
         for j in 1..8 {
@@ -254,7 +218,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
 
         let mut product = sum_over_lanes(self.products(&v));
         if BLOCKS > 1 {
-            product = self.exchange.sum(product);
+            product = self.cluster_sums.sum(product);
         }
         let weight = -tau * product;
         let weights = spread(weight);
@@ -288,7 +252,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         }
         let mut product = sum_over_lanes(self.products(tail));
         if BLOCKS > 1 {
-            (product, pivot_row) = self.exchange.sum_with_row(product, pivot_row, self.rows.head[0] < WIDTH);
+            (product, pivot_row) = self.cluster_sums.sum_with_row(product, pivot_row, self.rows.head[0] < WIDTH);
         }
         (spread(product), pivot_row)
     }

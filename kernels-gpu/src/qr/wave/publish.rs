@@ -1,7 +1,7 @@
 //! Writes a factored panel from shared memory: split V and T for the strips to its right, and τ.
 
 use super::layout::{Factoring, Memory, Place, SplitTile, THREADS, WIDTH, load_run, reflector_scale, staged_run};
-use super::reflectors::Reflectors;
+use super::published::Published;
 use crate::field;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
@@ -15,7 +15,7 @@ use crate::tile::split::split;
 pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
-    reflectors: Reflectors,
+    published: Published,
     index: u32,
     width: u32,
 ) {
@@ -24,17 +24,17 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     for local in rolled(place.chunks_above(index)..place.chunks_above(place.chunks)) {
         let runs = lines.map(|line| v_run(memory, local, place.chunk(local) == index, line, first));
         for i in 0..2 {
-            store_run::<H, SPLIT>(reflectors.v(place, index, place.chunk(local)), lines[i], first, runs[i]);
+            store_run::<H, SPLIT>(published.v(place, index, place.chunk(local)), lines[i], first, runs[i]);
         }
     }
     if place.rank == 0 {
         for line in lines {
-            store_run::<H, SPLIT>(reflectors.t(place, index), line, first, t_run(memory, width, line, first));
+            store_run::<H, SPLIT>(published.t(place, index), line, first, t_run(memory, width, line, first));
         }
     }
     sync_threads();
     if thread_idx_x() == 0 {
-        reflectors.published.release_add(1);
+        published.tiles_progress().publish(1);
     }
 }
 

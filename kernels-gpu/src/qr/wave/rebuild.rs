@@ -2,23 +2,27 @@
 
 use super::gram::NORM;
 use super::layout::{Factoring, Memory, Place, Steps, WIDTH, own_tile, staged};
-use super::left::Left;
-use super::strip::{column, first_row, stage_chunk};
-use super::sweep::Pivot;
+use super::left::{ASCENDING, Left};
+use super::strip::stage_chunk;
+use super::sweep::pivot_of;
 use crate::field;
 use crate::hw::math::F16;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
 
+/// X's entries are at most the root of the growth times its diagonal, so this keeps them in the range of fp16.
+const OPERATION_SCALE: f32 = 1024.0;
+
 /// Stages the factored panel `index`, and writes its T.
 pub fn from_steps<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) {
     let (steps, factoring) = (memory.cast::<Steps>(), memory.cast::<Factoring>());
-    let (operations, diagonal) = column_operations(steps);
+    let operations = Left::new::<F16>(column_operations(steps, place), OPERATION_SCALE);
+    let diagonal = [0, 1].map(|c| pivot_of(steps.at(place.column(c))).scale);
 
     // A thread takes four runs of one step: T's column as far as the diagonal, and R's row and V's column beyond it.
     let (j, first) = (thread_idx_x() % WIDTH, |k: usize| 16 * k as u32 + thread_idx_x() / WIDTH * 4);
     let (step, has_top, top) = (steps.at(j), place.rank == index % BLOCKS, index / BLOCKS);
-    let (pivot, mut t, mut r) = (Pivot::of(step), [[0.0; 4]; 4], [[0.0; 4]; 4]);
+    let (pivot, mut t, mut r) = (pivot_of(step), [[0.0; 4]; 4], [[0.0; 4]; 4]);
     for k in 0..4 {
         let [products, row, column, norms] =
             [field!(step.products), field!(step.row), field!(step.column), field!(memory.norms)]
@@ -42,18 +46,18 @@ pub fn from_steps<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
     form_v(memory, place, index, operations, diagonal);
 }
 
-/// Xᵀ with a unit diagonal, as a left operand, and the true diagonal of this thread's two columns.
-fn column_operations(steps: Shared<Steps>) -> (Left<true>, [f32; 2]) {
+/// Xᵀ, with each row divided by its diagonal entry, laid out as a chunk of the strip.
+pub fn column_operations<const BLOCKS: u32>(steps: Shared<Steps>, place: Place<BLOCKS>) -> [f32; 32] {
     let mut operations = [0.0; 32];
     for i in 0..16 {
-        let (j, row) = (column(i % 2), i as u32 / 2 * 8 + first_row());
+        let (j, row) = (place.column(i % 2), i as u32 / 2 * 8 + place.first_row());
         let step = steps.at(j);
         let pair: [f32; 2] = field!(step.column).at(row).cast().load();
         for e in 0..2 {
             operations[2 * i + e] = if row + (e as u32) < j { pair[e] } else { f32::from(row + e as u32 == j) };
         }
     }
-    (Left::new::<F16>(operations, NORM), [0, 1].map(|c| Pivot::of(steps.at(column(c))).scale))
+    operations
 }
 
 /// Replaces the halves of each chunk below the diagonal by `V = C·X`, staged.
@@ -69,13 +73,13 @@ fn form_v<const BLOCKS: u32>(
         let local = first + 2 * round + place.warpgroup();
         // A warpgroup with no chunk left multiplies another's, in vain.
         let tile = own_tile(memory, local.min(end - 1));
-        let mut v = operations.times::<F16, true>(|k| field!(tile.high).across_lines(k));
+        let mut v = operations.times::<F16, true>(|k| field!(tile.high).across_lines(k), ASCENDING);
         for i in 0..32 {
-            v[i] *= diagonal[i / 2 % 2] * (1.0 / (NORM * NORM));
+            v[i] *= diagonal[i / 2 % 2] * (1.0 / (NORM * OPERATION_SCALE));
         }
         sync_threads();
         if local < end {
-            stage_chunk(memory, local, v);
+            stage_chunk(memory, place, local, v);
         }
     }
 }

@@ -7,34 +7,19 @@ use super::arrival::Arrival;
 use super::layout::{ArrivingRow, Memory, Parts, Place, SLOTS, WIDTH, staged};
 use crate::field;
 use crate::hw::Plain;
-use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{lane_id, warp_shuffle_xor};
-use crate::tile::Scalar;
-
-/// Each column's largest entry gets this exponent. Then W, at most twice a norm over 5120 rows, fits in fp16.
-const SCALED_EXPONENT: i32 = 6;
+use crate::hw::warp::warp_shuffle_xor;
 
 pub struct Strip {
     pub slots: [[f32; 32]; SLOTS],
-}
-
-/// This thread's column `c`. Each half of a warp has every other one, which keeps [`Strip::stage`] in different banks.
-pub fn column(c: usize) -> u32 {
-    thread_idx_x() % 128 / 32 * 16 + 8 * c as u32 + lane_id() / 4 % 4 * 2 + lane_id() / 16
-}
-
-/// The first of this thread's rows in a chunk.
-pub fn first_row() -> u32 {
-    lane_id() % 4 * 2
 }
 
 impl Strip {
     /// Waits for the strip and takes it.
     pub fn load<const BLOCKS: u32>(place: Place<BLOCKS>, arrival: &Arrival) -> Self {
         arrival.wait();
-        let firsts = [0, 1].map(|e| arrival.row(first_row() + e).offset(column(0)).cast::<ArrivingRow>());
+        let firsts = [0, 1].map(|e| arrival.row(place.first_row() + e).offset(place.column(0)).cast::<ArrivingRow>());
         let mut slots = [[0.0; 32]; SLOTS];
         for slot in 0..SLOTS {
             if arrival.slots.contains(&(slot as u32)) {
@@ -66,62 +51,32 @@ impl Strip {
         }
     }
 
-    /// The bits of the largest magnitude in each of this thread's columns. It waits for the cluster.
-    pub fn largest<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>) -> [u32; 2] {
-        // As integers, the bits of a NaN exceed those of every number.
-        let mut largest = [0; 2];
-        for slot in 0..SLOTS {
-            for i in 0..32 {
-                largest[i / 2 % 2] = self.slots[slot][i].abs().to_bits().max(largest[i / 2 % 2]);
-            }
-        }
-        fence_async_shared(); // After the barrier below, bulk copies overwrite what has arrived.
-        over_rows(place, field!(memory.largest), largest, u32::max)
-    }
-
-    /// Brings each column into the range of fp16 by a power of two, which changes neither V nor τ.
-    pub fn scale_columns<const BLOCKS: u32>(
-        &mut self,
-        memory: Shared<Memory>,
-        place: Place<BLOCKS>,
-        largest: [u32; 2],
-    ) {
-        for c in 0..2 {
-            let largest = f32::from_bits(largest[c]);
-            let shift = SCALED_EXPONENT - largest.exponent();
-            if place.warpgroup() == 0 && lane_id().is_multiple_of(4) {
-                let unscale = if largest.finite() { f32::power_of_two(-shift) } else { f32::NAN };
-                field!(memory.unscale).at(column(c)).store(unscale);
-            }
-            for slot in 0..SLOTS {
-                for i in 0..16 {
-                    self.slots[slot][i / 2 * 4 + 2 * c + i % 2] *= f32::power_of_two(shift);
-                }
-            }
-        }
-    }
-
-    /// Stages the block's chunks from the matrix's chunk `first` down.
+    /// Writes the block's chunks, from the matrix's chunk `first` down, to their [`staged`] places in shared memory.
     pub fn stage<const BLOCKS: u32>(&self, memory: Shared<Memory>, place: Place<BLOCKS>, first: u32) {
         for slot in 0..SLOTS {
             if place.slots_from(first).contains(&(slot as u32)) {
-                stage_chunk(memory, place.local(slot as u32), self.slots[slot]);
+                stage_chunk(memory, place, place.local(slot as u32), self.slots[slot]);
             }
         }
     }
 }
 
 /// Writes one slot's registers to shared memory, as the chunk `local`.
-pub fn stage_chunk(memory: Shared<Memory>, local: u32, values: [f32; 32]) {
+pub fn stage_chunk<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, local: u32, values: [f32; 32]) {
     for i in 0..16 {
-        staged_pair(memory, local, i as u32).store([values[2 * i], values[2 * i + 1]]);
+        staged_pair(memory, place, local, i as u32).store([values[2 * i], values[2 * i + 1]]);
     }
 }
 
 /// Where the registers `2i` and `2i + 1` of the chunk `local` are staged.
-pub fn staged_pair(memory: Shared<Memory>, local: u32, i: u32) -> Shared<[f32; 2]> {
+pub fn staged_pair<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    local: u32,
+    i: u32,
+) -> Shared<[f32; 2]> {
     // Eight columns or 32 rows further on, the swizzle is the same.
-    let first = staged(memory, local, first_row(), column(0)).flip(i / 2 % 4 * 8 * size_of::<f32>() as u32);
+    let first = staged(memory, local, place.first_row(), place.column(0)).flip(i / 2 % 4 * 8 * size_of::<f32>() as u32);
     first.offset(i / 8 * 32 * WIDTH + i % 2 * 8 * 32).cast()
 }
 
@@ -138,12 +93,12 @@ pub fn over_rows<T: Plain + Default, const BLOCKS: u32>(
     values: [T; 2],
     combine: impl Fn(T, T) -> T + Copy,
 ) -> [T; 2] {
-    let of_group = |group: u32| parts.at(group).at(thread_idx_x() % 128 / 4 * 2);
-    of_group(place.warpgroup()).cast().store_if(lane_id().is_multiple_of(4), over_quad(values, combine));
+    let of_group = |group: u32| parts.at(group).at(place.thread % 128 / 4 * 2);
+    of_group(place.warpgroup()).cast().store_if(place.lane().is_multiple_of(4), over_quad(values, combine));
     place.synchronize();
 
     let mut values = [T::default(); 2];
-    for group in (0..BLOCKS.div_ceil(2)).map(|round| 4 * round + lane_id() % 4) {
+    for group in (0..BLOCKS.div_ceil(2)).map(|round| 4 * round + place.lane() % 4) {
         for c in 0..2 {
             let part = place.load_from(group / 2 % BLOCKS, of_group(group % 2).offset(c as u32));
             values[c] = combine(values[c], if group < 2 * BLOCKS { part } else { T::default() });

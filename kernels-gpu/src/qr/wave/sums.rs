@@ -1,6 +1,6 @@
 //! Sums of a warp's eight columns over all rows: over its lanes, and over the warps of the same index in the cluster.
 
-use super::layout::{Factoring, Mailbox, Memory, Place};
+use super::layout::{Factoring, Memory, Place, WarpInbox};
 use crate::field;
 use crate::hw::barrier::Barrier;
 use crate::hw::math::select;
@@ -30,19 +30,20 @@ pub fn spread(value: f32) -> [f32; 8] {
     values
 }
 
-/// A warp's exchanges with its namesakes. None can be more than one exchange ahead, so two mailboxes take turns.
-pub struct Exchange<const BLOCKS: u32> {
-    mailboxes: Shared<[Mailbox; 2]>,
+/// A warp's sums with the warps of the same index in the other blocks. None can get more than one sum ahead, so two
+/// inboxes take turns.
+pub struct ClusterSums<const BLOCKS: u32> {
+    warp_inboxes: Shared<[WarpInbox; 2]>,
     barriers: Shared<[Barrier; 2]>,
     place: Place<BLOCKS>,
     count: u32,
 }
 
-impl<const BLOCKS: u32> Exchange<BLOCKS> {
+impl<const BLOCKS: u32> ClusterSums<BLOCKS> {
     pub fn new(memory: Shared<Memory>, place: Place<BLOCKS>) -> Self {
         let factoring = memory.cast::<Factoring>();
-        let mailboxes = field!(factoring.mailboxes).at(place.warp);
-        Exchange { mailboxes, barriers: field!(memory.barriers.mailboxes).at(place.warp), place, count: 0 }
+        let warp_inboxes = field!(factoring.warp_inboxes).at(place.warp);
+        ClusterSums { warp_inboxes, barriers: field!(memory.barriers.warp_inboxes).at(place.warp), place, count: 0 }
     }
 
     /// Adds the results of [`sum_over_lanes`] over the cluster, in the same order everywhere.
@@ -52,8 +53,8 @@ impl<const BLOCKS: u32> Exchange<BLOCKS> {
 
     /// Like [`sum`](Self::sum), and also hands round the `row` of the one block that `has_row`.
     pub fn sum_with_row(&mut self, sum: f32, row: [f32; 8], has_row: bool) -> (f32, [f32; 8]) {
-        let (mailbox, barrier) = self.current();
-        let halves = field!(mailbox.pivot_row);
+        let (inbox, barrier) = self.current();
+        let halves = field!(inbox.pivot_row);
         if has_row && lane_id() < BLOCKS {
             halves.at(0).send_to(lane_id(), [row[0], row[1], row[2], row[3]], barrier);
             halves.at(1).send_to(lane_id(), [row[4], row[5], row[6], row[7]], barrier);
@@ -63,17 +64,17 @@ impl<const BLOCKS: u32> Exchange<BLOCKS> {
         (sum, [a, b, c, d, e, f, g, h])
     }
 
-    fn current(&self) -> (Shared<Mailbox>, Shared<Barrier>) {
-        (self.mailboxes.at(self.count % 2), self.barriers.at(self.count % 2))
+    fn current(&self) -> (Shared<WarpInbox>, Shared<Barrier>) {
+        (self.warp_inboxes.at(self.count % 2), self.barriers.at(self.count % 2))
     }
 
     fn sum_expecting(&mut self, sum: f32, other_bytes: u32) -> f32 {
-        let (mailbox, barrier) = self.current();
+        let (inbox, barrier) = self.current();
         let column = lane_id() / 4;
         for round in 0..BLOCKS.div_ceil(4) {
             let rank = 4 * round + lane_id() % 4;
             if rank < BLOCKS {
-                field!(mailbox.sums).at(self.place.rank).at(column).send_to(rank, sum, barrier);
+                field!(inbox.sums).at(self.place.rank).at(column).send_to(rank, sum, barrier);
             }
         }
         if lane_id() == 0 {
@@ -83,9 +84,9 @@ impl<const BLOCKS: u32> Exchange<BLOCKS> {
         barrier.wait_remote(self.count / 2);
         self.count += 1;
 
-        let mut total = field!(mailbox.sums).at(0).at(column).load();
+        let mut total = field!(inbox.sums).at(0).at(column).load();
         for rank in 1..BLOCKS {
-            total += field!(mailbox.sums).at(rank).at(column).load();
+            total += field!(inbox.sums).at(rank).at(column).load();
         }
         total
     }

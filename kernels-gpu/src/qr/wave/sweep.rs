@@ -11,6 +11,7 @@
 
 use super::layout::{Step, Steps, WIDTH};
 use crate::field;
+use crate::householder::QuickReflector;
 use crate::hw::math::select;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, sync_threads};
@@ -36,40 +37,18 @@ impl Seat {
     }
 }
 
-/// The reflector of one step, which turns `(α, x)` into `(β, 0)`.
-#[derive(Clone, Copy)]
-pub struct Pivot {
-    alpha: f32,
-    /// β².
-    squared: f32,
-    pub inverse_beta: f32,
-    /// `1 / (α − β)`, which turns x into v.
-    pub scale: f32,
-}
-
-impl Pivot {
-    fn new(alpha: f32, squared: f32) -> Self {
-        let inverse_norm = squared.quick_inverse_root();
-        let scale = squared.fma(inverse_norm, alpha.abs()).quick_reciprocal().copysign(alpha);
-        Pivot { alpha, squared, inverse_beta: -inverse_norm.copysign(alpha), scale }
-    }
-
-    pub fn of(step: Shared<Step>) -> Self {
-        let [alpha, squared, inverse_beta, scale] = field!(step.pivot).load();
-        Pivot { alpha, squared, inverse_beta, scale }
-    }
-
-    pub fn beta(self) -> f32 {
-        self.squared * self.inverse_beta
-    }
-
-    pub fn tau(self) -> f32 {
-        (-self.alpha).fma(self.inverse_beta, 1.0)
-    }
+/// The reflector of a step that has been taken.
+pub fn pivot_of(step: Shared<Step>) -> QuickReflector<f32> {
+    let [alpha, squared, inverse_beta, scale] = field!(step.pivot).load();
+    QuickReflector { alpha, squared, inverse_beta, scale }
 }
 
 /// Fills `steps`, or returns false. The columns have unit norms, and `gram` is G − I, whose diagonal rounds less.
-pub fn run(steps: Shared<Steps>, seat: Seat, mut gram: Patch, mut top: Patch) -> bool {
+///
+/// Its own roundings count as errors of G, and a regular matrix can make them all lean one way. So if `is_careful`, it
+/// refines the pivots, and sums the downdates apart from G, beside whose entries many small ones would be lost.
+pub fn run(steps: Shared<Steps>, seat: Seat, gram: Patch, mut top: Patch, is_careful: bool) -> bool {
+    let (mut initial, mut gram) = (gram, if is_careful { [[0.0; 4]; 4] } else { gram });
     let mut four = 0;
     while four < WIDTH / 4 {
         let (has_row, has_column) = (seat.down == four, seat.across == four);
@@ -78,19 +57,25 @@ pub fn run(steps: Shared<Steps>, seat: Seat, mut gram: Patch, mut top: Patch) ->
             let step = steps.at(4 * four + k as u32);
             let [products, row, column] = [field!(step.products), field!(step.row), field!(step.column)];
             let [products, row, column] = [products, row, column].map(Shared::cast::<[f32; 4]>);
-            products.offset(seat.down).store_if(has_column, gram[k]);
+            let whole = core::array::from_fn(|r| if is_careful { initial[k][r] + gram[k][r] } else { gram[k][r] });
+            products.offset(seat.down).store_if(has_column, whole);
             column.offset(seat.down).store_if(has_column, top[k]);
             row.offset(seat.across).store_if(has_row, [top[0][k], top[1][k], top[2][k], top[3][k]]);
             // The thread on the diagonal computes the pivot now, while the rest of the last update hides the latency.
-            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::new(top[k][k], 1.0 + gram[k][k]);
+            let quick = QuickReflector::new(top[k][k], 1.0 + gram[k][k]);
+            let QuickReflector { alpha, squared, inverse_beta, scale } =
+                if is_careful { quick.refined() } else { quick };
             field!(step.pivot).store_if(has_row & has_column, [alpha, squared, inverse_beta, scale]);
             for c in 0..4 {
                 gram[c][k] = select(has_row, -top[c][k], gram[c][k]);
                 top[c][k] = select(has_row, 0.0, top[c][k]);
+                if is_careful {
+                    initial[c][k] = select(has_row, 0.0, initial[c][k]);
+                }
             }
             sync_threads();
 
-            let Pivot { alpha, squared, inverse_beta, scale } = Pivot::of(step);
+            let QuickReflector { alpha, squared, inverse_beta, scale } = pivot_of(step);
             is_sound &= squared >= LEAST_PIVOT;
             let (products_across, row) = (products.offset(seat.across).load(), row.offset(seat.across).load());
             let (mut products_down, mut column) = (products.offset(seat.down).load(), column.offset(seat.down).load());

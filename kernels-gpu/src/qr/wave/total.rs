@@ -18,7 +18,42 @@ pub fn sum_over_warpgroups<const BLOCKS: u32>(
     if BLOCKS > 1 { sum_over_cluster(memory, place, phase, sums) } else { sum_over_block(memory, place, sums) }
 }
 
-fn quarter(values: &[f32; 32], index: usize) -> [f32; 4] {
+/// Room for this thread's 32 partial sums until it passes them to [`sum_over_warpgroups`].
+///
+/// They lie in cells that only this thread writes before that sum. No other block can write one of them until it has
+/// this thread's part.
+#[derive(Clone, Copy)]
+pub struct Parked([Shared<[f32; 4]>; 2]);
+
+impl Parked {
+    pub fn new<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>) -> Self {
+        let (inbox, weights, group) =
+            (field!(memory.updating.inbox), field!(memory.updating.weights), place.warpgroup());
+        let fours = if BLOCKS > 1 {
+            [inbox.at(12 - 4 * group), weights.at(4 * group)]
+        } else {
+            [0, 4].map(|i| inbox.at(8 * group + i))
+        };
+        Parked(fours.map(|cells| cells.at(thread_idx_x() % WARPGROUP_THREADS)))
+    }
+
+    pub fn store(self, sums: &[f32; 32]) {
+        (0..8).for_each(|index| self.cell(index).store(cell_of(sums, index)));
+    }
+
+    pub fn add_to(self, sums: &mut [f32; 32]) {
+        for index in 0..8 {
+            let parked = self.cell(index).load();
+            (0..4).for_each(|i| sums[4 * index + i] += parked[i]);
+        }
+    }
+
+    fn cell(self, index: usize) -> Shared<[f32; 4]> {
+        self.0[index / 4].offset(index as u32 % 4 * WARPGROUP_THREADS)
+    }
+}
+
+fn cell_of(values: &[f32; 32], index: usize) -> [f32; 4] {
     [values[4 * index], values[4 * index + 1], values[4 * index + 2], values[4 * index + 3]]
 }
 
@@ -28,7 +63,7 @@ fn sum_over_block<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
         field!(memory.updating.inbox).at(warpgroup * 8 + index as u32).at(thread_idx_x() % WARPGROUP_THREADS)
     };
     for index in 0..8 {
-        cell(place.warpgroup(), index).store(quarter(&sums, index));
+        cell(place.warpgroup(), index).store(cell_of(&sums, index));
     }
     sync_threads();
     for index in 0..8 {
@@ -61,7 +96,7 @@ fn sum_over_cluster<const BLOCKS: u32>(
     }
     // Each warpgroup looks after four cells, and gets the other's part of them through the inbox's second half.
     for index in 0..8 {
-        inbox.at(8 + index as u32).at(thread).store_if(group != index as u32 / 4, quarter(&sums, index));
+        inbox.at(8 + index as u32).at(thread).store_if(group != index as u32 / 4, cell_of(&sums, index));
     }
     sync_threads();
     // Cell `index` belongs to the block `index % BLOCKS`, whose first half of the inbox takes every block's part.

@@ -1,22 +1,34 @@
-//! The way of the published V and T into shared memory, by bulk copies.
+//! Brings the published V and T into shared memory by bulk copies, a step ahead of the products that read them.
+//!
+//! Each warpgroup has a place for one tile of V beside each of its slots, with two barriers. Its first warp is the
+//! producer, and takes part in the products too.
+//!
+//! ```text
+//! producer                                  all four warps, for each slot
+//!   waits until the panel is published
+//!   bulk copy ──────────── v[slot] ───────►   W += Cᵀ·V
+//!                                             (sum W over the cluster, and multiply it by T)
+//!                                             Cᵀ −= W·Vᵀ
+//!   next panel's copy ◄─── v_emptied[slot] ── release
+//! ```
 
 use super::layout::{Memory, Place, SLOTS, SplitTile, own_tile};
-use super::reflectors::{Order, Reflectors};
+use super::published::{Order, Published};
 use crate::field;
 use crate::hw::barrier::Barrier;
-use crate::hw::copy::{bulk_copy, bulk_prefetch, fence_async_global};
+use crate::hw::copy::{bulk_copy, bulk_prefetch};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{elect_one, lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use core::ops::Range;
 
-/// A warpgroup's chunks of V, one for each slot. Its first warp asks for the next panel's as soon as a place is free.
+/// A warpgroup's state of those copies.
 ///
 /// Conditions go through votes, which tell ptxas that they are uniform.
-pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
+pub struct PanelFeed<const SPLIT: bool, const BLOCKS: u32> {
     memory: Shared<Memory>,
     pub place: Place<BLOCKS>,
-    reflectors: Reflectors,
+    published: Published,
     pub order: Order,
     /// The steps whose panels are known to be published. Only the first warp knows of any.
     ready: u32,
@@ -27,15 +39,15 @@ pub struct Stream<const SPLIT: bool, const BLOCKS: u32> {
     source: Global<SplitTile>,
 }
 
-impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
-    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, reflectors: Reflectors, order: Order) -> Self {
-        let (wanted, source) = (SLOTS as u32, reflectors.tiles);
-        let mut stream = Stream { memory, place, reflectors, order, ready: 0, phases: 0, wanted, source };
-        if stream.is_producer() && order.panels > 0 {
-            stream.catch_up(0);
-            stream.prefetch(0);
+impl<const SPLIT: bool, const BLOCKS: u32> PanelFeed<SPLIT, BLOCKS> {
+    pub fn open(memory: Shared<Memory>, place: Place<BLOCKS>, published: Published, order: Order) -> Self {
+        let (wanted, source) = (SLOTS as u32, published.tiles);
+        let mut feed = PanelFeed { memory, place, published, order, ready: 0, phases: 0, wanted, source };
+        if feed.is_producer() && order.panels > 0 {
+            feed.catch_up(0);
+            feed.prefetch(0);
         }
-        stream
+        feed
     }
 
     /// Asks for the first chunks. Their places must be free.
@@ -56,7 +68,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
             self.fill(self.slots(step).end);
         }
         if self.place.warp == 0 {
-            Self::fetch(field!(memory.updating.t), self.reflectors.t(self.place, panel), field!(memory.barriers.t));
+            Self::fetch(field!(memory.updating.t), self.published.t(self.place, panel), field!(memory.barriers.t));
         }
         self.prefetch(step + 1);
         self.aim_at(step + 1);
@@ -107,7 +119,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
 
     fn aim_at(&mut self, step: u32) {
         self.wanted = if step < self.ready { self.slots(step).start } else { SLOTS as u32 };
-        self.source = self.reflectors.v(self.place, self.order.panel(step), self.place.chunk(self.place.local(0)));
+        self.source = self.published.v(self.place, self.order.panel(step), self.place.chunk(self.place.local(0)));
     }
 
     /// Calls a panel back into L2, which it has long left in a large batch. Clusters gain nothing by this.
@@ -115,7 +127,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
         if BLOCKS == 1 && self.place.warp == 4 && step < self.ready && lane_id() == 0 {
             let panel = self.order.panel(step);
             let tiles = 1 + self.place.chunks - panel;
-            bulk_prefetch(self.reflectors.t(self.place, panel), tiles * size_of::<SplitTile>() as u32);
+            bulk_prefetch(self.published.t(self.place, panel), tiles * size_of::<SplitTile>() as u32);
         }
     }
 
@@ -130,13 +142,12 @@ impl<const SPLIT: bool, const BLOCKS: u32> Stream<SPLIT, BLOCKS> {
 
     /// Waits for at least `panels` panels, and notes how many are published by then.
     fn catch_up(&mut self, panels: u32) {
-        let mut published = 0;
+        let mut blocks = 0;
         if lane_id() == 0 {
-            published = self.reflectors.published.wait_for(panels * BLOCKS);
-            fence_async_global();
+            blocks = self.published.tiles_progress().wait_to_bulk_copy(panels * BLOCKS);
         }
         sync_warp();
-        let published = (warp_shuffle_idx(published, 0) / BLOCKS).min(self.order.panels);
+        let published = (warp_shuffle_idx(blocks, 0) / BLOCKS).min(self.order.panels);
         self.ready = if self.order.backwards && published < self.order.panels { 0 } else { published };
     }
 
