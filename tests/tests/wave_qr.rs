@@ -1,4 +1,4 @@
-//! The wave on the emulator: both ways to factor a panel, the guards between them, and peeled columns.
+//! The wave on the emulator: both ways to factor a panel and to apply one, the guards between them, and peeled columns.
 
 use ndarray::{Array2, ArrayRef2, Axis, s};
 use tests::reference;
@@ -32,7 +32,7 @@ fn factor(tuning: &str, a: &ArrayRef2<f32>) -> Array2<f32> {
 #[track_caller]
 fn assert_guarded(tuning: &str, amounts: [f32; 6], bend: impl Fn(&mut Array2<f32>, f32)) {
     let ways = amounts.map(|amount| {
-        let mut a = gaussian(256, 64);
+        let mut a = gaussian(320, 64);
         a.columns_mut().into_iter().for_each(|mut column| column /= column.dot(&column).sqrt());
         bend(&mut a, amount);
         factor(tuning, &a) != factor(&format!("wave.gram=false,{tuning}"), &a)
@@ -42,7 +42,7 @@ fn assert_guarded(tuning: &str, amounts: [f32; 6], bend: impl Fn(&mut Array2<f32
 
 #[test]
 fn columns_that_lean_together_are_guarded() {
-    assert_guarded("", [0.0, 0.2, 0.3, 0.35, 0.5, 1.0], |a, amount| *a += amount / 16.0);
+    assert_guarded("", [0.0, 0.2, 0.3, 0.35, 0.5, 1.0], |a, amount| *a += amount / 18.0);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_column_with_no_tail_is_not_reflected() {
 fn rows_that_fade_lose_no_orthogonality() {
     let mut a = gaussian(640, 64);
     a.indexed_iter_mut().for_each(|((i, _), value)| *value *= 0.994f32.powi(i as i32));
-    assert!(factor("", &a) != factor("wave.gram=false", &a));
+    assert!(factor("wave.growth=16", &a) != factor("wave.gram=false", &a));
 }
 
 #[test]
@@ -121,4 +121,94 @@ fn a_value_that_is_not_finite_is_reported_from_any_peeled_place() {
     let mut a = ndarray::Array3::from_shape_fn([5, 70, 66], |(_, i, j)| f32::from(i == j));
     places.iter().enumerate().for_each(|(matrix, &(i, j))| a[(matrix, i, j)] = f32::INFINITY);
     assert_eq!(emulator("wave.peel=true").geqrf(&a).unwrap().status, [-1, -1, -1, -1, 0]);
+}
+
+/// The relative error of the solution of `a·x = a·(some x)`, in roundings.
+fn solution_error(tuning: &str, a: &ArrayRef2<f32>) -> f64 {
+    let wide = a.mapv(f64::from);
+    let b = wide.dot(&gaussian(a.ncols(), 8).mapv(f64::from)).mapv(|value| value as f32);
+    let exact = Options::new().device(Device::cpu()).rcond(0.0).lstsq(&wide, &b.mapv(f64::from)).unwrap().x;
+    let x = emulator(tuning).rcond(0.0).lstsq(a, &b).unwrap().x.mapv(f64::from);
+    ((x - &exact).pow2().sum() / exact.pow2().sum()).sqrt() / f64::from(f32::EPSILON)
+}
+
+/// Asserts that the solution is within `most` roundings, and would not be on the tensor cores alone.
+#[track_caller]
+fn assert_needs_the_unblocked_way(tuning: &str, a: &ArrayRef2<f32>, most: f64) {
+    let errors = [tuning, &format!("wave.unblocked=false,{tuning}")].map(|tuning| solution_error(tuning, a));
+    assert!(errors[0] <= most && errors[1] > 4.0 * most, "{tuning}: errors of {errors:?} roundings");
+}
+
+/// A matrix whose first rows are `heavy`. Their diagonal is large, since a small pivot costs LAPACK digits too.
+fn weighted(rows: usize, columns: usize, heavy: usize) -> Array2<f32> {
+    let mut a = gaussian(rows, columns);
+    a.diag_mut().slice_mut(s![..heavy]).mapv_inplace(|value| value + 30.0);
+    a.slice_mut(s![..heavy, ..]).mapv_inplace(|value| value * 1e9);
+    a
+}
+
+#[test]
+fn weighted_rows_keep_their_digits() {
+    for (tuning, heavy) in [("", 40), ("wave.cluster=2", 70), ("wave.cluster=8", 100)] {
+        assert_needs_the_unblocked_way(tuning, &weighted(330, 131, heavy), 32.0);
+    }
+}
+
+/// No sample is light here, only one row.
+#[test]
+fn a_light_last_equation_keeps_its_digits() {
+    let mut a = gaussian(140, 140) + Array2::<f32>::eye(140) * 30.0;
+    a.row_mut(139).mapv_inplace(|value| value * 1e-9);
+    assert_needs_the_unblocked_way("", &a, 16.0);
+}
+
+/// No row is light here, only the rest of the two columns that the constraint ties together.
+#[test]
+fn a_heavy_constraint_keeps_the_digits_of_its_columns() {
+    let mut a = gaussian(300, 100);
+    a.row_mut(0).fill(0.0);
+    (a[(0, 0)], a[(0, 90)]) = (1e9, -2e9);
+    assert_needs_the_unblocked_way("wave.cluster=2", &a, 16.0);
+}
+
+#[test]
+fn the_light_rows_of_q_keep_their_digits() {
+    let a = weighted(200, 70, 30);
+    let worst_row = |tuning| {
+        let factors = emulator(tuning).qr(&a).unwrap();
+        let error = factors.q.mapv(f64::from).dot(&factors.r.mapv(f64::from)) - a.mapv(f64::from);
+        let squares = error.pow2().sum_axis(Axis(1)) / a.mapv(f64::from).pow2().sum_axis(Axis(1));
+        squares.iter().map(|it| it.sqrt() / f64::from(f32::EPSILON)).max_by(f64::total_cmp).unwrap()
+    };
+    let errors = ["wave.cluster=2", "wave.unblocked=false"].map(worst_row);
+    assert!(errors[0] <= 32.0 && errors[1] > 1000.0, "errors of {errors:?} roundings");
+}
+
+#[test]
+fn only_a_matrix_that_needs_it_goes_the_unblocked_way() {
+    let ways_differ = |a: &Array2<f32>| factor("", a) != factor("wave.unblocked=false", a);
+    let mut a = gaussian(330, 140);
+    assert!(!ways_differ(&a));
+    a += 4.0;
+    assert!(!ways_differ(&a), "a dominant weight alone does not harm the factors");
+    a.row_mut(60).mapv_inplace(|value| value * 300.0);
+    assert!(ways_differ(&a), "but beside a spike it does");
+}
+
+#[test]
+fn a_dominant_weight_goes_the_unblocked_way_in_least_squares() {
+    let a = gaussian(330, 40) + 1000.0;
+    let errors = ["", "wave.unblocked=false"].map(|tuning| solution_error(tuning, &a));
+    assert!(errors[0] < errors[1], "errors of {errors:?} roundings");
+}
+
+/// The search must be able to fail.
+#[test]
+fn the_search_finds_a_guard_that_is_too_lax() {
+    let lax = emulator("wave.growth=999");
+    let failure = trifactor::unstable::check::search::found::again(&lax).unwrap_err().to_string();
+    assert!(failure.contains("orthogonality"), "{failure}");
+    let (scores, _) =
+        trifactor::unstable::check::search::run(&emulator("wave.unblocked=false"), 140, 0, |_| ()).unwrap();
+    assert!(scores.iter().any(|score| !score.passes()), "{scores:?}");
 }

@@ -9,6 +9,8 @@ mod primitives;
 mod problem;
 mod property;
 mod range;
+mod reference;
+pub mod search;
 pub mod steps;
 mod suite;
 mod yardstick;

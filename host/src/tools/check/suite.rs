@@ -3,7 +3,7 @@
 use super::memory::Placement::{self, *};
 use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
-use super::{Case, Property, failures, known, primitives};
+use super::{Case, Property, failures, known, primitives, search};
 use crate::Device;
 use crate::tools::task::Task;
 use crate::unstable::Setting;
@@ -241,6 +241,8 @@ fn fixed(device: Device) -> Vec<Case> {
     let mut cases = vec![
         Case::Known("unix-seconds", Arithmetic::Double, known::unix_seconds),
         Case::Known("years-20000", Arithmetic::FULL, |options| known::years(options, 20_000)),
+        Case::Known("search", Arithmetic::FULL, search::quick),
+        Case::Known("found-by-search", Arithmetic::FULL, search::found::again),
     ];
     for arithmetic in Arithmetic::ALL {
         let known = if arithmetic == Arithmetic::Double { known::all::<f64>() } else { known::all::<f32>() };

@@ -6,6 +6,7 @@ use crate::tools::terminal::{Progress, note, print};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::io::IsTerminal;
+use std::num::NonZero;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
@@ -16,6 +17,7 @@ const CASES_PER_NOTE: usize = 500;
 #[command(after_help = "Examples:
   trifactor check
   trifactor check --only cholesky/f64 --list
+  trifactor check --search 100000 --seed 7
   compute-sanitizer trifactor check --each-kernel")]
 pub struct Arguments {
     /// Only the cases whose names contain TEXT, or that launch a kernel whose name starts so; may be repeated
@@ -30,6 +32,12 @@ pub struct Arguments {
     /// Print the names of the cases instead of running them
     #[arg(long)]
     list: bool,
+    /// Instead of the suite, search through COUNT matrices for the worst error of f32 QR and least squares in `full`
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["only", "each_kernel", "list"])]
+    search: Option<NonZero<usize>>,
+    /// The seed of that search
+    #[arg(long, default_value_t = 0, requires = "search")]
+    seed: u64,
 }
 
 impl Arguments {
@@ -53,6 +61,9 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
     let subject = Subject { device: options.open_device()?, tuning: options.tuning()? };
+    if let Some(count) = arguments.search {
+        return super::search::run(&subject, count.get(), arguments.seed, options);
+    }
     let cases = arguments.cases(&subject, options);
     ensure!(!cases.is_empty(), "no case matches; `trifactor check --list` names them all");
     if arguments.list || options.explain {
@@ -73,7 +84,10 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         progress.advance(1);
         // A log has no progress bar.
         let done = done.fetch_add(1, Relaxed) + 1;
-        if done % CASES_PER_NOTE == 0 && !std::io::stderr().is_terminal() {
+        if arguments.each_kernel {
+            // A sanitizer's reports come between these lines, which tell whose they are.
+            note(format_args!("{case} ran, after {:.1} s", start.elapsed().as_secs_f64()));
+        } else if done % CASES_PER_NOTE == 0 && !std::io::stderr().is_terminal() {
             note(format_args!("{done} of {} cases run after {:.1} s", cases.len(), start.elapsed().as_secs_f64()));
         }
     };

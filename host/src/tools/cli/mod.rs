@@ -14,6 +14,7 @@ mod process;
 mod qr;
 mod regression;
 mod report;
+mod search;
 
 pub use process::Allocator;
 
