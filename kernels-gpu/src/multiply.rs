@@ -41,12 +41,12 @@ const GROUP: u32 = 8;
 type Line = [u8; LINE_BYTES as usize + 16];
 
 #[repr(C)]
-pub struct Stage<const BANDS: usize> {
+pub struct ProductStage<const BANDS: usize> {
     rows: [[Line; 32]; BANDS],
     columns: [Line; TILE_COLUMNS as usize],
 }
 
-pub type Stages<const BANDS: usize> = [Stage<BANDS>; STAGES];
+pub type ProductStages<const BANDS: usize> = [ProductStage<BANDS>; STAGES];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Argumen
     let start = part * job.part_length;
     let (a, b) = (job.a.matrix(matrix).from(row, start), job.b.matrix(matrix).transposed().from(column, start));
     let lines = a.columns.min(job.part_length).div_ceil(depth);
-    let stage = |line: u32| dynamic_shared_mem::<Stages<BANDS>>().at(line % STAGES as u32);
+    let stage = |line: u32| dynamic_shared_mem::<ProductStages<BANDS>>().at(line % STAGES as u32);
 
     let warp = warp_id();
     let (warp_row, warp_column) = (warp / 2 * tile_rows / 2, warp % 2 * TILE_COLUMNS / 2);
@@ -211,27 +211,27 @@ crate::entry::kernels! {
     /// The instances of [`multiply`], fastest first. The room is a block's tile of C.
     pub fn instances -> Arguments<T> {
         f32 {
-            multiply_128_tf32: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+            multiply_128_tf32: threads THREADS, blocks 2, shared ProductStages<4>, room Room::new(128, TILE_COLUMNS),
                 accuracy Accuracy::Tf32 => multiply::<Tf32, 4, 2>;
-            multiply_128_bf16: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+            multiply_128_bf16: threads THREADS, blocks 2, shared ProductStages<4>, room Room::new(128, TILE_COLUMNS),
                 accuracy Accuracy::SplitBf16 => multiply::<SplitBf16, 4, 2>;
-            multiply_128_full: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS)
+            multiply_128_full: threads THREADS, blocks 2, shared ProductStages<4>, room Room::new(128, TILE_COLUMNS)
                 => multiply::<SplitTf32, 4, 2>;
-            multiply_64_tf32: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+            multiply_64_tf32: threads THREADS, blocks 3, shared ProductStages<2>, room Room::new(64, TILE_COLUMNS),
                 accuracy Accuracy::Tf32 => multiply::<Tf32, 2, 2>;
-            multiply_64_bf16: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+            multiply_64_bf16: threads THREADS, blocks 3, shared ProductStages<2>, room Room::new(64, TILE_COLUMNS),
                 accuracy Accuracy::SplitBf16 => multiply::<SplitBf16, 2, 2>;
-            multiply_64_full: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS)
+            multiply_64_full: threads THREADS, blocks 3, shared ProductStages<2>, room Room::new(64, TILE_COLUMNS)
                 => multiply::<SplitTf32, 2, 2>;
         }
         f64 {
-            multiply_128_f64_hopper: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS),
+            multiply_128_f64_hopper: threads THREADS, blocks 2, shared ProductStages<4>, room Room::new(128, TILE_COLUMNS),
                 needs &[Need::FastF64] => multiply::<DoubleHopper, 4, 1>;
-            multiply_128_f64: threads THREADS, blocks 2, shared Stages<4>, room Room::new(128, TILE_COLUMNS)
+            multiply_128_f64: threads THREADS, blocks 2, shared ProductStages<4>, room Room::new(128, TILE_COLUMNS)
                 => multiply::<Double, 4, 1>;
-            multiply_64_f64_hopper: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS),
+            multiply_64_f64_hopper: threads THREADS, blocks 3, shared ProductStages<2>, room Room::new(64, TILE_COLUMNS),
                 needs &[Need::FastF64] => multiply::<DoubleHopper, 2, 1>;
-            multiply_64_f64: threads THREADS, blocks 3, shared Stages<2>, room Room::new(64, TILE_COLUMNS)
+            multiply_64_f64: threads THREADS, blocks 3, shared ProductStages<2>, room Room::new(64, TILE_COLUMNS)
                 => multiply::<Double, 2, 1>;
         }
     }

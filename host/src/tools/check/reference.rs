@@ -16,7 +16,7 @@ pub const BLOCK: usize = 32;
 const MOST_UNBLOCKED: usize = 4 * BLOCK;
 
 /// A Householder QR factorisation.
-pub struct Householder<T> {
+pub struct ReferenceQr<T> {
     rows: usize,
     /// The columns of LAPACK's H.
     columns: Vec<Vec<T>>,
@@ -27,7 +27,7 @@ pub struct Householder<T> {
     block: usize,
 }
 
-impl<T: Real> Householder<T> {
+impl<T: Real> ReferenceQr<T> {
     #[doc(alias = "geqrf")]
     pub fn factor(a: ArrayView2<T>) -> Self {
         Self::factor_in_blocks(a, if a.nrows().min(a.ncols()) > MOST_UNBLOCKED { BLOCK } else { 1 })
@@ -55,7 +55,7 @@ impl<T: Real> Householder<T> {
     }
 
     fn empty(rows: usize, block: usize) -> Self {
-        Householder { rows, columns: Vec::new(), tau: Vec::new(), t: Vec::new(), block }
+        ReferenceQr { rows, columns: Vec::new(), tau: Vec::new(), t: Vec::new(), block }
     }
 
     fn push(&mut self, column: Vec<T>, tau: Option<T>) {

@@ -4,7 +4,7 @@
 //! a small multiple of what the [reference](super::reference) leaves on the same matrix, in the same type.
 
 use super::problem::{Arithmetic, Problem};
-use super::reference::{BLOCK, Householder, cholesky};
+use super::reference::{BLOCK, ReferenceQr, cholesky};
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure};
 use crate::unstable::Variant;
@@ -63,23 +63,23 @@ fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<
     let Variant { mode, upper, transposed, right, .. } = task.variant;
     let outputs = match (task.operation, inputs) {
         (Operation::Geqrf, _) => {
-            let factors = Householder::factor(a);
+            let factors = ReferenceQr::factor(a);
             vec![factors.h(), factors.tau()]
         }
         (Operation::Qr, _) => {
             let kept = if mode == QrMode::Complete { rows } else { rows.min(columns) };
-            let factors = Householder::factor(a);
+            let factors = ReferenceQr::factor(a);
             let q = (mode != QrMode::R).then(|| factors.q(kept));
             q.into_iter().chain([factors.h().slice(s![..kept, ..]).triu(0)]).collect()
         }
         // LAPACK applies reflectors with or without blocks, as its workspace allows. The worse of the two counts.
         (Operation::ApplyQ | Operation::HouseholderProduct, &[h, tau, ref sides @ ..]) => {
-            let product = |factors: Householder<T>| match sides {
+            let product = |factors: ReferenceQr<T>| match sides {
                 [] => factors.q(h.ncols()),
                 [c, ..] if right => factors.apply_q(c.t(), !transposed).reversed_axes(),
                 [c, ..] => factors.apply_q(c.view(), transposed),
             };
-            let ratio = |block| ratios(task, inputs, vec![product(Householder::of(h, tau, block))])[0];
+            let ratio = |block| ratios(task, inputs, vec![product(ReferenceQr::of(h, tau, block))])[0];
             return vec![ratio(1).max(ratio(BLOCK))];
         }
         (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],

@@ -42,12 +42,12 @@ pub fn upper(a: ArrayView2<f64>) -> Array2<f64> {
 
 /// Copies the lower triangle over the upper one.
 pub fn mirror(mut a: Array2<f64>) -> Array2<f64> {
-    // In strips, so that the column that is read stays in the cache.
-    const STRIP: usize = 64;
+    // In blocks, so that the column that is read stays in the cache.
+    const BLOCK: usize = 64;
     let n = a.nrows();
-    for start in (0..n).step_by(STRIP) {
+    for start in (0..n).step_by(BLOCK) {
         for j in start..n {
-            (start..j.min(start + STRIP)).for_each(|i| a[[i, j]] = a[[j, i]]);
+            (start..j.min(start + BLOCK)).for_each(|i| a[[i, j]] = a[[j, i]]);
         }
     }
     a

@@ -1,6 +1,6 @@
 //! The warp that takes a thread block's tickets, waits for other blocks, and copies their slabs into shared memory.
 
-use super::ring::{Ring, Stage};
+use super::ring::{Ring, SlabStage};
 use super::tiling::{TileIndex, TileOrder};
 use super::{Arguments, NO_MATRIX, TileWords};
 use crate::cholesky::packed::{Packing, Slab};
@@ -15,7 +15,7 @@ use crate::hw::warp::{LANES, elect_one, lane_id, sync_warp, warp_shuffle_idx};
 pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
     mut tiles: Ring<TileWords>,
-    mut stages: Ring<Stage<P, BLOCKS>>,
+    mut stages: Ring<SlabStage<P, BLOCKS>>,
 ) {
     let mut order = TileOrder::new(arguments.tiling, arguments.a.count, arguments.group);
     loop {
@@ -52,7 +52,7 @@ fn take<T: Copy>(arguments: &Arguments<T>, order: &mut TileOrder) -> Option<Tile
 fn feed_tile<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,
     TileIndex { matrix, row, column }: TileIndex,
-    stages: &mut Ring<Stage<P, BLOCKS>>,
+    stages: &mut Ring<SlabStage<P, BLOCKS>>,
 ) {
     let [mut rows, mut columns] = [row, column].map(|row| Source::<P, BLOCKS> {
         slabs: arguments.slabs::<P, BLOCKS>(matrix, row),
@@ -80,7 +80,7 @@ fn feed_tile<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
 
 /// Starts to copy the first `bytes` of one or two slabs into the next stage.
 fn fill<P: Packing, const BLOCKS: usize>(
-    stages: &mut Ring<Stage<P, BLOCKS>>,
+    stages: &mut Ring<SlabStage<P, BLOCKS>>,
     rows: Option<Global<Slab<P, BLOCKS>>>,
     columns: Global<Slab<P, BLOCKS>>,
     bytes: u32,

@@ -54,7 +54,7 @@ use crate::hw::warp::{LANES, warp_id, warp_shuffle_idx};
 use crate::tile::Batch;
 use crate::tile::product::Split;
 use publish::{Notice, dismiss, publish};
-use ring::{Gate, Ring, Stage};
+use ring::{Gate, Ring, SlabStage};
 use sum::Terms;
 use tiling::TileIndex;
 use worker::{Private, Worker};
@@ -135,7 +135,7 @@ const NO_MATRIX: u32 = u32::MAX;
 
 #[repr(C)]
 pub struct Memory<P: Packing, const BLOCKS: usize, const STAGES: usize> {
-    stages: [Stage<P, BLOCKS>; STAGES],
+    stages: [SlabStage<P, BLOCKS>; STAGES],
     slab_pair: SlabPair<P, BLOCKS>,
     private: [Private<P::Scalar, BLOCKS>; BLOCKS],
     tiles: [TileWords; 2],
@@ -162,7 +162,7 @@ fn run<P: Packing, const SPLIT: bool, const BLOCKS: usize, const STAGES: usize>(
     arguments: &Arguments<P::Scalar>,
     hopper: bool,
     wgmma: bool,
-    sum: impl Fn(&mut Ring<Stage<P, BLOCKS>>, Terms, [Block<P::Scalar>; BLOCKS]) -> [Block<P::Scalar>; BLOCKS],
+    sum: impl Fn(&mut Ring<SlabStage<P, BLOCKS>>, Terms, [Block<P::Scalar>; BLOCKS]) -> [Block<P::Scalar>; BLOCKS],
 ) {
     let memory = dynamic_shared_mem::<Memory<P, BLOCKS, STAGES>>();
     let mut tiles = Ring::new(field!(memory.tiles), field!(memory.tile_gates), hopper);

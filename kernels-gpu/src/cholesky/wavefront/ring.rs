@@ -13,7 +13,7 @@ use crate::hw::warp::{LANES, lane_id, sync_warp};
 
 /// One step of a sum: a slab of the tile's own rows, and one of the rows that match its columns.
 #[repr(C)]
-pub struct Stage<P: Packing, const BLOCKS: usize> {
+pub struct SlabStage<P: Packing, const BLOCKS: usize> {
     pub rows: Slab<P, BLOCKS>,
     pub columns: Slab<P, BLOCKS>,
 }

@@ -2,7 +2,7 @@
 //!
 //! Unless `SPLIT`, these sums take only the high halves, and the low ones are not even copied in.
 
-use super::ring::{Ring, Stage};
+use super::ring::{Ring, SlabStage};
 use crate::cholesky::block::Block;
 use crate::cholesky::packed::{Packed, Packing, Slab, Stored};
 use crate::field;
@@ -22,14 +22,17 @@ pub struct Terms {
 }
 
 impl Terms {
-    fn factors<P: Packing, const BLOCKS: usize>(self, stage: Shared<Stage<P, BLOCKS>>) -> [Shared<Slab<P, BLOCKS>>; 2] {
+    fn factors<P: Packing, const BLOCKS: usize>(
+        self,
+        stage: Shared<SlabStage<P, BLOCKS>>,
+    ) -> [Shared<Slab<P, BLOCKS>>; 2] {
         [if self.diagonal { field!(stage.columns) } else { field!(stage.rows) }, field!(stage.columns)]
     }
 }
 
 /// With `mma.sync`, which every GPU has.
 pub fn by_warps<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
-    stages: &mut Ring<Stage<P, BLOCKS>>,
+    stages: &mut Ring<SlabStage<P, BLOCKS>>,
     terms: Terms,
     mut sums: [Block<P::Scalar>; BLOCKS],
 ) -> [Block<P::Scalar>; BLOCKS] {
@@ -53,7 +56,7 @@ const SLABS_PER_ROUGH_PART: u32 = 16;
 
 /// With `wgmma`, for a tile of 128 × 128.
 pub fn by_warpgroups<H: Half, const SPLIT: bool>(
-    stages: &mut Ring<Stage<Split<H>, 8>>,
+    stages: &mut Ring<SlabStage<Split<H>, 8>>,
     terms: Terms,
     mut sums: [Block<f32>; 8],
 ) -> [Block<f32>; 8] {

@@ -1,7 +1,7 @@
 //! What one working warp does for a tile, apart from its sums.
 
 use super::publish::{Notice, announce};
-use super::ring::{Ring, Stage};
+use super::ring::{Ring, SlabStage};
 use super::shifted::Shifted;
 use super::tiling::TileIndex;
 use super::{Arguments, CADENCE, zeros};
@@ -115,7 +115,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
     pub fn substitute(
         &self,
         mut band: Band<P, BLOCKS>,
-        stages: &mut Ring<Stage<P, BLOCKS>>,
+        stages: &mut Ring<SlabStage<P, BLOCKS>>,
         notices: &mut Ring<Notice>,
     ) {
         let (publication, last) = (self.publication(), self.blocks() - 1);

@@ -19,13 +19,13 @@ pub const ROWS: u32 = 16;
 pub type Lines<T> = [Line<T>; ROWS as usize];
 
 #[repr(C)]
-pub struct Stage<T> {
+pub struct BandStage<T> {
     pub v: Lines<T>,
     pub c: Lines<T>,
 }
 
 /// One warp's stages.
-pub type Stages<T> = [Stage<T>; 2];
+pub type BandStages<T> = [BandStage<T>; 2];
 
 /// Starts to copy the top left corner of `source`, with zeros outside it.
 pub fn fetch<T: Scalar>(lines: Shared<Lines<T>>, source: Matrix<T>) {
@@ -51,15 +51,15 @@ pub fn fetch<T: Scalar>(lines: Shared<Lines<T>>, source: Matrix<T>) {
 
 /// What one warp streams. It goes on to the last row of V, and C may end sooner.
 #[derive(Clone, Copy)]
-pub struct Stream<T> {
-    pub stages: Shared<Stages<T>>,
+pub struct BandPipeline<T> {
+    pub stages: Shared<BandStages<T>>,
     pub v: Matrix<T>,
     pub c: Matrix<T>,
     /// Whether `v` starts at the panel's top. R lies there in place of V's ones and zeros, which the stream puts back.
     pub at_top: bool,
 }
 
-impl<T: Scalar> Stream<T> {
+impl<T: Scalar> BandPipeline<T> {
     /// Starts the copies of the first two turns, as a group each.
     pub fn start(self) {
         let first = warp_id() * ROWS;
@@ -79,7 +79,7 @@ impl<T: Scalar> Stream<T> {
     }
 
     /// After [`start`](Self::start), visits each of this warp's stages with its first row.
-    pub fn each(self, mut visit: impl FnMut(u32, Shared<Stage<T>>)) {
+    pub fn each(self, mut visit: impl FnMut(u32, Shared<BandStage<T>>)) {
         let first = warp_id() * ROWS;
         for turn in 0..self.v.rows.saturating_sub(first).div_ceil(WARPS * ROWS) {
             let (row, stage) = (first + turn * WARPS * ROWS, self.stages.at(turn % 2));

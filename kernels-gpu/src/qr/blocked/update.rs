@@ -16,7 +16,7 @@
 //! few to fill the GPU, their rows are cut into chunks with a block for each. The passes are then two launches, and the
 //! second adds the chunks' parts of W in a fixed order.
 
-use super::stream::{self, Lines, Stages, Stream, WARPS};
+use super::stream::{self, BandPipeline, BandStages, Lines, WARPS};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
@@ -37,7 +37,7 @@ const OWNED: usize = (WIDTH * WIDTH / THREADS / 2) as usize;
 #[repr(C)]
 pub struct Memory<T> {
     /// Between the two passes, a warp's stages hold its part of Wᵀ.
-    stages: [Stages<T>; WARPS as usize],
+    stages: [BandStages<T>; WARPS as usize],
     t: Square<T>,
     /// Wᵀ.
     projections: Square<T>,
@@ -77,7 +77,7 @@ pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
     let slices = job.c.first.columns.div_ceil(WIDTH);
     let (rest, slice) = divide(block_idx_x(), slices);
     let (matrix, chunk) = divide(rest, job.chunks);
-    let stream = Stream {
+    let stream = BandPipeline {
         stages: field!(memory.stages).at(warp_id()),
         v: job.v.matrix(matrix).from(chunk * job.chunk_rows, 0).top(job.chunk_rows),
         c: job.c.matrix(matrix).from(chunk * job.chunk_rows, slice * WIDTH).top(job.chunk_rows),
@@ -154,7 +154,7 @@ pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
     let square = |stack: Batch<P::Scalar>| stack.matrix(matrix).from(piece * width, 0).top(width);
     let v = job.v.matrix(matrix).from(piece * job.piece_rows, 0).top(job.piece_rows).from(start, 0).top(job.chunk_rows);
     let stream =
-        Stream { stages: field!(memory.stages).at(warp_id()), v, c: square(job.x).from(start, 0), at_top: false };
+        BandPipeline { stages: field!(memory.stages).at(warp_id()), v, c: square(job.x).from(start, 0), at_top: false };
 
     fetch_square(field!(memory.t), square(job.triangles));
     fetch_square(field!(memory.projections), square(job.x).transposed());
@@ -174,7 +174,7 @@ fn fetch_square<T: Scalar>(square: Shared<Square<T>>, source: Matrix<T>) {
 }
 
 /// This warp's part of Wᵀ = Cᵀ·V.
-fn project<P: Product>(stream: Stream<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
+fn project<P: Product>(stream: BandPipeline<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
     let mut sums = Sums::ZERO;
     stream.each(|_, stage| {
         let right = Factor::of_columns(field!(stage.v).at(0)).as_right::<P>();
@@ -184,7 +184,11 @@ fn project<P: Product>(stream: Stream<P::Scalar>) -> Sums<P::Scalar, 2, 4> {
 }
 
 /// `result` ← C − V·T·W, from the T and Wᵀ in `memory`. `result` may be C or V.
-fn add_product<P: Product>(stream: Stream<P::Scalar>, result: Matrix<P::Scalar>, memory: Shared<Memory<P::Scalar>>) {
+fn add_product<P: Product>(
+    stream: BandPipeline<P::Scalar>,
+    result: Matrix<P::Scalar>,
+    memory: Shared<Memory<P::Scalar>>,
+) {
     // T·W is not left to the tensor cores. One term often dominates a weight, so their errors would not average out.
     let (first, weights, mut sums) = (8 * warp_id(), field!(memory.weights), [P::Scalar::ZERO; 8]);
     for j in rolled(0..WIDTH / 4).map(|four| 4 * four) {

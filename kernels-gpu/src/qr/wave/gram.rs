@@ -9,7 +9,7 @@
 //! comes to the same verdict.
 
 use super::assignment::Guards;
-use super::layout::{Cells, Memory, Place, SLOTS, SplitTile, Steps, WIDTH, own_tile};
+use super::layout::{Cells, Memory, Place, SLOTS, SplitTile, SweepSteps, WIDTH, own_tile};
 use super::strip::{Strip, over_quad, over_rows, staged_pair};
 use super::sweep::{self, Patch, Seat, pivot_of};
 use super::total::sum_over_warpgroups;
@@ -49,7 +49,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(
 ) -> bool {
     let Some(scales) = normalise(memory, place, index, width, strip) else { return false };
     split_in_place(memory, place, index, scales);
-    let (steps, seat) = (memory.cast::<Steps>(), Seat::new(place.warp));
+    let (steps, seat) = (memory.cast::<SweepSteps>(), Seat::new(place.warp));
     let partial = partial_gram(memory, place, index);
     if place.rank != index % BLOCKS {
         // Each earlier panel's T came the same way. The sum then tells the sender that the diagonal chunk has landed.
@@ -215,6 +215,6 @@ fn load_gram(memory: Shared<Memory>, seat: Seat) -> Patch {
 }
 
 /// Whether the column that this thread looks after certainly has anything below its diagonal.
-fn has_tail(steps: Shared<Steps>) -> bool {
+fn has_tail(steps: Shared<SweepSteps>) -> bool {
     pivot_of(steps.at(thread_idx_x() % WIDTH)).tau() <= MOST_TAU
 }

@@ -96,7 +96,7 @@ pub struct Factoring {
 
 /// What the threads exchange in one step of the [`sweep`](super::sweep).
 #[repr(C)]
-pub struct Step {
+pub struct SweepStep {
     /// A column of G.
     pub products: [f32; WIDTH as usize],
     /// A row and a column of the top rows.
@@ -106,12 +106,12 @@ pub struct Step {
     pub pivot: [f32; 4],
 }
 
-pub type Steps = [Step; WIDTH as usize];
+pub type SweepSteps = [SweepStep; WIDTH as usize];
 
 /// Shared memory, before the chunks, during a sweep and the test of its [`growth`](super::growth).
 #[repr(C)]
 pub struct Sweeping {
-    pub steps: Steps,
+    pub steps: SweepSteps,
     pub operand: Tile<64>,
     /// Each warp's part of a squared norm.
     pub squares: [f32; 4],

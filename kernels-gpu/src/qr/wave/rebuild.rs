@@ -1,7 +1,7 @@
 //! R, T and V from the steps of a [`sweep`](super::sweep), and from the halves of the panel that it stood for.
 
 use super::gram::NORM;
-use super::layout::{Factoring, Memory, Place, Steps, WIDTH, own_tile, staged};
+use super::layout::{Factoring, Memory, Place, SweepSteps, WIDTH, own_tile, staged};
 use super::left::{ASCENDING, Left};
 use super::strip::stage_chunk;
 use super::sweep::pivot_of;
@@ -15,7 +15,7 @@ const OPERATION_SCALE: f32 = 1024.0;
 
 /// Stages the factored panel `index`, and writes its T.
 pub fn from_steps<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32) {
-    let (steps, factoring) = (memory.cast::<Steps>(), memory.cast::<Factoring>());
+    let (steps, factoring) = (memory.cast::<SweepSteps>(), memory.cast::<Factoring>());
     let operations = Left::new::<F16>(column_operations(steps, place), OPERATION_SCALE);
     let diagonal = [0, 1].map(|c| pivot_of(steps.at(place.column(c))).scale);
 
@@ -47,7 +47,7 @@ pub fn from_steps<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS
 }
 
 /// Xᵀ, with each row divided by its diagonal entry, laid out as a chunk of the strip.
-pub fn column_operations<const BLOCKS: u32>(steps: Shared<Steps>, place: Place<BLOCKS>) -> [f32; 32] {
+pub fn column_operations<const BLOCKS: u32>(steps: Shared<SweepSteps>, place: Place<BLOCKS>) -> [f32; 32] {
     let mut operations = [0.0; 32];
     for i in 0..16 {
         let (j, row) = (place.column(i % 2), i as u32 / 2 * 8 + place.first_row());

@@ -9,7 +9,7 @@
 //!
 //! Each thread holds 4 × 4 elements of both. What the threads exchange in a step is kept, and determines all results.
 
-use super::layout::{Step, Steps, WIDTH};
+use super::layout::{SweepStep, SweepSteps, WIDTH};
 use crate::field;
 use crate::householder::QuickReflector;
 use crate::hw::math::select;
@@ -38,7 +38,7 @@ impl Seat {
 }
 
 /// The reflector of a step that has been taken.
-pub fn pivot_of(step: Shared<Step>) -> QuickReflector<f32> {
+pub fn pivot_of(step: Shared<SweepStep>) -> QuickReflector<f32> {
     let [alpha, squared, inverse_beta, scale] = field!(step.pivot).load();
     QuickReflector { alpha, squared, inverse_beta, scale }
 }
@@ -47,7 +47,7 @@ pub fn pivot_of(step: Shared<Step>) -> QuickReflector<f32> {
 ///
 /// Its own roundings count as errors of G, and a regular matrix can make them all lean one way. So if `is_careful`, it
 /// refines the pivots, and sums the downdates apart from G, beside whose entries many small ones would be lost.
-pub fn run(steps: Shared<Steps>, seat: Seat, gram: Patch, mut top: Patch, is_careful: bool) -> bool {
+pub fn run(steps: Shared<SweepSteps>, seat: Seat, gram: Patch, mut top: Patch, is_careful: bool) -> bool {
     let (mut initial, mut gram) = (gram, if is_careful { [[0.0; 4]; 4] } else { gram });
     let mut four = 0;
     while four < WIDTH / 4 {

@@ -1,7 +1,7 @@
 //! Runs one operation on some matrices, and scores each result against the reference's.
 
 use super::recipe::Recipe;
-use crate::tools::check::reference::Householder;
+use crate::tools::check::reference::ReferenceQr;
 use crate::tools::verify::{dense, epsilon, householder};
 use crate::{Device, Options};
 use anyhow::{Result, ensure};
@@ -68,7 +68,7 @@ impl fmt::Display for Score {
 }
 
 /// A matrix, and its right-hand sides if the goal has any.
-struct Input {
+struct System {
     a: Array2<f32>,
     b: Array2<f32>,
 }
@@ -88,16 +88,16 @@ impl Trial {
         Ok((0..recipes.len()).into_par_iter().filter(|&index| status[index] == 0).map(score).collect())
     }
 
-    fn input(self, recipe: &Recipe) -> Input {
+    fn input(self, recipe: &Recipe) -> System {
         let (Trial(goal, rows, columns), random) = (self, &mut SmallRng::seed_from_u64(!recipe.seed));
         let (a, sides) = (recipe.matrix(rows, columns), if goal == Goal::Lstsq { SIDES } else { 0 });
         let x = Array2::from_shape_simple_fn((columns, sides), || random.sample(StandardNormal));
-        Input { b: dense::product(dense::widen(a.view()).view(), x.view()).mapv(|value| value as f32), a }
+        System { b: dense::product(dense::widen(a.view()).view(), x.view()).mapv(|value| value as f32), a }
     }
 
     /// H and tau, Q and R, or X and the residual norms; and the statuses.
-    fn compute(self, options: &Options, inputs: &[Input]) -> Result<([Array3<f32>; 2], Vec<i32>)> {
-        let batch = |part: fn(&Input) -> ArrayView2<f32>| stack(Axis(0), &Vec::from_iter(inputs.iter().map(part)));
+    fn compute(self, options: &Options, inputs: &[System]) -> Result<([Array3<f32>; 2], Vec<i32>)> {
+        let batch = |part: fn(&System) -> ArrayView2<f32>| stack(Axis(0), &Vec::from_iter(inputs.iter().map(part)));
         let (a, b) = (batch(|input| input.a.view())?, batch(|input| input.b.view())?);
         Ok(match self.0 {
             Goal::Geqrf => options.geqrf(&a).map(|it| ([it.h, it.tau.insert_axis(Axis(2))], it.status))?,
@@ -109,7 +109,7 @@ impl Trial {
         })
     }
 
-    fn score(self, recipe: &Recipe, input: &Input, results: [ArrayView2<f32>; 2], bar: f64) -> Score {
+    fn score(self, recipe: &Recipe, input: &System, results: [ArrayView2<f32>; 2], bar: f64) -> Score {
         let ones = Array1::ones(input.a.ncols());
         let score = |(measure, error)| Score { trial: self, recipe: recipe.clone(), measure, error, reference: 0.0 };
         let mut scores: Vec<_> = self.errors(input, &ones, results).into_iter().map(score).collect();
@@ -129,9 +129,9 @@ impl Trial {
         scores.into_iter().max_by(|one, other| one.share().total_cmp(&other.share())).expect("a goal has a measure")
     }
 
-    fn reference_errors(self, input: &Input, scales: &Array1<f32>, block: usize) -> Vec<(&'static str, f64)> {
-        let input = Input { a: &input.a * scales, b: input.b.clone() };
-        let (factors, columns) = (Householder::factor_in_blocks(input.a.view(), block), input.a.ncols());
+    fn reference_errors(self, input: &System, scales: &Array1<f32>, block: usize) -> Vec<(&'static str, f64)> {
+        let input = System { a: &input.a * scales, b: input.b.clone() };
+        let (factors, columns) = (ReferenceQr::factor_in_blocks(input.a.view(), block), input.a.ncols());
         let results = match self.0 {
             Goal::Geqrf => [factors.h(), factors.tau()],
             Goal::Qr => [factors.q(columns), factors.h().slice(s![..columns, ..]).triu(0)],
@@ -141,7 +141,7 @@ impl Trial {
     }
 
     /// The errors of `results` for an input whose columns were multiplied by `scales`.
-    fn errors(self, input: &Input, scales: &Array1<f32>, results: [ArrayView2<f32>; 2]) -> Vec<(&'static str, f64)> {
+    fn errors(self, input: &System, scales: &Array1<f32>, results: [ArrayView2<f32>; 2]) -> Vec<(&'static str, f64)> {
         let (a, [first, second]) = (dense::widen(input.a.view()), results.map(dense::widen));
         let errors = match self.0 {
             Goal::Geqrf => {
