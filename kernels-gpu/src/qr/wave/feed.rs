@@ -122,7 +122,7 @@ impl<const SPLIT: bool, const BLOCKS: u32> PanelFeed<SPLIT, BLOCKS> {
         self.source = self.published.v(self.place, self.order.panel(step), self.place.chunk(self.place.local(0)));
     }
 
-    /// Calls a panel back into L2, which it has long left in a large batch. Clusters gain nothing by this.
+    /// Prefetches a panel into L2, from which a large batch has long evicted it. Clusters gain nothing by this.
     fn prefetch(&self, step: u32) {
         if BLOCKS == 1 && self.place.warp == 4 && step < self.ready && lane_id() == 0 {
             let panel = self.order.panel(step);

@@ -52,7 +52,8 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     let (steps, seat) = (memory.cast::<SweepSteps>(), Seat::new(place.warp));
     let partial = partial_gram(memory, place, index);
     if place.rank != index % BLOCKS {
-        // Each earlier panel's T came the same way. The sum then tells the sender that the diagonal chunk has landed.
+        // The diagonal chunk arrives on T's barrier, which each earlier panel has used once. The sender knows that it has
+        // landed once the sum below is complete.
         field!(memory.barriers.t).wait_remote(index);
     }
     let is_spread = gather_gram(memory, place, index, partial);
@@ -180,7 +181,7 @@ fn gather_gram<const BLOCKS: u32>(
     index: u32,
     partial: [f32; 32],
 ) -> bool {
-    // Each earlier panel took one sum.
+    // Each earlier panel took one sum, so `index` is the phase of the sum's barriers.
     let gram = sum_over_warpgroups(memory, place, index, partial);
     let mut squares = [0.0; 2];
     for i in 0..8 {

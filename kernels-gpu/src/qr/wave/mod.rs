@@ -86,7 +86,7 @@ pub fn factor<H: Half, const SPLIT: bool, const BLOCKS: u32>(arguments: Argument
     finish::<H, SPLIT, BLOCKS>(memory, arguments, is_factored);
 }
 
-/// Whether these halves can have the accuracy of f32.
+/// Whether two halves of type `H`, or one unless `SPLIT`, can have the accuracy of f32.
 const fn is_full<H: Half, const SPLIT: bool>() -> bool {
     SPLIT && !H::IS_BF16
 }
@@ -130,7 +130,7 @@ fn load<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     if judges {
         let (columns, least) = (source.columns.saturating_sub(first), arguments.guards.least_size);
         let is_light = sizes.has_light_sample(least) | grading::has_light_row(place, &mut strip, columns, least);
-        // The identity's spikes have nothing beside them.
+        // A column of the identity is one spike, but has no other entries to lose.
         let is_spiked = sizes.has_spike() & !is_identity;
         let findings = if follows_graded | is_light { GRADED } else { 0 } | if is_spiked { SPIKED } else { 0 };
         let findings = grading::findings_of_cluster(memory, place, findings);

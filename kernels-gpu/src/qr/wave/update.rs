@@ -41,7 +41,8 @@ pub fn apply_block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     step: u32,
     strip: &mut Strip,
 ) -> bool {
-    // There is no register to hoist an address into, so to both compilers they all seem to change with the step.
+    // No register is free to hoist an address into. So every address is made to depend on the step, by adding a zero
+    // that neither LLVM nor ptxas can see to be one.
     let memory = memory.offset_bytes(compiler_barrier(step) >> 31);
     let place = Place { warp: compiler_barrier(feed.place.warp), ..feed.place };
     feed.begin(memory, step);
