@@ -2,7 +2,7 @@
 
 use super::Length::{Columns, Diagonal, Rows};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
-use crate::device::cpu::{Footprint, Householder, Member, finite_copy};
+use crate::device::cpu::{Footprint, Householder, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -36,8 +36,8 @@ impl<T: Real> Job for Geqrf<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let factor = |a| Householder::factor(a, member.threads).into_lapack_form();
-        member.finish([self.h, self.tau], finite_copy(member.input(self.a)).map(factor), self.status);
+        let qr = Householder::of(member.input(self.a), member.threads);
+        member.finish([self.h, self.tau], qr.map(Householder::into_lapack_form), self.status);
     }
 
     fn footprint(&self) -> Footprint {

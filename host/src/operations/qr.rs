@@ -3,7 +3,7 @@
 use super::Length::{Columns, Diagonal, Rows};
 use super::job::{is_empty, zeros};
 use super::{Call, Description, Holds, Input, Job, Output, QrMode, Role, Rule, Setting, Statuses};
-use crate::device::cpu::{Footprint, Householder, Member, finite_copy};
+use crate::device::cpu::{Footprint, Householder, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -55,8 +55,8 @@ impl<T: Real> Job for Qr<T> {
     fn on_cpu(&self, member: &Member) {
         let Qr { a, q, r, positive, status } = *self;
         let q = q.unwrap_or(a.block(0..a.rows, 0..0));
-        let explicit = |a| Householder::factor(a, member.threads).explicit(q.columns, r.rows, positive);
-        member.finish([q, r], finite_copy(member.input(a)).map(explicit), status);
+        let qr = Householder::of(member.input(a), member.threads);
+        member.finish([q, r], qr.map(|qr| qr.explicit(q.columns, r.rows, positive)), status);
     }
 
     fn footprint(&self) -> Footprint {

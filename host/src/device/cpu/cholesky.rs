@@ -1,4 +1,4 @@
-//! Cholesky factors, by faer.
+//! Cholesky factors, by faer unless they are tiny.
 
 use super::Outcome;
 use super::elementwise::copy;
@@ -10,6 +10,9 @@ use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
 use faer::{MatRef, Par};
 use kernels_gpu::cholesky::lift_for;
+
+/// Up to this order, columns are too short for vectors to repay their setting up.
+const LARGEST_TINY_ORDER: usize = 12;
 
 /// The factor of `a + jitter·I`, from the lower triangle of `a`, with zeros above its diagonal.
 pub fn factor<T: Real>(a: MatRef<T>, jitter: f64, threads: Par) -> Outcome<Matrix> {
@@ -29,12 +32,7 @@ pub fn factor<T: Real>(a: MatRef<T>, jitter: f64, threads: Par) -> Outcome<Matri
     if let Some(lifts) = &lifts {
         shift_each(l.view_mut(), |i, j| lifts[i] + lifts[j]);
     }
-    let needed = cholesky_in_place_scratch::<f64>(order, threads, Default::default());
-    let mut scratch = Scratch::<u8>::zeros(needed.unaligned_bytes_required());
-    // SAFETY: faer leaves only f64 values there, and nothing reads them afterwards.
-    let stack = MemStack::new(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), scratch.len()) });
-    cholesky_in_place(l.view_mut(), Default::default(), threads, stack, Default::default())
-        .map_err(|LltError::NonPositivePivot { index }| index as i32 + 1)?;
+    if order <= LARGEST_TINY_ORDER { factor_tiny(&mut l) } else { factor_by_faer(&mut l, threads) }?;
     // The rectangles reach above the diagonal, and so do faer's vector stores.
     for j in 1..order {
         l.column_mut(j)[..j].fill(0.0);
@@ -43,6 +41,39 @@ pub fn factor<T: Real>(a: MatRef<T>, jitter: f64, threads: Par) -> Outcome<Matri
         shift_each(l.view_mut(), |i, _| -lifts[i]);
     }
     Ok(l)
+}
+
+fn factor_by_faer(l: &mut Matrix, threads: Par) -> Outcome<()> {
+    let order = l.view().nrows();
+    let needed = cholesky_in_place_scratch::<f64>(order, threads, Default::default());
+    let mut scratch = Scratch::<u8>::zeros(needed.unaligned_bytes_required());
+    // SAFETY: faer leaves only f64 values there, and nothing reads them afterwards.
+    let stack = MemStack::new(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), scratch.len()) });
+    cholesky_in_place(l.view_mut(), Default::default(), threads, stack, Default::default())
+        .map_err(|LltError::NonPositivePivot { index }| index as i32 + 1)?;
+    Ok(())
+}
+
+#[doc(alias = "potf2")]
+fn factor_tiny(l: &mut Matrix) -> Outcome<()> {
+    let mut l = l.view_mut();
+    let order = l.nrows();
+    for j in 0..order {
+        // SAFETY: the matrix is square, and every index is under its order.
+        let remainder = |l: MatRef<f64>, i: usize| unsafe {
+            (0..j).fold(*l.get_unchecked(i, j), |rest, k| rest - l.get_unchecked(i, k) * l.get_unchecked(j, k))
+        };
+        let pivot = remainder(l.as_ref(), j);
+        if !(pivot > 0.0 && pivot.is_finite()) {
+            return Err(j as i32 + 1);
+        }
+        let root = pivot.sqrt();
+        l[(j, j)] = root;
+        for i in j + 1..order {
+            l[(i, j)] = remainder(l.as_ref(), i) / root;
+        }
+    }
+    Ok(())
 }
 
 /// Solves `(a + jitter·I)·x = b`, from the lower triangle of `a`.

@@ -4,7 +4,6 @@ use super::matrix::column;
 use super::vector::vectorised;
 use crate::Real;
 use faer::{MatMut, MatRef};
-use std::array::from_fn;
 
 /// Copies a matrix to another layout or element.
 pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
@@ -25,12 +24,22 @@ pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
     const TILE: usize = 4;
     /// So many rows are finished at a time, while their cache lines are at hand.
     const BAND: usize = 32;
-    // SAFETY: every access is within the shape, and one of several elements is along a stride of 1.
+    // SAFETY: every access is within the shape.
+    unsafe {
+        if rows < 2 * TILE && columns < 2 * TILE {
+            return (0..columns).for_each(|j| (0..rows).for_each(|i| *target(i, j) = convert(*source(i, j))));
+        }
+    }
+    // SAFETY: as above, and an access to several elements runs along a stride of 1.
     vectorised!(unsafe {
+        // Local copies, which the stores cannot seem to change.
+        let (source, target, rows, columns) = (source, target, rows, columns);
         if [from_down, to_down] == [1; 2] {
             for j in 0..columns {
                 let (source, target) = (source(0, j), target(0, j));
-                (0..rows).for_each(|i| *target.add(i) = convert(*source.add(i)));
+                for i in 0..rows {
+                    *target.add(i) = convert(*source.add(i));
+                }
             }
             return;
         }
@@ -40,9 +49,10 @@ pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
             let tiled_end = end - end % TILE;
             for j in (0..tiled_columns / TILE).map(|tile| tile * TILE) {
                 for i in (first / TILE..end / TILE).map(|tile| tile * TILE) {
-                    let tile: [[S; TILE]; TILE] = from_fn(|row| *source(i + row, j).cast());
+                    let row = |k: usize| *source(i + k, j).cast::<[S; TILE]>();
+                    let [a, b, c, d] = [row(0), row(1), row(2), row(3)];
                     for k in 0..TILE {
-                        *target(i, j + k).cast::<[D; TILE]>() = from_fn(|row| convert(tile[row][k]));
+                        *target(i, j + k).cast() = [convert(a[k]), convert(b[k]), convert(c[k]), convert(d[k])];
                     }
                 }
             }

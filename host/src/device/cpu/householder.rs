@@ -1,13 +1,17 @@
 //! Blocked Householder QR, with LAPACK's signs.
 
+use super::Outcome;
+use super::elementwise::is_finite;
 use super::matrix::{Matrix, Scratch, column_mut};
 use super::reflectors::{INNER_PANEL, Reflectors, panels};
-use super::scaling::{normalise, normalise_columns, quickly_shifted, shift_all};
+use super::scaling::{is_within, normalise, normalise_columns, quickly_shifted, shift_all};
 use super::vector::{dot, vectorised};
+use crate::Real;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{MatMut, Par};
+use faer::{MatMut, MatRef, Par};
+use kernels_gpu::poison::NOT_FINITE;
 
-/// The QR factorisation of a matrix whose columns were first scaled to magnitudes near 1.
+/// The QR factorisation of a matrix whose columns may first have been scaled.
 pub struct Householder {
     /// The scaled matrix's R, and the reflectors below it.
     pub h: Matrix,
@@ -18,9 +22,23 @@ pub struct Householder {
 }
 
 impl Householder {
+    /// Factors an input, whose columns are scaled only if some element is far from 1. No f32 is.
     #[doc(alias = "geqrf")]
-    pub fn factor(mut h: Matrix, threads: Par) -> Self {
+    pub fn of<T: Real>(a: MatRef<T>, threads: Par) -> Outcome<Self> {
+        let h = Matrix::copy_of(a);
+        if is_within(h.view(), 1e-50, 1e50) {
+            return Ok(Self::of_scaled(h, Scratch::zeros(a.ncols()), threads));
+        }
+        if is_finite(h.view()) { Ok(Self::normalised(h, threads)) } else { Err(NOT_FINITE) }
+    }
+
+    /// Factors a finite matrix, with every column scaled to magnitudes near 1.
+    pub fn normalised(mut h: Matrix, threads: Par) -> Self {
         let exponents = normalise_columns(&mut h);
+        Self::of_scaled(h, exponents, threads)
+    }
+
+    fn of_scaled(mut h: Matrix, exponents: Scratch<i32>, threads: Par) -> Self {
         let mut tau = Matrix::zeros(h.view().nrows().min(exponents.len()), 1);
         factor_in_place(h.view_mut(), tau.column_mut(0), threads);
         Householder { h, tau, exponents, threads }
@@ -34,7 +52,7 @@ impl Householder {
     /// H and tau of the matrix as it was given.
     pub fn into_lapack_form(mut self) -> [Matrix; 2] {
         let rows = self.h.view().nrows();
-        for (j, &exponent) in self.exponents.iter().enumerate() {
+        for (j, &exponent) in self.exponents.iter().enumerate().filter(|&(_, &exponent)| exponent != 0) {
             shift_all(&mut self.h.column_mut(j)[..rows.min(j + 1)], exponent);
         }
         [self.h, self.tau]

@@ -63,7 +63,7 @@ pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, refine: bool, thre
 }
 
 fn factor_of_full_rank(a: Matrix, rcond: f64, threads: Par) -> Outcome<Householder> {
-    let qr = Householder::factor(a, threads);
+    let qr = Householder::normalised(a, threads);
     check_rank(&qr.h, rcond).map(|()| qr)
 }
 

@@ -33,7 +33,7 @@ pub struct Scratch<T> {
 }
 
 impl<T: Pod> Scratch<T> {
-    #[inline]
+    #[inline(always)]
     pub fn zeros(length: usize) -> Self {
         let count = (length * size_of::<T>()).div_ceil(size_of::<Line>());
         let kept =
@@ -87,7 +87,7 @@ pub struct Matrix<T = f64> {
 }
 
 impl<T: Real> Matrix<T> {
-    #[inline]
+    #[inline(always)]
     pub fn zeros(rows: usize, columns: usize) -> Self {
         // Long columns lie an odd number of cache lines apart, which spreads a row over the sets of the cache.
         let line = size_of::<Line>() / size_of::<T>();

@@ -22,7 +22,12 @@ pub fn exponent(values: &[f64]) -> i32 {
 pub fn is_moderate<T: Real>(matrix: MatRef<T>) -> bool {
     let nearest = |exponent| exponent + Window::moderate::<T>().shift(exponent);
     let (least, beyond) = (T::power_of_two(nearest(-T::MAX_EXPONENT)), T::power_of_two(nearest(T::MAX_EXPONENT) + 1));
-    all(matrix, |value| (value == T::ZERO) | ((value.magnitude() >= least) & (value.magnitude() < beyond)))
+    is_within(matrix, least, beyond)
+}
+
+/// Whether every element is zero or has a magnitude in `least..beyond`.
+pub fn is_within<T: Real>(matrix: MatRef<T>, least: T, beyond: T) -> bool {
+    all(matrix, move |value| (value == T::ZERO) | ((value.magnitude() >= least) & (value.magnitude() < beyond)))
 }
 
 /// The shifts that bring the largest magnitude of each row to between 1 and 2.

@@ -81,7 +81,7 @@ impl<T: Real> OnBundle<T> for Triangle<'_, T> {
             if !self.unit_diagonal {
                 let diagonal = self.matrix[(i, i)];
                 for lane in 0..N {
-                    row[lane] = row[lane] / diagonal;
+                    row[lane] /= diagonal;
                 }
             }
             rows[i] = row;

@@ -11,13 +11,19 @@ use faer::{Accum, MatMut, MatRef, Par};
 /// Evaluates an expression with the processor's widest vectors. Only what is inlined into it gains by them.
 macro_rules! vectorised {
     ($body:expr) => {
-        faer::traits::pulp::Arch::new().dispatch(
+        $crate::device::cpu::vector::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(super) use vectorised;
+
+/// The bound makes a closure a plain `FnOnce`. Any other kind is called through a shim that would not be inlined.
+#[inline(always)]
+pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    Arch::new().dispatch(body)
+}
 
 /// The longest run of rows that is summed in order.
 pub const RUN: usize = 256;
