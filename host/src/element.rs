@@ -27,6 +27,8 @@ pub enum DataType {
     F64,
     /// `i32`, which statuses have. It is no [`Element`].
     I32,
+    /// `i64`, which permutations and ranks have. It is no [`Element`].
+    I64,
 }
 
 impl DataType {
@@ -41,6 +43,7 @@ impl DataType {
             DataType::F32 => size_of::<f32>(),
             DataType::F64 => size_of::<f64>(),
             DataType::I32 => size_of::<i32>(),
+            DataType::I64 => size_of::<i64>(),
         }
     }
 }
@@ -61,6 +64,7 @@ impl fmt::Display for DataType {
             DataType::F32 => "f32",
             DataType::F64 => "f64",
             DataType::I32 => "i32",
+            DataType::I64 => "i64",
         })
     }
 }
@@ -83,6 +87,10 @@ pub(crate) mod sealed {
 
     impl Stored for i32 {
         const DATA_TYPE: DataType = DataType::I32;
+    }
+
+    impl Stored for i64 {
+        const DATA_TYPE: DataType = DataType::I64;
     }
 
     /// What the crate needs of a [`Real`](super::Real).

@@ -1,7 +1,7 @@
 //! What the program and the tests need of the crate beyond its public interface. `tools` reaches the rest of
 //! the crate through here alone. Any of it may change in any release.
 
-pub use crate::api::kernels;
+pub use crate::api::{Computed, kernels};
 pub use crate::device::Program;
 pub use crate::element::Tag;
 pub use crate::operations::{Description, Input, Role, Setting, Variant, describe};

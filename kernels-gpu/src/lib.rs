@@ -29,6 +29,7 @@ pub mod qr;
 pub mod scaling;
 pub mod solve;
 pub mod tile;
+pub mod weighting;
 
 /// Every kernel. A module that declares instances is named here, so that their PTX is built.
 #[cfg(not(target_arch = "nvptx64"))]
@@ -44,9 +45,11 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         probe::declared(),
         qr::blocked::instances::declared(),
         qr::on_chip::instances::declared(),
+        qr::pivoted::instances::declared(),
         qr::wave::instances::declared(),
         scaling::passes::declared(),
         solve::instances::declared(),
+        weighting::instances::declared(),
     ]
     .concat()
 }

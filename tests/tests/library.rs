@@ -230,14 +230,14 @@ fn a_batch_larger_than_memory_goes_through_in_chunks() -> Result<()> {
     let inputs = [a.into_dyn(), noise(4, 1).into_dyn()];
     let inputs = inputs.each_ref().map(|input| input.view());
     for options in everywhere() {
-        let (whole, status) = options.compute(Operation::Solve, &inputs, &|_| ())?;
+        let whole = options.compute(Operation::Solve, &inputs, &|_| ())?;
         let sizes = Mutex::new(Vec::new());
         let cramped = options.tuning("memory=12000".parse()?);
         let chunked = cramped.compute(Operation::Solve, &inputs, &|size| sizes.lock().unwrap().push(size))?;
         let sizes = sizes.into_inner().unwrap();
         assert!(sizes.len() > 2 && sizes.iter().sum::<usize>() == 101, "{sizes:?}");
-        assert_eq!((status[77], &status), (3, &chunked.1));
-        assert_eq!(whole[0].mapv(f64::to_bits), chunked.0[0].mapv(f64::to_bits));
+        assert_eq!((whole.statuses[77], &whole.statuses), (3, &chunked.statuses));
+        assert_eq!(whole.values[0].mapv(f64::to_bits), chunked.values[0].mapv(f64::to_bits));
     }
     Ok(())
 }

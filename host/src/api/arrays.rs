@@ -1,14 +1,10 @@
 //! The upper level: ndarray arrays in, and ndarray arrays out.
 
-use super::axes;
-use super::chunks::HostCall;
-use super::{Cholesky, LeastSquares, Options, Qr, Reflectors, Signature, Solution};
-use crate::element::sealed::Stored;
-use crate::memory::{filled, require_host_memory};
+use super::compute::{typed, without_columns};
+use super::{Cholesky, LeastSquares, Options, Qr, Reflectors, Solution};
 use crate::operations::{Operation, QrMode};
-use crate::{Error, Real, Result};
-use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
-use std::borrow::Cow;
+use crate::{Real, Result};
+use ndarray::{Array, ArrayRef, Dimension};
 
 /// Householder QR of each matrix in LAPACK's compact form, with the default [`Options`].
 ///
@@ -100,9 +96,7 @@ impl Options {
     pub fn qr<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
         if self.settings.variant.mode == QrMode::R {
             let ([r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
-            let mut no_columns = a.raw_dim();
-            no_columns[a.ndim() - 1] = 0;
-            return Ok(Qr { q: Array::from_elem(no_columns, T::ZERO), r: typed(r)?, status });
+            return Ok(Qr { q: without_columns(a), r: typed(r)?, status });
         }
         let ([q, r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
         Ok(Qr { q: typed(q)?, r: typed(r)?, status })
@@ -191,6 +185,26 @@ impl Options {
         typed(x)
     }
 
+    /// The inverse of each A, given its Cholesky factor: L, or U with [`upper`](Self::upper).
+    #[doc(alias = "potri")]
+    pub fn cholesky_inverse<T: Real, D: Dimension>(&self, factor: &ArrayRef<T, D>) -> Result<Array<T, D>> {
+        let ([inverse], _) = self.call(Operation::CholeskyInverse, &[factor.view().into_dyn()])?;
+        typed(inverse)
+    }
+
+    /// The factor of A + X·Xᵀ, or with [`downdate`](Self::downdate) of A − X·Xᵀ, given that of A.
+    ///
+    /// X has as many rows as A, or is a vector. With [`upper`](Self::upper) the factor may be the R of a QR, whose matrix
+    /// then gains or loses X's columns as rows. An update accepts any diagonal.
+    pub fn cholesky_update<T: Real, D: Dimension, E: Dimension>(
+        &self,
+        factor: &ArrayRef<T, D>,
+        x: &ArrayRef<T, E>,
+    ) -> Result<Cholesky<T, D>> {
+        let ([factor], status) = self.call(Operation::CholeskyUpdate, &[factor.view().into_dyn(), x.view().into_dyn()])?;
+        Ok(Cholesky { factor: typed(factor)?, status })
+    }
+
     /// The natural logarithm of the determinant of each A, given its Cholesky factor of either triangle.
     pub fn log_determinant<T: Real, D: Dimension>(
         &self,
@@ -199,82 +213,4 @@ impl Options {
         let ([logarithm], _) = self.call(Operation::LogDeterminant, &[factor.view().into_dyn()])?;
         typed(logarithm)
     }
-
-    /// The outputs and statuses of any operation. `progress` hears how many more matrices are done.
-    #[doc(hidden)]
-    pub fn compute<T: Real>(
-        &self,
-        operation: Operation,
-        inputs: &[ArrayViewD<T>],
-        progress: &(dyn Fn(usize) + Sync),
-    ) -> Result<(Vec<ArrayD<T>>, Vec<i32>)> {
-        let shapes: Vec<_> = inputs.iter().map(|input| input.shape()).collect();
-        let call = HostCall::new(Signature::new(self, operation, T::TAG), &shapes)?;
-        let schedule = call.schedule()?;
-        // Asking for the whole first refuses a job before any of its memory has been filled.
-        let (ports, count) = (call.signature.outputs(), call.signature.result_count());
-        let copies = inputs.iter().filter(|input| !input.is_standard_layout()).map(|it| (it.shape(), T::DATA_TYPE));
-        let outputs = call.axes.outputs.iter().zip(ports).map(|(shape, port)| (&shape[..], port.data_type()));
-        let sizes = outputs.chain(copies).map(|(shape, held)| axes::count(shape).saturating_mul(held.bytes()));
-        require_host_memory(sizes.fold(call.host_bytes(&schedule), usize::saturating_add))?;
-
-        let mut results = (0..count).map(|index| new_output(&call, index)).collect::<Result<Vec<_>>>()?;
-        let mut status = (count < ports.len()).then(|| new_output::<i32>(&call, count)).transpose()?;
-        let inputs = inputs.iter().map(row_major).collect::<Result<Vec<_>>>()?;
-        let sources: Vec<_> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
-        let targets = results.iter_mut().map(bytes).chain(status.as_mut().map(bytes));
-        call.run(schedule, &sources, targets.collect(), progress)?;
-        Ok((results, status.map_or(Vec::new(), |status| status.into_raw_vec_and_offset().0)))
-    }
-
-    /// The plan that [`compute`](Self::compute) would run for arrays of these shapes.
-    #[doc(hidden)]
-    pub fn explain<T: Real>(&self, operation: Operation, shapes: &[&[usize]]) -> Result<String> {
-        let call = HostCall::new(Signature::new(self, operation, T::TAG), shapes)?;
-        let schedule = call.schedule()?;
-        let (plan, chunk_batch) = (&schedule.drafts[0], schedule.chunk_batch);
-        Ok(if chunk_batch < call.axes.batch {
-            format!("in chunks of {chunk_batch} matrices\n{plan}")
-        } else {
-            plan.to_string()
-        })
-    }
-
-    fn call<T: Real, const N: usize>(
-        &self,
-        operation: Operation,
-        inputs: &[ArrayViewD<T>],
-    ) -> Result<([ArrayD<T>; N], Vec<i32>)> {
-        let (outputs, status) = self.compute(operation, inputs, &|_| ())?;
-        Ok((outputs.try_into().unwrap_or_else(|_| unreachable!("{operation:?} has {N} outputs")), status))
-    }
-}
-
-/// The elements in row-major order, copied only if they lie otherwise.
-fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
-    if let Some(values) = array.as_slice() {
-        return Ok(Cow::Borrowed(values));
-    }
-    let mut values = filled(T::ZERO, array.len())?;
-    ndarray::ArrayViewMutD::from_shape(array.shape(), &mut values).expect("the lengths match").assign(array);
-    Ok(Cow::Owned(values))
-}
-
-/// An array for the output `index` of `call`, whose port holds `E`.
-fn new_output<E: Stored>(call: &HostCall, index: usize) -> Result<ArrayD<E>> {
-    assert_eq!(call.signature.outputs()[index].data_type(), E::DATA_TYPE);
-    let shape = &call.axes.outputs[index][..];
-    let values = filled(E::zeroed(), axes::count(shape))?;
-    ArrayD::from_shape_vec(shape, values).map_err(|error| Error::Invalid(error.to_string()))
-}
-
-fn bytes<E: Stored>(output: &mut ArrayD<E>) -> &mut [u8] {
-    bytemuck::cast_slice_mut(output.as_slice_mut().expect("a new array is row-major"))
-}
-
-fn typed<T, D: Dimension>(array: ArrayD<T>) -> Result<Array<T, D>> {
-    let axes = array.ndim();
-    array.into_dimensionality().map_err(|_| {
-        Error::Invalid(format!("the result has {axes} axes, more than its input's type holds: pass it as into_dyn()"))
-    })
 }

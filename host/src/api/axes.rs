@@ -24,7 +24,7 @@ impl Axes {
         for (index, (&shape, &Input(name, role))) in shapes.iter().zip(description.inputs).enumerate() {
             let (own, matrix) = match shape {
                 [own @ .., length] if vector == Some(index) && variant.right => (own, [1, *length]),
-                [own @ .., length] if vector == Some(index) || role == Role::Scales => (own, [*length, 1]),
+                [own @ .., length] if vector == Some(index) || role.is_vector() => (own, [*length, 1]),
                 [own @ .., rows, columns] => (own, [*rows, *columns]),
                 _ => return Err(Error::Invalid(format!("{name} has too few axes: its shape is {shape:?}"))),
             };

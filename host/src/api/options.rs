@@ -2,7 +2,7 @@
 
 use crate::operations::{QrMode, Settings};
 use crate::plan::Tuning;
-use crate::{Device, Precision};
+use crate::{Device, Error, Precision, Result};
 
 /// The settings of a call. Every operation is a method of this type, and ignores the settings that are not its own.
 ///
@@ -41,7 +41,7 @@ impl Options {
         self
     }
 
-    /// Which factors `qr` returns.
+    /// Which factors `qr` and `qr_pivoted` return.
     pub fn mode(mut self, mode: QrMode) -> Self {
         self.settings.variant.mode = mode;
         self
@@ -53,7 +53,7 @@ impl Options {
         self
     }
 
-    /// Makes `cholesky`, `solve`, `cholesky_solve` and `solve_triangular` read the upper triangle, not the lower.
+    /// Makes the operations that read one triangle, `cholesky_pivoted` aside, read the upper one and not the lower.
     ///
     /// The Cholesky factor is then the U of A = Uᵀ·U.
     pub fn upper(mut self, upper: bool) -> Self {
@@ -61,13 +61,42 @@ impl Options {
         self
     }
 
-    /// A finite number that `cholesky` and `solve` add to the diagonal.
+    /// A finite number that `cholesky` and `solve` add to the diagonal, or the first that `cholesky_safe` tries.
+    ///
+    /// For `cholesky_safe` the default, 0, stands for ε times the mean of each matrix's diagonal.
     pub fn jitter(mut self, jitter: f64) -> Self {
         self.settings.jitter = jitter;
         self
     }
 
+    /// How many jitters `cholesky_safe` tries, each ten times the last. The default is 6.
+    pub fn tries(mut self, tries: usize) -> Self {
+        self.settings.tries = Some(tries);
+        self
+    }
+
+    /// Stops `qr_pivoted` and `cholesky_pivoted` after so many columns, and trims their factors to that.
+    pub fn max_rank(mut self, max_rank: usize) -> Self {
+        self.settings.variant.max_rank = Some(max_rank);
+        self
+    }
+
+    /// Stops `cholesky_pivoted` when no diagonal entry that is left exceeds this.
+    ///
+    /// The default is LAPACK's: n·ε/2 times the largest entry of A's diagonal.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.settings.tolerance = Some(tolerance);
+        self
+    }
+
+    /// Makes `cholesky_update` subtract.
+    pub fn downdate(mut self, downdate: bool) -> Self {
+        self.settings.variant.downdate = downdate;
+        self
+    }
+
     /// Makes `lstsq` fail a matrix whose condition, with columns of unit norm, passes `1 / rcond`. It is in `0..1`.
+    /// `qr_pivoted` and `least_norm` find the rank by it.
     ///
     /// The default is a small multiple of the rounding error of the type, or on a GPU of the [`Precision`], which would
     /// otherwise make dependent columns look independent. docs/accuracy.md lists the values.
@@ -92,6 +121,42 @@ impl Options {
     pub fn unit_diagonal(mut self, unit_diagonal: bool) -> Self {
         self.settings.variant.unit_diagonal = unit_diagonal;
         self
+    }
+
+    /// Calls the method of this `name` with a `value` written as text, as bindings to other languages need.
+    ///
+    /// Numbers, `true` and `false` are written as in Rust. A mode is `reduced`, `complete` or `r`, and a precision `full`,
+    /// `split-bf16` or `tf32`. The device cannot be set so.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for any other name or value.
+    pub fn set(self, name: &str, value: &str) -> Result<Self> {
+        let refusal = |allowed| Error::Invalid(format!("{name} is {allowed}, not '{value}'"));
+        let truth = || value.parse().map_err(|_| refusal("true or false"));
+        let number = || value.parse().map_err(|_| refusal("a number"));
+        let count = || value.parse().map_err(|_| refusal("a whole number from 0 up"));
+        Ok(match (name, value) {
+            ("precision", "full") => self.precision(Precision::Full),
+            ("precision", "split-bf16") => self.precision(Precision::SplitBf16),
+            ("precision", "tf32") => self.precision(Precision::Tf32),
+            ("precision", _) => return Err(refusal("'full', 'split-bf16' or 'tf32'")),
+            ("mode", "reduced") => self.mode(QrMode::Reduced),
+            ("mode", "complete") => self.mode(QrMode::Complete),
+            ("mode", "r") => self.mode(QrMode::R),
+            ("mode", _) => return Err(refusal("'reduced', 'complete' or 'r'")),
+            ("positive", _) => self.positive(truth()?),
+            ("upper", _) => self.upper(truth()?),
+            ("transposed", _) => self.transposed(truth()?),
+            ("right", _) => self.right(truth()?),
+            ("unit_diagonal", _) => self.unit_diagonal(truth()?),
+            ("downdate", _) => self.downdate(truth()?),
+            ("jitter", _) => self.jitter(number()?),
+            ("rcond", _) => self.rcond(number()?),
+            ("tolerance", _) => self.tolerance(number()?),
+            ("tries", _) => self.tries(count()?),
+            ("max_rank", _) => self.max_rank(count()?),
+            _ => return Err(Error::Invalid(format!("there is no setting '{name}'"))),
+        })
     }
 
     /// Overrides the planners' choices.

@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::{Layout, Options, UntypedPlan};
 use crate::element::Tag;
-use crate::operations::{self, Description, Holds, Input, Length, Operation, Output, Role, Settings};
+use crate::operations::{self, Description, Holds, Input, Length, Operation, Output, Settings};
 use crate::{DataType, Error, Result};
 
 /// One input or output of an operation.
@@ -64,7 +64,7 @@ impl Options {
         match element {
             DataType::F32 => Ok(Signature::new(self, operation, Tag::F32)),
             DataType::F64 => Ok(Signature::new(self, operation, Tag::F64)),
-            DataType::I32 => Err(Error::Invalid(format!("matrices are of f32 or f64, not of {element}"))),
+            DataType::I32 | DataType::I64 => Err(Error::Invalid(format!("matrices are of f32 or f64, not of {element}"))),
         }
     }
 }
@@ -75,11 +75,14 @@ impl Signature {
         let mut options = options.clone();
         options.settings = options.settings.only(description.settings);
         let input = |(index, &Input(name, role))| {
-            let columns = (role != Role::Scales).then_some(Length::Columns(index));
+            let columns = (!role.is_vector()).then_some(Length::Columns(index));
             let axes = [Length::Rows(index)].into_iter().chain(columns).collect();
             Port { name, data_type: Holds::Elements.data_type(element), axes }
         };
-        let output = |Output(name, holds, axes)| Port { name, data_type: holds.data_type(element), axes: axes.into() };
+        let output = |Output(name, holds, axes): Output| {
+            let axes = axes.iter().map(|length| length.under(options.settings.variant)).collect();
+            Port { name, data_type: holds.data_type(element), axes }
+        };
         let inputs = description.inputs.iter().enumerate().map(input).collect();
         let outputs = description.outputs(options.settings.variant).map(output).collect();
         Signature { operation, element, options, inputs, outputs }

@@ -91,6 +91,8 @@ impl<T: Real> Plan<T> {
 
     /// Puts the work on `stream`, a `CUstream` or `cudaStream_t`. Null is CUDA's default stream.
     ///
+    /// An output that is a permutation or a rank holds `i64`, so its pointer must be cast.
+    ///
     /// `status` receives one integer for each matrix, and may be null if the operation has no statuses. `workspace` is
     /// aligned to 256 bytes; its contents do not matter, and it may be null if none is needed. Off the GPU the
     /// pointers are host memory, the stream is ignored, and the work is done when this returns.

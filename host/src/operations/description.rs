@@ -12,7 +12,7 @@ pub struct Description {
     pub inputs: &'static [Input],
     /// The shapes that the first input may have. Those of the others follow from their roles.
     pub rule: Rule,
-    /// The outputs but for the statuses, which follow them.
+    /// The outputs but for the statuses, which follow them. Those that hold indices come last.
     pub results: fn(Variant) -> &'static [Output],
     pub statuses: Statuses,
     /// The settings that it heeds. It sees the defaults of the others.
@@ -32,6 +32,8 @@ pub enum Role {
     General,
     /// One triangle of a positive definite matrix.
     Definite,
+    /// One triangle of a positive semidefinite matrix.
+    Semidefinite,
     /// A triangular matrix, such as a Cholesky factor.
     Triangle,
     /// The H of `geqrf`.
@@ -41,6 +43,17 @@ pub enum Role {
     /// Right-hand sides, as long as the first input's columns. They are columns, or rows under [`Setting::Right`].
     /// As an array they may be a vector.
     Sides,
+    /// A vector with a weight for each row of the first input, or an empty one for no weights.
+    Weights,
+    /// A vector with a ridge for each column of the first input, or one for them all, or an empty one for no ridge.
+    Ridge,
+}
+
+impl Role {
+    /// Whether the input is one column, and as an array has one axis after the batch's.
+    pub fn is_vector(self) -> bool {
+        matches!(self, Role::Scales | Role::Weights | Role::Ridge)
+    }
 }
 
 /// A condition on the rows and columns of a matrix.
@@ -61,7 +74,9 @@ impl Rule {
 pub struct Output(pub &'static str, pub Holds, pub &'static [Length]);
 
 impl Output {
-    const STATUSES: Output = Output("status", Holds::Integers, &[]);
+    const STATUSES: Output = Output("status", Holds::Statuses, &[]);
+    pub const RANK: Output = Output("the rank", Holds::Indices, &[]);
+    pub const PERMUTATION: Output = Output("the permutation", Holds::Indices, &[Length::Columns(0)]);
 }
 
 /// The type of a port, given the element of the call.
@@ -70,7 +85,9 @@ pub enum Holds {
     Elements,
     /// The element's real type, as for norms.
     Reals,
-    Integers,
+    /// Permutations and ranks. A failed matrix has the identity and 0.
+    Indices,
+    Statuses,
 }
 
 impl Holds {
@@ -78,7 +95,8 @@ impl Holds {
         match (self, element) {
             (Holds::Elements | Holds::Reals, Tag::F32) => DataType::F32,
             (Holds::Elements | Holds::Reals, Tag::F64) => DataType::F64,
-            (Holds::Integers, _) => DataType::I32,
+            (Holds::Indices, _) => DataType::I64,
+            (Holds::Statuses, _) => DataType::I32,
         }
     }
 }
@@ -95,15 +113,30 @@ pub enum Length {
     Columns(usize),
     /// The smaller of the two.
     Diagonal(usize),
+    /// The smallest of the two and the second number, which is the [`max_rank`](crate::Options::max_rank).
+    Limited(usize, usize),
 }
 
 impl Length {
+    /// How a description writes the first input's diagonal, cut short at the most rank.
+    pub(super) const KEPT: Length = Length::Limited(0, usize::MAX);
+
+    /// What this length of a description is under `variant`.
+    pub(crate) fn under(self, variant: Variant) -> Length {
+        match (self, variant.max_rank) {
+            (Length::Limited(input, _), Some(most)) => Length::Limited(input, most),
+            (Length::Limited(input, _), None) => Length::Diagonal(input),
+            _ => self,
+        }
+    }
+
     /// The length, given the rows and columns of every input.
     pub(crate) fn of(self, inputs: &[[usize; 2]]) -> usize {
         match self {
             Length::Rows(input) => inputs[input][0],
             Length::Columns(input) => inputs[input][1],
             Length::Diagonal(input) => inputs[input][0].min(inputs[input][1]),
+            Length::Limited(input, most) => Length::Diagonal(input).of(inputs).min(most),
         }
     }
 }
@@ -144,7 +177,8 @@ impl Description {
     /// Every choice of the settings that it heeds.
     pub fn variants(&self) -> Vec<Variant> {
         let branch = |variants: Vec<Variant>, &setting| variants.iter().flat_map(|it| it.choices(setting)).collect();
-        self.settings.iter().fold(vec![Variant::DEFAULT], branch)
+        let all: Vec<_> = self.settings.iter().fold(vec![Variant::DEFAULT], branch);
+        all.into_iter().filter(|variant| variant.check().is_ok()).collect()
     }
 
     /// The index of the input that has this role.
@@ -154,6 +188,7 @@ impl Description {
 
     /// Checks the rows and columns of the inputs, of which there is the right number.
     pub fn check_shapes(&self, variant: Variant, shapes: &[[usize; 2]]) -> Result<()> {
+        variant.check()?;
         let (Input(first, _), [m, n]) = (self.inputs[0], shapes[0]);
         if !(self.rule.allows)(m, n) {
             return Err(Error::Invalid(format!("{first} must {}, and is {m} × {n}", self.rule.words)));
@@ -164,6 +199,12 @@ impl Description {
                 Role::Sides if length != m => format!("needs {m} {axis}, and has {length}"),
                 Role::Scales if rows > m.min(n) || columns != 1 => {
                     format!("must be one column of at most {}, and is {rows} × {columns}", m.min(n))
+                }
+                Role::Weights if ![0, m].contains(&rows) || columns != 1 => {
+                    format!("must be one column of {m}, and is {rows} × {columns}")
+                }
+                Role::Ridge if ![0, 1, n].contains(&rows) || columns != 1 => {
+                    format!("must be one number or one column of {n}, and is {rows} × {columns}")
                 }
                 _ => continue,
             };

@@ -24,7 +24,7 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-fn dependent(count: i32) -> String {
+pub(super) fn dependent(count: i32) -> String {
     format!(
         "A does not have full rank (its first {count} columns, or rows if it is wide, are dependent). A tall A's rows, or \
          a wide A's columns, can also cause this if they are of very different scale"
@@ -46,7 +46,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 /// The default lies above the rounding of the products, which would make dependent columns look independent.
-fn rcond(element: Tag, settings: Settings) -> Result<f64> {
+pub(super) fn rcond(element: Tag, settings: Settings) -> Result<f64> {
     let rcond = settings.rcond.unwrap_or(match (element, settings.precision) {
         (Tag::F64, _) => 32.0 * f64::EPSILON,
         (Tag::F32, Precision::Full) => 32.0 * f64::from(f32::EPSILON),

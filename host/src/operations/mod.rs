@@ -15,11 +15,12 @@ use crate::{Real, Result};
 
 /// Declares [`Operation`], with the module of each variant. The variants' order is public, so a new one goes last.
 macro_rules! operations {
-    ($($(#[$docs:meta])* $variant:ident => $module:ident,)*) => {
+    ($($(#[$docs:meta])* $variant:ident => $($module:ident)::+,)*) => {
         /// What a [`Plan`](crate::Plan) computes. Each is described at the method of [`Options`](crate::Options) that
         /// has its [name](Self::name).
         ///
         /// In the lists of inputs and outputs, A is `m × n`, `k` is the smaller of the two, and B has `s` columns.
+        /// `r` is the smaller of `k` and the [`max_rank`](crate::Options::max_rank). Permutations and ranks are `i64`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Operation {
@@ -34,14 +35,14 @@ macro_rules! operations {
         /// What `operation` takes and gives.
         pub fn describe(operation: Operation) -> &'static Description {
             match operation {
-                $(Operation::$variant => &$module::DESCRIPTION,)*
+                $(Operation::$variant => &$($module)::+::DESCRIPTION,)*
             }
         }
 
         /// The job of `operation`, whose operands have passed its shape rule. This checks its settings.
         pub fn bind<T: Real>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
             let job: Box<dyn Job> = match operation {
-                $(Operation::$variant => Box::new($module::bind::<T>(call)?),)*
+                $(Operation::$variant => Box::new($($module)::+::bind::<T>(call)?),)*
             };
             Ok(call.without_results().unwrap_or(job))
         }
@@ -50,14 +51,21 @@ macro_rules! operations {
 
 mod apply_q;
 mod cholesky;
+mod cholesky_inverse;
+mod cholesky_pivoted;
+mod cholesky_safe;
 mod cholesky_solve;
+mod cholesky_update;
 mod geqrf;
 mod householder_product;
+mod least_norm;
 mod log_determinant;
 mod lstsq;
 mod qr;
+mod qr_pivoted;
 mod solve;
 mod solve_triangular;
+mod weighted;
 
 operations! {
     /// A → H (`m × n`), tau (`k × 1`), and statuses. In place, H replaces A.
@@ -80,12 +88,33 @@ operations! {
     LogDeterminant => log_determinant,
     /// H, tau → Q, shaped as H.
     HouseholderProduct => householder_product,
+    /// A → Q (`m × r`), R (`r × n`), the permutation (`n × 1`), the rank, and statuses. [`QrMode`] applies as to `Qr`.
+    QrPivoted => qr_pivoted,
+    /// A, B → X (`n × s`), the residual norms (`s × 1`), the rank, and statuses.
+    LeastNorm => least_norm,
+    /// A, B, the weights (`m × 1`), the ridge (`n × 1` or `1 × 1`) → as `Lstsq`. Either of the last two may be `0 × 1`.
+    LstsqWeighted => weighted::full_rank,
+    /// As `LstsqWeighted` → as `LeastNorm`.
+    LeastNormWeighted => weighted::any_rank,
+    /// A → L (`n × r`), the permutation (`n × 1`), the rank, and statuses.
+    CholeskyPivoted => cholesky_pivoted,
+    /// A → the factor, the jitter (`1 × 1`), and statuses.
+    CholeskySafe => cholesky_safe,
+    /// The factor, X (`n × s`) → the new factor, and statuses.
+    CholeskyUpdate => cholesky_update,
+    /// The factor → the inverse.
+    CholeskyInverse => cholesky_inverse,
 }
 
 impl Operation {
     /// The name of its method of [`Options`](crate::Options), such as `apply_q`.
     pub fn name(self) -> &'static str {
         describe(self).name
+    }
+
+    /// The operation that has this [name](Self::name).
+    pub fn named(name: &str) -> Option<Operation> {
+        Operation::ALL.iter().copied().find(|operation| operation.name() == name)
     }
 
     /// Why a matrix with this status failed, or `None` if it is no failure of this operation.

@@ -1,6 +1,6 @@
 //! The settings that choose what an operation computes.
 
-use crate::Precision;
+use crate::{Error, Precision, Result};
 
 /// Which factors [`Options::qr`](crate::Options::qr) returns for an `m × n` matrix, where `k` is the smaller of `m` and `n`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,11 +24,15 @@ pub enum Setting {
     Transposed,
     Right,
     UnitDiagonal,
+    Downdate,
+    MaxRank,
     Jitter,
+    Tries,
     Rcond,
+    Tolerance,
 }
 
-/// The settings that are choices and not numbers. Shapes depend on these alone.
+/// The settings that change what the results mean. Shapes depend on these alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub mode: QrMode,
@@ -37,6 +41,8 @@ pub struct Variant {
     pub transposed: bool,
     pub right: bool,
     pub unit_diagonal: bool,
+    pub downdate: bool,
+    pub max_rank: Option<usize>,
 }
 
 impl Variant {
@@ -47,9 +53,19 @@ impl Variant {
         transposed: false,
         right: false,
         unit_diagonal: false,
+        downdate: false,
+        max_rank: None,
     };
 
-    /// This variant with each value of `setting`.
+    /// Fails if the settings contradict each other.
+    pub(super) fn check(self) -> Result<()> {
+        if self.mode == QrMode::Complete && self.max_rank.is_some() {
+            return Err(Error::Invalid("max_rank trims Q and R, so the mode cannot be complete".into()));
+        }
+        Ok(())
+    }
+
+    /// This variant with each value of `setting`, or a few if it is a number.
     pub(super) fn choices(self, setting: Setting) -> Vec<Variant> {
         let both = [false, true];
         match setting {
@@ -59,7 +75,9 @@ impl Variant {
             Setting::Transposed => both.map(|transposed| Variant { transposed, ..self }).into(),
             Setting::Right => both.map(|right| Variant { right, ..self }).into(),
             Setting::UnitDiagonal => both.map(|unit_diagonal| Variant { unit_diagonal, ..self }).into(),
-            Setting::Jitter | Setting::Rcond => vec![self],
+            Setting::Downdate => both.map(|downdate| Variant { downdate, ..self }).into(),
+            Setting::MaxRank => [None, Some(4)].map(|max_rank| Variant { max_rank, ..self }).into(),
+            Setting::Jitter | Setting::Tries | Setting::Rcond | Setting::Tolerance => vec![self],
         }
     }
 }
@@ -75,7 +93,9 @@ impl Default for Variant {
 pub struct Settings {
     pub variant: Variant,
     pub jitter: f64,
+    pub tries: Option<usize>,
     pub rcond: Option<f64>,
+    pub tolerance: Option<f64>,
     /// Every operation heeds this.
     pub precision: Precision,
 }
@@ -92,6 +112,10 @@ impl Settings {
                 Setting::Transposed => kept.variant.transposed = self.variant.transposed,
                 Setting::Right => kept.variant.right = self.variant.right,
                 Setting::UnitDiagonal => kept.variant.unit_diagonal = self.variant.unit_diagonal,
+                Setting::Downdate => kept.variant.downdate = self.variant.downdate,
+                Setting::MaxRank => kept.variant.max_rank = self.variant.max_rank,
+                Setting::Tries => kept.tries = self.tries,
+                Setting::Tolerance => kept.tolerance = self.tolerance,
                 Setting::Jitter => kept.jitter = self.jitter,
                 Setting::Rcond => kept.rcond = self.rcond,
             }

@@ -32,6 +32,12 @@ pub enum TriangularMethod {
     Many,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PivotedMethod {
+    Chip,
+    Sketch,
+}
+
 /// Declares [`Tuning`]. A row gives a key, its field, and the call that parses its value, less that first argument.
 macro_rules! keys {
     ($($key:literal => $field:ident: $type:ty = $parse:ident($($argument:expr),*);)*) => {
@@ -84,6 +90,11 @@ keys! {
     "wave.unblocked" => wave_unblocked: bool = truth();
     "wave.peel" => wave_peel: bool = truth();
 
+    "pivoted.method" => pivoted_method: PivotedMethod = one_of(&[
+        ("chip", PivotedMethod::Chip), ("sketch", PivotedMethod::Sketch)
+    ]);
+    "pivoted.block" => pivoted_block_columns: usize = at_least(1);
+
     "cholesky.method" => cholesky_method: CholeskyMethod = one_of(&[
         ("tiny", CholeskyMethod::Tiny), ("resident", CholeskyMethod::Resident), ("wavefront", CholeskyMethod::Wavefront)
     ]);
@@ -91,6 +102,8 @@ keys! {
     "cholesky.crowded" => cholesky_crowded: bool = truth();
     "cholesky.matrices" => cholesky_matrices: usize = at_least(1);
     "cholesky.rough" => cholesky_rough: bool = truth();
+    "cholesky.spread" => cholesky_spread: bool = truth();
+    "cholesky.block" => cholesky_block: usize = at_least(1);
 
     "triangular.method" => triangular_method: TriangularMethod = one_of(&[
         ("few", TriangularMethod::Few), ("relay", TriangularMethod::Relay), ("many", TriangularMethod::Many)

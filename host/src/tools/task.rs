@@ -53,8 +53,9 @@ impl Task {
 
     /// The operation, and `base` with this task's settings.
     pub fn request(self, base: &Options) -> (Operation, Options) {
-        let Variant { mode, positive, upper, transposed, right, unit_diagonal } = self.variant;
-        let options = base.clone().mode(mode).positive(positive).upper(upper);
+        let Variant { mode, positive, upper, transposed, right, unit_diagonal, downdate, max_rank } = self.variant;
+        let options = base.clone().mode(mode).positive(positive).upper(upper).downdate(downdate);
+        let options = max_rank.into_iter().fold(options, Options::max_rank);
         (self.operation, options.transposed(transposed).right(right).unit_diagonal(unit_diagonal))
     }
 
@@ -68,7 +69,10 @@ impl Task {
             Role::Sides if self.variant.right => [batch, sides, rows],
             Role::Sides => [batch, rows, sides],
             Role::Reflectors if !(description.rule.allows)(rows, columns) => [batch, rows, diagonal],
-            Role::General | Role::Definite | Role::Triangle | Role::Reflectors => [batch, rows, columns],
+            Role::Weights => [batch, rows, 1],
+            // The number of sides also chooses among no ridge, one, and one for each unknown.
+            Role::Ridge => [batch, [columns, 0, 1][sides % 3], 1],
+            Role::General | Role::Definite | Role::Semidefinite | Role::Triangle | Role::Reflectors => [batch, rows, columns],
         };
         description.inputs.iter().map(shape).collect()
     }
@@ -107,7 +111,7 @@ impl Task {
 /// The name by which `check --only` selects it.
 impl fmt::Display for Task {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Variant { mode, positive, upper, transposed, right, unit_diagonal } = self.variant;
+        let Variant { mode, positive, upper, transposed, right, unit_diagonal, downdate, max_rank } = self.variant;
         let settings = [
             (mode == QrMode::Complete, "complete"),
             (mode == QrMode::R, "r"),
@@ -116,6 +120,8 @@ impl fmt::Display for Task {
             (transposed, "transposed"),
             (right, "right"),
             (unit_diagonal, "unit"),
+            (downdate, "downdate"),
+            (max_rank.is_some(), "trimmed"),
         ];
         out.write_str(&self.operation.name().trim_start_matches("solve_").replace('_', "-"))?;
         settings.iter().filter(|(is_set, _)| *is_set).try_for_each(|(_, setting)| write!(out, "-{setting}"))

@@ -2,4 +2,5 @@
 
 pub mod blocked;
 pub mod on_chip;
+pub mod pivoted;
 pub mod wave;

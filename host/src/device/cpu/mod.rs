@@ -6,13 +6,19 @@
 pub mod cholesky;
 mod elementwise;
 mod householder;
+pub mod inverse;
+pub mod least_norm;
 pub mod least_squares;
 mod matrix;
+pub mod pivoted_cholesky;
+pub mod pivoted_qr;
 mod rank;
 mod reflectors;
 mod scaling;
 pub mod triangular;
+pub mod update;
 mod vector;
+pub mod weighted;
 
 pub use householder::Householder;
 pub use matrix::{Matrix, Scratch};
@@ -132,12 +138,14 @@ impl Member<'_> {
     }
 
     /// Stores the results and the status 0, or else NaN and the failure's status. A result beyond `T`'s range fails.
+    ///
+    /// It returns whether the matrix succeeded.
     pub fn finish<T: Real, const N: usize>(
         &self,
         outputs: [Operand<T>; N],
         outcome: Outcome<[Matrix; N]>,
         status: Operand<i32>,
-    ) {
+    ) -> bool {
         let fits = |(&output, result): (&Operand<T>, &Matrix)| {
             self.store(output, result.view());
             is_finite(self.output(output).as_ref())
@@ -151,6 +159,15 @@ impl Member<'_> {
             outputs.into_iter().for_each(|output| self.output(output).fill(T::NAN));
         }
         self.set_status(status, code);
+        code == 0
+    }
+
+    /// Stores a permutation, or the one number that is a rank.
+    pub fn store_indices(&self, operand: Operand<i64>, indices: impl IntoIterator<Item = usize>) {
+        for (row, index) in (0..operand.rows).zip(indices) {
+            // SAFETY: the promise of `run`, and no other thread has this member.
+            unsafe { self.start(operand).offset(row as isize * operand.row_stride).write(index as i64) }
+        }
     }
 
     pub fn set_status(&self, statuses: Operand<i32>, status: i32) {

@@ -153,14 +153,14 @@ impl Problem {
                 let (factors, kept) = (cpu.geqrf(&matrices)?, self.input_shapes()[0][2]);
                 vec![factors.h.slice_move(s![.., .., ..kept]), factors.tau.insert_axis(Axis(2))]
             }
-            Role::Definite => vec![triangle(matrices.to_owned(), upper)],
+            Role::Definite | Role::Semidefinite => vec![triangle(matrices.to_owned(), upper)],
             Role::Triangle if unit_diagonal => {
                 let l = cpu.cholesky(&matrices)?.factor;
                 let unit = |(k, i, j)| if i == j { T::NAN } else { l[[k, i, j]] / l[[k, j, j]] };
                 vec![triangle(Array3::from_shape_fn(l.dim(), unit), upper)]
             }
             Role::Triangle => vec![triangle(cpu.cholesky(&matrices)?.factor, upper)],
-            Role::General | Role::Scales | Role::Sides => vec![matrices.to_owned()],
+            Role::General | Role::Scales | Role::Sides | Role::Weights | Role::Ridge => vec![matrices.to_owned()],
         };
         if let Some(&shape) = self.input_shapes().get(inputs.len()) {
             inputs.push(Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array());

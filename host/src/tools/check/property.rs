@@ -6,6 +6,7 @@ use super::yardstick;
 use crate::tools::generate::{Family, Kind};
 use crate::tools::task::Task;
 use crate::tools::verify;
+use crate::unstable::Computed;
 use crate::{DeviceBuffer, Layout, Real, Stream};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array3, Axis, s};
@@ -97,10 +98,10 @@ pub fn steady<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     let b = inputs[1].select(Axis(0), &vec![0; batch]);
     let inputs = [inputs[0].index_axis(Axis(0), 0).into_dyn(), b.view().into_dyn()];
     let (operation, options) = problem.request(subject)?;
-    let (first, statuses) = options.compute(operation, &inputs, &|_| ())?;
-    ensure!(statuses.iter().all(|&status| status == 0), "a matrix failed");
+    let first = options.compute(operation, &inputs, &|_| ())?;
+    ensure!(first.statuses.iter().all(|&status| status == 0), "a matrix failed");
     for run in 1..RUNS {
-        ensure!(options.compute(operation, &inputs, &|_| ())?.0 == first, "run {run} differs from the first");
+        ensure!(options.compute(operation, &inputs, &|_| ())? == first, "run {run} differs from the first");
     }
     Ok(())
 }
@@ -150,8 +151,8 @@ pub fn jittered<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     (0..problem.shape[1]).for_each(|i| matrices.slice_mut(s![.., i, i]).map_inplace(|it| *it += T::from_f64(JITTER)));
     let (operation, options) = problem.request(subject)?;
     let views: Vec<_> = singular.iter().map(|input| input.view().into_dyn()).collect();
-    let (outputs, statuses) = options.jitter(JITTER).compute(operation, &views, &|_| ())?;
-    let outputs = outputs.into_iter().map(|output| output.into_dimensionality()).collect::<Result<_, _>>()?;
+    let Computed { values, statuses, .. } = options.jitter(JITTER).compute(operation, &views, &|_| ())?;
+    let outputs = values.into_iter().map(|output| output.into_dimensionality()).collect::<Result<_, _>>()?;
     let inputs = problem.inputs(matrices.view())?;
     judge(problem, &matrices, &inputs, &Results { outputs, statuses }, |_| Some(Kind::LowRank))
 }

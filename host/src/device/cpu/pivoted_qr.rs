@@ -1,0 +1,1 @@
+//! QR with column pivoting.

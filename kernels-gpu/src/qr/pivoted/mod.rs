@@ -1,0 +1,3 @@
+//! QR with column pivoting.
+
+pub mod instances;

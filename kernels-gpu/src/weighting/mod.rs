@@ -1,0 +1,3 @@
+//! Weights and a ridge.
+
+pub mod instances;
