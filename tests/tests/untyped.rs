@@ -76,7 +76,8 @@ fn agrees_with_arrays<T: Real>(task: Task, device: Device) -> Result<()> {
         _ => array.view().into_dyn(),
     });
     let computed = options.compute(operation, &views.collect::<Vec<_>>(), &|_| ())?;
-    let mut due: Vec<Vec<u8>> = computed.values.iter().map(|it| bytemuck::cast_slice(it.as_slice().unwrap()).into()).collect();
+    let mut due: Vec<Vec<u8>> =
+        computed.values.iter().map(|it| bytemuck::cast_slice(it.as_slice().unwrap()).into()).collect();
     due.extend(computed.indices.iter().map(|it| bytemuck::cast_slice(it.as_slice().unwrap()).into()));
     due.extend(task.has_status().then(|| bytemuck::cast_slice(&computed.statuses).into()));
     let found = outputs.iter().map(|output| output.to_vec(&stream)).collect::<Result<Vec<_>>>()?;

@@ -201,7 +201,8 @@ impl Options {
         factor: &ArrayRef<T, D>,
         x: &ArrayRef<T, E>,
     ) -> Result<Cholesky<T, D>> {
-        let ([factor], status) = self.call(Operation::CholeskyUpdate, &[factor.view().into_dyn(), x.view().into_dyn()])?;
+        let ([factor], status) =
+            self.call(Operation::CholeskyUpdate, &[factor.view().into_dyn(), x.view().into_dyn()])?;
         Ok(Cholesky { factor: typed(factor)?, status })
     }
 

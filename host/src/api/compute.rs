@@ -48,9 +48,14 @@ impl Options {
         let mut status = (count < ports.len()).then(|| new_output::<i32>(&call, count)).transpose()?;
         let inputs = inputs.iter().map(row_major).collect::<Result<Vec<_>>>()?;
         let sources: Vec<_> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
-        let targets = values.iter_mut().map(bytes).chain(indices.iter_mut().map(bytes)).chain(status.as_mut().map(bytes));
+        let targets =
+            values.iter_mut().map(bytes).chain(indices.iter_mut().map(bytes)).chain(status.as_mut().map(bytes));
         call.run(schedule, &sources, targets.collect(), progress)?;
-        Ok(Computed { values, indices, statuses: status.map_or(Vec::new(), |status| status.into_raw_vec_and_offset().0) })
+        Ok(Computed {
+            values,
+            indices,
+            statuses: status.map_or(Vec::new(), |status| status.into_raw_vec_and_offset().0),
+        })
     }
 
     /// The plan that [`compute`](Self::compute) would run for arrays of these shapes.

@@ -142,7 +142,11 @@ impl Options {
         Ok(SafeCholesky { factor: typed(factor)?, jitter: jitter.into_iter().collect(), status })
     }
 
-    fn any_rank<T: Real, E: Dimension>(&self, operation: Operation, inputs: &[ArrayViewD<T>]) -> Result<LeastNorm<T, E>> {
+    fn any_rank<T: Real, E: Dimension>(
+        &self,
+        operation: Operation,
+        inputs: &[ArrayViewD<T>],
+    ) -> Result<LeastNorm<T, E>> {
         let ([x, residuals], [rank], status) = self.call_with_indices(operation, inputs)?;
         Ok(LeastNorm { x: typed(x)?, residuals: typed(residuals)?, rank: ranks(rank), status })
     }

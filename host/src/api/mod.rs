@@ -20,7 +20,9 @@ pub use deficient::Weighting;
 pub use draft::kernels;
 pub use layout::Layout;
 pub use options::Options;
-pub use results::{Cholesky, LeastNorm, LeastSquares, PivotedCholesky, PivotedQr, Qr, Reflectors, SafeCholesky, Solution};
+pub use results::{
+    Cholesky, LeastNorm, LeastSquares, PivotedCholesky, PivotedQr, Qr, Reflectors, SafeCholesky, Solution,
+};
 pub use signature::{Port, Signature};
 pub use typed::Plan;
 pub use untyped::UntypedPlan;

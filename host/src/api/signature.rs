@@ -64,7 +64,9 @@ impl Options {
         match element {
             DataType::F32 => Ok(Signature::new(self, operation, Tag::F32)),
             DataType::F64 => Ok(Signature::new(self, operation, Tag::F64)),
-            DataType::I32 | DataType::I64 => Err(Error::Invalid(format!("matrices are of f32 or f64, not of {element}"))),
+            DataType::I32 | DataType::I64 => {
+                Err(Error::Invalid(format!("matrices are of f32 or f64, not of {element}")))
+            }
         }
     }
 }

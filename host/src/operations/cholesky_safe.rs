@@ -8,7 +8,9 @@ pub const DESCRIPTION: Description = Description {
     name: "cholesky_safe",
     inputs: &[Input("A", Role::Definite)],
     rule: Rule::SQUARE,
-    results: |_| &[Output("the factor", Holds::Elements, &[Rows(0), Columns(0)]), Output("the jitter", Holds::Reals, &[])],
+    results: |_| {
+        &[Output("the factor", Holds::Elements, &[Rows(0), Columns(0)]), Output("the jitter", Holds::Reals, &[])]
+    },
     statuses: Statuses::Positive(super::cholesky::indefinite),
     settings: &[Setting::Upper, Setting::Jitter, Setting::Tries],
     replaceable: None,

@@ -1,6 +1,6 @@
 //! The X of least norm among those that minimise ‖A·X − B‖, at any rank.
 
-use super::Length::{Columns};
+use super::Length::Columns;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::{Real, Result};
 
@@ -8,7 +8,13 @@ pub const DESCRIPTION: Description = Description {
     name: "least_norm",
     inputs: &[Input("A", Role::General), Input("B", Role::Sides)],
     rule: Rule::ANY,
-    results: |_| &[Output("X", Holds::Elements, &[Columns(0), Columns(1)]), Output("the residual norms", Holds::Reals, &[Columns(1)]), Output::RANK],
+    results: |_| {
+        &[
+            Output("X", Holds::Elements, &[Columns(0), Columns(1)]),
+            Output("the residual norms", Holds::Reals, &[Columns(1)]),
+            Output::RANK,
+        ]
+    },
     statuses: Statuses::Negative,
     settings: &[Setting::Rcond],
     replaceable: None,

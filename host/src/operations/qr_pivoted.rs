@@ -9,10 +9,17 @@ pub const DESCRIPTION: Description = Description {
     inputs: &[Input("A", Role::General)],
     rule: Rule::ANY,
     results: |variant| match variant.mode {
- super::QrMode::Reduced => &[Output("Q", Holds::Elements, &[Rows(0), Length::KEPT]), REDUCED_R, Output::PERMUTATION, Output::RANK],
- super::QrMode::Complete => &[Output("Q", Holds::Elements, &[Rows(0), Rows(0)]), Output("R", Holds::Elements, &[Rows(0), Columns(0)]), Output::PERMUTATION, Output::RANK],
- super::QrMode::R => &[REDUCED_R, Output::PERMUTATION, Output::RANK],
-},
+        super::QrMode::Reduced => {
+            &[Output("Q", Holds::Elements, &[Rows(0), Length::KEPT]), REDUCED_R, Output::PERMUTATION, Output::RANK]
+        }
+        super::QrMode::Complete => &[
+            Output("Q", Holds::Elements, &[Rows(0), Rows(0)]),
+            Output("R", Holds::Elements, &[Rows(0), Columns(0)]),
+            Output::PERMUTATION,
+            Output::RANK,
+        ],
+        super::QrMode::R => &[REDUCED_R, Output::PERMUTATION, Output::RANK],
+    },
     statuses: Statuses::Negative,
     settings: &[Setting::Mode, Setting::MaxRank, Setting::Rcond],
     replaceable: None,

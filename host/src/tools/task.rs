@@ -1,6 +1,6 @@
 //! An operation together with the settings that change what its result means.
 
-use crate::unstable::{Description, Input, Role, Setting, Variant, describe};
+use crate::unstable::{Description, Holds, Input, Role, Setting, Variant, describe};
 use crate::{Operation, Options, QrMode};
 use std::fmt;
 
@@ -42,6 +42,9 @@ impl Task {
         let of = |&operation| match operation {
             Operation::Qr => vec![Task::QR, Task::qr(QrMode::R, true)],
             Operation::ApplyQ => vec![Task::APPLY_Q],
+            Operation::CholeskyUpdate => [false, true]
+                .map(|downdate| Task { operation, variant: Variant { downdate, ..Variant::DEFAULT } })
+                .into(),
             _ => vec![Task::new(operation)],
         };
         Operation::ALL.iter().flat_map(of).collect()
@@ -72,7 +75,9 @@ impl Task {
             Role::Weights => [batch, rows, 1],
             // The number of sides also chooses among no ridge, one, and one for each unknown.
             Role::Ridge => [batch, [columns, 0, 1][sides % 3], 1],
-            Role::General | Role::Definite | Role::Semidefinite | Role::Triangle | Role::Reflectors => [batch, rows, columns],
+            Role::General | Role::Definite | Role::Semidefinite | Role::Triangle | Role::Reflectors => {
+                [batch, rows, columns]
+            }
         };
         description.inputs.iter().map(shape).collect()
     }
@@ -80,6 +85,12 @@ impl Task {
     /// Whether a matrix can fail.
     pub fn has_status(self) -> bool {
         self.description().has_status()
+    }
+
+    /// The number of its outputs that hold floating-point values. Permutations and ranks follow them.
+    pub fn value_count(self) -> usize {
+        let holds_values = |holds| matches!(holds, Holds::Elements | Holds::Reals);
+        self.description().outputs(self.variant).filter(|output| holds_values(output.1)).count()
     }
 
     /// Whether it takes right-hand sides.

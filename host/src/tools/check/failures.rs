@@ -2,10 +2,11 @@
 
 use super::problem::{Problem, Subject};
 use super::property::{judge, solve};
-use crate::Real;
 use crate::tools::task::Task;
+use crate::unstable::Role;
+use crate::{Operation, Real};
 use anyhow::{Result, ensure};
-use ndarray::{ArrayViewMut2, Axis};
+use ndarray::{Array3, ArrayViewMut2, Axis};
 
 /// A way to spoil one matrix of a problem.
 #[derive(Clone, Copy, Debug)]
@@ -34,14 +35,18 @@ pub fn faults(problem: &Problem) -> Vec<Fault> {
     ];
     if problem.task.is_rectangular() {
         faults.push(Fault::Entry(0, columns - 1, f64::NAN));
-    } else {
-        faults.extend([0, n / 2, n - 1].map(Fault::ZeroCross));
-        faults.push(Fault::Negative(2 * n / 3));
     }
-    if problem.task == Task::LSTSQ {
-        faults.extend([0, n / 2, n - 1].map(Fault::Dependent));
+    match problem.task.operation {
+        Operation::Cholesky | Operation::Solve => {
+            faults.extend([0, n / 2, n - 1].map(Fault::ZeroCross));
+            faults.push(Fault::Negative(2 * n / 3));
+        }
+        Operation::Lstsq => faults.extend([0, n / 2, n - 1].map(Fault::Dependent)),
+        // Only the diagonal is sure to be read.
+        Operation::CholeskyPivoted => faults.retain(|fault| matches!(fault, Fault::Entry(i, j, _) if i == j)),
+        _ => {}
     }
-    if problem.input_shapes().len() > 1 {
+    if problem.task.has_sides() {
         faults.push(Fault::RightHandSide);
     }
     faults
@@ -54,7 +59,7 @@ impl Fault {
         match self {
             Fault::Entry(row, column, value) => {
                 a[[row, column]] = T::from_f64(value);
-                if task.is_rectangular() { -1 } else { order(row) }
+                if task.role() == Role::Definite { order(row) } else { -1 }
             }
             Fault::RightHandSide => {
                 *b.expect("the task has a right-hand side") = T::NAN;
@@ -86,14 +91,18 @@ pub fn reported<T: Real>(problem: &Problem, subject: &Subject, first_fault: usiz
     let mut due = Vec::new();
     for (index, &fault) in (0..problem.shape[0]).step_by(2).zip(faults(problem).iter().cycle().skip(first_fault)) {
         let (a, others) = inputs.split_first_mut().expect("a task has an input");
-        let b = others.last_mut().and_then(|b| b.index_axis_mut(Axis(0), index).into_iter().last());
+        let b = others.first_mut().and_then(|b| b.index_axis_mut(Axis(0), index).into_iter().last());
         due.push((index, fault, fault.apply(problem.task, a.index_axis_mut(Axis(0), index), b)));
     }
     let results = solve(problem, subject, &inputs)?;
     for (index, fault, status) in due {
         let (found, kind) = (results.statuses[index], problem.kind(index));
         ensure!(found == status, "matrix {index}, {kind:?} with {fault:?}, has the status {found}, not {status}");
-        for (place, output) in results.outputs.iter().enumerate() {
+        let (values, indices) = results.outputs.split_at(problem.task.value_count());
+        let counts_up =
+            |output: &Array3<T>| (0..).zip(output.index_axis(Axis(0), index)).all(|(i, it)| it.to_f64() == i.into());
+        ensure!(indices.iter().all(counts_up), "matrix {index} failed with {fault:?}, and has a permutation or a rank");
+        for (place, output) in values.iter().enumerate() {
             let is_nan = output.index_axis(Axis(0), index).iter().all(|value| value.to_f64().is_nan());
             ensure!(is_nan, "matrix {index} failed with {fault:?}, and its output {place} is not all NaN");
         }

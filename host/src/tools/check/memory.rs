@@ -60,7 +60,7 @@ impl Placement {
     }
 }
 
-/// The outputs and statuses of one run.
+/// The outputs and statuses of one run. Permutations and ranks are converted to `T`.
 pub struct Results<T> {
     pub outputs: Vec<Array3<T>>,
     pub statuses: Vec<i32>,
@@ -167,7 +167,10 @@ impl<T: Real> Rig<T> {
         let place = |layout: &Layout, values| Placed::new(stream, *layout, guard, fill, values);
         let inputs = self.inputs.iter().zip(inputs).map(|(layout, values)| place(layout, Some(values)));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let outputs = self.plan.outputs().iter().map(|layout| place(layout, None)).collect::<Result<Vec<_>>>()?;
+        let (outputs, indices) = self.plan.outputs().split_at(self.problem.task.value_count());
+        let outputs = outputs.iter().map(|layout| place(layout, None)).collect::<Result<Vec<_>>>()?;
+        let indices = indices.iter().map(|layout| Placed::<i64>::new(stream, *layout, guard, fill, None));
+        let indices = indices.collect::<Result<Vec<_>>>()?;
         let mut outputs: Vec<_> = outputs.iter().collect();
         let replaced = self.problem.task.replaceable_input().filter(|_| self.placement == Placement::InPlace);
         if let Some(input) = replaced {
@@ -180,7 +183,8 @@ impl<T: Real> Rig<T> {
         workspace.fill_bytes(stream, fill)?;
 
         let sources: Vec<_> = inputs.iter().map(|input| input.pointer().cast_const()).collect();
-        let targets: Vec<_> = outputs.iter().map(|output| output.pointer()).collect();
+        let targets = outputs.iter().map(|output| output.pointer());
+        let targets: Vec<_> = targets.chain(indices.iter().map(|output| output.pointer().cast())).collect();
         let scratch = workspace.as_mut_ptr().wrapping_add(margin);
         // SAFETY: each buffer spans its layout in the plan, and the reads below wait for the work.
         drive(stream, &|| unsafe { self.plan.run(&sources, &targets, statuses.pointer(), scratch, stream.as_raw()) })?;
@@ -194,8 +198,16 @@ impl<T: Real> Rig<T> {
             ensure!(input.is_as_before(&input.buffer.to_vec(stream)?), "input {index} was written");
         }
         let read = |(index, output): (usize, &Placed<T>)| output.read(stream).context(format!("output {index}"));
+        let converted = |output: &Placed<i64>| {
+            Ok(output.read(stream).context("a permutation or rank")?.mapv(|index| T::from_f64(index as f64)))
+        };
         Ok(Results {
-            outputs: outputs.into_iter().enumerate().map(read).collect::<Result<_>>()?,
+            outputs: outputs
+                .into_iter()
+                .enumerate()
+                .map(read)
+                .chain(indices.iter().map(converted))
+                .collect::<Result<_>>()?,
             statuses: statuses.read(stream).context("the statuses")?.into_iter().collect(),
         })
     }

@@ -2,6 +2,7 @@
 
 use crate::tools::generate::{Family, Gaussian, Kind, Rows, Spectrum};
 use crate::tools::task::Task;
+use crate::tools::verify::dense;
 use crate::unstable::{Role, Tag, Tuning, Variant};
 use crate::{Device, Layout, Operation, Options, Precision, QrMode, Real, Result};
 use ndarray::{Array3, ArrayView3, Axis, s};
@@ -104,14 +105,20 @@ impl Problem {
     /// The kinds of matrix on which the task must succeed.
     pub fn kinds(&self) -> Vec<Kind> {
         let [_, rows, columns] = self.shape;
-        let mut kinds = match self.task {
-            Task::LSTSQ if rows >= 2 * columns + 8 => {
-                [&Kind::FULL_RANK[..], &[Kind::Gaussian(Family::Dense), Kind::GradedColumns]].concat()
-            }
-            Task::LSTSQ => Kind::FULL_RANK.to_vec(),
-            task if task.is_rectangular() => return Kind::general(),
+        let mut kinds = match self.task.operation {
+            Operation::Lstsq | Operation::LstsqWeighted => Kind::FULL_RANK.to_vec(),
+            Operation::LeastNorm | Operation::LeastNormWeighted => [&Kind::FULL_RANK[..], &Kind::DEFICIENT].concat(),
+            Operation::CholeskyPivoted => return [&Kind::DEFINITE[..], &[Kind::Semidefinite, Kind::Zero]].concat(),
+            _ if self.task.is_rectangular() => return Kind::general(),
             _ => return Kind::DEFINITE.to_vec(),
         };
+        if rows >= 2 * columns + 8 {
+            kinds.extend([Kind::Gaussian(Family::Dense), Kind::GradedColumns]);
+        }
+        // A ridge is a square, and so has no value that would matter to a matrix at the end of the range.
+        if self.task.description().input(Role::Ridge).is_some() {
+            kinds.retain(|kind| !matches!(kind, Kind::Spectrum(Spectrum::Tiny | Spectrum::Huge)));
+        }
         // To arithmetic with fewer bits, these are singular.
         let singular: &[Spectrum] = match self.arithmetic.precision() {
             Precision::Full => &[],
@@ -162,11 +169,34 @@ impl Problem {
             Role::Triangle => vec![triangle(cpu.cholesky(&matrices)?.factor, upper)],
             Role::General | Role::Scales | Role::Sides | Role::Weights | Role::Ridge => vec![matrices.to_owned()],
         };
-        if let Some(&shape) = self.input_shapes().get(inputs.len()) {
-            inputs.push(Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array());
+        for (shape, input) in self.input_shapes().into_iter().zip(self.task.description().inputs).skip(inputs.len()) {
+            let gaussian = || Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array();
+            inputs.push(match input.1 {
+                Role::Weights => like_weights(matrices, shape, 1.0),
+                Role::Ridge => like_weights(matrices, shape, 0.125),
+                _ if self.task.operation == Operation::CholeskyUpdate => removable(&inputs[0], upper, gaussian()),
+                _ => gaussian(),
+            });
         }
         Ok(inputs)
     }
+}
+
+/// Numbers within half of `middle`. Each column follows from its matrix, so that equal matrices may share one.
+fn like_weights<T: Real>(matrices: ArrayView3<T>, shape: [usize; 3], middle: f64) -> Array3<T> {
+    let phases: Vec<_> = matrices.outer_iter().map(|a| a.first().map_or(0.0, |it| it.to_f64().sin())).collect();
+    Array3::from_shape_fn(shape, |(k, i, _)| T::from_f64(middle * (1.0 + 0.5 * (i as f64 + 9.0 * phases[k]).sin())))
+}
+
+/// L·G, with each G of `columns` scaled to a norm of at most a half: what L·Lᵀ can lose and stay definite.
+fn removable<T: Real>(factors: &Array3<T>, upper: bool, mut columns: Array3<T>) -> Array3<T> {
+    for (factor, mut x) in factors.outer_iter().zip(columns.outer_iter_mut()) {
+        let l = dense::lower(dense::widen(if upper { factor.t() } else { factor }).view());
+        let g = dense::widen(x.view());
+        let product = dense::product(l.view(), g.view()) / (2.0 * g.pow2().sum().sqrt());
+        x.zip_mut_with(&product, |value, product| *value = T::from_f64(*product));
+    }
+    columns
 }
 
 /// The lower triangles of `batch` with NaN above them, or the transposes of those.

@@ -7,9 +7,9 @@ use crate::tools::generate::{Family, Kind};
 use crate::tools::task::Task;
 use crate::tools::verify;
 use crate::unstable::Computed;
-use crate::{DeviceBuffer, Layout, Real, Stream};
+use crate::{DeviceBuffer, Layout, Operation, Real, Stream};
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array3, Axis, s};
+use ndarray::{Array3, ArrayD, Axis, s};
 
 /// Every matrix succeeds, to the accuracy of the type, and nothing else in memory changes.
 pub fn accurate<T: Real>(problem: &Problem, subject: &Subject, placement: Placement) -> Result<()> {
@@ -50,6 +50,9 @@ pub fn judge<T: Real>(
                     tau.iter().all(|tau| [0.0, 2.0].contains(&tau.to_f64())),
                     "a column with no tail was reflected"
                 );
+            }
+            if problem.task.operation == Operation::CholeskySafe && kind != Kind::Semidefinite {
+                ensure!(results.outputs[1][[index, 0, 0]] == T::ZERO, "a definite matrix was given jitter");
             }
             let inputs: Vec<_> = inputs.iter().map(|input| input.index_axis(Axis(0), index)).collect();
             yardstick::judge(problem, matrices.index_axis(Axis(0), index), &inputs, measures)
@@ -152,7 +155,12 @@ pub fn jittered<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     let (operation, options) = problem.request(subject)?;
     let views: Vec<_> = singular.iter().map(|input| input.view().into_dyn()).collect();
     let Computed { values, statuses, .. } = options.jitter(JITTER).compute(operation, &views, &|_| ())?;
-    let outputs = values.into_iter().map(|output| output.into_dimensionality()).collect::<Result<_, _>>()?;
-    let inputs = problem.inputs(matrices.view())?;
-    judge(problem, &matrices, &inputs, &Results { outputs, statuses }, |_| Some(Kind::LowRank))
+    let with_three_axes = |output: ArrayD<T>| {
+        let shape = [0, 1, 2].map(|axis| output.shape().get(axis).copied().unwrap_or(1));
+        output.into_shape_with_order(shape)
+    };
+    let results = Results { outputs: values.into_iter().map(with_three_axes).collect::<Result<_, _>>()?, statuses };
+    // The measures of `cholesky_safe` add the jitter that it reports.
+    let inputs = if operation == Operation::CholeskySafe { singular } else { problem.inputs(matrices.view())? };
+    judge(problem, &matrices, &inputs, &results, |_| Some(Kind::Semidefinite))
 }

@@ -57,7 +57,8 @@ pub fn judge<T: Real>(
     Ok(())
 }
 
-/// The ratios that plain arithmetic gives. A solution is held to the worst column of the factorisation behind it.
+/// The ratios that plain arithmetic gives. Where the reference has no such operation, each measure is held to the worst
+/// column of the plain factorisation.
 fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> Vec<f64> {
     let (rows, columns) = a.dim();
     let Variant { mode, upper, transposed, right, .. } = task.variant;
@@ -83,8 +84,12 @@ fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<
             return vec![ratio(1).max(ratio(BLOCK))];
         }
         (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
-        (Operation::Lstsq, _) => return vec![reference_ratios(Task::GEQRF, a, &[a])[2]; 3],
-        _ => return vec![reference_ratios(Task::CHOLESKY, a, &[a])[1]],
+        (Operation::QrPivoted, _) => {
+            let unpivoted = reference_ratios(Task::qr(mode, false), a, &[a]);
+            return [&unpivoted[..], &unpivoted[..1]].concat();
+        }
+        _ if task.is_rectangular() => return vec![reference_ratios(Task::GEQRF, a, &[a])[2]; 4],
+        _ => return vec![reference_ratios(Task::CHOLESKY, a, &[a])[1]; 3],
     };
     ratios(task, inputs, outputs)
 }

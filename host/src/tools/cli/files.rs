@@ -113,7 +113,8 @@ impl<T: Storable> Run<'_, T> {
         let matrices = count_matrices(self.inputs[0].shape());
         let progress = if matrices > 1 { Progress::new("computing", matrices) } else { Progress::clock("computing") };
         let views: Vec<ArrayViewD<T>> = self.inputs.iter().map(|input| input.view()).collect();
-        let computed = settings.compute(operation, &views, &|finished| progress.advance(finished)).with_context(names)?;
+        let computed =
+            settings.compute(operation, &views, &|finished| progress.advance(finished)).with_context(names)?;
         Ok(Some((computed.values, computed.statuses)))
     }
 

@@ -40,6 +40,8 @@ pub enum Kind {
     GradedDefinite,
     /// Positive definite and tridiagonal.
     Tridiagonal,
+    /// A matrix of a quarter of full rank, which is positive semidefinite if it is square.
+    Semidefinite,
 }
 
 /// The condition numbers and norms of LAPACK's test matrices.
@@ -86,6 +88,9 @@ impl Kind {
         Kind::Spectrum(Spectrum::Huge),
         Kind::Diagonal,
     ];
+
+    /// Kinds of deficient rank, with a wide gap between the singular values that are rounding errors and the others.
+    pub const DEFICIENT: [Kind; 3] = [Kind::Semidefinite, Kind::Zero, Kind::EqualColumns];
 
     /// Positive definite kinds.
     pub const DEFINITE: [Kind; 10] = [
@@ -166,6 +171,12 @@ impl Kind {
                 let product = dense::product(root, root.t()) / root.ncols() as f64;
                 let grade = |i: usize| if self == Kind::LowRank { 1.0 } else { row_grade[i] };
                 entries(&|i, j| (product[[i, j]] + only(i == j, 0.1)) * (grade(i) * grade(j)))
+            }
+            Kind::Semidefinite => {
+                let rank = rows.min(columns).div_ceil(4);
+                let left = gaussian(rows, rank, random);
+                let right = if rows == columns { left.clone() } else { gaussian(columns, rank, random) };
+                dense::product(left.view(), right.t())
             }
             Kind::Tridiagonal => entries(&|i, j| match i.abs_diff(j) {
                 0 => 2.0 + a[[i, i]].abs(),

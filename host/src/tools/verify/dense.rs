@@ -83,6 +83,23 @@ fn symmetric_product(a: ArrayView2<f64>, part: BlockStructure) -> Array2<f64> {
     mirror(c)
 }
 
+/// The singular values, largest first, and if they are `wanted` the right singular vectors, as columns.
+pub fn singular(a: ArrayView2<f64>, wanted: bool) -> (Vec<f64>, Array2<f64>) {
+    let (none, scale) = (Array2::zeros((a.ncols(), 0)), norm(a).max(f64::MIN_POSITIVE));
+    let a = &a / scale;
+    if a.is_empty() {
+        return (Vec::new(), none);
+    }
+    let (values, vectors) = if wanted {
+        let svd = borrow(a.view()).thin_svd().expect("a finite matrix has an SVD");
+        let values = svd.S().column_vector().iter().copied().collect();
+        (values, Array2::from_shape_fn(svd.V().shape(), |place| svd.V()[place]))
+    } else {
+        (borrow(a.view()).singular_values().expect("a finite matrix has an SVD"), none)
+    };
+    (values.into_iter().map(|value: f64| value * scale).collect(), vectors)
+}
+
 /// The 1-norm of each column.
 pub fn column_sums(a: ArrayView2<f64>) -> Array1<f64> {
     let mut sums = Array1::zeros(a.ncols());

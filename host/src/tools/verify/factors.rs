@@ -2,7 +2,7 @@
 
 use super::dense::{self, column_sums, largest, norm};
 use super::{Measure, householder, relative, worst_relative};
-use ndarray::{Array2, ArrayView1, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
 /// ‖R − QᵀA‖₁/‖A‖₁ and ‖QᵀQ − I‖₁, for `geqrf`'s form.
 pub fn reflectors(a: ArrayView2<f64>, h: ArrayView2<f64>, tau: ArrayView1<f64>) -> Vec<Measure> {
@@ -12,10 +12,14 @@ pub fn reflectors(a: ArrayView2<f64>, h: ArrayView2<f64>, tau: ArrayView1<f64>) 
     qr(a, error, householder::form_q(h, tau).view(), has_lapack_signs)
 }
 
-/// ‖A − QR‖₁/‖A‖₁ and ‖QᵀQ − I‖₁.
+/// ‖A − QR‖₁/‖A‖₁ and ‖QᵀQ − I‖₁. If the factors are trimmed, the later columns count only within Q's span.
 pub fn explicit(a: ArrayView2<f64>, q: ArrayView2<f64>, r: ArrayView2<f64>, positive: bool) -> Vec<Measure> {
     let mut error = a.to_owned();
     dense::add_product(error.view_mut(), -1.0, q, r);
+    if is_trimmed(a, r) {
+        let mut later = error.slice_mut(s![.., r.nrows()..]);
+        later.assign(&dense::product(q, dense::product(q.t(), later.view()).view()));
+    }
     qr(a, error, q, is_triangle(r, positive))
 }
 
@@ -36,10 +40,15 @@ pub fn r_alone(a: ArrayView2<f64>, r: ArrayView2<f64>, positive: bool) -> Vec<Me
     let lengths = dense::column_lengths(a).mapv(|length| if length == 0.0 { 1.0 } else { length });
     let products = |x: ArrayView2<f64>| {
         let x = &x / &lengths;
-        dense::product(x.slice(s![.., ..r.nrows()]).t(), x.view()).into_iter().chain(column_sums(x.pow2().view()))
+        let diagonal = column_sums(x.pow2().view()).into_iter().filter(|_| !is_trimmed(a, r));
+        dense::product(x.slice(s![.., ..r.nrows()]).t(), x.view()).into_iter().chain(diagonal)
     };
     let error = largest(products(r).zip(products(a)).map(|(found, due)| (found - due).abs()));
     vec![Measure::residual(error), Measure::exact("form", is_triangle(r, positive))]
+}
+
+fn is_trimmed(a: ArrayView2<f64>, r: ArrayView2<f64>) -> bool {
+    r.nrows() < a.nrows().min(a.ncols())
 }
 
 /// How far each column of `out` is from Q·c or Qᵀ·c.
@@ -71,6 +80,27 @@ pub fn cholesky(a: ArrayView2<f64>, l: ArrayView2<f64>) -> Vec<Measure> {
     ]
 }
 
+/// The measures of `new` as the factor of L·Lᵀ + sign·X·Xᵀ, relative to the width of [L X].
+pub fn update(l: ArrayView2<f64>, x: ArrayView2<f64>, sign: f64, new: ArrayView2<f64>) -> Vec<Measure> {
+    let mut measures = cholesky((dense::triangle_squared(l) + sign * dense::squared(x)).view(), new);
+    let widening = 1.0 + x.ncols() as f64 / l.nrows().max(1) as f64;
+    measures.iter_mut().for_each(|measure| measure.ratio /= widening.sqrt());
+    measures
+}
+
+/// ‖I − A·X‖₁/(‖A‖₁·‖X‖₁) for A = L·Lᵀ with its diagonal scaled to 1, and whether X is symmetric.
+pub fn inverse(l: ArrayView2<f64>, x: ArrayView2<f64>) -> Vec<Measure> {
+    let l = dense::lower(l);
+    let scales = dense::column_lengths(l.t());
+    let a = dense::triangle_squared((l / scales.view().insert_axis(Axis(1))).view());
+    let scaled = &x * &scales * scales.view().insert_axis(Axis(1));
+    let error = Array2::eye(a.nrows()) - dense::product(a.view(), scaled.view());
+    vec![
+        Measure::residual(relative(norm(error.view()), norm(a.view()) * norm(scaled.view()))),
+        Measure::exact("form", x == x.t()),
+    ]
+}
+
 /// The error of `out` relative to the sizes of the logarithms that it sums.
 pub fn log_determinant(factor: ArrayView2<f64>, out: f64) -> Vec<Measure> {
     let terms = 2.0 * factor.diag().ln();
@@ -78,7 +108,7 @@ pub fn log_determinant(factor: ArrayView2<f64>, out: f64) -> Vec<Measure> {
 }
 
 /// Whether `r` is upper triangular and, if it is to be `positive`, has no negative diagonal entry.
-fn is_triangle(r: ArrayView2<f64>, positive: bool) -> bool {
+pub fn is_triangle(r: ArrayView2<f64>, positive: bool) -> bool {
     r.indexed_iter().all(|((i, j), &value)| i <= j || value == 0.0)
         && !(positive && r.diag().iter().any(|&it| it < 0.0))
 }

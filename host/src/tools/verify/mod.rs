@@ -7,6 +7,7 @@ pub mod dense;
 mod factors;
 pub mod householder;
 pub mod on_device;
+mod pivoted;
 mod solutions;
 
 use crate::tools::task::Task;
@@ -62,7 +63,7 @@ pub fn each<T: Real>(task: Task, inputs: &[Array3<T>], outputs: &[Array3<T>]) ->
     let (batch, rows, columns) = inputs[0].dim();
     dense::for_each((0..batch).collect(), rows * columns, |index| {
         let operands = inputs.iter().chain(outputs).map(|operand| dense::widen(operand.index_axis(Axis(0), index)));
-        ratios::<T>(measure(task, &operands.collect::<Vec<_>>()), rows.max(columns))
+        ratios::<T>(measure(task, &operands.collect::<Vec<_>>(), epsilon::<T>()), rows.max(columns))
     })
 }
 
@@ -86,9 +87,9 @@ fn ratios<T: Real>(mut errors: Vec<Measure>, n: usize) -> Vec<Measure> {
     errors
 }
 
-fn measure(task: Task, operands: &[Array2<f64>]) -> Vec<Measure> {
+fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
     let views: Vec<_> = operands.iter().map(|operand| operand.view()).collect();
-    let Variant { positive, upper, transposed, right, unit_diagonal, .. } = task.variant;
+    let Variant { positive, upper, transposed, right, unit_diagonal, downdate, .. } = task.variant;
     match (task.operation, &views[..]) {
         (Operation::Geqrf, &[a, h, tau]) => factors::reflectors(a, h, tau.column(0)),
         (Operation::Qr, &[a, q, r]) => factors::explicit(a, q, r, positive),
@@ -115,6 +116,35 @@ fn measure(task: Task, operands: &[Array2<f64>]) -> Vec<Measure> {
             }
             solutions::square(turned(triangle.view(), transposed != right), turned(b, right), turned(x, right))
         }
+        (Operation::QrPivoted, &[a, ref q @ .., r, permutation, rank]) => {
+            pivoted::qr(a, q.first().copied(), r, permutation.column(0), rank[[0, 0]])
+        }
+        (Operation::LeastNorm, &[a, b, x, lengths, rank]) => {
+            pivoted::least_norm(a, b, x, lengths.column(0), rank[[0, 0]], epsilon)
+        }
+        (
+            Operation::LstsqWeighted | Operation::LeastNormWeighted,
+            &[a, b, weights, ridge, x, lengths, ref rank @ ..],
+        ) => {
+            let (a, b, lengths) =
+                solutions::without_weights([a, b, x], weights.column(0), ridge.column(0), lengths.column(0));
+            match rank {
+                [] => solutions::least_squares(a.view(), b.view(), x, lengths.view()),
+                [rank, ..] => pivoted::least_norm(a.view(), b.view(), x, lengths.view(), rank[[0, 0]], epsilon),
+            }
+        }
+        (Operation::CholeskyPivoted, &[a, l, permutation, rank]) => {
+            pivoted::cholesky(a, l, permutation.column(0), rank[[0, 0]], epsilon)
+        }
+        (Operation::CholeskySafe, &[a, factor, jitter]) => {
+            let mut a = turned(a, upper).to_owned();
+            a.diag_mut().map_inplace(|value| *value += jitter[[0, 0]]);
+            factors::cholesky(a.view(), turned(factor, upper))
+        }
+        (Operation::CholeskyUpdate, &[old, x, new]) => {
+            factors::update(turned(old, upper), x, if downdate { -1.0 } else { 1.0 }, turned(new, upper))
+        }
+        (Operation::CholeskyInverse, &[factor, inverse]) => factors::inverse(turned(factor, upper), inverse),
         _ => unreachable!("{task} has no measure of {} operands", operands.len()),
     }
 }

@@ -3,7 +3,7 @@
 use super::dense::{self, column_lengths, column_sums};
 use super::{Measure, worst_relative};
 use crate::{Device, Options};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, concatenate};
 
 /// ‖b − A·x‖₁ / (‖A‖₁·‖x‖₁).
 pub fn square(a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Vec<Measure> {
@@ -45,7 +45,24 @@ fn outside_row_space(a: ArrayView2<f64>, x: ArrayView2<f64>) -> f64 {
     worst_relative(column_lengths(residual(rows.view(), x, fit.x.view()).view()), column_lengths(fit.x.view()))
 }
 
-fn residual(a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Array2<f64> {
+/// The unweighted problem that has the same solution, and the lengths that its residuals then have.
+pub fn without_weights(
+    [a, b, x]: [ArrayView2<f64>; 3],
+    weights: ArrayView1<f64>,
+    ridge: ArrayView1<f64>,
+    lengths: ArrayView1<f64>,
+) -> (Array2<f64>, Array2<f64>, Array1<f64>) {
+    let roots = Array2::from_shape_fn((a.nrows(), 1), |(i, _)| weights.get(i).map_or(1.0, |weight| weight.sqrt()));
+    let added = if ridge.is_empty() { 0 } else { a.ncols() };
+    let diagonal = |(i, j): (usize, usize)| if i == j { ridge[j % ridge.len()].sqrt() } else { 0.0 };
+    let below = Array2::from_shape_fn((added, a.ncols()), diagonal);
+    let mut lengths = lengths.to_owned();
+    lengths.zip_mut_with(&column_lengths(dense::product(below.view(), x).view()), |own, more| *own = own.hypot(*more));
+    let zeros = Array2::zeros((added, b.ncols()));
+    (concatenate![Axis(0), &a * &roots, below], concatenate![Axis(0), &b * &roots, zeros], lengths)
+}
+
+pub fn residual(a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Array2<f64> {
     let mut residual = b.to_owned();
     dense::add_product(residual.view_mut(), -1.0, a, x);
     residual
