@@ -18,6 +18,8 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=wave,wave.cluster=2",
     "qr.method=wave,wave.cluster=4",
     "qr.method=wave,wave.cluster=8",
+    "pivoted.method=sketch,pivoted.block=8",
+    "cholesky.spread=true,cholesky.block=16",
     "cholesky.method=resident",
     "cholesky.method=wavefront",
     "cholesky.group=2,cholesky.matrices=2",
