@@ -99,8 +99,9 @@ pub fn reported<T: Real>(problem: &Problem, subject: &Subject, first_fault: usiz
         let (found, kind) = (results.statuses[index], problem.kind(index));
         ensure!(found == status, "matrix {index}, {kind:?} with {fault:?}, has the status {found}, not {status}");
         let (values, indices) = results.outputs.split_at(problem.task.value_count());
-        let counts_up =
-            |output: &Array3<T>| (0..).zip(output.index_axis(Axis(0), index)).all(|(i, it)| it.to_f64() == i.into());
+        let counts_up = |output: &Array3<T>| {
+            (0..).zip(output.index_axis(Axis(0), index)).all(|(i, it)| it.to_f64() == f64::from(i))
+        };
         ensure!(indices.iter().all(counts_up), "matrix {index} failed with {fault:?}, and has a permutation or a rank");
         for (place, output) in values.iter().enumerate() {
             let is_nan = output.index_axis(Axis(0), index).iter().all(|value| value.to_f64().is_nan());

@@ -18,7 +18,8 @@ pub fn explicit(a: ArrayView2<f64>, q: ArrayView2<f64>, r: ArrayView2<f64>, posi
     dense::add_product(error.view_mut(), -1.0, q, r);
     if is_trimmed(a, r) {
         let mut later = error.slice_mut(s![.., r.nrows()..]);
-        later.assign(&dense::product(q, dense::product(q.t(), later.view()).view()));
+        let projected = dense::product(q, dense::product(q.t(), later.view()).view());
+        later.assign(&projected);
     }
     qr(a, error, q, is_triangle(r, positive))
 }
