@@ -1,7 +1,10 @@
 //! The inverse of L·Lᵀ.
 
 use super::Length::{Columns, Rows};
+use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
+use crate::device::cpu::{Footprint, Member, inverse};
+use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
 pub const DESCRIPTION: Description = Description {
@@ -14,7 +17,24 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-pub fn bind<T: Real>(_call: &Call) -> Result<Box<dyn Job>> {
-    let _ = std::marker::PhantomData::<T>;
-    Err(crate::Error::Unavailable("no device computes this".into()))
+/// It reads the lower triangle of `l`.
+struct CholeskyInverse<T> {
+    l: Operand<T>,
+    inverse: Operand<T>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    Ok(CholeskyInverse::<T> { l: adjoint_if(call.settings.variant.upper, call.input(0)), inverse: call.result(0) })
+}
+
+impl<T: Real> Job for CholeskyInverse<T> {
+    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+
+    fn on_cpu(&self, member: &Member) {
+        member.store(self.inverse, inverse::inverse(member.input(self.l), member.threads).view());
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.l, self.inverse])
+    }
 }

@@ -2,7 +2,9 @@
 
 use super::Length::{self, Rows};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
-use crate::{Real, Result};
+use crate::device::cpu::{Footprint, Member, pivoted_cholesky};
+use crate::plan::{Builder, Operand};
+use crate::{Error, Real, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_pivoted",
@@ -14,7 +16,42 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-pub fn bind<T: Real>(_call: &Call) -> Result<Box<dyn Job>> {
-    let _ = std::marker::PhantomData::<T>;
-    Err(crate::Error::Unavailable("no device computes this".into()))
+/// It reads the diagonal of `a`, and of its lower triangle the pivots' rows and columns.
+struct CholeskyPivoted<T> {
+    a: Operand<T>,
+    l: Operand<T>,
+    permutation: Operand<i64>,
+    rank: Operand<i64>,
+    tolerance: Option<f64>,
+    status: Operand<i32>,
+}
+
+pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    let (tolerance, status) = (call.settings.tolerance, call.status);
+    if let Some(refused) = tolerance.filter(|tolerance| !(0.0..f64::INFINITY).contains(tolerance)) {
+        return Err(Error::Invalid(format!("the tolerance must be finite and at least 0, and is {refused}")));
+    }
+    let (permutation, rank) = (call.result(1), call.result(2));
+    Ok(CholeskyPivoted::<T> { a: call.input(0), l: call.result(0), permutation, rank, tolerance, status })
+}
+
+impl<T: Real> Job for CholeskyPivoted<T> {
+    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+
+    fn on_cpu(&self, member: &Member) {
+        let CholeskyPivoted { a, l, permutation, rank, tolerance, status } = *self;
+        let mut pivots = None;
+        let factor = pivoted_cholesky::factor(member.input(a), l.columns, tolerance, member.threads).map(|found| {
+            pivots = Some((found.permutation, found.rank));
+            [found.factor]
+        });
+        let succeeded = member.finish([l], factor, status);
+        let (order, count) = pivots.filter(|_| succeeded).unwrap_or_else(|| (Vec::from_iter(0..a.rows), 0));
+        member.store_indices(permutation, order);
+        member.store_indices(rank, [count]);
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.l])
+    }
 }

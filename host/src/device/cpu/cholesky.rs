@@ -43,6 +43,21 @@ pub fn factor<T: Real>(a: MatRef<T>, jitter: f64, threads: Par) -> Outcome<Matri
     Ok(l)
 }
 
+/// The factor of `a`, or else of `a` with the first of `tries` jitters that succeeds, and that jitter.
+///
+/// Each jitter is ten times the last. A `first` of zero stands for ε times the mean of the diagonal.
+pub fn factor_safely<T: Real>(a: MatRef<T>, first: f64, tries: u32, threads: Par) -> Outcome<[Matrix; 2]> {
+    let attempt = |jitter: f64| {
+        let l = factor(a, jitter, threads)?;
+        Ok([l, Matrix::copy_of(MatRef::from_column_major_slice(&[jitter], 1, 1))])
+    };
+    let finite = (0..a.nrows()).map(|i| a[(i, i)].to_f64()).filter(|value| value.is_finite());
+    let mean: f64 = finite.map(|value| value / a.nrows() as f64).sum();
+    let first = if first > 0.0 { first } else { T::EPSILON.to_f64() * mean.max(0.0) };
+    let jitters = std::iter::successors(Some(first), |jitter| Some(10.0 * jitter)).take(tries as usize);
+    jitters.fold(attempt(0.0), |outcome, jitter| outcome.or_else(|_| attempt(T::from_f64(jitter).to_f64())))
+}
+
 fn factor_by_faer(l: &mut Matrix, threads: Par) -> Outcome<()> {
     let order = l.view().nrows();
     let needed = cholesky_in_place_scratch::<f64>(order, threads, Default::default());
