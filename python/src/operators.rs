@@ -3,10 +3,12 @@
 use crate::exception;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use std::sync::LazyLock;
 use trifactor::{DataType, Error, Length, Operation, Options, Port, QrMode, Result};
 
 /// An operation whose outputs are the same under any further settings, as those of a torch operator must be.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Operator {
     name: String,
     pub operation: Operation,
@@ -36,11 +38,27 @@ impl Operator {
         found.ok_or_else(|| Error::Invalid(format!("there is no operation `{name}`")))
     }
 
-    /// The inputs, and the outputs that Python gets. Statuses that only say that results are NaN are not among them.
-    fn ports(&self, element: DataType) -> PyResult<(Vec<Port>, Vec<Port>)> {
-        let signature = Options::new().mode(self.mode).signature(self.operation, element).map_err(exception)?;
-        let is_given = |port: &&Port| port.name() != "status" || self.operation.failure(1).is_some();
-        Ok((signature.inputs().to_vec(), signature.outputs().iter().filter(is_given).cloned().collect()))
+    /// The options of a `trifactor._settings.Settings`.
+    pub fn options(&self, settings: &Bound<PyTuple>) -> PyResult<Options> {
+        let texts: Vec<(String, String)> = settings.call_method0("as_text")?.extract()?;
+        let set = |options: Options, (name, value): &(String, String)| options.set(name, value);
+        texts.iter().try_fold(Options::new().mode(self.mode), set).map_err(exception)
+    }
+
+    /// Whether Python gets this output. It has no use for statuses that only say that results are NaN, and like torch
+    /// it has no residuals for a least-norm solution.
+    pub fn gives(&self, port: &Port) -> bool {
+        match port.name() {
+            "status" => self.operation.failure(1).is_some(),
+            "the residual norms" => !matches!(self.operation, Operation::LeastNorm | Operation::LeastNormWeighted),
+            _ => true,
+        }
+    }
+
+    /// The inputs, and the outputs that Python gets.
+    fn ports(&self, options: Options, element: DataType) -> PyResult<(Vec<Port>, Vec<Port>)> {
+        let signature = options.signature(self.operation, element).map_err(exception)?;
+        Ok((signature.inputs().to_vec(), signature.outputs().iter().filter(|port| self.gives(port)).cloned().collect()))
     }
 }
 
@@ -48,38 +66,43 @@ impl Operator {
 #[pyfunction]
 pub fn operators() -> PyResult<Vec<(&'static str, usize, usize)>> {
     let counted = |operator: &'static Operator| {
-        operator.ports(DataType::F32).map(|(inputs, outputs)| (&operator.name[..], inputs.len(), outputs.len()))
+        let (inputs, outputs) = operator.ports(Options::new().mode(operator.mode), DataType::F32)?;
+        Ok((&operator.name[..], inputs.len(), outputs.len()))
     };
     OPERATORS.iter().map(counted).collect()
 }
 
-/// The shortest of some axes, each given as an input's index and the axis counted from its end.
-type Shortest = Vec<(usize, isize)>;
+/// The least of some axes, each given as an input's index and the axis counted from its end, and of any fixed lengths.
+type Shortest = (Vec<(usize, isize)>, Vec<usize>);
 
 /// The type of each output, and its axes after the batch's, for inputs of the type `dtype`.
 #[pyfunction]
-pub fn outputs(name: &str, dtype: &str) -> PyResult<Vec<(String, Vec<Shortest>)>> {
+pub fn outputs(name: &str, dtype: &str, settings: &Bound<PyTuple>) -> PyResult<Vec<(&'static str, Vec<Shortest>)>> {
     let element = match dtype {
         "float32" => DataType::F32,
         "float64" => DataType::F64,
         _ => return Err(PyRuntimeError::new_err(format!("expected float32 or float64 elements, not {dtype}"))),
     };
     let axis = |length: &Length| match *length {
-        Length::Rows(input) => Ok(vec![(input, -2)]),
-        Length::Columns(input) => Ok(vec![(input, -1)]),
-        Length::Diagonal(input) => Ok(vec![(input, -2), (input, -1)]),
+        Length::Rows(input) => Ok((vec![(input, -2)], vec![])),
+        Length::Columns(input) => Ok((vec![(input, -1)], vec![])),
+        Length::Diagonal(input) => Ok((vec![(input, -2), (input, -1)], vec![])),
+        Length::Limited(input, most) => Ok((vec![(input, -2), (input, -1)], vec![most])),
         _ => Err(PyRuntimeError::new_err(format!("Python cannot evaluate the length {length:?}"))),
     };
-    let output = |port: &Port| Ok((dtype_of(port)?, port.axes().iter().map(axis).collect::<PyResult<_>>()?));
-    Operator::named(name).map_err(exception)?.ports(element)?.1.iter().map(output).collect()
+    let output =
+        |port: &Port| Ok((dtype_of(port.data_type())?, port.axes().iter().map(axis).collect::<PyResult<_>>()?));
+    let operator = Operator::named(name).map_err(exception)?;
+    operator.ports(operator.options(settings)?, element)?.1.iter().map(output).collect()
 }
 
-/// The name that NumPy and torch have for the port's type.
-fn dtype_of(port: &Port) -> PyResult<String> {
-    match port.data_type() {
-        DataType::F32 => Ok("float32".into()),
-        DataType::F64 => Ok("float64".into()),
-        DataType::I32 => Ok("int32".into()),
+/// The name that NumPy and torch have for a type.
+pub fn dtype_of(data_type: DataType) -> PyResult<&'static str> {
+    match data_type {
+        DataType::F32 => Ok("float32"),
+        DataType::F64 => Ok("float64"),
+        DataType::I32 => Ok("int32"),
+        DataType::I64 => Ok("int64"),
         other => Err(PyRuntimeError::new_err(format!("Python has no name for the type {other}"))),
     }
 }

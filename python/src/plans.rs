@@ -1,88 +1,159 @@
-//! Makes the plan for a call, and keeps it for the next call like it.
+//! Makes the plan for a call, with the allocators of its arrays, and keeps them for the next call like it.
 
-use crate::dlpack::Input;
-use crate::operators::Operator;
-use pyo3::pybacked::PyBackedStr;
-use pyo3::{FromPyObject, Py, PyAny};
+use crate::exception;
+use crate::operators::{Operator, dtype_of};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyString, PyTuple};
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use trifactor::{Device, Error, Operation, Options, Precision, QrMode, Result, UntypedPlan};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use trifactor::{DataType, Device, Layout, Options, Port, Signature, UntypedPlan};
 
 /// Past this many shapes the plans are dropped. Their kernels stay compiled, so making them again is quick.
 const MOST_PLANS: usize = 1024;
 
-/// `trifactor._settings.Settings`: precision, upper, transposed, right, unit diagonal, rcond, jitter and who checks.
-#[derive(FromPyObject)]
-pub struct Settings(PyBackedStr, bool, bool, bool, bool, Option<f64>, f64, #[expect(dead_code)] Py<PyAny>);
-
-/// Everything that tells one plan from another.
+/// Everything that tells one call's plan and allocations from another's.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Request {
-    operation: Operation,
-    mode: QrMode,
-    precision: Precision,
-    flags: [bool; 4],
-    rcond_bits: Option<u64>,
-    jitter_bits: u64,
-    inputs: Vec<Input>,
+    operator: &'static Operator,
+    settings: Vec<u8>,
+    element: DataType,
+    /// `None` for host memory.
+    gpu: Option<usize>,
+    batch: Vec<usize>,
+    layouts: Vec<Layout>,
 }
 
 impl Request {
-    pub fn new(name: &str, settings: Settings, inputs: Vec<Input>) -> Result<Request> {
-        let Settings(precision, upper, transposed, right, unit_diagonal, rcond, jitter, _) = settings;
-        let &Operator { operation, mode, .. } = Operator::named(name)?;
-        let precision = match &*precision {
-            "full" => Precision::Full,
-            "split-bf16" => Precision::SplitBf16,
-            "tf32" => Precision::Tf32,
-            other => return Err(Error::Invalid(format!("precision is 'full', 'split-bf16' or 'tf32', not '{other}'"))),
-        };
-        if inputs.is_empty()
-            || inputs.windows(2).any(|two| (two[0].gpu, two[0].element) != (two[1].gpu, two[1].element))
-        {
-            return Err(Error::Invalid("expected inputs of one type, on one device".into()));
-        }
-        let flags = [upper, transposed, right, unit_diagonal];
-        let (rcond_bits, jitter_bits) = (rcond.map(f64::to_bits), jitter.to_bits());
-        Ok(Request { operation, mode, precision, flags, rcond_bits, jitter_bits, inputs })
-    }
-
-    pub fn is_on_gpu(&self) -> bool {
-        self.inputs[0].gpu.is_some()
-    }
-
-    pub fn known_plan(&self) -> Option<Arc<UntypedPlan>> {
-        plans().get(self).cloned()
-    }
-
-    pub fn remember(self, plan: Arc<UntypedPlan>) {
-        let mut plans = plans();
-        if plans.len() >= MOST_PLANS {
-            plans.clear();
-        }
-        plans.insert(self, plan);
+    pub fn new(
+        name: &str,
+        settings: &Bound<PyTuple>,
+        element: DataType,
+        gpu: Option<usize>,
+        batch: Vec<usize>,
+        layouts: Vec<Layout>,
+    ) -> PyResult<Request> {
+        let operator = Operator::named(name).map_err(exception)?;
+        Ok(Request { operator, settings: fingerprint(settings)?, element, gpu, batch, layouts })
     }
 
     /// This may compile kernels, which takes a while.
-    pub fn new_plan(&self) -> Result<Arc<UntypedPlan>> {
-        let [upper, transposed, right, unit_diagonal] = self.flags;
-        let device = self.inputs[0].gpu.map_or(Ok(Device::cpu()), Device::cuda)?;
-        let mut options = Options::new()
-            .device(device)
-            .precision(self.precision)
-            .mode(self.mode)
-            .jitter(f64::from_bits(self.jitter_bits));
-        options = options.upper(upper).transposed(transposed).right(right).unit_diagonal(unit_diagonal);
-        if let Some(bits) = self.rcond_bits {
-            options = options.rcond(f64::from_bits(bits));
+    fn plan(&self, options: Options, column_major: bool) -> trifactor::Result<(Signature, UntypedPlan)> {
+        let device = self.gpu.map_or(Ok(Device::cpu()), Device::cuda)?;
+        let signature = options.device(device).signature(self.operator.operation, self.element)?;
+        let plan = if column_major {
+            let outputs = signature.outputs().iter().zip(signature.output_layouts(&self.layouts)?);
+            let results = outputs.filter(|(port, _)| port.name() != "status");
+            let results: Vec<_> = results.map(|(_, layout)| Layout::column_major(layout.shape())).collect();
+            signature.plan_strided(&self.layouts, &results)?
+        } else {
+            signature.plan(&self.layouts)?
+        };
+        Ok((signature, plan))
+    }
+
+    fn prepare(&self, library: &Bound<PyAny>, settings: &Bound<PyTuple>) -> PyResult<Prepared> {
+        let (options, column_major) = (self.operator.options(settings)?, settings.getattr("column_major")?.extract()?);
+        let (signature, plan) = library.py().detach(|| self.plan(options, column_major)).map_err(exception)?;
+        let element = dtype_of(self.element)?;
+        let allocator = |dtype: &str, (shape, strides): (Vec<usize>, Vec<isize>)| {
+            let own = (dtype != element).then_some(dtype);
+            library.call_method1("allocator", (shape, strides, own)).map(Bound::unbind)
+        };
+        let (mut allocators, mut offsets, mut bytes) = (Vec::new(), Vec::new(), plan.workspace_bytes());
+        for (port, layout) in signature.outputs().iter().zip(plan.outputs()) {
+            if self.operator.gives(port) {
+                allocators.push(allocator(dtype_of(port.data_type())?, self.axes(port, layout, column_major))?);
+                offsets.push(None);
+            } else {
+                let offset = bytes.next_multiple_of(port.data_type().bytes());
+                bytes = offset + layout.elements() * port.data_type().bytes();
+                offsets.push(Some(offset));
+            }
         }
-        let layouts: Vec<_> = self.inputs.iter().map(|input| input.layout).collect();
-        options.signature(self.operation, self.inputs[0].element)?.plan(&layouts).map(Arc::new)
+        if bytes > 0 {
+            allocators.push(allocator("uint8", (vec![bytes], vec![1]))?);
+        }
+        Ok(Prepared { plan, allocators, offsets })
+    }
+
+    /// The shape and strides of an output as an array, with all the batch axes.
+    fn axes(&self, port: &Port, layout: &Layout, column_major: bool) -> (Vec<usize>, Vec<isize>) {
+        let shape = [&self.batch[..], &layout.shape()[1..=port.axes().len()]].concat();
+        // As in torch, an empty axis counts as one element here.
+        let after = |axis: usize| shape[axis + 1..].iter().map(|&length| length.max(1) as isize).product();
+        let mut strides: Vec<_> = (0..shape.len()).map(after).collect();
+        if column_major && port.axes().len() == 2 {
+            strides.splice(self.batch.len().., [1, layout.shape()[1].max(1) as isize]);
+        }
+        (shape, strides)
     }
 }
 
-/// Locked only by a thread that holds the interpreter, and so never while Python forks.
-fn plans() -> MutexGuard<'static, HashMap<Request, Arc<UntypedPlan>>> {
-    static PLANS: LazyLock<Mutex<HashMap<Request, Arc<UntypedPlan>>>> = LazyLock::new(Mutex::default);
-    PLANS.lock().unwrap_or_else(PoisonError::into_inner)
+/// Bytes that differ if any setting's type or value does. Python's own equality would take 1 for `True`.
+fn fingerprint(settings: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(128);
+    for value in settings.iter_borrowed() {
+        if let Ok(flag) = value.cast_exact::<PyBool>() {
+            bytes.push(flag.is_true().into());
+        } else if value.is_none() {
+            bytes.push(2);
+        } else if let Ok(text) = value.cast::<PyString>() {
+            // No byte of UTF-8 is 0xff.
+            bytes.extend([&[3], text.to_str()?.as_bytes(), &[0xff]].into_iter().flatten());
+        } else {
+            bytes.push(4);
+            bytes.extend((value.get_type_ptr() as usize).to_ne_bytes());
+            bytes.extend(value.extract::<f64>()?.to_ne_bytes());
+        }
+    }
+    Ok(bytes)
+}
+
+/// A plan, and what a run of it needs.
+pub struct Prepared {
+    pub plan: UntypedPlan,
+    /// Each makes an array on the device of its argument: the outputs that Python gets, and then any workspace.
+    pub allocators: Vec<Py<PyAny>>,
+    /// For each output that Python does not get, its place in the workspace, after the plan's own part.
+    offsets: Vec<Option<usize>>,
+}
+
+impl Prepared {
+    /// How many outputs Python gets.
+    pub fn result_count(&self) -> usize {
+        self.offsets.iter().filter(|offset| offset.is_none()).count()
+    }
+
+    /// The addresses of all the outputs and of the workspace, given those of the allocators' arrays.
+    pub fn place(&self, allocated: &[usize]) -> (Vec<usize>, usize) {
+        let (results, rest) = allocated.split_at(self.result_count());
+        let (mut results, workspace) = (results.iter().copied(), rest.first().copied().unwrap_or(0));
+        let address = |offset: &Option<usize>| offset.map(|offset| workspace + offset).or_else(|| results.next());
+        (self.offsets.iter().filter_map(address).collect(), workspace)
+    }
+}
+
+/// The calls that have been prepared for one array library.
+#[derive(Default)]
+pub struct Plans(Mutex<HashMap<Request, Arc<Prepared>>>);
+
+impl Plans {
+    pub fn get(&self, request: Request, library: &Bound<PyAny>, settings: &Bound<PyTuple>) -> PyResult<Arc<Prepared>> {
+        if let Some(known) = self.locked().get(&request) {
+            return Ok(known.clone());
+        }
+        let prepared = Arc::new(request.prepare(library, settings)?);
+        // What is dropped may run Python, so it outlives the lock.
+        let _dropped = {
+            let mut known = self.locked();
+            let all = (known.len() >= MOST_PLANS).then(|| std::mem::take(&mut *known));
+            (all, known.insert(request, prepared.clone()))
+        };
+        Ok(prepared)
+    }
+
+    /// Locked only by a thread that holds the interpreter, and so never while Python forks.
+    fn locked(&self) -> MutexGuard<'_, HashMap<Request, Arc<Prepared>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

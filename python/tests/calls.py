@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import references
 import torch
 
 import trifactor
@@ -59,6 +60,32 @@ def _positive_definite_solve(upper, jitter):
     )
 
 
+def _new(name, inputs, **options):
+    """A call that torch lacks."""
+    return _pair(name, inputs, references, **options)
+
+
+def _weighted(name, shape, given, **options):
+    """A fit whose inputs after A and B are those named in `given`."""
+
+    def call(module):
+        function = partial(getattr(module, name), **options)
+        return lambda a, b, *more, **out: function(a, b, **dict(zip(given, more, strict=True)), **out)
+
+    def inputs(random):
+        made = {"weights": random(shape[0]).abs() + 0.5, "ridge": random(1).abs().sum(-1) + 0.5}
+        return [random(*shape), random(shape[0], 2), *(made[each] for each in given)]
+
+    return Call(call(trifactor), call(references), inputs)
+
+
+def _update(upper, downdate):
+    def inputs(random):
+        return [triangular(random), random(5, 2) / 4]
+
+    return _new("cholesky_update", inputs, upper=upper, downdate=downdate)
+
+
 CALLS = {
     **{f"geqrf-{m}x{n}": _pair("geqrf", dense((m, n)), torch) for m, n in [(6, 4), (3, 5)]},
     **{
@@ -112,8 +139,34 @@ CALLS = {
         for unit in [False, True]
     },
     **{f"lstsq-{m}x{n}": _pair("lstsq", dense((m, n), (m, 2)), driver="gels") for m, n in [(7, 3), (3, 3), (3, 7)]},
+    **{
+        f"gelsy-{m}x{n}": _pair("lstsq", dense((m, n), (m, 2)), references, driver="gelsy") for m, n in [(7, 3), (3, 7)]
+    },
+    "lstsq-weights-7x3": _weighted("lstsq", (7, 3), ["weights"]),
+    "lstsq-weights-3x5": _weighted("lstsq", (3, 5), ["weights"]),
+    "lstsq-ridge-3x5": _weighted("lstsq", (3, 5), ["ridge"]),
+    "lstsq-one_ridge-7x3": _weighted("lstsq", (7, 3), [], ridge=0.75),
+    "lstsq_ex-weights-ridge": _weighted("lstsq_ex", (7, 3), ["weights", "ridge"]),
+    "gelsy-weights": _weighted("lstsq", (3, 5), ["weights"], driver="gelsy"),
+    "gelsy-weights-ridge": _weighted("lstsq", (7, 3), ["weights", "ridge"], driver="gelsy"),
+    **{
+        f"qr_pivoted-{mode}-{m}x{n}": _new("qr_pivoted", dense((m, n)), mode=mode)
+        for mode in ["reduced", "complete", "r"]
+        for m, n in [(6, 4), (3, 5)]
+    },
+    **{f"qr_pivoted-{mode}-two": _new("qr_pivoted", dense((6, 4)), mode=mode, max_rank=2) for mode in ["reduced", "r"]},
+    "cholesky_pivoted-all": _new("cholesky_pivoted", positive_definite),
+    "cholesky_pivoted-three": _new("cholesky_pivoted", positive_definite, max_rank=3),
+    **{f"cholesky_safe-{upper=}": _new("cholesky_safe", positive_definite, upper=upper) for upper in [False, True]},
+    **{f"cholesky_update-{upper=}-{down=}": _update(upper, down) for upper in [False, True] for down in [False, True]},
+    **{
+        f"cholesky_inverse-{upper=}": _pair("cholesky_inverse", lambda r: [triangular(r)], torch, upper=upper)
+        for upper in [False, True]
+    },
 }
-NO_DERIVATIVE = ["geqrf-6x4", "geqrf-3x5", "qr-complete-6x4"]
+#: These have the derivatives of a function of their first input's symmetric part.
+SYMMETRIC = ("cholesky-", "cholesky_ex", "cholesky_safe", "cholesky_pivoted", "solve_positive_definite")
+NO_DERIVATIVE = ["geqrf-6x4", "geqrf-3x5", "qr-complete-6x4", "qr_pivoted-complete-6x4"]
 ONE_OF_EACH = [
     "geqrf-6x4",
     "qr-reduced-3x5",
@@ -128,6 +181,15 @@ ONE_OF_EACH = [
     "cholesky_solve-upper=True",
     "solve_triangular-upper=True-left=False-unit=True",
     "lstsq-7x3",
+    "gelsy-7x3",
+    "lstsq_ex-weights-ridge",
+    "gelsy-weights",
+    "qr_pivoted-reduced-3x5",
+    "qr_pivoted-r-two",
+    "cholesky_pivoted-three",
+    "cholesky_safe-upper=True",
+    "cholesky_update-upper=True-down=True",
+    "cholesky_inverse-upper=False",
 ]
 
 

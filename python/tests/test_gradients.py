@@ -73,6 +73,29 @@ def test_lowered_products_are_replaced_by_wider_ones():
         assert torch.ops.trifactor.product(left, right, *trifactor._settings.Settings("full")).item() == 1
 
 
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("order", [7, 41])
+def test_the_gradient_of_a_large_cholesky_goes_by_halves_with_fewer_flops(device, monkeypatch, order, upper):
+    root, weights = torch.randn(2, order, 2 * order, dtype=torch.float64), torch.randn(order, order)
+
+    def derivatives(cholesky):
+        a = (root @ root.mT).requires_grad_()
+        (first,) = torch.autograd.grad((cholesky(a, upper=upper) * weights).sum(), a, create_graph=True)
+        return first, torch.autograd.grad(first.sin().sum(), a)
+
+    def flops_of_products():
+        factor = trifactor.cholesky((root @ root.mT).requires_grad_(), upper=upper)
+        with torch.profiler.profile(with_flops=True) as profile:
+            factor.sum().backward()
+        return sum(event.flops for event in profile.events() if event.name == "aten::bmm")
+
+    whole = flops_of_products()
+    monkeypatch.setattr("trifactor._derivatives.cholesky.LEAST_WORK_TO_SPLIT", 0)
+    monkeypatch.setattr("trifactor._derivatives.cholesky.LEAST_ORDER_TO_SPLIT", 3)
+    assert_close(derivatives(trifactor.cholesky), derivatives(torch.linalg.cholesky), rtol=1e-10, atol=1e-10)
+    assert 0 < flops_of_products() < whole / 2
+
+
 def spoilt(a):
     """A batch whose second matrix fails in QR."""
     return a + torch.tensor([0, torch.nan])[:, None, None]
@@ -86,6 +109,14 @@ FAILURES = {
     "solve_triangular": lambda a: trifactor.solve_triangular(trifactor.cholesky_ex(a, upper=True).L, a, upper=True),
     "lstsq_ex": lambda a: trifactor.lstsq_ex(a, a[0, 0].cos()).solution,
     "residuals": lambda a: trifactor.lstsq_ex(torch.cat([a, a], -2), a[0].reshape(4).cos()).residuals,
+    "weighted": lambda a: trifactor.lstsq_ex(a, a[0, 0].cos(), weights=a[0, 1]).solution,
+    "ridge": lambda a: trifactor.lstsq_ex(a, a[0, 0].cos(), ridge=a[:, 0, 0] - 2).solution,
+    "gelsy": lambda a: trifactor.lstsq(spoilt(a), a[0, 0].cos(), driver="gelsy").solution,
+    "cholesky_safe": lambda a: trifactor.cholesky_safe(a - 2 * torch.eye(2)).L,
+    "cholesky_pivoted": lambda a: trifactor.cholesky_pivoted(spoilt(a)).L,
+    "cholesky_update": lambda a: trifactor.cholesky_update(a, a[0, 0] / 3, downdate=True).L,
+    "cholesky_inverse": lambda a: trifactor.cholesky_inverse(trifactor.cholesky_ex(a).L),
+    "qr_pivoted": lambda a: trifactor.qr_pivoted(spoilt(a)).R,
     "qr": lambda a: trifactor.qr(spoilt(a)).R,
     "qr_r": lambda a: trifactor.qr(spoilt(a), "r").R,
     "ormqr": lambda a: trifactor.ormqr(a, spoilt(a)[:, 0] / 4, a[0]),
@@ -128,6 +159,9 @@ def test_a_failed_matrix_that_is_not_used_has_a_zero_gradient(device, name):
         ("solve_triangular-upper=True-left=True-unit=False", 1, [1, -1]),
         ("solve_positive_definite-lower", 1, [1, -1]),
         ("lstsq-3x7", 1, [1, -1]),
+        ("cholesky_safe-upper=False", 0, [0]),
+        ("cholesky_pivoted-three", 0, [0]),
+        ("cholesky_update-upper=False-down=False", 1, [0]),
     ],
 )
 def test_what_a_backward_pass_does_not_need_may_be_overwritten(name, varied, unneeded):

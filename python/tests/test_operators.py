@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from calls import CALLS, NO_DERIVATIVE, ONE_OF_EACH, as_tuple, inputs_for
+from calls import CALLS, NO_DERIVATIVE, ONE_OF_EACH, SYMMETRIC, as_tuple, inputs_for
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -23,7 +23,7 @@ def smooth(name):
     """The call's differentiable results. Cholesky's gradient holds only for changes that keep its input symmetric."""
 
     def function(*inputs):
-        if name.startswith(("cholesky-", "cholesky_ex", "solve_positive_definite")):
+        if name.startswith(SYMMETRIC):
             inputs = [(inputs[0] + inputs[0].mT) / 2, *inputs[1:]]
         return tuple(x for x in as_tuple(CALLS[name].ours(*inputs)) if x.is_floating_point() and x.numel())
 
@@ -117,6 +117,9 @@ def test_opcheck(device, name):
         inputs[1] = inputs[1].detach()[..., None].requires_grad_(inputs[1].requires_grad)
     if name.startswith("cholesky_solve"):
         inputs.reverse()
+    if "weights" in name:
+        ridge = inputs[3][:, None, None] if "ridge" in name else inputs[0].new_empty(0, 1)
+        inputs[2:] = (column.detach().requires_grad_(column.requires_grad) for column in [inputs[2][..., None], ridge])
     torch.library.opcheck(node.target, (*inputs, *node.args[len(inputs) :]))
 
 

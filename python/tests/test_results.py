@@ -7,7 +7,7 @@ import sys
 import numpy
 import pytest
 import torch
-from calls import CALLS, as_tuple, inputs_for
+from calls import CALLS, ONE_OF_EACH, as_tuple, inputs_for
 from torch.testing import assert_close
 
 import trifactor
@@ -157,6 +157,24 @@ def test_rcond_sets_what_counts_as_dependent(device):
         (lambda x: trifactor.lstsq(x, torch.ones(3, 4, 1)), RuntimeError, "do not broadcast"),
         (lambda x: trifactor.lstsq(x, x, driver="gelsd"), RuntimeError, "only driver"),
         (lambda x: trifactor.lstsq(x, x, float("nan")), RuntimeError, "rcond"),
+        (lambda x: trifactor.lstsq(x, x, weights=x[0, 0]), RuntimeError, "each row needs one weight"),
+        (lambda x: trifactor.lstsq(x, x, weights=x[0, :0, 0]), RuntimeError, "each row needs one weight"),
+        (lambda x: trifactor.lstsq(x, x, weights=x.sum()), RuntimeError, "weights must have at least 1 dimension"),
+        (lambda x: trifactor.lstsq(x, x, weights=x[0, :, 0].double()), RuntimeError, "weights to have dtype"),
+        (lambda x: trifactor.lstsq(x, x, ridge=-1), RuntimeError, "ridge must be finite and at least 0"),
+        (lambda x: trifactor.lstsq(x, x, ridge=torch.nan), RuntimeError, "ridge must be finite and at least 0"),
+        (lambda x: trifactor.lstsq(x, x, ridge=x[0, 0]), RuntimeError, "do not broadcast"),
+        (lambda x: trifactor.lstsq(x, x, ridge="1"), TypeError, "not str"),
+        (lambda x: trifactor.qr_pivoted(x, "economic"), RuntimeError, "qr_pivoted: mode must be"),
+        (lambda x: trifactor.qr_pivoted(x, "complete", max_rank=2), RuntimeError, "cannot be complete"),
+        (lambda x: trifactor.qr_pivoted(x, max_rank=-1), RuntimeError, "max_rank is a whole number"),
+        (lambda x: [trifactor.qr_pivoted(x, max_rank=k) for k in [2, 2.0]], TypeError, "max_rank must be of type int"),
+        (lambda x: [trifactor.cholesky_ex(x[:, :3], upper=u) for u in [True, 1]], TypeError, "upper must be of type"),
+        (lambda x: trifactor.cholesky_ex(x[:, :3], jitter="1"), TypeError, "jitter must be of type float"),
+        (lambda x: trifactor.cholesky_pivoted(x), RuntimeError, "must be square"),
+        (lambda x: trifactor.cholesky_safe(x[:, :3], tries=-1), RuntimeError, "tries is a whole number"),
+        (lambda x: trifactor.cholesky_update(x[:, :3], x), RuntimeError, "needs 3 rows"),
+        (lambda x: trifactor.cholesky_inverse(x), RuntimeError, "must be square"),
         (lambda x: trifactor.householder_product(x.mT, x[:, 0]), RuntimeError, "no more columns than rows"),
         (lambda x: trifactor.householder_product(x, x[..., 0]), RuntimeError, "at most 3"),
         (lambda x: trifactor.householder_product(x, x[:1, 0]), RuntimeError, "same batch axes"),
@@ -168,12 +186,12 @@ def test_misuse_raises_what_torch_raises(misuse, error, words):
         misuse(torch.randn(2, 4, 3))
 
 
-@pytest.mark.parametrize("name", ["lstsq", "lstsq_ex"])
-def test_least_squares_fills_out(name):
-    call, (a, b) = getattr(trifactor, name), inputs_for("lstsq-7x3")
-    expected = tuple(call(a, b))
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_every_call_fills_out(name):
+    call, inputs = CALLS[name].ours, inputs_for(name)
+    expected = as_tuple(call(*inputs))
     out = tuple(tensor.new_empty(0) for tensor in expected)
-    assert all(found is target for found, target in zip(call(a, b, out=out), out, strict=True))
+    assert all(found is target for found, target in zip(as_tuple(call(*inputs, out=out)), out, strict=True))
     assert_close(out, expected)
 
 
@@ -187,6 +205,7 @@ def test_least_squares_fills_out(name):
         ("cholesky-upper=True", "input", "A"),
         ("cholesky_ex-upper=True", "input", "A"),
         ("cholesky_solve-upper=True", "input input2", "B L"),
+        ("cholesky_inverse-upper=True", "input", "L"),
         ("solve_triangular-upper=True-left=True-unit=False", "input B", "A B"),
         ("lstsq-7x3", "input b", "A B"),
     ],

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from calls import CALLS, NO_DERIVATIVE, ONE_OF_EACH, as_tuple, inputs_for
+from calls import CALLS, NO_DERIVATIVE, ONE_OF_EACH, SYMMETRIC, as_tuple, inputs_for
 from torch import func
 from torch.autograd import forward_ad, functional
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -37,6 +37,7 @@ REFERENCES = {
     "solve_positive_definite-upper-jitter": lambda a, b: (a + torch.eye(5) / 2).inverse() @ b,
     "cholesky_logdet": lambda factor: factor.diagonal(0, -2, -1).square().log().sum(-1),
     "lstsq-7x3": least_squares,
+    "cholesky_inverse-upper=False": lambda factor: (factor.tril() @ factor.tril().mT).inverse(),
 }
 
 
@@ -46,7 +47,7 @@ def on_vectors(name, call, inputs):
     The vector moves every input along fixed directions, and the result is a few sums of all the outputs.
     """
     directions = [torch.randn(*tensor.shape, 2, dtype=tensor.dtype) / 20 for tensor in inputs]
-    if name.startswith(("cholesky-", "cholesky_ex", "solve_positive_definite")):
+    if name.startswith(SYMMETRIC):
         directions[0] = directions[0] + directions[0].transpose(0, 1)
 
     def function(x):

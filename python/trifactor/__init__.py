@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from . import _arguments, _linalg, _native
 from ._errors import LinAlgError as LinAlgError
 from ._linalg import *  # noqa: F403
+from ._patch import patch_torch as patch_torch
 
 __version__ = _native.VERSION
 
@@ -19,4 +20,4 @@ if _torch_module := sys.modules.get("torch"):
 
 # A type checker cannot follow this list, and would take every call to be private.
 if not TYPE_CHECKING:
-    __all__ = ["LinAlgError", "__version__", *_linalg.__all__]
+    __all__ = ["LinAlgError", "__version__", "patch_torch", *_linalg.__all__]

@@ -12,6 +12,8 @@ from ._library import Arrays, CuPy, Library, NumPy
 _NUMPY = NumPy()
 #: The library of each type of array that is known to be one, which spares a small call the search.
 _LIBRARIES: dict[type, Library] = {numpy.ndarray: _NUMPY}
+#: The arguments that are never matrices.
+_FEWEST_AXES = {"weights": 1, "ridge": 0}
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
@@ -61,8 +63,8 @@ def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library
         own = _LIBRARIES.get(type(array)) or library_of(array)
         if own is None:
             own, array = _NUMPY, _converted(caller, name, array)
-        if array.ndim < (1 if name == may_be_vector else 2):
-            least = "1 dimension" if name == may_be_vector else "2 dimensions"
+        if array.ndim < 2 and array.ndim < (fewest := 1 if name == may_be_vector else _FEWEST_AXES.get(name, 2)):
+            least = "1 dimension" if fewest == 1 else "2 dimensions"
             raise RuntimeError(f"trifactor.{caller}: {name} must have at least {least}, but has {array.ndim}")
         if array.dtype not in own.floats:
             array = own.widened(array)
@@ -105,6 +107,16 @@ def _check_alike(caller: str, name: str, array: Any, own: Library | None, first:
         raise RuntimeError(f"trifactor.{caller}: expected {name} to be on {first.device}, but it is on {array.device}")
     if array.dtype != first.dtype:
         raise RuntimeError(f"trifactor.{caller}: expected {name} to have dtype {first.dtype}, but got {array.dtype}")
+
+
+def holds_vectors(a: Any, b: Any) -> bool:
+    """torch's rule for whether `b` holds vectors."""
+    return b.ndim == 1 or b.shape == a.shape[:-1]  # type: ignore[no-any-return]
+
+
+def rcond_of(given: float | None) -> float | None:
+    """A negative `rcond`, such as NumPy's -1, asks for the default."""
+    return None if given is not None and given < 0 else given
 
 
 def deliver(caller: str, library: Library, results: Arrays, out: Any) -> Arrays:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function, forward_ad
 
-from ._derivatives import Context, Derivatives, Rule
+from ._derivatives.rule import Context, Derivatives, Rule
 from ._settings import Settings
 
 
@@ -69,8 +69,12 @@ def _gradients(rule: Rule, call: Context, saved: Sequence[Any], cotangents: Sequ
             return tensor
         return torch.where(idle.reshape((*idle.shape, *[1] * own_axes)), 0, tensor)
 
+    def masked_output(tensor: Any) -> Any:
+        return None if tensor is None else masked(tensor, tensor.ndim - batch_axes)
+
     if torch.is_grad_enabled():
         # This pass may be differentiated in its turn, and the NaN must not get out that way either.
-        saved = [masked(tensor) for tensor in saved]
-        cotangents = [masked(tensor, tensor.ndim - batch_axes) for tensor in cotangents]
+        inputs, outputs = saved[: len(call.needed)], saved[len(call.needed) :]
+        saved = [*map(masked, inputs), *map(masked_output, outputs)]
+        cotangents = [*map(masked_output, cotangents)]
     return tuple(map(masked, rule.backward(call, *saved, *cotangents)))

@@ -2,30 +2,34 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import lru_cache
-from operator import attrgetter
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy
 
 from ._errors import raise_on_failure
-from ._native import Call
+from ._native import Runner
 from ._native import outputs as ports
 from ._settings import Settings
 
 Arrays = Sequence[Any]
 Shape = tuple[int, ...]
-_SHAPE = attrgetter("shape")
+#: The operators whose second output is the norms of the residuals, of which torch gives the squares.
+_WITH_RESIDUALS = {"lstsq", "lstsq_weighted"}
 
 
 class Library(ABC):
-    """What trifactor needs of an array library."""
+    """What trifactor needs of an array library.
+
+    The runner calls `capsule`, `address` and `stream` only if it does not have the library's DLPack exchange table.
+    """
 
     #: The library's module, for its types and `broadcast_to`.
     module: Any
     #: Its types that are computed in.
     floats: tuple[Any, ...]
+    runner: Runner
 
     @abstractmethod
     def widened(self, array: Any) -> Any:
@@ -40,6 +44,14 @@ class Library(ABC):
         """A new row-major array on the device of `like`, and by default of its type."""
 
     @abstractmethod
+    def filled(self, like: Any, shape: Shape, value: float) -> Any:
+        """A new array of one value, of the device and type of `like`."""
+
+    @abstractmethod
+    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
+        """A function that makes such an array on the device of its argument, and by default of its type."""
+
+    @abstractmethod
     def capsule(self, array: Any, /) -> object:
         """The array's DLPack capsule. Nothing is synchronised, since the work goes on the library's own stream."""
 
@@ -50,9 +62,10 @@ class Library(ABC):
     def stream(self, array: Any, /) -> int:
         """The current stream of the array's device."""
 
-    def allocate(self, like: Any, wanted: list[tuple[Shape, Any]]) -> list[Any]:
-        """An `empty` array of each shape and type."""
-        return [self.empty(like, shape, dtype) for shape, dtype in wanted]
+    def flattened(self, array: Any, batch: list[int]) -> Any:
+        """A copy with one batch axis, of an array whose strides allow no such view of the whole batch."""
+        matrix = tuple(array.shape[-2:])
+        return self.module.broadcast_to(array, (*batch, *matrix)).reshape((math.prod(batch), *matrix))
 
     def store(self, out: Any, result: Any) -> None:
         """Copies a result to the caller's `out`."""
@@ -60,65 +73,37 @@ class Library(ABC):
             raise RuntimeError(f"trifactor: expected out to have the shape {result.shape}, but got {out.shape}")
         out[...] = result
 
-    def run(self, call: Call, outputs: list[int], like: Any) -> None:
-        """Runs the call with a workspace on the device of `like`."""
-        workspace = self.empty(like, (call.workspace_bytes,), self.module.uint8)
-        call.run(outputs, self.address(workspace), self.stream(like))
-
-    def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
-        """The outputs of an operation on float32 or float64 inputs."""
-        first = inputs[0]
-        batch, needs_views, wanted = _prepare(name, self.module, first.dtype, *map(_SHAPE, inputs))
-        if needs_views:
-            inputs = [self._with_one_batch_axis(array, batch) for array in inputs]
-        call = Call(name, settings, [*map(self.capsule, inputs)])
-
-        outputs = self.allocate(first, wanted)
-        self.run(call, [*map(self.address, outputs)], first)
-
-        if name == "lstsq":
-            outputs[1] *= outputs[1]  # torch gives the squares of the residuals' norms.
+    def run(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """Runs the plan of an operator on the inputs' memory."""
+        outputs = self.runner.run(self, name, inputs, settings)
+        if name in _WITH_RESIDUALS:
+            outputs[1] *= outputs[1]
         if settings.checked_by:
             raise_on_failure(settings.checked_by, name, outputs[-1])
         return outputs
 
-    def _with_one_batch_axis(self, array: Any, batch: Shape) -> Any:
-        """A view where the strides allow one. A lone matrix stays alone, and the plan shares it."""
-        matrix = tuple(array.shape[-2:])
-        if math.prod(array.shape[:-2]) == 1:
-            return array if array.ndim <= 3 else array.reshape(matrix)
-        if array.shape[:-2] != batch:
-            array = self.module.broadcast_to(array, batch + matrix)
-        return array if array.ndim == 3 else array.reshape((math.prod(batch), *matrix))
+    def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """The outputs of an operator on float32 or float64 inputs, each of which has two axes after the batch's."""
+        return self.run(name, inputs, settings)
 
 
-def describe_outputs(name: str, module: Any, dtype: Any, inputs: Sequence[Shape]) -> list[tuple[Shape, Any]]:
-    """Each output's shape after its batch axes, and its type if that is not the inputs'. Lengths may be symbolic."""
-    element = str(dtype).removeprefix("torch.")
+def describe_outputs(
+    name: str, module: Any, dtype: Any, inputs: Sequence[Shape], settings: Settings
+) -> list[tuple[Shape, Any]]:
+    """Each output's shape after its batch axes, and its type. Lengths may be symbolic."""
     return [
         (
-            tuple(min(inputs[index][axis] for index, axis in sources) for sources in axes),
-            None if own == element else getattr(module, own),
+            tuple(min([*(inputs[index][axis] for index, axis in sources), *limits]) for sources, limits in axes),
+            getattr(module, own),
         )
-        for own, axes in ports(name, element)
+        for own, axes in ports(name, str(dtype).removeprefix("torch."), settings)
     ]
-
-
-@lru_cache(maxsize=1024)
-def _prepare(name: str, module: Any, dtype: Any, *inputs: Shape) -> tuple[Shape, bool, list[tuple[Shape, Any]]]:
-    """The batch axes of these inputs, whether they have yet to become one, and each output's shape and type."""
-    batches = [tuple(shape[:-2]) for shape in inputs]
-    try:
-        batch = numpy.broadcast_shapes(*batches)
-    except ValueError:
-        raise RuntimeError(f"trifactor: the batch axes {batches} do not broadcast") from None
-    # A plan takes one batch axis or none, and itself shares a lone matrix.
-    return batch, len(batch) > 1, [(batch + shape, own) for shape, own in describe_outputs(name, module, dtype, inputs)]
 
 
 class NumPy(Library):
     module = numpy
     floats = numpy.dtype("float32"), numpy.dtype("float64")
+    runner = Runner(None)
 
     def widened(self, array: Any) -> Any:
         if array.dtype.kind != "f":
@@ -130,6 +115,13 @@ class NumPy(Library):
 
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
         return self.module.empty(shape, dtype or like.dtype)
+
+    def filled(self, like: Any, shape: Shape, value: float) -> Any:
+        return self.module.full(shape, value, like.dtype)
+
+    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
+        # The strides are row-major, since only torch's own operators ask for others.
+        return partial(self.empty, shape=tuple(shape), dtype=dtype)
 
     def capsule(self, array: Any, /) -> object:
         # This form of DLPack cannot describe an array that is read-only or misaligned, so those are copied.
@@ -143,8 +135,18 @@ class NumPy(Library):
 
 
 class CuPy(NumPy):
+    runner = Runner(None)
+
     def __init__(self, cupy: Any) -> None:
         self.module = cupy
+
+    def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
+        with like.device:
+            return super().empty(like, shape, dtype)
+
+    def filled(self, like: Any, shape: Shape, value: float) -> Any:
+        with like.device:
+            return super().filled(like, shape, value)
 
     def capsule(self, array: Any, /) -> object:
         return array.__dlpack__(stream=-1)

@@ -1,36 +1,39 @@
 """torch tensors: the operators `torch.ops.trifactor.*`, and a way round them when nothing is watching.
 
-The dispatcher and a Python operator cost more than a small factorisation, so a plain eager call goes straight to
-the plan. Autograd, torch.compile, vmap, tracers and tensor subclasses get the operator. Importing this module
-defines the operators.
+The dispatcher and a Python operator cost more than a small factorisation, so an eager call on plain tensors goes
+straight to the plan, or to autograd. torch.compile, vmap, tracers and tensor subclasses get the operator. Importing
+this module defines the operators.
 """
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import torch
-from torch import _C, Tensor
+from torch import _C, Tensor, is_grad_enabled
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.fx.node import has_side_effect
+from torch.nn import Parameter
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from ._autograd import as_tuple, differentiable
+from ._composites import COMPOSITES
 from ._derivatives import RULES
 from ._errors import join_torchs_errors, raise_on_failure
 from ._library import Arrays, Library, Shape, describe_outputs
-from ._native import Call, operators
-from ._settings import Settings
+from ._native import Runner, operators
+from ._settings import KINDS, Settings
 
-_SETTINGS = (
-    "str precision, bool upper, bool transposed, bool right, bool unit_diagonal, float? rcond, float jitter, "
-    "str checked_by"
-)
+_SETTINGS = ", ".join(f"{kind.__name__}{'?' * may_be_none} {name}" for name, (kind, may_be_none) in KINDS.items())
+#: Each operator as a function that autograd records, for tensors that nothing else watches.
+_RECORDED: dict[str, Callable[..., Any]] = {}
 
 
 class Torch(Library):
     module = torch
     floats = torch.float32, torch.float64
+    runner = Runner(Tensor)
     capsule = staticmethod(to_dlpack)
     address = staticmethod(Tensor.data_ptr)
 
@@ -38,28 +41,19 @@ class Torch(Library):
         return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
 
     def empty(self, like: Tensor, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
-        # torch parses the shape sooner as a keyword.
-        return like.new_empty(size=shape, dtype=dtype) if dtype else like.new_empty(size=shape)
+        return like.new_empty(shape, dtype=dtype)
 
-    def allocate(self, like: Tensor, wanted: list[tuple[Shape, Any]]) -> list[Tensor]:
-        # A call of `empty` for each would be felt in a small operation.
-        new = like.new_empty
-        return [new(size=shape, dtype=dtype) if dtype else new(size=shape) for shape, dtype in wanted]
+    def filled(self, like: Tensor, shape: Shape, value: float) -> Tensor:
+        return like.new_full(shape, value)
+
+    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
+        # Tensors from the exchange table's allocator could not be resized, and `record_stream` would ignore them.
+        keywords = {"dtype": getattr(torch, dtype)} if dtype else {}
+        return methodcaller("new_empty_strided", tuple(shape), tuple(strides), **keywords)
 
     def stream(self, array: Tensor) -> int:
         # The public `current_stream` builds an object, which takes as long as a launch.
         return _C._cuda_getCurrentRawStream(array.get_device()) if array.is_cuda else 0
-
-    def run(self, call: Call, outputs: list[int], like: Tensor) -> None:
-        if not like.is_cuda or like.get_device() != _C._cuda_getDevice():
-            return Library.run(self, call, outputs, like)
-        # The same allocator, without the cost of a tensor.
-        stream = self.stream(like)
-        workspace = _C._cuda_cudaCachingAllocator_raw_alloc(call.workspace_bytes or 1, stream)
-        try:
-            call.run(outputs, workspace, stream)
-        finally:
-            _C._cuda_cudaCachingAllocator_raw_delete(workspace)
 
     def store(self, out: Tensor, result: Tensor) -> None:
         if result.requires_grad:
@@ -72,40 +66,42 @@ class Torch(Library):
             if settings.checked_by:
                 torch.ops.trifactor.check.default(outputs[-1], settings.checked_by, name)
             return outputs
-        if not _is_unobserved(inputs):
+        if is_watched() or not are_plain(inputs):
             return as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
-        return (_product(*inputs),) if name == "product" else Library.compute(self, name, inputs, settings)
+        return self.eagerly(name, inputs, settings)
+
+    def eagerly(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """`compute` for plain tensors that only autograd may be watching."""
+        for tensor in inputs:
+            if tensor.requires_grad and is_grad_enabled():
+                return as_tuple(_RECORDED[name](*inputs, *settings))
+        if name in COMPOSITES:
+            return (COMPOSITES[name].run(self.run, settings, *inputs),)
+        return self.run(name, inputs, settings)
 
 
 TORCH = Torch()
 
 
-def _is_unobserved(inputs: Arrays) -> bool:
-    """Whether the tensors are no more than their memory, and nothing records what is done with them."""
-    if _C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
-        return False
-    for tensor in inputs:
-        if type(tensor) is not Tensor or (tensor.requires_grad and torch.is_grad_enabled()) or tensor.is_neg():
+def is_watched() -> bool:
+    """Whether anything but reverse-mode autograd records or changes what is done with tensors."""
+    return bool(
+        _C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or _C._len_torch_dispatch_stack()
+        or _C._get_tracing_state()
+    )
+
+
+def are_plain(tensors: Arrays) -> bool:
+    """Whether the tensors' values are just what their memory holds."""
+    for tensor in tensors:
+        if (type(tensor) is not Tensor and type(tensor) is not Parameter) or tensor.is_neg():
             return False
         # Autograd's zero tensors have no memory, and nor have the wrappers of vmap and grad.
         if tensor.is_meta or tensor._is_zerotensor() or not _C._has_storage(tensor):
             return False
-    return not (_C._len_torch_dispatch_stack() or _C._get_tracing_state())
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """A matrix product as accurate as its type, whatever autocast and the TF32 flags say."""
-    if left.dtype == torch.float32 and not _are_products_exact():
-        # The flags belong to the whole process, so changing them for a moment would affect other threads.
-        return (left.double() @ right.double()).float()
-    return torch.matmul(left, right, out=left.new_empty(0))  # Autocast leaves alone a call with `out`.
-
-
-def _are_products_exact() -> bool:
-    try:
-        return torch.get_float32_matmul_precision() == "highest"
-    except RuntimeError:  # torch has no single answer once a backend's own flag has been set.
-        return False
+    return True
 
 
 def _register(name: str, count: int, output_count: int) -> None:
@@ -115,17 +111,24 @@ def _register(name: str, count: int, output_count: int) -> None:
         return tuple(outputs) if output_count > 1 else outputs[0]
 
     def run(*arguments: Any) -> Any:
-        if name == "product":
-            return _product(*arguments[:count])
-        return returned(Library.compute(TORCH, name, arguments[:count], Settings(*arguments[count:])))
+        inputs, settings = arguments[:count], Settings(*arguments[count:])
+        if name in COMPOSITES:
+            return COMPOSITES[name].run(TORCH.run, settings, *inputs)
+        return returned(TORCH.run(name, inputs, settings))
 
     def fake(*arguments: Any) -> Any:
         first, shapes = arguments[0], [tensor.shape for tensor in arguments[:count]]
         batch = torch.broadcast_shapes(*(shape[:-2] for shape in shapes))
-        if name == "product":
-            return TORCH.empty(first, (*batch, shapes[0][-2], shapes[1][-1]))
-        outputs = describe_outputs(name, torch, first.dtype, shapes)
-        return returned([TORCH.empty(first, batch + shape, dtype) for shape, dtype in outputs])
+        if name in COMPOSITES:
+            return TORCH.empty(first, (*batch, *COMPOSITES[name].shape(*shapes)))
+        settings = Settings(*arguments[count:])
+
+        def output(shape: Shape, dtype: torch.dtype) -> Tensor:
+            if settings.column_major and len(shape) == 2:
+                return TORCH.empty(first, (*batch, *shape[::-1]), dtype).mT
+            return TORCH.empty(first, (*batch, *shape), dtype)
+
+        return returned([output(*each) for each in describe_outputs(name, torch, first.dtype, shapes, settings)])
 
     def batched(_info: Any, axes: Any, *arguments: Any) -> Any:
         # The mapped axis goes first, and axes of one after it line the rest up for broadcasting.
@@ -149,6 +152,7 @@ def _register(name: str, count: int, output_count: int) -> None:
     for_autograd, for_transforms = differentiable(name, count, RULES[name], TORCH.compute, below_autograd, batched)
     torch.library.impl(qualified, "Autograd", for_autograd)
     torch.library.impl(qualified, "FuncTorchDynamicLayerFrontMode", for_transforms)
+    _RECORDED[name], _ = differentiable(name, count, RULES[name], TORCH.compute, run, batched)
 
 
 def _register_check() -> None:
@@ -174,7 +178,7 @@ def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[...,
     return qualified
 
 
-for _operator in [*operators(), ("product", 2, 1)]:
+for _operator in [*operators(), *((name, composite.inputs, 1) for name, composite in COMPOSITES.items())]:
     _register(*_operator)
 _register_check()
 join_torchs_errors()

@@ -1,0 +1,131 @@
+//! One call, from its arrays to its results. A small operation takes less time than a few lines of Python, so after the
+//! first call of its kind this runs none, given an exchange table and allocators that are written in C.
+
+use crate::dlpack::{Table, View};
+use crate::plans::{Plans, Request};
+use crate::{batch, exception, threads};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
+use trifactor::UntypedPlan;
+
+/// Runs operations on the arrays of one `trifactor._library.Library`, and keeps its plans.
+#[pyclass(frozen)]
+pub struct Runner {
+    table: Option<Table>,
+    plans: Plans,
+}
+
+#[pymethods]
+impl Runner {
+    /// Uses the exchange table of the arrays' type `kind` if there is one, and otherwise the library's methods.
+    #[new]
+    fn new(kind: Option<&Bound<PyType>>) -> Runner {
+        Runner { table: kind.and_then(Table::of), plans: Plans::default() }
+    }
+
+    #[getter]
+    fn has_table(&self) -> bool {
+        self.table.is_some()
+    }
+
+    /// The outputs of the operator `name`, which `library` allocates.
+    fn run<'py>(
+        &self,
+        library: &Bound<'py, PyAny>,
+        name: &str,
+        arrays: Vec<Bound<'py, PyAny>>,
+        settings: &Bound<'py, PyTuple>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let py = library.py();
+        // Capsules and copies, whose memory the views point to.
+        let mut owners = Vec::new();
+        let mut views = arrays.iter().map(|it| self.view(library, it, &mut owners)).collect::<PyResult<Vec<_>>>()?;
+        let (element, gpu) = match &views[..] {
+            [first, rest @ ..] if rest.iter().all(|it| (it.element, it.gpu) == (first.element, first.gpu)) => {
+                (first.element, first.gpu)
+            }
+            _ => return Err(PyRuntimeError::new_err("expected inputs of one type, on one device")),
+        };
+        let batch = batch::broadcast(&views)?;
+        let mut layouts = Vec::with_capacity(views.len());
+        for (view, array) in views.iter_mut().zip(&arrays) {
+            layouts.push(match batch::layout(view, &batch) {
+                Some(layout) => layout,
+                None => {
+                    let copy = library.call_method1(intern!(py, "flattened"), (array, &batch))?;
+                    *view = self.view(library, &copy, &mut owners)?;
+                    owners.push(copy);
+                    batch::layout(view, &[batch.iter().product()]).expect("one axis has one stride")
+                }
+            });
+        }
+        let request = Request::new(name, settings, element, gpu, batch, layouts)?;
+        let prepared = self.plans.get(request, library, settings)?;
+
+        let mut results = Vec::with_capacity(prepared.allocators.len());
+        let mut addresses = Vec::with_capacity(prepared.allocators.len());
+        for allocator in &prepared.allocators {
+            let array = allocator.bind(py).call1((&arrays[0],))?;
+            addresses.push(self.address(library, &array)?);
+            results.push(array);
+        }
+        let (outputs, workspace) = prepared.place(&addresses);
+        let inputs: Vec<_> = views.iter().map(|view| view.address).collect();
+        let stream = self.stream(library, &arrays[0], gpu)?;
+        // SAFETY: the layouts are the arrays' own, and the rest was allocated as the plan asks. The array libraries
+        // reuse freed memory only in the order of the stream that is passed.
+        let work = || unsafe { start(&prepared.plan, &inputs, &outputs, workspace, stream) };
+        let pool = if gpu.is_none() { threads::own_pool().map_err(exception)? } else { None };
+        py.detach(|| pool.map_or_else(work, |pool| pool.install(work))).map_err(exception)?;
+        results.truncate(prepared.result_count());
+        Ok(results)
+    }
+}
+
+impl Runner {
+    fn view<'py>(
+        &self,
+        library: &Bound<'py, PyAny>,
+        array: &Bound<'py, PyAny>,
+        owners: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<View> {
+        if let Some(table) = &self.table {
+            return table.view(array);
+        }
+        let capsule = library.call_method1(intern!(library.py(), "capsule"), (array,))?;
+        let view = View::of_capsule(capsule.cast()?);
+        owners.push(capsule);
+        view
+    }
+
+    fn address(&self, library: &Bound<PyAny>, array: &Bound<PyAny>) -> PyResult<usize> {
+        match &self.table {
+            Some(table) => table.address(array),
+            None => library.call_method1(intern!(library.py(), "address"), (array,))?.extract(),
+        }
+    }
+
+    fn stream(&self, library: &Bound<PyAny>, array: &Bound<PyAny>, gpu: Option<usize>) -> PyResult<usize> {
+        match &self.table {
+            Some(table) => table.stream(library.py(), gpu),
+            None => library.call_method1(intern!(library.py(), "stream"), (array,))?.extract(),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`UntypedPlan::run`].
+unsafe fn start(
+    plan: &UntypedPlan,
+    inputs: &[usize],
+    outputs: &[usize],
+    workspace: usize,
+    stream: usize,
+) -> trifactor::Result<()> {
+    let inputs: Vec<_> = inputs.iter().map(|&address| address as *const _).collect();
+    let outputs: Vec<_> = outputs.iter().map(|&address| address as *mut _).collect();
+    // SAFETY: the caller's promise.
+    unsafe { plan.run(&inputs, &outputs, workspace as *mut _, stream as *mut _) }
+}
