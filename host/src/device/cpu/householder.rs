@@ -15,7 +15,7 @@ use kernels_gpu::poison::NOT_FINITE;
 pub struct Householder {
     /// The scaled matrix's R, and the reflectors below it.
     pub h: Matrix,
-    tau: Matrix,
+    pub(super) tau: Matrix,
     /// Column `j` was divided by 2 to the power `exponents[j]`.
     pub exponents: Scratch<i32>,
     pub threads: Par,
@@ -101,7 +101,7 @@ fn factor_in_place(mut h: MatMut<f64>, tau: &mut [f64], threads: Par) {
 
 /// Turns `x` into its image's one non-zero, followed by the reflector, and returns τ.
 #[doc(alias = "larfg")]
-fn make_reflector(x: &mut [f64]) -> f64 {
+pub(super) fn make_reflector(x: &mut [f64]) -> f64 {
     /// Squares that underflow are far below the last bit of a sum of this size.
     const LEAST_SAFE_SUM: f64 = 1e-200;
     if x[1..].iter().all(|&value| value == 0.0) {

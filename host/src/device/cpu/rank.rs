@@ -11,25 +11,48 @@ use super::vector::dot;
 #[doc(alias = "laic1")]
 pub fn check_rank(r: &Matrix, rcond: f64) -> Outcome<()> {
     let order = r.view().ncols();
-    let [mut largest, mut smallest] =
-        [(); 2].map(|()| Estimate { value: 1.0, vector: Scratch::from_fn(order, |_| 1.0) });
+    let mut condition = Condition::new(order, rcond);
     for j in 0..order {
         let column = &r.column(j)[..=j];
-        let norm = dot(column, column).sqrt();
-        if j > 0 {
-            let diagonal = column[j] / norm;
-            let (value, [s, c]) = largest.greater_pair(dot(&largest.vector[..j], &column[..j]) / norm, diagonal);
-            largest.extend(j, value, [s, c]);
-            // The two singular values multiply to σ·|γ|, and their vectors are orthogonal.
-            let (value, [s, c]) = smallest.greater_pair(dot(&smallest.vector[..j], &column[..j]) / norm, diagonal);
-            smallest.extend(j, smallest.value * diagonal.abs() / value, [-c, s]);
-        }
-        let is_independent = norm > 0.0 && smallest.value > rcond * largest.value;
-        if !is_independent {
+        if !condition.admit(&column[..j], column[j], dot(column, column).sqrt()) {
             return Err(j as i32 + 1);
         }
     }
     Ok(())
+}
+
+/// The estimate for the columns that have been admitted, each scaled to unit norm.
+pub struct Condition {
+    largest: Estimate,
+    smallest: Estimate,
+    rcond: f64,
+}
+
+impl Condition {
+    /// Room for `order` columns.
+    pub fn new(order: usize, rcond: f64) -> Self {
+        let [largest, smallest] = [(); 2].map(|()| Estimate { value: 1.0, vector: Scratch::from_fn(order, |_| 1.0) });
+        Condition { largest, smallest, rcond }
+    }
+
+    /// Adds a column, unless the condition would then pass `1/rcond`, and tells whether it did.
+    pub fn admit(&mut self, above: &[f64], diagonal: f64, norm: f64) -> bool {
+        let j = above.len();
+        if j == 0 {
+            return norm > 0.0;
+        }
+        let diagonal = diagonal / norm;
+        let pair = |estimate: &Estimate| estimate.greater_pair(dot(&estimate.vector[..j], above) / norm, diagonal);
+        let ((largest, vector), (greater, [s, c])) = (pair(&self.largest), pair(&self.smallest));
+        // The two singular values multiply to σ·|γ|, and their vectors are orthogonal.
+        let smallest = self.smallest.value * diagonal.abs() / greater;
+        let is_independent = smallest > self.rcond * largest;
+        if is_independent {
+            self.largest.extend(j, largest, vector);
+            self.smallest.extend(j, smallest, [-c, s]);
+        }
+        is_independent
+    }
 }
 
 struct Estimate {

@@ -1,3 +1,4 @@
 //! QR with column pivoting.
 
 pub mod instances;
+pub mod rules;
