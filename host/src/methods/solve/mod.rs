@@ -6,6 +6,8 @@ mod rank;
 mod substitution;
 mod triangular;
 
-pub use least_squares::{lstsq, without_unknowns};
+pub use least_squares::{column_norms, lstsq, without_unknowns};
 pub use positive_definite::{factored, positive_definite};
+pub use rank::check as check_rank;
+pub use substitution::Substitution;
 pub use triangular::triangular;
