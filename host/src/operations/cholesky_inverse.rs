@@ -4,6 +4,7 @@ use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::device::cpu::{Footprint, Member, inverse};
+use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
@@ -28,7 +29,9 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for CholeskyInverse<T> {
-    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+    fn plan(&self, plan: &mut Builder) {
+        cholesky::inverse(plan, self.l, self.inverse)
+    }
 
     fn on_cpu(&self, member: &Member) {
         member.store(self.inverse, inverse::inverse(member.input(self.l), member.threads).view());

@@ -1,9 +1,11 @@
 //! Cholesky with pivoting, of a semidefinite matrix: A[P][:, P] ≈ L·Lᵀ.
 
 use super::Length::{self, Rows};
+use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::device::cpu::{Footprint, Member, pivoted_cholesky};
-use crate::plan::{Builder, Operand};
+use crate::methods::cholesky::Pivoted;
+use crate::plan::Builder;
 use crate::{Error, Real, Result};
 
 pub const DESCRIPTION: Description = Description {
@@ -16,30 +18,27 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-/// It reads the diagonal of `a`, and of its lower triangle the pivots' rows and columns.
-struct CholeskyPivoted<T> {
-    a: Operand<T>,
-    l: Operand<T>,
-    permutation: Operand<i64>,
-    rank: Operand<i64>,
-    tolerance: Option<f64>,
-    status: Operand<i32>,
-}
-
 pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     let (tolerance, status) = (call.settings.tolerance, call.status);
     if let Some(refused) = tolerance.filter(|tolerance| !(0.0..f64::INFINITY).contains(tolerance)) {
         return Err(Error::Invalid(format!("the tolerance must be finite and at least 0, and is {refused}")));
     }
     let (permutation, rank) = (call.result(1), call.result(2));
-    Ok(CholeskyPivoted::<T> { a: call.input(0), l: call.result(0), permutation, rank, tolerance, status })
+    Ok(Pivoted::<T> { a: call.input(0), l: call.result(0), permutation, rank, tolerance, status })
 }
 
-impl<T: Real> Job for CholeskyPivoted<T> {
-    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+impl<T: Real> Job for Pivoted<T> {
+    fn plan(&self, plan: &mut Builder) {
+        if is_empty(self.a) {
+            zero(plan, self.rank);
+            zero(plan, self.status);
+            return;
+        }
+        self.add_to(plan)
+    }
 
     fn on_cpu(&self, member: &Member) {
-        let CholeskyPivoted { a, l, permutation, rank, tolerance, status } = *self;
+        let Pivoted { a, l, permutation, rank, tolerance, status } = *self;
         let mut pivots = None;
         let factor = pivoted_cholesky::factor(member.input(a), l.columns, tolerance, member.threads).map(|found| {
             pivots = Some((found.permutation, found.rank));

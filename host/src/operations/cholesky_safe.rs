@@ -1,9 +1,10 @@
 //! The Cholesky factor of A, or else of A plus the first of a series of growing jitters that succeeds.
 
 use super::Length::{Columns, Rows};
-use super::job::adjoint_if;
+use super::job::{adjoint_if, is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::device::cpu::{self, Footprint, Member};
+use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
 use crate::{Error, Real, Result};
 
@@ -47,7 +48,15 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for CholeskySafe<T> {
-    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+    fn plan(&self, plan: &mut Builder) {
+        let CholeskySafe { a, l, used, first, tries, status } = *self;
+        if is_empty(a) {
+            zero(plan, used);
+            zero(plan, status);
+            return;
+        }
+        cholesky::factor_safely(plan, a, l, cholesky::Retries { first, tries, used }, status)
+    }
 
     fn on_cpu(&self, member: &Member) {
         let outcome = cpu::cholesky::factor_safely(member.input(self.a), self.first, self.tries, member.threads);

@@ -4,7 +4,8 @@ use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::device::cpu::{Footprint, Member, update};
-use crate::plan::{Builder, Operand};
+use crate::methods::cholesky::Update;
+use crate::plan::Builder;
 use crate::{Real, Result};
 
 pub const DESCRIPTION: Description = Description {
@@ -17,23 +18,16 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-/// It reads the lower triangle of `old`, and zeroes the upper one of `new`.
-struct CholeskyUpdate<T> {
-    old: Operand<T>,
-    x: Operand<T>,
-    new: Operand<T>,
-    downdate: bool,
-    status: Operand<i32>,
-}
-
 pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     let variant = call.settings.variant;
     let [old, new] = [call.input(0), call.result(0)].map(|operand| adjoint_if(variant.upper, operand));
-    Ok(CholeskyUpdate::<T> { old, x: call.input(1), new, downdate: variant.downdate, status: call.status })
+    Ok(Update::<T> { old, x: call.input(1), new, downdate: variant.downdate, status: call.status })
 }
 
-impl<T: Real> Job for CholeskyUpdate<T> {
-    fn plan(&self, _plan: &mut Builder) {} // No kernels yet.
+impl<T: Real> Job for Update<T> {
+    fn plan(&self, plan: &mut Builder) {
+        self.add_to(plan)
+    }
 
     fn on_cpu(&self, member: &Member) {
         let factor = update::update(member.input(self.old), member.input(self.x), self.downdate);

@@ -1,11 +1,17 @@
 //! The instances of the Cholesky kernels.
 
-use super::{Arguments, determinant, resident, tiny, wavefront};
+use super::{Arguments, determinant, inverse, pivoted, resident, retry, tiny, update, wavefront};
 use crate::entry::{Accuracy, Need, Room};
 use crate::hw::math::{Bf16, F16};
+use crate::tile::Batch;
 use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitF16};
 
 const TINY: Room = Room { matrices: tiny::THREADS as usize, rows: tiny::MOST_ROWS, columns: tiny::MOST_ROWS };
+
+/// Room for several square matrices.
+const fn squares(matrices: usize, order: usize) -> Room {
+    Room { matrices, rows: order, columns: order }
+}
 
 crate::entry::kernels! {
     /// The kernels with a thread to a matrix.
@@ -97,6 +103,152 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_determinant_f64: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+    }
+
+    /// The kernels that retry on chip, smallest first. Failures are rare, so they have fewer sizes and more registers.
+    pub fn retry -> retry::Arguments<T> {
+        f32 {
+            cholesky_retry_tiny_f32: threads tiny::THREADS, blocks 1, shared (), room TINY => retry::by_threads;
+            cholesky_retry_32_f32: threads 64, blocks 8, shared resident::Memory<SplitF16, 2>, room Room::new(32, 32)
+                => retry::by_blocks::<SplitF16, 2>;
+            cholesky_retry_64_f32: threads 128, blocks 4, shared resident::Memory<SplitF16, 4>, room Room::new(64, 64)
+                => retry::by_blocks::<SplitF16, 4>;
+            cholesky_retry_128_f32: threads 256, blocks 1, shared resident::Memory<SplitF16, 8>,
+                room Room::new(128, 128) => retry::by_blocks::<SplitF16, 8>;
+            cholesky_retry_160_f32: threads 320, blocks 1, shared resident::Memory<SplitF16, 10>,
+                room Room::new(160, 160) => retry::by_blocks::<SplitF16, 10>;
+        }
+        f64 {
+            cholesky_retry_tiny_f64: threads tiny::THREADS, blocks 1, shared (), room TINY => retry::by_threads;
+            cholesky_retry_32_f64: threads 64, blocks 4, shared resident::Memory<Double, 2>, room Room::new(32, 32)
+                => retry::by_blocks::<Double, 2>;
+            cholesky_retry_64_f64: threads 128, blocks 2, shared resident::Memory<Double, 4>, room Room::new(64, 64)
+                => retry::by_blocks::<Double, 4>;
+        }
+    }
+
+    /// The kernels that run before a wavefront that retries.
+    pub fn prepare_retry -> wavefront::RetryArguments<T> {
+        f32 {
+            cholesky_retry_prepare_f32: threads wavefront::EDGE_THREADS, blocks 1, shared ()
+                => wavefront::prepare_retry;
+        }
+        f64 {
+            cholesky_retry_prepare_f64: threads wavefront::EDGE_THREADS, blocks 1, shared ()
+                => wavefront::prepare_retry;
+        }
+    }
+
+    /// The kernels that invert on chip, smallest first.
+    pub fn inverse -> inverse::Arguments<T> {
+        f32 {
+            cholesky_inverse_8_f32: threads 64, blocks 1, shared inverse::Memory<T, 8, 8>, room squares(8, 8)
+                => inverse::invert::<T, 8, 8>;
+            cholesky_inverse_16_f32: threads 64, blocks 1, shared inverse::Memory<T, 16, 4>, room squares(4, 16)
+                => inverse::invert::<T, 16, 4>;
+            cholesky_inverse_32_f32: threads 64, blocks 1, shared inverse::Memory<T, 32, 2>, room squares(2, 32)
+                => inverse::invert::<T, 32, 2>;
+            cholesky_inverse_64_f32: threads 64, blocks 1, shared inverse::Memory<T, 64, 1>, room squares(1, 64)
+                => inverse::invert::<T, 64, 1>;
+            cholesky_inverse_128_f32: threads 128, blocks 1, shared inverse::Memory<T, 128, 1>, room squares(1, 128)
+                => inverse::invert::<T, 128, 1>;
+        }
+        f64 {
+            cholesky_inverse_8_f64: threads 64, blocks 1, shared inverse::Memory<T, 8, 8>, room squares(8, 8)
+                => inverse::invert::<T, 8, 8>;
+            cholesky_inverse_16_f64: threads 64, blocks 1, shared inverse::Memory<T, 16, 4>, room squares(4, 16)
+                => inverse::invert::<T, 16, 4>;
+            cholesky_inverse_32_f64: threads 64, blocks 1, shared inverse::Memory<T, 32, 2>, room squares(2, 32)
+                => inverse::invert::<T, 32, 2>;
+            cholesky_inverse_64_f64: threads 64, blocks 1, shared inverse::Memory<T, 64, 1>, room squares(1, 64)
+                => inverse::invert::<T, 64, 1>;
+            cholesky_inverse_128_f64: threads 128, blocks 1, shared inverse::Memory<T, 128, 1>, room squares(1, 128)
+                => inverse::invert::<T, 128, 1>;
+        }
+    }
+
+    /// The kernels that make a matrix symmetric.
+    pub fn mirror -> Batch<T> {
+        f32 {
+            cholesky_mirror_f32: threads inverse::MIRROR_THREADS, blocks 1, shared inverse::MirrorMemory<T>
+                => inverse::mirror;
+        }
+        f64 {
+            cholesky_mirror_f64: threads inverse::MIRROR_THREADS, blocks 1, shared inverse::MirrorMemory<T>
+                => inverse::mirror;
+        }
+    }
+
+    /// The kernels of an update, narrowest first. The room is the part of X that a warp holds.
+    pub fn update -> update::Arguments<T> {
+        f32 {
+            cholesky_update_1_f32: threads update::THREADS, blocks 1, shared update::Memory<T, 1>,
+                room Room::new(update::THREADS, 1) => update::update::<T, 1>;
+            cholesky_update_4_f32: threads update::THREADS, blocks 1, shared update::Memory<T, 4>,
+                room Room::new(update::THREADS, 4) => update::update::<T, 4>;
+            cholesky_update_16_f32: threads update::THREADS, blocks 1, shared update::Memory<T, 16>,
+                room Room::new(update::THREADS, 16) => update::update::<T, 16>;
+        }
+        f64 {
+            cholesky_update_1_f64: threads update::THREADS, blocks 1, shared update::Memory<T, 1>,
+                room Room::new(update::THREADS, 1) => update::update::<T, 1>;
+            cholesky_update_4_f64: threads update::THREADS, blocks 1, shared update::Memory<T, 4>,
+                room Room::new(update::THREADS, 4) => update::update::<T, 4>;
+            cholesky_update_16_f64: threads update::THREADS, blocks 1, shared update::Memory<T, 16>,
+                room Room::new(update::THREADS, 16) => update::update::<T, 16>;
+        }
+    }
+
+    /// The kernels that run before the steps of a pivoted factorisation.
+    pub fn pivoted_begin -> pivoted::Arguments<T> {
+        f32 {
+            cholesky_pivoted_begin_f32: threads pivoted::EDGE_THREADS, blocks 1, shared pivoted::EdgeMemory
+                => pivoted::begin;
+        }
+        f64 {
+            cholesky_pivoted_begin_f64: threads pivoted::EDGE_THREADS, blocks 1, shared pivoted::EdgeMemory
+                => pivoted::begin;
+        }
+    }
+
+    /// Its steps with a block to a matrix, smallest first. The room is one turn of rows, and a block may take many.
+    pub fn pivoted_alone -> pivoted::Arguments<T> {
+        f32 {
+            cholesky_pivoted_32_f32: threads 32, blocks 16, shared pivoted::Memory<1>, room Room::new(32, 1)
+                => pivoted::alone::<T, 1>;
+            cholesky_pivoted_64_f32: threads 64, blocks 8, shared pivoted::Memory<2>, room Room::new(64, 1)
+                => pivoted::alone::<T, 2>;
+            cholesky_pivoted_256_f32: threads 256, blocks 2, shared pivoted::Memory<8>, room Room::new(256, 1)
+                => pivoted::alone::<T, 8>;
+        }
+        f64 {
+            cholesky_pivoted_32_f64: threads 32, blocks 16, shared pivoted::Memory<1>, room Room::new(32, 1)
+                => pivoted::alone::<T, 1>;
+            cholesky_pivoted_64_f64: threads 64, blocks 8, shared pivoted::Memory<2>, room Room::new(64, 1)
+                => pivoted::alone::<T, 2>;
+            cholesky_pivoted_256_f64: threads 256, blocks 2, shared pivoted::Memory<8>, room Room::new(256, 1)
+                => pivoted::alone::<T, 8>;
+        }
+    }
+
+    /// Its steps with many blocks to a matrix.
+    pub fn pivoted_spread -> pivoted::Arguments<T> {
+        f32 {
+            cholesky_pivoted_spread_f32: threads 256, blocks 2, shared pivoted::Memory<8> => pivoted::spread::<T, 8>;
+        }
+        f64 {
+            cholesky_pivoted_spread_f64: threads 256, blocks 2, shared pivoted::Memory<8> => pivoted::spread::<T, 8>;
+        }
+    }
+
+    /// The kernels that run after those steps.
+    pub fn pivoted_gather -> pivoted::Arguments<T> {
+        f32 {
+            cholesky_pivoted_gather_f32: threads pivoted::EDGE_THREADS, blocks 1, shared () => pivoted::gather;
+        }
+        f64 {
+            cholesky_pivoted_gather_f64: threads pivoted::EDGE_THREADS, blocks 1, shared () => pivoted::gather;
         }
     }
 }

@@ -11,16 +11,23 @@
 //! A row never affects those above it, nor an element above the diagonal one below. So whatever lies beyond the last
 //! row or above the diagonal may be anything, and a pivot that is not positive just spreads NaN downwards: the first
 //! NaN on the diagonal is LAPACK's `info`, and no kernel branches on a failure.
+//!
+//! [`retry`] runs those methods again with jitter. [`pivoted`], [`update`] and [`inverse`] have methods of their own.
 
 mod band;
 mod block;
 pub mod determinant;
 mod diagonal;
+mod failure;
 pub mod instances;
+pub mod inverse;
 mod packed;
+pub mod pivoted;
 pub mod resident;
+pub mod retry;
 mod staging;
 pub mod tiny;
+pub mod update;
 pub mod wavefront;
 
 pub use block::SIDE;

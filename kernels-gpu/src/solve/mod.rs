@@ -12,7 +12,7 @@ pub mod instances;
 pub mod many_sides;
 pub mod rank;
 pub mod tiny;
-mod triangle_tile;
+pub(crate) mod triangle_tile;
 
 use crate::scaling::passes::Shifts;
 use crate::tile::{Batch, Scalar};

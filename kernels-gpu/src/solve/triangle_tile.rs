@@ -16,7 +16,7 @@ pub type TriangleTile<T> = [[T; PITCH as usize]; SIDE as usize];
 
 impl<T: Scalar> Shared<TriangleTile<T>> {
     /// Starts to copy the tile `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
-    pub(super) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
+    pub(crate) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
         let (tile, lane) = (l.from(down * SIDE, across * SIDE), lane_id());
         // The lanes lie along whichever axis is closer in memory, and each copies a line along the other.
         let along_rows = tile.column_stride.abs() <= tile.row_stride.abs();
@@ -35,7 +35,7 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
     }
 
     /// The elements `(row, 4·run..4·run + 4)`.
-    pub(super) fn run(self, row: usize, run: usize) -> [T; 4] {
+    pub(crate) fn run(self, row: usize, run: usize) -> [T; 4] {
         load_four(self.at(row as u32).at(4 * run as u32))
     }
 

@@ -1,12 +1,20 @@
 //! Chooses the Cholesky method for a shape.
 
+mod inverse;
 mod on_chip;
+mod pivoted;
+mod retries;
+mod update;
 mod wavefront;
 
+pub use inverse::inverse;
 pub use on_chip::OnChip;
+pub use pivoted::Pivoted;
+pub use retries::Retries;
+pub use update::Update;
 
 use crate::Real;
-use crate::plan::{Builder, CholeskyMethod, Operand};
+use crate::plan::{Builder, CholeskyMethod, Operand, copy, poison};
 use kernels_gpu::cholesky::{determinant, instances};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
@@ -25,7 +33,30 @@ fn choose<T: Real>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
 pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
     match choose(plan, a.rows) {
         Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
-        None => wavefront::factor(plan, a, l, jitter, status),
+        None => wavefront::factor(plan, a, l, jitter, status, None),
+    }
+}
+
+/// Plans [`Operation::CholeskySafe`](crate::Operation::CholeskySafe).
+pub fn factor_safely<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    l: Operand<T>,
+    retries: Retries<T>,
+    status: Operand<i32>,
+) {
+    match choose(plan, a.rows) {
+        Some(on_chip) => {
+            on_chip.factor(plan, a, l, 0.0, status);
+            retries.on_chip(plan, a, l, status)
+        }
+        None => {
+            if retries.tries == 0 {
+                copy(plan, retries.used.nothing(), retries.used);
+            }
+            wavefront::factor(plan, a, l, 0.0, status, Some(retries));
+            poison(plan, status, &[retries.used])
+        }
     }
 }
 

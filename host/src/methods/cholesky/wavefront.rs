@@ -1,11 +1,12 @@
 //! Plans the wavefront of tiles: its workspace, and the order of its tiles.
 //!
 //! Where the precision allows fewer bits, a rough attempt with cheaper products comes first. The exact kernel follows,
-//! and factors only the matrices that the rough one failed on.
+//! and factors only the matrices that the rough one failed on. Each retry with jitter is another such launch.
 
+use super::Retries;
 use crate::Real;
-use crate::plan::{Builder, Operand};
-use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, Tiling};
+use crate::plan::{Bindings, Builder, Operand};
+use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, RetryArguments, Tiling};
 use kernels_gpu::cholesky::{SIDE, instances};
 use kernels_gpu::entry::{Accuracy, Grid};
 use kernels_gpu::hw::warp::LANES;
@@ -17,7 +18,22 @@ const SPARE_BYTES: usize = 63 << 20;
 /// products gain nothing.
 const BUSY_ROUNDS: usize = 4;
 
-pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
+/// Which of a matrix's wavefronts a launch belongs to.
+#[derive(Clone, Copy)]
+struct Round {
+    /// The jitters that have been tried, this round's included.
+    tried: u32,
+    attempt: u32,
+}
+
+pub fn factor<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    l: Operand<T>,
+    jitter: f64,
+    status: Operand<i32>,
+    retries: Option<Retries<T>>,
+) {
     let exact = plan.usable(instances::wavefront::<T>()).find(|kernel| kernel.accuracy == Accuracy::Full);
     let kernel = exact.expect("every type has a portable wavefront of full accuracy");
     let (prepare, conclude) = (plan.instance(instances::prepare()), plan.instance(instances::conclude()));
@@ -46,34 +62,52 @@ pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter:
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
         let scales = plan.scratch::<T>([matrices, 1, scales_length]);
-        let counters = plan.scratch::<u32>([1, 1, Arguments::<T>::counters(tiling, matrices as u32) as usize]);
+        // A retry reads the counters of the launch before it while it clears its own, so two sets take turns.
+        let words = Arguments::<T>::counters(tiling, matrices as u32) as usize;
+        let counters = plan.scratch::<u32>([1, if retries.is_some() { 2 } else { 1 }, words]);
         for first in (0..a.batch).step_by(matrices) {
             let range = first..a.batch.min(first + matrices);
-            let (a, l, status) = (a.matrices(range.clone()), l.matrices(range.clone()), status.matrices(range));
-            let (workers, last_attempt) =
-                (resident_blocks.min(a.batch * tiling.tile_count() as usize), rough.is_some().into());
-            let parts = plan.device.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize);
-            let launches = [
-                Some((prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize), 0)),
-                rough.map(|rough| (rough, workers, 0)),
-                Some((kernel, workers, last_attempt)),
-                Some((conclude, a.batch * parts, last_attempt)),
-            ];
-            for (kernel, blocks, attempt) in launches.into_iter().flatten() {
-                plan.launch(kernel, Grid::blocks(blocks), move |at| Arguments {
-                    a: at.batch(a),
-                    l: at.batch(l),
-                    status: at.batch(status),
-                    jitter: T::from_f64(jitter),
-                    tiling,
-                    group,
-                    crowded: crowded.into(),
-                    packed: at.pointer(packed),
-                    scales: at.pointer(scales),
-                    counters: at.pointer(counters),
-                    attempt,
-                });
+            let [a, l] = [a, l].map(|operand| operand.matrices(range.clone()));
+            let status = status.matrices(range.clone());
+            let workers = resident_blocks.min(a.batch * tiling.tile_count() as usize);
+            let edges = a.batch * plan.device.multiprocessors.div_ceil(a.batch).min(tiling.tiles as usize);
+            let arguments = move |at: &Bindings, source, Round { tried, attempt }| Arguments {
+                a: at.batch(source),
+                l: at.batch(l),
+                status: at.batch(status),
+                jitter: T::from_f64(jitter),
+                tiling,
+                group,
+                crowded: crowded.into(),
+                packed: at.pointer(packed),
+                scales: at.pointer(scales),
+                counters: at.pointer(counters.from(tried as usize % 2, 0)),
+                attempt,
+            };
+            let launch = |plan: &mut Builder, kernel, blocks, source, round| {
+                plan.launch(kernel, Grid::blocks(blocks), move |at| arguments(at, source, round));
+            };
+
+            let mut last = Round { tried: 0, attempt: 0 };
+            launch(plan, prepare, (a.batch * scales_length).div_ceil(EDGE_THREADS as usize), a, last);
+            if let Some(rough) = rough {
+                launch(plan, rough, workers, a, last);
+                last.attempt = 1;
             }
+            launch(plan, kernel, workers, a, last);
+            while let Some(retries) = retries.filter(|retries| last.tried < retries.tries) {
+                let retries = Retries { used: retries.used.matrices(range.clone()), ..retries };
+                let next = Round { tried: last.tried + 1, attempt: 1 };
+                plan.launch(plan.instance(instances::prepare_retry()), Grid::blocks(edges), move |at| RetryArguments {
+                    last: arguments(at, a, last),
+                    counters: arguments(at, l, next).counters,
+                    jitters: retries.bound(at),
+                    tried: last.tried,
+                });
+                launch(plan, kernel, workers, l, next);
+                last = next;
+            }
+            launch(plan, conclude, edges, a, last);
         }
     });
 }

@@ -30,6 +30,7 @@
 mod edges;
 mod feed;
 mod publish;
+mod retry;
 mod ring;
 mod shifted;
 mod sum;
@@ -38,6 +39,7 @@ mod worker;
 mod zeros;
 
 pub use edges::{EDGE_THREADS, conclude, prepare};
+pub use retry::{RetryArguments, prepare_retry};
 pub use tiling::Tiling;
 
 use super::block::Block;
@@ -85,7 +87,7 @@ pub struct Arguments<T> {
     /// For each of two attempts: the tickets and whether any matrix failed, then for each matrix its failed rows and
     /// the progress of each row of tiles.
     pub counters: Global<u32>,
-    /// 1 after a rough attempt, else 0.
+    /// 1 after a rough attempt or in a retry, else 0.
     pub attempt: u32,
 }
 

@@ -1,0 +1,265 @@
+//! The factor of `L·Lᵀ ± X·Xᵀ`, by one [rotation](rotation) for each column of L.
+//!
+//! A block is one warp. It takes a segment of 32 rows, one to a lane, with `RANK` columns of X in registers, and goes
+//! along the segment's tiles. Left of the diagonal it applies the rotations of an earlier segment, and on the diagonal it
+//! makes 32 of its own. A wider X takes several such *passes*, each on the factor that the last one wrote.
+//!
+//! With matrices enough to fill the GPU, one warp takes all the segments of a matrix in turn. Otherwise they form a
+//! relay, as in a [triangular solve](crate::solve::few_sides). Rotations travel through mailboxes either way. A segment
+//! reads only its own rows of L, so the passes of a relay overlap.
+
+mod rotation;
+
+use super::failure::Failure;
+use crate::field;
+use crate::handoff::{Mailbox, Progress, Tickets};
+use crate::hw::copy::{commit_copies, wait_copies};
+use crate::hw::global::Global;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, rolled};
+use crate::hw::warp::{lane_id, sync_warp, warp_max, warp_shuffle_idx};
+use crate::poison::{NOT_FINITE, OVERFLOW};
+use crate::solve::triangle_tile::{SIDE, TriangleTile};
+use crate::tile::fragment::{load_four, store_four};
+use crate::tile::{Batch, Matrix, Scalar, divide};
+use rotation::Rotation;
+
+pub const THREADS: u32 = SIDE;
+
+/// The mailboxes that a segment fills in one pass of this rank.
+pub const fn mailboxes(rank: usize) -> usize {
+    (rank + 2) * SIDE as usize
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub old: Batch<T>,
+    pub x: Batch<T>,
+    pub new: Batch<T>,
+    pub status: Batch<i32>,
+    /// If X is the result of an earlier step, its statuses, which say why it is not finite. Otherwise it has no rows.
+    pub status_of_x: Batch<i32>,
+    /// A row for each segment but the last. A relay has them for each pass, and needs them empty.
+    pub mailboxes: Batch<T>,
+    /// For a relay, zeros: the counter of tickets, and for each matrix its [`Failure`] and its finished segments.
+    pub words: Global<u32>,
+    pub downdate: bool,
+    /// Whether each segment has a block of its own, rather than each matrix.
+    pub relay: bool,
+}
+
+#[repr(C)]
+pub struct Memory<T, const RANK: usize> {
+    /// One tile is in use while the next arrives.
+    tiles: [TriangleTile<T>; 2],
+    /// The rotations of a tile's columns, for every lane to read.
+    sines: [[T; RANK]; SIDE as usize],
+    cosines_and_weights: [[T; 2]; SIDE as usize],
+}
+
+#[doc(alias = "tpqrt")]
+pub fn update<T: Scalar, const RANK: usize>(job: Arguments<T>) {
+    // Tickets go out in the order of the segments, so a warp only waits for warps that are already running.
+    let ticket = || Tickets(job.words).take_for_warp();
+    let (first, matrix) = if job.relay { divide(ticket(), job.old.count) } else { (0, block_idx_x()) };
+    let segments = job.old.first.rows.div_ceil(SIDE);
+    let end = if job.relay { first + 1 } else { segments };
+
+    let mut failure = Failure::NONE;
+    for pass in rolled(0..job.x.first.columns.div_ceil(RANK as u32).max(1)) {
+        let sweep = Sweep { job: &job, matrix, pass };
+        if job.downdate {
+            sweep.run::<RANK, true>(first, end, &mut failure)
+        } else {
+            sweep.run::<RANK, false>(first, end, &mut failure)
+        }
+    }
+
+    let mut failure = Failure(warp_max(failure.0));
+    if lane_id() == 0 {
+        if job.relay {
+            let worst = job.words.offset(1 + 2 * i64::from(matrix));
+            let finished = Progress(worst.offset(1));
+            worst.raise_to(failure.0);
+            finished.publish(1);
+            if end == segments {
+                finished.wait_for(segments);
+                failure = Failure(worst.peek_if(true));
+            }
+        }
+        job.status.matrix(matrix).origin.store_if(end == segments, failure.status());
+    }
+    // No other warp waits for the zeros, so they come last.
+    for segment in rolled(first..end) {
+        for across in rolled(segment + 1..segments) {
+            write_tile(job.new.matrix(matrix).from(segment * SIDE, across * SIDE), |_, _| T::ZERO);
+        }
+    }
+}
+
+/// One pass over some segments of one matrix.
+struct Sweep<'a, T> {
+    job: &'a Arguments<T>,
+    matrix: u32,
+    pass: u32,
+}
+
+impl<T: Scalar> Sweep<'_, T> {
+    fn run<const RANK: usize, const DOWN: bool>(&self, first: u32, end: u32, failure: &mut Failure) {
+        let Sweep { job, matrix, pass } = *self;
+        let (memory, new) = (dynamic_shared_mem::<Memory<T, RANK>>(), job.new.matrix(matrix));
+        let source = if pass == 0 { job.old.matrix(matrix) } else { new };
+        let (mut tile, mut spare) = (field!(memory.tiles).at(0), field!(memory.tiles).at(1));
+        tile.fetch(source, first, 0);
+        commit_copies();
+        for segment in rolled(first..end) {
+            let row = segment * SIDE + lane_id();
+            let mut x = self.row_of_x::<RANK>(row, failure);
+            let mut finite = Finite { old: true, new: true };
+            for across in rolled(0..segment + 1) {
+                // The first look is issued before the fetch, so that their latencies overlap.
+                let seen = Rotation::<T, RANK>::look_if(across < segment, self.mailboxes(across));
+                let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
+                if down < end {
+                    spare.fetch(source, down, next);
+                }
+                commit_copies();
+                if across < segment {
+                    memory.share(seen.complete(self.mailboxes(across)));
+                }
+                wait_copies::<1>();
+                sync_warp();
+                if across < segment {
+                    for_each_element(tile, SIDE, &mut finite, |column, old| {
+                        memory.rotation(column).apply::<DOWN>(old, &mut x)
+                    });
+                } else {
+                    let (own, root) = clear::<T, RANK, DOWN>(tile, new.rows - segment * SIDE, &mut x, &mut finite);
+                    if (segment + 1) * SIDE < new.rows {
+                        own.send(self.mailboxes(segment));
+                    }
+                    failure.note((row < new.rows) & !root.finite(), if DOWN { row as i32 + 1 } else { OVERFLOW });
+                }
+                sync_warp();
+                write_tile(new.from(segment * SIDE, across * SIDE), |row, column| tile.at(row).at(column).load());
+                sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
+                (tile, spare) = (spare, tile);
+            }
+            failure.note((pass == 0) & !finite.old, NOT_FINITE);
+            failure.note((row < new.rows) & !finite.new, OVERFLOW);
+        }
+    }
+
+    /// This pass's part of a row of X, with zeros outside it.
+    fn row_of_x<const RANK: usize>(&self, row: u32, failure: &mut Failure) -> [T; RANK] {
+        let x = self.job.x.matrix(self.matrix).transposed().from(self.pass * RANK as u32, row).load_column::<RANK>();
+        if !(0..RANK).fold(true, |finite, k| finite & x[k].finite()) {
+            let earlier = self.job.status_of_x.matrix(self.matrix);
+            failure.note(true, if earlier.rows > 0 { earlier.origin.load() } else { NOT_FINITE });
+        }
+        x
+    }
+
+    /// The mailboxes of this lane's rotation among those of `segment`.
+    fn mailboxes(&self, segment: u32) -> impl Fn(usize) -> Mailbox<T> {
+        let earlier = if self.job.relay { self.pass * (self.job.old.first.rows.div_ceil(SIDE) - 1) } else { 0 };
+        let first = self.job.mailboxes.matrix(self.matrix).at(earlier + segment, lane_id());
+        move |index| Mailbox(first.offset(index as u32 * SIDE))
+    }
+}
+
+/// Whether all the elements of L that a lane has read, and has written, are finite.
+struct Finite {
+    old: bool,
+    new: bool,
+}
+
+/// Replaces the first `columns` elements of this lane's row of `tile`, or up to three more, in order.
+fn for_each_element<T: Scalar>(
+    tile: Shared<TriangleTile<T>>,
+    columns: u32,
+    finite: &mut Finite,
+    mut replace: impl FnMut(u32, T) -> T,
+) {
+    // Each warp of a relay runs the diagonal once, so unrolled code would make all later warps wait on the
+    // instruction cache.
+    for run in rolled(0..columns.div_ceil(4)) {
+        let mut elements = tile.run(lane_id() as usize, run as usize);
+        for i in 0..4 {
+            finite.old &= elements[i].finite();
+            elements[i] = replace(4 * run + i as u32, elements[i]);
+            finite.new &= elements[i].finite();
+        }
+        store_four(tile.at(lane_id()).at(4 * run), elements);
+    }
+}
+
+/// Updates a tile on the diagonal, below whose top the matrix has `rows` rows. It returns the rotation that cleared this
+/// lane's row of X, and its new diagonal element.
+fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
+    tile: Shared<TriangleTile<T>>,
+    rows: u32,
+    x: &mut [T; RANK],
+    finite: &mut Finite,
+) -> (Rotation<T, RANK>, T) {
+    let diagonal = tile.at(lane_id()).at(lane_id());
+    let alpha = diagonal.load();
+    for_each_element(tile, rows.min(SIDE), finite, |column, old| {
+        let row = x.map(|value| warp_shuffle_idx(value, column));
+        let (rotation, _) = Rotation::new::<DOWN>(warp_shuffle_idx(alpha, column), row);
+        if lane_id() > column { rotation.apply::<DOWN>(old, x) } else { old }
+    });
+    // Each lane still has the row that it sent round, so making its rotation again is cheaper than picking it out.
+    let (own, root) = Rotation::new::<DOWN>(alpha, *x);
+    diagonal.store(root);
+    (own, root)
+}
+
+impl<T: Scalar, const RANK: usize> Shared<Memory<T, RANK>> {
+    /// Stores the rotation of this lane's column.
+    fn share(self, rotation: Rotation<T, RANK>) {
+        let sines = field!(self.sines).at(lane_id());
+        if RANK == 1 {
+            sines.at(0).store(rotation.sines[0]);
+        }
+        for run in 0..RANK / 4 {
+            store_four(sines.at(4 * run as u32), core::array::from_fn(|i| rotation.sines[4 * run + i]));
+        }
+        field!(self.cosines_and_weights).at(lane_id()).store([rotation.cosine, rotation.weight]);
+    }
+
+    fn rotation(self, column: u32) -> Rotation<T, RANK> {
+        const { assert!(RANK == 1 || RANK.is_multiple_of(4)) };
+        let (stored, mut sines) = (field!(self.sines).at(column), [T::ZERO; RANK]);
+        if RANK == 1 {
+            sines[0] = stored.at(0).load();
+        }
+        for run in 0..RANK / 4 {
+            let four = load_four(stored.at(4 * run as u32));
+            for i in 0..4 {
+                sines[4 * run + i] = four[i];
+            }
+        }
+        let [cosine, weight] = field!(self.cosines_and_weights).at(column).load();
+        Rotation { sines, cosine, weight }
+    }
+}
+
+/// Writes the `element` of each row and column of the tile at the corner of `target`, as far as that goes.
+fn write_tile<T: Scalar>(target: Matrix<T>, element: impl Fn(u32, u32) -> T) {
+    /// Loads in flight.
+    const TOGETHER: usize = 8;
+    // The lanes lie along whichever axis is closer in memory.
+    let (along_rows, lane) = (target.column_stride.abs() <= target.row_stride.abs(), lane_id());
+    let lines = if along_rows { target } else { target.transposed() };
+    for group in rolled(0..lines.rows.min(SIDE).div_ceil(TOGETHER as u32)) {
+        let first = group * TOGETHER as u32;
+        let at = |line: u32| if along_rows { (line, lane) } else { (lane, line) };
+        let values: [T; TOGETHER] = core::array::from_fn(|i| {
+            let (row, column) = at(first + i as u32);
+            element(row, column)
+        });
+        lines.from(first, lane).store_column(values);
+    }
+}
