@@ -5,7 +5,7 @@ use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
 use crate::device::cpu::{Footprint, Member, least_squares};
 use crate::element::Tag;
-use crate::methods::solve;
+use crate::methods::solve::{self, Fit};
 use crate::plan::{Builder, Operand};
 use crate::{Error, Precision, Real, Result};
 
@@ -26,23 +26,25 @@ pub const DESCRIPTION: Description = Description {
 
 pub(super) fn dependent(count: i32) -> String {
     format!(
-        "A does not have full rank (its first {count} columns, or rows if it is wide, are dependent). A tall A's rows, or \
-         a wide A's columns, can also cause this if they are of very different scale"
+        "A does not have full rank (its first {count} columns, or rows if it is wide, are dependent). The solution of \
+         least norm exists at any rank: see least_norm in Rust, or driver=\"gelsy\" in Python. A tall A's rows, or a wide \
+         A's columns, can also cause this if they are of very different scale"
     )
 }
 
 struct Lstsq<T> {
-    a: Operand<T>,
-    b: Operand<T>,
-    x: Operand<T>,
-    residuals: Operand<T>,
+    fit: Fit<T>,
     rcond: f64,
-    status: Operand<i32>,
 }
 
 pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
-    let (rcond, status) = (rcond(T::TAG, call.settings)?, call.status);
-    Ok(Lstsq::<T> { a: call.input(0), b: call.input(1), x: call.result(0), residuals: call.result(1), rcond, status })
+    Ok(Lstsq::<T> { fit: operands(call), rcond: rcond(T::TAG, call.settings)? })
+}
+
+/// The operands that every operation of least squares has.
+pub(super) fn operands<T: Real>(call: &Call) -> Fit<T> {
+    let (a, b, x, residuals) = (call.input(0), call.input(1), call.result(0), call.result(1));
+    Fit { a, b, x, residuals, rank: Operand::absent(), status: call.status }
 }
 
 /// The default lies above the rounding of the products, which would make dependent columns look independent.
@@ -59,34 +61,40 @@ pub(super) fn rcond(element: Tag, settings: Settings) -> Result<f64> {
     Err(Error::Invalid(format!("rcond must be at least 0 and less than 1, and is {rcond}")))
 }
 
+/// Adds the launches for a problem of any shape.
+pub(super) fn plan<T: Real>(plan: &mut Builder, Fit { a, b, x, residuals, status, .. }: Fit<T>, rcond: f64) {
+    if is_empty(b) {
+        zero(plan, x);
+        zero(plan, residuals);
+        zero(plan, status);
+    } else if is_empty(a) {
+        solve::without_unknowns(plan, b, residuals, status);
+    } else {
+        solve::lstsq(plan, a, b, x, residuals, rcond, status);
+    }
+}
+
+/// Whether the `cpu` device refines a solution.
+pub(super) fn refines(element: Tag) -> bool {
+    match element {
+        Tag::F32 => false, // Results that are rounded from f64 have digits to spare.
+        Tag::F64 => true,
+    }
+}
+
 impl<T: Real> Job for Lstsq<T> {
-    fn plan(&self, plan: &mut Builder) {
-        let Lstsq { a, b, x, residuals, rcond, status } = *self;
-        if is_empty(b) {
-            zero(plan, x);
-            zero(plan, residuals);
-            zero(plan, status);
-            return;
-        }
-        if is_empty(a) {
-            solve::without_unknowns(plan, b, residuals, status);
-            return;
-        }
-        solve::lstsq(plan, a, b, x, residuals, rcond, status)
+    fn plan(&self, builder: &mut Builder) {
+        plan(builder, self.fit, self.rcond)
     }
 
     fn on_cpu(&self, member: &Member) {
-        let Lstsq { a, b, x, residuals, rcond, status } = *self;
-        let refine = match T::TAG {
-            Tag::F32 => false, // Results that are rounded from f64 have digits to spare.
-            Tag::F64 => true,
-        };
-        let solution = least_squares::solve(member.input(a), member.input(b), rcond, refine, member.threads);
-        member.finish([x, residuals], solution, status);
+        let Fit { a, b, x, residuals, status, .. } = self.fit;
+        let (a, b) = (member.input(a), member.input(b));
+        member.finish([x, residuals], least_squares::solve(a, b, self.rcond, refines(T::TAG), member.threads), status);
     }
 
     fn footprint(&self) -> Footprint {
-        let Lstsq { a, b, x, .. } = *self;
+        let Fit { a, b, x, .. } = self.fit;
         Footprint::of(&[a, a, a, b, b, b, b, x])
     }
 }

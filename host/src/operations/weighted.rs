@@ -1,7 +1,11 @@
 //! The X that minimises Σ wᵢ·‖rᵢ‖² + Σ λⱼ·‖xⱼ‖², where rᵢ is a row of A·X − B and xⱼ one of X.
 
 use super::{Call, Description, Input, Job, Role, least_norm, lstsq};
+use crate::device::cpu::{Footprint, Member, least_squares, weighted};
+use crate::methods::solve::{Fit, Weighted};
+use crate::plan::{Buffer, Builder, Operand};
 use crate::{Real, Result};
+use faer::MatRef;
 
 const INPUTS: &[Input] = &[
     Input("A", Role::General),
@@ -15,9 +19,8 @@ pub mod full_rank {
 
     pub const DESCRIPTION: Description = Description { name: "lstsq_weighted", inputs: INPUTS, ..lstsq::DESCRIPTION };
 
-    pub fn bind<T: Real>(_call: &Call) -> Result<Box<dyn Job>> {
-        let _ = std::marker::PhantomData::<T>;
-        Err(crate::Error::Unavailable("no device computes this".into()))
+    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+        Fitting::<T>::new(call, Operand::absent())
     }
 }
 
@@ -30,5 +33,44 @@ pub mod any_rank {
     pub fn bind<T: Real>(_call: &Call) -> Result<Box<dyn Job>> {
         let _ = std::marker::PhantomData::<T>;
         Err(crate::Error::Unavailable("no device computes this".into()))
+    }
+}
+
+struct Fitting<T> {
+    problem: Weighted<T>,
+    rcond: f64,
+}
+
+impl<T: Real> Fitting<T> {
+    /// With a `rank` to write, the problem may have any.
+    fn new(call: &Call, rank: Operand<i64>) -> Result<Self> {
+        let fit = Fit { rank, ..lstsq::operands(call) };
+        let problem = Weighted { fit, weights: call.input(2), ridge: call.input(3) };
+        Ok(Fitting { problem, rcond: lstsq::rcond(T::TAG, call.settings)? })
+    }
+}
+
+impl<T: Real> Job for Fitting<T> {
+    fn plan(&self, plan: &mut Builder) {
+        self.problem.plan(plan, |plan, system| lstsq::plan(plan, system, self.rcond))
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let Weighted { fit: Fit { a, b, x, residuals, rank, status }, weights, ridge } = self.problem;
+        let method = |a: MatRef<f64>, b: MatRef<f64>| {
+            let [x, _] = least_squares::solve(a, b, self.rcond, lstsq::refines(T::TAG), member.threads)?;
+            Ok((x, a.nrows().min(a.ncols())))
+        };
+        let inputs = [a, b, weights, ridge].map(|input| member.input(input));
+        let solved = weighted::solve(inputs, self.problem.system_shape(), &method, member.threads);
+        let found = solved.as_ref().map_or(0, |&(_, rank)| rank);
+        let succeeded = member.finish([x, residuals], solved.map(|(results, _)| results), status);
+        member.store_indices(rank, [if succeeded { found } else { 0 }]);
+    }
+
+    fn footprint(&self) -> Footprint {
+        let (Fit { a, b, .. }, [rows, columns]) = (self.problem.fit, self.problem.system_shape());
+        let both = Operand::contiguous(Buffer::Workspace, [a.batch, rows, columns + b.columns]);
+        Footprint::of(&[a, b, both, both, both, both, both, both, both, both])
     }
 }
