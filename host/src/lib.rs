@@ -16,7 +16,7 @@ mod tools;
 pub mod unstable;
 
 pub use api::{Cholesky, Layout, LeastSquares, Options, Plan, Port, Qr, Reflectors, Signature, Solution, UntypedPlan};
-pub use api::{LeastNorm, PivotedCholesky, PivotedQr, SafeCholesky, Weighting};
+pub use api::{Foreach, LeastNorm, PivotedCholesky, PivotedQr, SafeCholesky, UnevenPlan, Weighting};
 pub use api::{cholesky, geqrf, lstsq, qr, solve};
 pub use device::{Device, DeviceBuffer, Stream};
 pub use element::{DataType, Element, Real};

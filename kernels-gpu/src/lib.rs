@@ -29,6 +29,7 @@ pub mod qr;
 pub mod scaling;
 pub mod solve;
 pub mod tile;
+pub mod uneven;
 pub mod weighting;
 
 /// Every kernel. A module that declares instances is named here, so that their PTX is built.
@@ -49,6 +50,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::wave::instances::declared(),
         scaling::passes::declared(),
         solve::instances::declared(),
+        uneven::declared(),
         weighting::instances::declared(),
     ]
     .concat()

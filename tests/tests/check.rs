@@ -26,7 +26,7 @@ fn some_case_launches_each_kernel() {
     let subject = subject(Device::emulator());
     let reached: BTreeSet<_> =
         check::for_each_kernel(&subject).iter().flat_map(|case| case.kernels(&subject)).collect();
-    let has_its_own_case = |name: &str| name.starts_with("audit_") || name.starts_with("probe_");
+    let has_its_own_case = |name: &str| ["audit_", "probe_", "uneven_"].iter().any(|prefix| name.starts_with(prefix));
     let missed = all_kernels()
         .into_iter()
         .map(|kernel| kernel.name)

@@ -1,6 +1,6 @@
 //! Runs any operation on arrays of any number of axes.
 
-use super::axes;
+use super::axes::{self, Axes};
 use super::chunks::HostCall;
 use super::{Options, Signature};
 use crate::element::sealed::Stored;
@@ -23,6 +23,34 @@ pub struct Computed<T> {
 /// [`Computed`], where the numbers of outputs are known.
 type Counted<T, const N: usize, const M: usize> = ([ArrayD<T>; N], [ArrayD<i64>; M], Vec<i32>);
 
+impl<T: Real> Computed<T> {
+    /// Arrays for the outputs of a call.
+    pub(super) fn room(signature: &Signature, axes: &Axes) -> Result<Self> {
+        let mut room = Computed { values: Vec::new(), indices: Vec::new(), statuses: Vec::new() };
+        for (port, shape) in signature.outputs().iter().zip(&axes.outputs) {
+            match port.data_type() {
+                DataType::F32 | DataType::F64 => room.values.push(zeros(shape)?),
+                DataType::I64 => room.indices.push(zeros(shape)?),
+                DataType::I32 => room.statuses = filled(0, axes.batch)?,
+            }
+        }
+        Ok(room)
+    }
+
+    /// The memory of each of the signature's outputs.
+    pub(super) fn bytes(&mut self, signature: &Signature) -> impl Iterator<Item = &mut [u8]> + use<'_, T> {
+        let results = self.values.iter_mut().map(bytes).chain(self.indices.iter_mut().map(bytes));
+        results.chain([bytemuck::cast_slice_mut(&mut self.statuses)]).take(signature.outputs().len())
+    }
+
+    pub(super) fn counted<const N: usize, const M: usize>(self) -> Counted<T, N, M> {
+        let (Ok(values), Ok(indices)) = (self.values.try_into(), self.indices.try_into()) else {
+            unreachable!("the operation has {N} outputs of values and {M} of indices")
+        };
+        (values, indices, self.statuses)
+    }
+}
+
 impl Options {
     /// The outputs and statuses of any operation. `progress` hears how many more matrices are done.
     #[doc(hidden)]
@@ -36,26 +64,17 @@ impl Options {
         let call = HostCall::new(Signature::new(self, operation, T::TAG), &shapes)?;
         let schedule = call.schedule()?;
         // Asking for the whole first refuses a job before any of its memory has been filled.
-        let (ports, count) = (call.signature.outputs(), call.signature.result_count());
         let copies = inputs.iter().filter(|input| !input.is_standard_layout()).map(|it| (it.shape(), T::DATA_TYPE));
-        let outputs = call.axes.outputs.iter().zip(ports).map(|(shape, port)| (&shape[..], port.data_type()));
+        let outputs = call.axes.outputs.iter().zip(call.signature.outputs());
+        let outputs = outputs.map(|(shape, port)| (&shape[..], port.data_type()));
         let sizes = outputs.chain(copies).map(|(shape, held)| axes::count(shape).saturating_mul(held.bytes()));
         require_host_memory(sizes.fold(call.host_bytes(&schedule), usize::saturating_add))?;
 
-        let first_indices = ports.iter().position(|port| port.data_type() == DataType::I64).unwrap_or(count);
-        let mut values = (0..first_indices).map(|index| new_output(&call, index)).collect::<Result<Vec<_>>>()?;
-        let mut indices = (first_indices..count).map(|index| new_output(&call, index)).collect::<Result<Vec<_>>>()?;
-        let mut status = (count < ports.len()).then(|| new_output::<i32>(&call, count)).transpose()?;
+        let mut computed = Computed::room(&call.signature, &call.axes)?;
         let inputs = inputs.iter().map(row_major).collect::<Result<Vec<_>>>()?;
         let sources: Vec<_> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
-        let targets =
-            values.iter_mut().map(bytes).chain(indices.iter_mut().map(bytes)).chain(status.as_mut().map(bytes));
-        call.run(schedule, &sources, targets.collect(), progress)?;
-        Ok(Computed {
-            values,
-            indices,
-            statuses: status.map_or(Vec::new(), |status| status.into_raw_vec_and_offset().0),
-        })
+        call.run(schedule, &sources, computed.bytes(&call.signature).collect(), progress)?;
+        Ok(computed)
     }
 
     /// The plan that [`compute`](Self::compute) would run for arrays of these shapes.
@@ -85,16 +104,12 @@ impl Options {
         operation: Operation,
         inputs: &[ArrayViewD<T>],
     ) -> Result<Counted<T, N, M>> {
-        let Computed { values, indices, statuses } = self.compute(operation, inputs, &|_| ())?;
-        let (Ok(values), Ok(indices)) = (values.try_into(), indices.try_into()) else {
-            unreachable!("{operation:?} has {N} outputs of values and {M} of indices")
-        };
-        Ok((values, indices, statuses))
+        Ok(self.compute(operation, inputs, &|_| ())?.counted())
     }
 }
 
 /// The elements in row-major order, copied only if they lie otherwise.
-fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
+pub(super) fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
     if let Some(values) = array.as_slice() {
         return Ok(Cow::Borrowed(values));
     }
@@ -103,10 +118,7 @@ fn row_major<'a, T: Real>(array: &'a ArrayViewD<T>) -> Result<Cow<'a, [T]>> {
     Ok(Cow::Owned(values))
 }
 
-/// An array for the output `index` of `call`, whose port holds `E`.
-fn new_output<E: Stored>(call: &HostCall, index: usize) -> Result<ArrayD<E>> {
-    assert_eq!(call.signature.outputs()[index].data_type(), E::DATA_TYPE);
-    let shape = &call.axes.outputs[index][..];
+fn zeros<E: Stored>(shape: &[usize]) -> Result<ArrayD<E>> {
     let values = filled(E::zeroed(), axes::count(shape))?;
     ArrayD::from_shape_vec(shape, values).map_err(|error| Error::Invalid(error.to_string()))
 }

@@ -3,7 +3,8 @@
 use super::draft::Draft;
 use super::{Layout, Options, UntypedPlan};
 use crate::element::Tag;
-use crate::operations::{self, Description, Holds, Input, Length, Operation, Output, Settings};
+use crate::operations::{self, Call, Description, Holds, Input, Length, Operation, Output, Settings};
+use crate::plan::Operand;
 use crate::{DataType, Error, Result};
 
 /// One input or output of an operation.
@@ -159,6 +160,21 @@ impl Signature {
 
     pub(super) fn draft(&self, inputs: &[Layout]) -> Result<Draft> {
         Draft::new(self, inputs, &self.output_layouts(inputs)?, None)
+    }
+
+    /// The call on buffers of these layouts, which are the plan's from the index `first` on.
+    pub(super) fn call(&self, inputs: &[Layout], outputs: &[Layout], first: usize) -> Call {
+        let (batch, count, first_output) = (outputs[0].shape()[0], self.result_count(), first + inputs.len());
+        let operands = |ports: &[Port], layouts: &[Layout], first: usize| {
+            let each = ports.iter().zip(layouts).zip(first..);
+            each.map(|((port, layout), index)| (layout.operand(index, batch), port.data_type)).collect()
+        };
+        Call {
+            inputs: operands(&self.inputs, inputs, first),
+            results: operands(&self.outputs, &outputs[..count], first_output),
+            status: outputs.get(count).map_or(Operand::absent(), |status| status.operand(first_output + count, batch)),
+            settings: self.settings(),
+        }
     }
 
     pub(super) fn description(&self) -> &'static Description {

@@ -2,8 +2,8 @@
 
 use super::Layout;
 use super::buffers::Buffers;
-use super::draft::Work;
-use crate::device::{Program, cpu};
+use super::work::Work;
+use crate::device::Program;
 use crate::plan::Bindings;
 use crate::{Error, Result};
 use std::ffi::c_void;
@@ -66,12 +66,7 @@ impl UntypedPlan {
     /// As for [`run`](Self::run).
     pub(super) unsafe fn start(&self, at: &Bindings, stream: *mut c_void) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe {
-            match &self.work {
-                Work::Kernels(program) => program.run(at, || self.buffers.regions(at.arguments, at.workspace), stream),
-                Work::Cpu(job) => cpu::run(job.footprint(), at, |member| job.on_cpu(member)),
-            }
-        }
+        unsafe { self.work.start(at, || self.buffers.regions(at.arguments, at.workspace), stream) }
     }
 
     /// # Safety

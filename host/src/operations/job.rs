@@ -52,8 +52,7 @@ impl Call {
 
 fn typed<E: Stored>((operand, data_type): (Operand<()>, DataType)) -> Operand<E> {
     assert_eq!(data_type, E::DATA_TYPE, "a job takes each port as the type that its description gives");
-    let strides = [operand.batch_stride, operand.row_stride, operand.column_stride];
-    Operand::strided(operand.buffer, operand.shape(), strides)
+    operand.cast()
 }
 
 /// With nothing to compute, every matrix succeeds.

@@ -6,6 +6,7 @@
 mod description;
 mod job;
 mod settings;
+pub mod uneven;
 
 pub use description::{Description, Holds, Input, Length, Output, Role, Rule, Statuses};
 pub use job::{Call, Job};

@@ -10,14 +10,16 @@ mod operand;
 mod poison;
 mod scaling;
 mod tuning;
+mod uneven;
 
 pub use builder::Builder;
 pub use capabilities::Capabilities;
 pub use copy::{MatrixCopy, Part, copy};
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::{poison, poison_after_attempts};
-pub use scaling::{Measure, Rescale, Shifts, inspect};
+pub use scaling::{Measure, Rescale, Shifts, cut, inspect};
 pub use tuning::{CholeskyMethod, PivotedMethod, QrMethod, TriangularMethod, Tuning};
+pub use uneven::List;
 
 use kernels_gpu::entry::{Grid, KernelInfo};
 use std::fmt;

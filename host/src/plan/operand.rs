@@ -104,6 +104,12 @@ impl<T> Operand<T> {
         Operand { offset_bytes: self.offset_bytes + elements * size_of::<T>() as isize, ..self }
     }
 
+    /// The same layout from the same address, for values of another type.
+    pub fn cast<U>(self) -> Operand<U> {
+        let strides = [self.batch_stride, self.row_stride, self.column_stride];
+        Operand { offset_bytes: self.offset_bytes, ..Operand::strided(self.buffer, self.shape(), strides) }
+    }
+
     /// The bytes of a contiguous operand, as one row of words.
     pub fn words(self) -> Operand<u32> {
         let count = self.shape().iter().product::<usize>() * size_of::<T>() / size_of::<u32>();

@@ -151,7 +151,7 @@ pub fn inspect<T: Real>(
 }
 
 /// The blocks of a pass that reads `source` and may write `target`.
-fn cut<T>(plan: &Builder, source: Operand<T>, target: Operand<T>) -> (Cut, Grid) {
+pub fn cut<T>(plan: &Builder, source: Operand<T>, target: Operand<T>) -> (Cut, Grid) {
     let [batch, rows, columns] = source.shape();
     let by_rows = [source, target].map(|matrix| matrix.column_stride.abs() <= matrix.row_stride.abs());
     // Eight columns fill whole sectors on both sides of a transposition.

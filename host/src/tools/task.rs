@@ -2,6 +2,7 @@
 
 use crate::unstable::{Description, Holds, Input, Role, Setting, Variant, describe};
 use crate::{Operation, Options, QrMode};
+use ndarray::{Array3, ArrayViewD, Axis};
 use std::fmt;
 
 /// What the benchmarks and checks ask of a device, and then verify.
@@ -80,6 +81,12 @@ impl Task {
             }
         };
         description.inputs.iter().map(shape).collect()
+    }
+
+    /// The batch of the input `index` as [`Options`] takes it, where a vector has no axis of columns.
+    pub fn array<T>(self, index: usize, batch: &Array3<T>) -> ArrayViewD<'_, T> {
+        let is_vector = self.description().inputs[index].1.is_vector();
+        if is_vector { batch.index_axis(Axis(2), 0).into_dyn() } else { batch.view().into_dyn() }
     }
 
     /// Whether a matrix can fail.

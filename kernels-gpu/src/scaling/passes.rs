@@ -49,18 +49,18 @@ pub struct Cut {
 
 /// A thread's elements of one column: from the row `first` to before `end`, `step` rows apart.
 #[derive(Clone, Copy)]
-struct Share {
-    matrix: u32,
-    column: u32,
-    first: u32,
-    end: u32,
-    step: u32,
+pub struct Share {
+    pub matrix: u32,
+    pub column: u32,
+    pub first: u32,
+    pub end: u32,
+    pub step: u32,
     /// The thread's place among those of its block, counted along the rows.
-    place: u32,
+    pub place: u32,
 }
 
 impl Cut {
-    fn share<T>(self, shape: Matrix<T>) -> Share {
+    pub fn share<T>(self, shape: Matrix<T>) -> Share {
         let (width, step, thread) = (1 << self.width_bits, THREADS >> self.width_bits, thread_idx_x());
         let (rest, across) = divide(block_idx_x(), (shape.columns + width - 1) >> self.width_bits);
         let (matrix, down) = divide(rest, self.parts);
@@ -77,7 +77,7 @@ impl Cut {
 
 impl Share {
     /// Visits each element with its row and that row's `shift`. The last round may visit zeros in rows from `end` on.
-    fn for_each<T: Scalar>(self, source: Batch<T>, shift: impl Fn(u32) -> i32, mut visit: impl FnMut(u32, T, i32)) {
+    pub fn for_each<T: Scalar>(self, source: Batch<T>, shift: impl Fn(u32) -> i32, mut visit: impl FnMut(u32, T, i32)) {
         let (source, mut row) = (source.matrix(self.matrix), self.first);
         while row < self.end {
             let mut loaded = [(T::ZERO, 0); DEPTH as usize];

@@ -1,11 +1,11 @@
 //! Runs a plan on operands laid out in chosen ways, in memory that is otherwise filled, and finds stray writes.
 
 use super::problem::{Problem, Subject};
-use crate::unstable::{Role, WORKSPACE_ALIGNMENT};
+use crate::unstable::{Computed, Role, WORKSPACE_ALIGNMENT};
 use crate::{DataType, DeviceBuffer, Layout, Plan, Real, Stream};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ndarray::Array3;
+use ndarray::{Array3, ArrayD};
 
 /// How operands lie in their buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,17 @@ pub struct Results<T> {
 }
 
 impl<T: Real> Results<T> {
+    /// Those of a call on arrays with one batch axis.
+    pub fn of(Computed { values, indices, statuses }: Computed<T>) -> Result<Self> {
+        let with_three_axes = |output: ArrayD<T>| {
+            let shape = [0, 1, 2].map(|axis| output.shape().get(axis).copied().unwrap_or(1));
+            output.into_shape_with_order(shape)
+        };
+        let indices = indices.iter().map(|output| output.mapv(|index| T::from_f64(index as f64)));
+        let outputs = values.into_iter().chain(indices).map(with_three_axes).collect::<Result<_, _>>()?;
+        Ok(Results { outputs, statuses })
+    }
+
     pub fn has_bits_of(&self, other: &Self) -> bool {
         let bits = |value: &T| value.to_f64().to_bits();
         let same = |(ours, theirs): (&Array3<T>, &Array3<T>)| ours.iter().map(bits).eq(theirs.iter().map(bits));

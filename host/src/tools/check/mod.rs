@@ -13,6 +13,7 @@ mod reference;
 pub mod search;
 pub mod steps;
 mod suite;
+mod uneven;
 mod yardstick;
 
 pub use memory::Placement;
@@ -45,6 +46,8 @@ pub enum Property {
     FarOut,
     /// Another thread may synchronise the whole GPU meanwhile.
     Neighbour,
+    /// The matrices may differ in shape.
+    Uneven,
 }
 
 /// One check.
@@ -93,6 +96,7 @@ impl Property {
             Property::Steady => property::steady::<T>(problem, subject),
             Property::FarOut => property::far_out::<T>(problem, subject),
             Property::Neighbour => neighbour::synchronizing::<T>(problem, subject),
+            Property::Uneven => uneven::accurate::<T>(problem, subject),
         }
     }
 }
@@ -109,6 +113,7 @@ impl fmt::Display for Case {
             Case::Of(problem, Property::Steady) => write!(out, "{problem}/steady"),
             Case::Of(problem, Property::FarOut) => write!(out, "{problem}/far-out"),
             Case::Of(problem, Property::Neighbour) => write!(out, "{problem}/neighbour"),
+            Case::Of(problem, Property::Uneven) => write!(out, "{problem}/uneven"),
             Case::Known(name, arithmetic, _) => write!(out, "known/{arithmetic}/{name}"),
         }
     }

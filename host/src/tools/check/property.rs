@@ -6,10 +6,9 @@ use super::yardstick;
 use crate::tools::generate::{Family, Kind};
 use crate::tools::task::Task;
 use crate::tools::verify;
-use crate::unstable::Computed;
 use crate::{DeviceBuffer, Layout, Operation, Real, Stream};
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array3, ArrayD, Axis, s};
+use ndarray::{Array3, Axis, s};
 
 /// Every matrix succeeds, to the accuracy of the type, and nothing else in memory changes.
 pub fn accurate<T: Real>(problem: &Problem, subject: &Subject, placement: Placement) -> Result<()> {
@@ -92,14 +91,14 @@ pub fn repeatable<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
 
 /// A solve that fills the GPU gives the same bits many times over, which a rare race would not.
 ///
-/// The whole batch shares one A, so the host has little to do.
+/// The batch is of copies of one problem, so the host has little to do.
 pub fn steady<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     const RUNS: usize = 12;
     let [batch, rows, columns] = problem.shape;
     let one = Problem { shape: [1, rows, columns], ..*problem };
     let inputs = one.inputs(one.matrices::<T>().view())?;
-    let b = inputs[1].select(Axis(0), &vec![0; batch]);
-    let inputs = [inputs[0].index_axis(Axis(0), 0).into_dyn(), b.view().into_dyn()];
+    let inputs: Vec<_> = inputs.iter().map(|input| input.select(Axis(0), &vec![0; batch])).collect();
+    let inputs: Vec<_> = inputs.iter().map(|input| input.view().into_dyn()).collect();
     let (operation, options) = problem.request(subject)?;
     let first = options.compute(operation, &inputs, &|_| ())?;
     ensure!(first.statuses.iter().all(|&status| status == 0), "a matrix failed");
@@ -154,12 +153,7 @@ pub fn jittered<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
     (0..problem.shape[1]).for_each(|i| matrices.slice_mut(s![.., i, i]).map_inplace(|it| *it += T::from_f64(JITTER)));
     let (operation, options) = problem.request(subject)?;
     let views: Vec<_> = singular.iter().map(|input| input.view().into_dyn()).collect();
-    let Computed { values, statuses, .. } = options.jitter(JITTER).compute(operation, &views, &|_| ())?;
-    let with_three_axes = |output: ArrayD<T>| {
-        let shape = [0, 1, 2].map(|axis| output.shape().get(axis).copied().unwrap_or(1));
-        output.into_shape_with_order(shape)
-    };
-    let results = Results { outputs: values.into_iter().map(with_three_axes).collect::<Result<_, _>>()?, statuses };
+    let results = Results::of(options.jitter(JITTER).compute(operation, &views, &|_| ())?)?;
     // The measures of `cholesky_safe` add the jitter that it reports.
     let inputs = if operation == Operation::CholeskySafe { singular } else { problem.inputs(matrices.view())? };
     judge(problem, &matrices, &inputs, &results, |_| Some(Kind::Semidefinite))

@@ -40,6 +40,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
     for arithmetic in [Arithmetic::FULL, Arithmetic::Double] {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
+        cases.extend(uneven(arithmetic, budget.problem));
     }
     cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
@@ -76,7 +77,8 @@ pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     let mut reached = HashSet::new();
     problems.retain(|(_, kernels)| kernels.iter().filter(|&&kernel| reached.insert(kernel)).count() > 0);
     let cases = problems.into_iter().map(|(problem, _)| Case::Of(problem, Property::Accurate(Exact)));
-    cases.chain(own_kernels(subject.device)).collect()
+    let uneven = |arithmetic| Case::Of(Problem::new(Task::CHOLESKY, arithmetic, [14, 13, 13]), Property::Uneven);
+    cases.chain([Arithmetic::FULL, Arithmetic::Double].map(uneven)).chain(own_kernels(subject.device)).collect()
 }
 
 fn accurate(problem: Problem) -> Case {
@@ -167,6 +169,19 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// Lists of different shapes: small ones for every task, and longer lists and larger matrices for the main ones.
+fn uneven(arithmetic: Arithmetic, most_cost: usize) -> Vec<Case> {
+    let mut problems = Vec::new();
+    for task in Task::all() {
+        let shapes =
+            [[14, 13, 13], [130, 7, 7], [16, 47, 23], [16, 23, 47], [8, 95, 95], [12, 190, 190], [12, 380, 90]];
+        let shapes = shapes.into_iter().take(if Task::main().contains(&task) { usize::MAX } else { 1 });
+        let shapes = shapes.filter(|[_, rows, columns]| rows == columns || task.is_rectangular());
+        problems.extend(shapes.map(|shape| Problem::new(task, arithmetic, shape)));
+    }
+    problems.into_iter().filter(|it| it.cost() <= most_cost).map(|it| Case::Of(it, Property::Uneven)).collect()
 }
 
 /// The ways through the one-launch kernels that their names do not tell apart.
