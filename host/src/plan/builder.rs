@@ -85,6 +85,21 @@ impl Builder {
         self.fill(operand.words(), None);
     }
 
+    /// Has `part` set the statuses of the [distinct](Operand::distinct) matrices of `a`, and gives each matrix its own.
+    pub fn once<T, R>(
+        &mut self,
+        a: Operand<T>,
+        status: Operand<i32>,
+        part: impl FnOnce(&mut Self, Operand<T>, Operand<i32>) -> R,
+    ) -> R {
+        if !a.is_shared() {
+            return part(self, a, status);
+        }
+        let result = part(self, a.distinct(), status.matrices(0..1));
+        self.fill(status.matrices(1..status.batch).words(), Some(status.words()));
+        result
+    }
+
     /// Adds a step that sets `words` to the word `value`, or to zero.
     fn fill(&mut self, words: Operand<u32>, value: Option<Operand<u32>>) {
         let grid = Grid::blocks(words.columns.div_ceil(fill::THREADS as usize));
@@ -164,6 +179,11 @@ impl Builder {
         let vector = 16 / size_of::<T>();
         let pitch = if columns < vector { columns } else { columns.next_multiple_of(vector) };
         self.scratch([batch, rows, pitch]).block(0..rows, 0..columns)
+    }
+
+    /// Column-major workspace whose matrices can be [joined](Operand::joined).
+    pub fn joinable_scratch<T>(&mut self, [batch, rows, columns]: [usize; 3]) -> Operand<T> {
+        self.aligned_scratch([batch, columns, rows]).transposed()
     }
 
     /// Plans `part`, joins the branches that it began, and frees the workspace that it reserved for later steps to use.

@@ -99,6 +99,29 @@ impl<T> Operand<T> {
         Operand { batch: range.len(), ..self.advanced(skipped) }
     }
 
+    /// Whether one matrix stands for a whole batch.
+    pub fn is_shared(&self) -> bool {
+        self.batch > 1 && self.batch_stride == 0
+    }
+
+    /// Each matrix once: only the first, if it is shared.
+    pub fn distinct(self) -> Self {
+        if self.is_shared() { self.matrices(0..1) } else { self }
+    }
+
+    /// A batch of this size, which shares the matrix if there is only one.
+    pub fn repeated(self, batch: usize) -> Self {
+        if self.batch == 1 && batch > 1 { Operand { batch, batch_stride: 0, ..self } } else { self }
+    }
+
+    /// The matrices side by side as one, if their strides allow it.
+    pub fn joined(self) -> Option<Self> {
+        let column_stride = if self.columns == 1 { self.batch_stride } else { self.column_stride };
+        let columns = self.batch * self.columns;
+        let is_even = self.batch_stride == self.columns as isize * column_stride && columns <= i32::MAX as usize;
+        is_even.then_some(Operand { batch: 1, columns, column_stride, ..self })
+    }
+
     /// The same layout, starting `elements` further on.
     pub fn advanced(self, elements: isize) -> Self {
         Operand { offset_bytes: self.offset_bytes + elements * size_of::<T>() as isize, ..self }

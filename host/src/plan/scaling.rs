@@ -38,6 +38,11 @@ impl Shifts {
         Shifts { exponents: self.exponents.block(lines, 0..1), ..self }
     }
 
+    /// The shifts of a batch of this size, if these are of the one matrix that it shares.
+    pub fn repeated(self, batch: usize) -> Shifts {
+        Shifts { exponents: self.exponents.repeated(batch), ..self }
+    }
+
     pub fn undone(self) -> Shifts {
         Shifts { sign: -self.sign, ..self }
     }

@@ -2,6 +2,7 @@
 
 mod blocked;
 pub mod on_chip;
+mod shared;
 mod wave;
 
 use crate::Real;
@@ -106,6 +107,9 @@ pub struct Reduced<T> {
 /// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
 /// `status`.
 pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts, status: Operand<i32>) -> Reduced<T> {
+    if a.is_shared() {
+        return shared::reduce(plan, [a, b], rows, status);
+    }
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
     let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
     let all = Shifts::new(plan, both.shape(), Window::moderate::<T>());
@@ -169,9 +173,11 @@ pub fn apply_q<T: Real>(
     }
     plan.scoped(|plan| {
         let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
-        Measure::new(c, shifts).plan_into(plan, out);
-        Factored { h, tau, triangles: None }.apply(plan, out, transposed);
-        Rescale::new(out, shifts.undone()).plan(plan);
+        let is_shared = h.is_shared() && tau.is_shared();
+        let product = if is_shared && out.joined().is_none() { plan.joinable_scratch(c.shape()) } else { out };
+        Measure::new(c, shifts).plan_into(plan, product);
+        shared::apply(plan, [h, tau], product, transposed);
+        Rescale { source: product, ..Rescale::new(out, shifts.undone()) }.plan(plan);
     })
 }
 

@@ -88,10 +88,13 @@ impl<T: Real> Problem<T> {
     /// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0]. Scaling the rows does not change it.
     fn least_norm(self, plan: &mut Builder) {
         let Problem { a, b, x, residuals, rcond, status } = self;
-        let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.transposed()));
+        let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.distinct().transposed()));
+        plan.once(a, status, |plan, a, status| {
+            Rescale { source: a.transposed(), ..Rescale::new(h, rows) }.plan(plan);
+            qr::geqrf(plan, h, h, tau, status);
+        });
+        let [h, tau] = [h, tau].map(|it| it.repeated(a.batch));
         let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
-        Rescale { source: a.transposed(), ..Rescale::new(h, rows) }.plan(plan);
-        qr::geqrf(plan, h, h, tau, status);
 
         let columns = Shifts::new(plan, b.shape(), Window::moderate::<T>());
         Measure { source: b, columns, rows, status }.plan_into(plan, top);
@@ -106,9 +109,10 @@ impl<T: Real> Problem<T> {
 
     /// The shifts that bring the largest element of each row of A near 1.
     fn row_shifts(self, plan: &mut Builder) -> Shifts {
-        let rows = Shifts::new(plan, self.a.transposed().shape(), Window::UNIT);
-        Measure::new(self.a.transposed(), rows).plan(plan);
-        rows
+        let turned = self.a.distinct().transposed();
+        let rows = Shifts::new(plan, turned.shape(), Window::UNIT);
+        Measure::new(turned, rows).plan(plan);
+        rows.repeated(self.a.batch)
     }
 }
 

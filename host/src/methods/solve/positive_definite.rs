@@ -20,9 +20,9 @@ pub fn positive_definite<T: Real>(
         return;
     }
     plan.scoped(|plan| {
-        let l = plan.scratch(a.shape());
-        cholesky::factor(plan, a, l, jitter, status);
-        with_scaled_sides(plan, &both_ways(l, b, x), status, Substitution::plan_all);
+        let l = plan.scratch(a.distinct().shape());
+        plan.once(a, status, |plan, a, status| cholesky::factor(plan, a, l, jitter, status));
+        with_scaled_sides(plan, &both_ways(l.repeated(a.batch), b, x), status, Substitution::plan_all);
         poison(plan, status, &[x]);
     })
 }

@@ -17,6 +17,25 @@ pub fn check<T: Real>(
     status: Operand<i32>,
     refused: Option<Operand<u32>>,
 ) {
+    if !r.is_shared() {
+        return check_each(plan, r, rcond, status, refused);
+    }
+    // A shared triangle is checked once. Only if it fails is it checked again for each status.
+    plan.scoped(|plan| {
+        let verdict = plan.scratch([1; 3]);
+        plan.zero(verdict);
+        check_each(plan, r.distinct(), rcond, verdict, None);
+        plan.only_if(verdict.words(), |plan| check_each(plan, r, rcond, status, refused));
+    })
+}
+
+fn check_each<T: Real>(
+    plan: &mut Builder,
+    r: Operand<T>,
+    rcond: f64,
+    status: Operand<i32>,
+    refused: Option<Operand<u32>>,
+) {
     plan.scoped(|plan| {
         let sums = plan.scratch([r.batch, SUMS, r.columns]);
         plan.launch(plan.instance(instances::rank()), Grid::blocks(r.batch), move |at| Arguments {

@@ -4,6 +4,7 @@ use crate::Real;
 use crate::methods::product::Multiply;
 use crate::plan::{Bindings, Builder, Operand, Shifts, TriangularMethod};
 use kernels_gpu::entry::Grid;
+use kernels_gpu::multiply::TILE_COLUMNS;
 use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
 use std::ops::Range;
 
@@ -38,6 +39,9 @@ impl<T: Real> Substitution<T> {
     }
 
     pub fn plan(self, plan: &mut Builder) {
+        if let (true, Some(b), Some(x)) = (self.joins(plan) && !self.shifts.exist(), self.b.joined(), self.x.joined()) {
+            return Substitution { a: self.a.distinct(), b, x, ..self }.plan(plan);
+        }
         match self.choose(plan) {
             TriangularMethod::Tiny => self.by_threads(plan),
             TriangularMethod::Few => self.by_warps(plan, false),
@@ -50,9 +54,15 @@ impl<T: Real> Substitution<T> {
         all.iter().for_each(|substitution| substitution.plan(plan))
     }
 
+    /// Whether the triangle is shared, and the sides fill the tiles of its products only when they are joined.
+    pub fn joins(self, plan: &Builder) -> bool {
+        let (tile, sides) = (TILE_COLUMNS as usize, self.x.columns);
+        self.a.is_shared() && self.x.rows > leaf_rows(plan) && sides < tile && self.x.batch * sides >= tile
+    }
+
     /// Whether its plan has matrix products.
     pub fn multiplies(self, plan: &Builder) -> bool {
-        self.choose(plan) == TriangularMethod::Many && self.x.rows > leaf_rows(plan)
+        self.joins(plan) || self.choose(plan) == TriangularMethod::Many && self.x.rows > leaf_rows(plan)
     }
 
     fn choose(self, plan: &Builder) -> TriangularMethod {

@@ -28,11 +28,11 @@ pub fn without_status<T: Real>(plan: &mut Builder, substitutions: &[Substitution
         Tag::F32 => first.multiplies(plan),
         Tag::F64 => false,
     };
-    if !splits {
+    if !splits && !first.joins(plan) {
         return Substitution::plan_all(plan, substitutions);
     }
     with_scaled_sides(plan, substitutions, Operand::absent(), |plan, substitutions| {
-        if first.unit_diagonal {
+        if first.unit_diagonal || !splits {
             return Substitution::plan_all(plan, substitutions);
         }
         let [extreme, ordinary] = inspect(plan, first.a, Shifts::none(), Operand::absent());
@@ -56,13 +56,18 @@ pub fn with_scaled_sides<T: Real>(
     plan.scoped(|plan| {
         let shifts = Shifts::new(plan, b.shape(), Window::moderate::<T>());
         let measure = Measure { status, ..Measure::new(b, shifts) };
-        if b == x {
+        let mut solution = x;
+        if substitutions[0].joins(plan) {
+            solution = plan.joinable_scratch(x.shape());
+            measure.plan_into(plan, solution);
+            substitutions.iter_mut().for_each(|it| (it.b, it.x) = (solution, solution));
+        } else if b == x {
             measure.plan_into(plan, x);
         } else {
             measure.plan(plan);
             substitutions[0].shifts = shifts;
         }
         solve(plan, &substitutions);
-        Rescale { status, ..Rescale::new(x, shifts.undone()) }.plan(plan);
+        Rescale { source: solution, status, ..Rescale::new(x, shifts.undone()) }.plan(plan);
     })
 }

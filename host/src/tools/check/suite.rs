@@ -4,9 +4,9 @@ use super::memory::Placement::{self, *};
 use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
 use super::{Case, Property, failures, known, primitives, search};
-use crate::Device;
 use crate::tools::task::Task;
 use crate::unstable::Setting;
+use crate::{Device, Operation};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
@@ -40,7 +40,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
     for arithmetic in [Arithmetic::FULL, Arithmetic::Double] {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
-        cases.extend(uneven(arithmetic, budget.problem));
+        cases.extend(uneven(arithmetic, budget.problem).into_iter().chain(shared(arithmetic)));
     }
     cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
@@ -169,6 +169,20 @@ fn crowds(arithmetic: Arithmetic) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// An A that the batch shares, with enough sides in all to be joined.
+fn shared(arithmetic: Arithmetic) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for task in [Task::LSTSQ, Task::SOLVE, Task::TRIANGULAR, Task::new(Operation::CholeskySolve), Task::APPLY_Q] {
+        for (shape, sides) in [([65, 70, 70], 1), ([23, 70, 70], 3), ([23, 90, 70], 3), ([65, 70, 90], 1)] {
+            let tuning = "triangular.leaf=32,cholesky.method=wavefront";
+            let problem = Problem { sides, tuning, first_kind: shape[0], ..Problem::new(task, arithmetic, shape) };
+            let is_allowed = shape[1] == shape[2] || task.is_rectangular();
+            cases.extend(is_allowed.then_some(Case::Of(problem, Property::Accurate(Broadcast))));
+        }
+    }
+    cases
 }
 
 /// Lists of different shapes: small ones for every task, and longer lists and larger matrices for the main ones.
