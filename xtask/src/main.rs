@@ -21,8 +21,12 @@ enum Command {
     },
     /// Runs clippy on the kernels as the GPU target sees them, with warnings denied
     ClippyPtx,
-    /// Packs a release build of the program, with its manual and licences, into target/dist
-    Dist,
+    /// Packs the program and the C library, with their manual and licences, into target/dist
+    Dist {
+        /// Packs a debug build in place of a release build
+        #[arg(long)]
+        debug: bool,
+    },
 }
 
 /// The root of the repository.
@@ -35,7 +39,7 @@ fn main() -> ExitCode {
         Command::BuildPtx { check: true, .. } => ptx::check(),
         Command::BuildPtx { only, .. } => ptx::build(&only),
         Command::ClippyPtx => ptx::clippy(),
-        Command::Dist => dist::build(),
+        Command::Dist { debug } => dist::build(debug),
     };
     outcome.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 //! The CUDA driver's entry points, each forwarding to a library that is opened on first use.
 //!
-//! Nothing links against the driver, so a program starts on a machine without one. The functions that cust calls are
-//! exported under their C names, and so stand in for the library at link time.
+//! Nothing links against the driver, so a program starts on a machine without one. The functions that cust calls have
+//! their C names, and so stand in for the library at link time. They are hidden from the dynamic linker.
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use crate::{Error, Result};
@@ -135,13 +135,25 @@ macro_rules! forward {
     )*};
 }
 
+/// Like `forward!`, for functions that cust finds by their C names.
+///
+/// A shared library would export such a name. It could then take a CUDA program's own calls of the driver, and the
+/// program's definition could take cust's. A hidden symbol is bound when its library is linked, and goes no further.
+macro_rules! stand_in {
+    (then $then:expr; $(fn $name:ident $arguments:tt;)*) => {
+        forward! { #[unsafe(no_mangle)] then $then; $(fn $name $arguments;)* }
+        #[cfg(target_os = "linux")]
+        std::arch::global_asm!($(concat!(".hidden ", stringify!($name))),*);
+    };
+}
+
 fn give_to_cust(code: Code) -> Code {
     GIVEN_TO_CUST.set(code);
     code
 }
 
-forward! {
-    #[unsafe(no_mangle)] then give_to_cust;
+stand_in! {
+    then give_to_cust;
 
     fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, keys: *const u32, values: *mut Handle);
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
@@ -149,8 +161,8 @@ forward! {
 }
 
 // cust calls these as it tidies up after a failure, whose code they must not replace.
-forward! {
-    #[unsafe(no_mangle)] then std::convert::identity;
+stand_in! {
+    then std::convert::identity;
 
     fn cuModuleUnload(module: Handle);
     fn cuMemFree_v2(address: u64);
