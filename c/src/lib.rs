@@ -84,7 +84,8 @@ pub unsafe extern "C" fn trifactor_plan_create(
         plan.write(null_mut());
         let operation = arguments::operation(text("operation", operation)?)?;
         let element = arguments::element(text("element", element)?)?;
-        let Settings { options, in_place } = if settings.is_null() { "" } else { text("settings", settings)? }.parse()?;
+        let Settings { options, in_place } =
+            if settings.is_null() { "" } else { text("settings", settings)? }.parse()?;
         let inputs: Vec<_> = slice("inputs", inputs, input_count)?.iter().map(Into::into).collect();
         let results: Vec<_> = slice("results", results, result_count)?.iter().map(Into::into).collect();
         let signature = options.device(arguments::device(text("device", device)?)?).signature(operation, element)?;

@@ -6,6 +6,7 @@ mod operators;
 mod plans;
 mod runner;
 mod threads;
+mod xla;
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
@@ -26,5 +27,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(operators::operators, module)?)?;
     module.add_function(wrap_pyfunction!(operators::outputs, module)?)?;
     module.add_function(wrap_pyfunction!(operators::failure, module)?)?;
+    xla::add_to(module)?;
     module.add_class::<runner::Runner>()
 }

@@ -128,7 +128,8 @@ impl<'a> Frame<'a> {
             _ => abi::INTERNAL,
         };
         let message = CString::new(format!("trifactor: {error}").replace('\0', " ")).unwrap_or_default();
-        let mut args = abi::ErrorCreateArgs { head: Head::of::<abi::ErrorCreateArgs>(), message: message.as_ptr(), code };
+        let mut args =
+            abi::ErrorCreateArgs { head: Head::of::<abi::ErrorCreateArgs>(), message: message.as_ptr(), code };
         // SAFETY: XLA copies the message.
         unsafe { (self.api().error_create)(&mut args) }
     }

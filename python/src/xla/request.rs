@@ -35,7 +35,12 @@ struct Matrices(DataType, Layout);
 
 impl Request {
     /// Every input is of matrices, and the last has the whole batch. One with fewer holds copies of a single matrix.
-    pub fn new(device: Device, attributes: Vec<(String, String)>, inputs: &[Buffer], outputs: &[Buffer]) -> Result<Self> {
+    pub fn new(
+        device: Device,
+        attributes: Vec<(String, String)>,
+        inputs: &[Buffer],
+        outputs: &[Buffer],
+    ) -> Result<Self> {
         let count = |shape: &[i64]| shape.iter().product::<i64>() as usize;
         let flat = |input: &Buffer| match input.shape {
             [batch @ .., rows, columns] => Ok([count(batch), *rows as usize, *columns as usize]),
