@@ -269,8 +269,10 @@ fn each_matrix_of_a_batch_has_its_own_weights_and_status() {
         assert_eq!((&fit.status[..], &any.status[..]), (&due[..], &due[..]), "{device}");
         assert_eq!(any.rank, due.map(|status| if status == 0 { 3 } else { 0 }), "{device}");
         for (matrix, problem) in problems.iter().enumerate() {
-            let (x, residual) = if due[matrix] == 0 { problem.exact() } else { (Array1::from_elem(3, f64::NAN), f64::NAN) };
-            let agrees = |found: f64, due: f64| (found * 512.0 / due - 1.0).abs() < 1e-12 || (found.is_nan() && due.is_nan());
+            let (x, residual) =
+                if due[matrix] == 0 { problem.exact() } else { (Array1::from_elem(3, f64::NAN), f64::NAN) };
+            let agrees =
+                |found: f64, due: f64| (found * 512.0 / due - 1.0).abs() < 1e-12 || (found.is_nan() && due.is_nan());
             for (found, residuals) in [(&fit.x, &fit.residuals), (&any.x, &any.residuals)] {
                 assert!((0..3).all(|j| agrees(found[[matrix, j, 9]], x[j])), "{device}, matrix {matrix}");
                 assert!(agrees(residuals[[matrix, 9]], residual), "{device}, matrix {matrix}");

@@ -112,17 +112,3 @@ pub(super) fn zero<T: Copy>(plan: &mut Builder, operand: Operand<T>) {
         zero(plan, part);
     }
 }
-
-impl Job for Box<dyn Job> {
-    fn plan(&self, plan: &mut Builder) {
-        (**self).plan(plan)
-    }
-
-    fn on_cpu(&self, member: &Member) {
-        (**self).on_cpu(member)
-    }
-
-    fn footprint(&self) -> Footprint {
-        (**self).footprint()
-    }
-}

@@ -1,9 +1,11 @@
 //! The X of least norm among those that minimise ‖A·X − B‖, at any rank.
 
 use super::Length::Columns;
+use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, lstsq};
-use crate::device::cpu::{Footprint, Member, least_norm};
-use crate::plan::{Builder, Operand};
+use crate::device::cpu::{Footprint, Matrix, Member, Outcome, least_norm};
+use crate::methods::solve::{self, Fit};
+use crate::plan::Builder;
 use crate::{Real, Result};
 
 pub const DESCRIPTION: Description = Description {
@@ -22,43 +24,45 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-pub(super) struct LeastNorm<T> {
-    pub a: Operand<T>,
-    pub b: Operand<T>,
-    pub x: Operand<T>,
-    pub residuals: Operand<T>,
-    pub rank: Operand<i64>,
-    pub rcond: f64,
-    pub status: Operand<i32>,
+struct LeastNorm<T> {
+    fit: Fit<T>,
+    rcond: f64,
 }
 
 pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
-    Ok(LeastNorm::<T> {
-        a: call.input(0),
-        b: call.input(1),
-        x: call.result(0),
-        residuals: call.result(1),
-        rank: call.result(2),
-        rcond: lstsq::rcond(T::TAG, call.settings)?,
-        status: call.status,
-    })
+    let fit = Fit { rank: call.result(2), ..lstsq::operands(call) };
+    Ok(LeastNorm::<T> { fit, rcond: lstsq::rcond(T::TAG, call.settings)? })
+}
+
+/// Adds the launches for a problem of any shape.
+pub(super) fn plan<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
+    if is_empty(fit.a) {
+        zero(plan, fit.rank);
+        lstsq::plan(plan, fit, rcond);
+    } else {
+        solve::least_norm(plan, fit, rcond);
+    }
 }
 
 impl<T: Real> Job for LeastNorm<T> {
-    fn plan(&self, _plan: &mut Builder) {
-        unimplemented!("only the cpu device pivots")
+    fn plan(&self, builder: &mut Builder) {
+        plan(builder, self.fit, self.rcond)
     }
 
     fn on_cpu(&self, member: &Member) {
-        let LeastNorm { a, b, x, residuals, rank, rcond, status } = *self;
-        let solution = least_norm::solve(member.input(a), member.input(b), rcond, member.threads);
-        let found = solution.as_ref().map_or(0, |&(_, rank)| rank);
-        let succeeded = member.finish([x, residuals], solution.map(|(results, _)| results), status);
-        member.store_indices(rank, [if succeeded { found } else { 0 }]);
+        let Fit { a, b, .. } = self.fit;
+        finish(member, self.fit, least_norm::solve(member.input(a), member.input(b), self.rcond, member.threads));
     }
 
     fn footprint(&self) -> Footprint {
-        let LeastNorm { a, b, x, .. } = *self;
+        let Fit { a, b, x, .. } = self.fit;
         Footprint::of(&[a, a, b, x, x])
     }
+}
+
+/// Stores a solution, its residual norms and its rank, or else the failure.
+pub(super) fn finish<T: Real>(member: &Member, fit: Fit<T>, solved: Outcome<([Matrix; 2], usize)>) {
+    let found = solved.as_ref().map_or(0, |&(_, rank)| rank);
+    let succeeded = member.finish([fit.x, fit.residuals], solved.map(|(results, _)| results), fit.status);
+    member.store_indices(fit.rank, [if succeeded { found } else { 0 }]);
 }

@@ -4,6 +4,7 @@ use super::Length::{self, Columns, Rows};
 use super::{Call, Description, Holds, Input, Job, Output, QrMode, Role, Rule, Setting, Statuses, lstsq};
 use crate::device::cpu::pivoted_qr::Pivoted;
 use crate::device::cpu::{Footprint, Member};
+use crate::methods::qr::pivoted;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
 
@@ -55,8 +56,11 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 }
 
 impl<T: Real> Job for QrPivoted<T> {
-    fn plan(&self, _plan: &mut Builder) {
-        unimplemented!("only the cpu device pivots")
+    fn plan(&self, plan: &mut Builder) {
+        let QrPivoted { a, q, r, permutation, rank, rcond, status } = *self;
+        plan.scoped(|plan| {
+            pivoted::Pivoted::new(plan, a, r.rows, rcond, [permutation, rank], status).explicit(plan, q, r)
+        })
     }
 
     fn on_cpu(&self, member: &Member) {

@@ -1,7 +1,7 @@
 //! The X that minimises Σ wᵢ·‖rᵢ‖² + Σ λⱼ·‖xⱼ‖², where rᵢ is a row of A·X − B and xⱼ one of X.
 
 use super::{Call, Description, Input, Job, Role, least_norm, lstsq};
-use crate::device::cpu::{Footprint, Member, least_squares, weighted};
+use crate::device::cpu::{self, Footprint, Member};
 use crate::methods::solve::{Fit, Weighted};
 use crate::plan::{Buffer, Builder, Operand};
 use crate::{Real, Result};
@@ -30,9 +30,8 @@ pub mod any_rank {
     pub const DESCRIPTION: Description =
         Description { name: "least_norm_weighted", inputs: INPUTS, ..least_norm::DESCRIPTION };
 
-    pub fn bind<T: Real>(_call: &Call) -> Result<Box<dyn Job>> {
-        let _ = std::marker::PhantomData::<T>;
-        Err(crate::Error::Unavailable("no device computes this".into()))
+    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+        Fitting::<T>::new(call, call.result(2))
     }
 }
 
@@ -52,20 +51,22 @@ impl<T: Real> Fitting<T> {
 
 impl<T: Real> Job for Fitting<T> {
     fn plan(&self, plan: &mut Builder) {
-        self.problem.plan(plan, |plan, system| lstsq::plan(plan, system, self.rcond))
+        let method = if self.problem.fit.rank.rows > 0 { least_norm::plan } else { lstsq::plan };
+        self.problem.plan(plan, |plan, system| method(plan, system, self.rcond))
     }
 
     fn on_cpu(&self, member: &Member) {
-        let Weighted { fit: Fit { a, b, x, residuals, rank, status }, weights, ridge } = self.problem;
+        let Weighted { fit, weights, ridge } = self.problem;
         let method = |a: MatRef<f64>, b: MatRef<f64>| {
-            let [x, _] = least_squares::solve(a, b, self.rcond, lstsq::refines(T::TAG), member.threads)?;
+            if fit.rank.rows > 0 {
+                return cpu::least_norm::solve(a, b, self.rcond, member.threads).map(|([x, _], rank)| (x, rank));
+            }
+            let [x, _] = cpu::least_squares::solve(a, b, self.rcond, lstsq::refines(T::TAG), member.threads)?;
             Ok((x, a.nrows().min(a.ncols())))
         };
-        let inputs = [a, b, weights, ridge].map(|input| member.input(input));
-        let solved = weighted::solve(inputs, self.problem.system_shape(), &method, member.threads);
-        let found = solved.as_ref().map_or(0, |&(_, rank)| rank);
-        let succeeded = member.finish([x, residuals], solved.map(|(results, _)| results), status);
-        member.store_indices(rank, [if succeeded { found } else { 0 }]);
+        let inputs = [fit.a, fit.b, weights, ridge].map(|input| member.input(input));
+        let solved = cpu::weighted::solve(inputs, self.problem.system_shape(), &method, member.threads);
+        least_norm::finish(member, fit, solved);
     }
 
     fn footprint(&self) -> Footprint {

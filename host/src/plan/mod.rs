@@ -18,7 +18,7 @@ pub use copy::{MatrixCopy, Part, copy};
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::{poison, poison_after_attempts};
 pub use scaling::{Measure, Rescale, Shifts, cut, inspect};
-pub use tuning::{CholeskyMethod, PivotedMethod, QrMethod, TriangularMethod, Tuning};
+pub use tuning::{CholeskyMethod, QrMethod, TriangularMethod, Tuning};
 pub use uneven::List;
 
 use kernels_gpu::entry::{Grid, KernelInfo};

@@ -32,12 +32,6 @@ pub enum TriangularMethod {
     Many,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum PivotedMethod {
-    Chip,
-    Sketch,
-}
-
 /// Declares [`Tuning`]. A row gives a key, its field, and the call that parses its value, less that first argument.
 macro_rules! keys {
     ($($key:literal => $field:ident: $type:ty = $parse:ident($($argument:expr),*);)*) => {
@@ -90,10 +84,8 @@ keys! {
     "wave.unblocked" => wave_unblocked: bool = truth();
     "wave.peel" => wave_peel: bool = truth();
 
-    "pivoted.method" => pivoted_method: PivotedMethod = one_of(&[
-        ("chip", PivotedMethod::Chip), ("sketch", PivotedMethod::Sketch)
-    ]);
-    "pivoted.block" => pivoted_block_columns: usize = at_least(1);
+    "pivoted.reduce" => pivoted_reduce: bool = truth();
+    "pivoted.spread" => pivoted_spread: bool = truth();
 
     "cholesky.method" => cholesky_method: CholeskyMethod = one_of(&[
         ("tiny", CholeskyMethod::Tiny), ("resident", CholeskyMethod::Resident), ("wavefront", CholeskyMethod::Wavefront)

@@ -51,6 +51,7 @@ unsafe impl Plain for u16 {}
 unsafe impl Plain for u32 {}
 unsafe impl Plain for i32 {}
 unsafe impl Plain for u64 {}
+unsafe impl Plain for i64 {}
 unsafe impl Plain for f32 {}
 unsafe impl Plain for f64 {}
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}

@@ -42,8 +42,8 @@ impl<T: Scalar> Column<T> {
 /// The estimate for the columns so far. Every member of a crew holds the same one.
 #[derive(Clone, Copy)]
 pub struct Estimate<T> {
-    smallest: T,
-    largest: T,
+    pub smallest: T,
+    pub largest: T,
     rcond: T,
     /// The first count of columns whose condition passed `1/rcond`, or 0.
     pub status: i32,
@@ -53,6 +53,11 @@ impl<T: Scalar> Estimate<T> {
     pub fn new(rcond: T) -> Self {
         // From these values, the general step gives σ = 1 and z = (1) for the first column.
         Estimate { smallest: T::ONE + T::ONE, largest: T::ZERO, rcond, status: 0 }
+    }
+
+    /// The estimate whose singular values were these.
+    pub fn resumed(rcond: T, smallest: T, largest: T) -> Self {
+        Estimate { smallest, largest, rcond, status: 0 }
     }
 
     /// Adds the column `j`, whose sums and `diagonal` are those that the member `j % crew.size` passes.

@@ -1,8 +1,10 @@
 //! Matrix views, register fragments and split products: the vocabulary that kernels are written in.
 
+pub mod block;
 mod column;
 mod crew;
 pub mod fragment;
+pub mod lines;
 mod matrix;
 pub mod product;
 pub mod split;

@@ -1,8 +1,8 @@
 //! The instances of the kernels for weights and a ridge.
 
-use super::lines::THREADS;
 use super::system::{self, Problem};
 use super::{residuals, stiff};
+use crate::tile::lines::THREADS;
 
 crate::entry::kernels! {
     /// The instances of [`system::survey`].

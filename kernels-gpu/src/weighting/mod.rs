@@ -14,7 +14,6 @@
 //! [`survey`] finds that spread large, the [`stiff`] stage solves the problem, and leaves a system with its solution.
 
 pub mod instances;
-pub mod lines;
 pub mod residuals;
 pub mod stiff;
 pub mod survey;

@@ -1,10 +1,10 @@
 //! The launches after the system is solved: the weighted residuals without the ridge, their norms, and the status.
 
-use super::lines::Lines;
 use super::stiff::NOISE;
 use super::system::Problem;
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::shifted;
+use crate::tile::lines::Lines;
 use crate::tile::{Batch, Scalar};
 
 /// The elements in one line of [`norms`].

@@ -14,13 +14,14 @@
 //!
 //! The rows of T that belong to pivots lie below those of the system, and take part in the same operations.
 
-use super::lines::{THREADS, stepping};
 use super::system::Problem;
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id, warp_shuffle_xor};
+use crate::hw::warp::LANES;
 use crate::scaling::passes::Shifts;
 use crate::scaling::{EXPONENT_OF_ZERO, exponent, shifted};
+use crate::tile::block::{self, Candidate, better};
+use crate::tile::lines::{THREADS, stepping};
 use crate::tile::{Batch, Scalar, divide};
 
 /// A sum that is smaller than this share of its terms counts as their rounding error.
@@ -95,10 +96,7 @@ pub fn equilibrate<T: Scalar>(Arguments { problem, tableau, columns }: Arguments
     }
 }
 
-/// The bits of an entry's weighted magnitude, and its row and column, inverted so that the first of equals is greatest.
-pub type Candidate = [u64; 2];
-
-/// The best candidate of each warp.
+/// The best candidate of each warp. Its claim is an entry's weighted magnitude, and its place the row and column.
 pub type Memory = [Candidate; (THREADS / LANES) as usize];
 
 /// Round k does the step that round k − 1 chose, and chooses the next.
@@ -148,7 +146,8 @@ fn step<T: Scalar>(job: Rounds<T>, matrix: u32, part: u32, round: u32, pivot: Ca
     // With no pivot, its row and column lie outside the matrix.
     let (is_step, pivot_row, pivot_column) = (pivot[0] != 0, (!pivot[1] >> 32) as u32, !pivot[1] as u32);
     let divisor = entries.at(pivot_row, pivot_column).load_if(is_step)[0];
-    let (end, weighted) = (sizes.rows + if is_step { round } else { 0 }, f64::from_bits(pivot[0]).with_sign_of(divisor));
+    let (end, weighted) =
+        (sizes.rows + if is_step { round } else { 0 }, f64::from_bits(pivot[0]).with_sign_of(divisor));
     let is_new = |row: u32| is_step & (row + 1 == end);
     let lead_of = |row| if is_new(row) { [1.0; 2] } else { entries.at(row, pivot_column).load_if(is_step) };
     let size_of = |row: u32| sizes.at(row, 0).load_if((row < sizes.rows) & (row != pivot_row));
@@ -180,23 +179,8 @@ fn step<T: Scalar>(job: Rounds<T>, matrix: u32, part: u32, round: u32, pivot: Ca
 }
 
 #[inline(always)]
-fn better(own: Candidate, other: Candidate) -> Candidate {
-    if (other[0] > own[0]) | ((other[0] == own[0]) & (other[1] > own[1])) { other } else { own }
-}
-
-#[inline(always)]
-fn best_of_block(mut best: Candidate) -> Candidate {
-    let memory = dynamic_shared_mem::<Memory>();
-    for level in 0..LANES.ilog2() {
-        best = better(best, warp_shuffle_xor(best, 1 << level));
-    }
-    memory.at(thread_idx_x() / LANES).store_if(lane_id() == 0, best);
-    sync_threads();
-    for warp in 0..THREADS / LANES {
-        best = better(best, memory.at(warp).load());
-    }
-    sync_threads(); // The next call overwrites the memory.
-    best
+fn best_of_block(best: Candidate) -> Candidate {
+    block::reduce(dynamic_shared_mem::<Memory>(), best, better)
 }
 
 /// Each line is a row of the system. A matrix that the verdict has failed keeps its system, and fails again.

@@ -1,8 +1,8 @@
 //! The launches that survey the weights, and then form the system.
 
-use super::lines::Lines;
 use super::survey::Survey;
 use crate::hw::global::Global;
+use crate::tile::lines::Lines;
 use crate::tile::{Batch, Scalar};
 
 /// The weights or ridges in one line of the survey.

@@ -33,7 +33,7 @@ use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 use rayon::prelude::*;
 
 /// A matrix's results, or its non-zero status.
-type Outcome<T> = Result<T, i32>;
+pub type Outcome<T> = Result<T, i32>;
 
 /// Below this many elements, waking other threads costs more than they give to one matrix.
 const FEWEST_ELEMENTS_TO_SHARE: usize = 128 * 128;

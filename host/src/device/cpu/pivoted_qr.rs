@@ -10,7 +10,7 @@ use super::{FEWEST_ELEMENTS_TO_SHARE, Outcome, finite_copy};
 use crate::Real;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
-use kernels_gpu::qr::pivoted::rules::{is_stale, raised_floor};
+use kernels_gpu::qr::pivoted::rules::raised_floor;
 
 /// The factors of a matrix whose columns have been put in `order`.
 pub struct Pivoted {
@@ -107,7 +107,8 @@ fn reflect(reflector: Reflectors<f64>, mut columns: MatMut<f64>, squares: &mut [
     for (j, squares) in squares.iter_mut().enumerate() {
         let column = column_mut(columns.rb_mut(), j);
         squares.left -= column[0] * column[0];
-        if is_stale(squares.left, squares.summed) {
+        // Once half its digits are lost, the sum is made afresh.
+        if squares.left < squares.summed * f64::EPSILON.sqrt() {
             squares.summed = dot(&column[1..], &column[1..]);
             squares.left = squares.summed;
         }

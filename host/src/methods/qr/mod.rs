@@ -2,6 +2,7 @@
 
 mod blocked;
 pub mod on_chip;
+pub mod pivoted;
 mod shared;
 mod wave;
 

@@ -116,7 +116,13 @@ impl<T: Real> Problem<T> {
     }
 }
 
-pub fn column_norms<T: Real>(plan: &mut Builder, a: Operand<T>, shifts: Shifts, norms: Operand<T>, status: Operand<i32>) {
+pub(super) fn column_norms<T: Real>(
+    plan: &mut Builder,
+    a: Operand<T>,
+    shifts: Shifts,
+    norms: Operand<T>,
+    status: Operand<i32>,
+) {
     let grid = Grid::blocks(a.batch * a.columns.div_ceil(norms::COLUMNS as usize));
     plan.launch(plan.instance(norms::instances()), grid, move |at| norms::Arguments {
         a: at.batch(a),

@@ -1,5 +1,6 @@
 //! Plans for linear systems and least squares.
 
+mod least_norm;
 mod least_squares;
 mod positive_definite;
 mod rank;
@@ -7,9 +8,9 @@ mod substitution;
 mod triangular;
 mod weighted;
 
-pub use least_squares::{column_norms, lstsq, without_unknowns};
+pub use least_norm::least_norm;
+pub use least_squares::{lstsq, without_unknowns};
 pub use positive_definite::{factored, positive_definite};
-pub use rank::check as check_rank;
 pub use substitution::Substitution;
 pub use triangular::triangular;
 pub use weighted::{Fit, Weighted};

@@ -9,7 +9,7 @@ use crate::plan::{Bindings, Builder, Measure, Operand, Shifts, copy, poison};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::scaling::Window;
-use kernels_gpu::weighting::lines::{Lines, THREADS};
+use kernels_gpu::tile::lines::{Lines, THREADS};
 use kernels_gpu::weighting::{instances, residuals, stiff, system};
 
 /// One block eliminates a tableau of up to so many entries, in one launch. Larger ones take a launch for each step.
@@ -86,7 +86,8 @@ impl<T: Real> Weighted<T> {
             };
             let surveys = plan.scratch([1, a.batch + 1, 4]);
             let can_be_stiff = self.weights.rows > 1 && a.columns > 0 && !self.has_slack();
-            let formed = Formed { given: self, system, surveys, any_stiff: can_be_stiff.then(|| surveys.from(a.batch, 0)) };
+            let formed =
+                Formed { given: self, system, surveys, any_stiff: can_be_stiff.then(|| surveys.from(a.batch, 0)) };
             formed.form(plan);
             let left = match formed.any_stiff {
                 Some(flag) => plan.only_if(flag, |plan| formed.stiff_stage(plan, &solve)),
@@ -169,12 +170,18 @@ impl<T: Real> Formed<T> {
         Left { remainders, verdict }
     }
 
-    fn eliminate(self, plan: &mut Builder, tableau: impl Fn(&Bindings) -> stiff::Tableau + Copy + Send + Sync + 'static) {
+    fn eliminate(
+        self,
+        plan: &mut Builder,
+        tableau: impl Fn(&Bindings) -> stiff::Tableau + Copy + Send + Sync + 'static,
+    ) {
         let ([batch, rows, columns], lines) = (self.system.a.shape(), self.rows());
         let width = columns.next_power_of_two().min(THREADS as usize);
         let parts = match rows * columns {
             ..=MOST_ENTRIES_OF_A_BLOCK => 1,
-            _ => (BUSY_BLOCKS * plan.device.multiprocessors).div_ceil(batch).min(rows.div_ceil(THREADS as usize / width)),
+            _ => {
+                (BUSY_BLOCKS * plan.device.multiprocessors).div_ceil(batch).min(rows.div_ceil(THREADS as usize / width))
+            }
         };
         let (candidates, rounds) = (plan.scratch([batch, 2, parts]), rows.min(columns) + 1);
         let together = if parts == 1 { rounds } else { 1 };

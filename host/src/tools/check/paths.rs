@@ -18,7 +18,7 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=wave,wave.cluster=2",
     "qr.method=wave,wave.cluster=4",
     "qr.method=wave,wave.cluster=8",
-    "pivoted.method=sketch,pivoted.block=8",
+    "pivoted.reduce=true,pivoted.spread=true",
     "cholesky.spread=true,cholesky.block=16",
     "cholesky.method=resident",
     "cholesky.method=wavefront",

@@ -4,8 +4,8 @@ use super::dense::{self, column_lengths, largest, norm};
 use super::{Measure, factors, relative, solutions, worst_relative};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
-/// Pivots that a sketch chooses may be so much shorter than the longest column that was left.
-const SKETCH_DISTORTION: f64 = 8.0;
+/// A pivot may be so much shorter than the longest column that was left, since downdated norms keep half their digits.
+const NEAR_TIE: f64 = 1.001;
 
 /// The measures of QR for A's columns in the order of `permutation`, and then of the pivots.
 pub fn qr(
@@ -26,7 +26,7 @@ pub fn qr(
     let (mut lengths, mut excess) = (vec![0.0_f64; r.ncols()], 0.0);
     for (k, row) in r.outer_iter().enumerate().take(r.ncols()).rev() {
         lengths.iter_mut().zip(row).for_each(|(length, value)| *length = length.hypot(*value));
-        excess = largest([excess, largest(lengths.clone()) / SKETCH_DISTORTION - row[k].abs()]);
+        excess = largest([excess, largest(lengths.clone()) / NEAR_TIE - row[k].abs()]);
     }
     measures.push(Measure::new("pivot", relative(excess, scale)));
     measures.push(Measure::exact("rank", (0.0..=r.nrows().min(r.ncols()) as f64).contains(&rank)));

@@ -1,14 +1,9 @@
-//! The rules that every device shares: when a norm is summed again, when a column is passed over, and how the columns'
-//! scales weigh on the solution of least norm. docs/methods/pivoted-qr.md gives the reasons for each.
+//! The rules that every device shares: when a column is passed over, and how the columns' scales weigh on the solution
+//! of least norm. docs/methods/pivoted-qr.md gives the reasons for each.
 //!
 //! Columns are held divided by a power of two, and that power is a column's *exponent*.
 
 use crate::tile::Scalar;
-
-/// Whether `squares` has been downdated so far, since it was `summed`, that half its digits are lost.
-pub fn is_stale<T: Scalar>(squares: T, summed: T) -> bool {
-    squares < summed * T::power_of_two(T::EPSILON.exponent() / 2)
-}
 
 /// The new *floor*, after a column that had kept this `share` of its squares has failed the rank test. A column that
 /// has kept no more than the floor is passed over, while there are others.

@@ -24,7 +24,8 @@ pub fn solve(
     let (system, sides) = (system.view(), sides.view());
     let ((rows, columns), count) = (system.shape(), sides.ncols());
     let shifts = row_shifts(system.get(top.., ..).transpose());
-    let largest = |i| (0..columns).map(|j| exponent(system[(i, j)], shifts[j])).filter(|&it| it > EXPONENT_OF_ZERO).max();
+    let largest =
+        |i| (0..columns).map(|j| exponent(system[(i, j)], shifts[j])).filter(|&it| it > EXPONENT_OF_ZERO).max();
     let lifts = Scratch::from_fn(rows, |i| largest(i).map_or(0, |largest| Window::UNIT.shift(largest)));
     let equilibrated = tabulate([rows, columns], |i, j| quickly_shifted(system[(i, j)], lifts[i]));
     // The sides matter here only if they are not finite.
@@ -60,8 +61,8 @@ pub fn solve(
             solution.column_mut(j)[row] = quickly_shifted(-remainders.column(j)[below], shifts[pivot]);
         }
     }
-    let (x, rank) =
-        method(echelon.view(), solution.view()).map_err(|status| if status == NOT_FINITE { OVERFLOW } else { status })?;
+    let (x, rank) = method(echelon.view(), solution.view())
+        .map_err(|status| if status == NOT_FINITE { OVERFLOW } else { status })?;
     Ok((x, remainders, rank))
 }
 

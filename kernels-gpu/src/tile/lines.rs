@@ -53,6 +53,30 @@ impl Lines {
 }
 
 impl Line {
+    /// For a block that deals out lines by itself: crews of 2^`width_bits` lanes, whose `row` is their place in it.
+    #[inline(always)]
+    pub fn in_block(width_bits: u32) -> Line {
+        let (row, width) = (thread_idx_x() >> width_bits, 1 << width_bits);
+        Line { matrix: 0, row, column: 0, exists: true, member: thread_idx_x() & (width - 1), width }
+    }
+
+    /// Visits this thread's share of the indices below `length`, with what `load` gives for each. It has several loads
+    /// in flight, and tells `load` whether an index is wanted.
+    #[inline(always)]
+    pub fn for_each<V: Copy>(self, length: u32, load: impl Fn(u32, bool) -> V, mut visit: impl FnMut(u32, V)) {
+        let end = if self.exists { length } else { 0 };
+        for first in stepping(self.member, end, 4 * self.width) {
+            let indices = [first, first + self.width, first + 2 * self.width, first + 3 * self.width];
+            let at = |i: usize| load(indices[i], indices[i] < end);
+            let values = [at(0), at(1), at(2), at(3)];
+            for i in 0..4 {
+                if indices[i] < end {
+                    visit(indices[i], values[i]);
+                }
+            }
+        }
+    }
+
     /// This line, which has no elements unless it is `wanted`.
     #[inline(always)]
     pub fn only_if(self, wanted: bool) -> Line {

@@ -1,0 +1,51 @@
+//! Least squares at any rank. [`kernels_gpu::qr::pivoted::least_norm`] has the mathematics.
+
+use super::least_squares::column_norms;
+use super::{Fit, Substitution};
+use crate::Real;
+use crate::methods::product::Multiply;
+use crate::methods::qr::pivoted::{Pivoted, Solution};
+use crate::methods::qr::{apply_q, geqrf, room_for_factors};
+use crate::plan::{Builder, Measure, Shifts};
+use kernels_gpu::qr::pivoted::least_norm::Pass;
+use kernels_gpu::qr::pivoted::rules::noise;
+use kernels_gpu::scaling::Window;
+
+/// Plans [`Operation::LeastNorm`](crate::Operation::LeastNorm). B may have no columns.
+#[doc(alias = "gelsy")]
+pub fn least_norm<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
+    let Fit { a, b, x, residuals, rank, status } = fit;
+    plan.scoped(|plan| {
+        let permutation = plan.scratch([a.batch, a.columns, 1]);
+        let pivoted = Pivoted::new(plan, a, a.columns, rcond, [permutation, rank], status);
+        if b.columns > 0 {
+            solve(plan, pivoted, fit, rcond);
+        }
+        pivoted.conclude(plan, [x, residuals]);
+    })
+}
+
+fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, Fit { a, b, x, residuals, status, .. }: Fit<T>, rcond: f64) {
+    let (sides, of_sides) = (plan.aligned_scratch(b.shape()), Shifts::new(plan, b.shape(), Window::UNIT));
+    Measure { status, ..Measure::new(b, of_sides) }.plan_into(plan, sides);
+    pivoted.transform(plan, sides);
+
+    let order = a.rows.min(a.columns);
+    let r = pivoted.h.block(0..order, 0..a.columns);
+    let ((transpose, tau), unknowns) = (room_for_factors(plan, r.transposed()), plan.aligned_scratch(x.shape()));
+    let (of_equations, unused) = (Shifts::new(plan, transpose.shape(), Window::UNIT), plan.scratch(status.shape()));
+    let solution = Solution { transpose, of_equations, sides, of_sides, unknowns, x, noise: noise(rcond) };
+    pivoted.pass(plan, Pass::Split, order, solution);
+    Measure::new(transpose, of_equations).plan_into(plan, transpose);
+    geqrf(plan, transpose, transpose, tau, unused); // It fails only where A has.
+
+    pivoted.pass(plan, Pass::Restate, b.columns, solution);
+    let top = unknowns.block(0..order, 0..b.columns);
+    Substitution::lower(transpose.block(0..order, 0..order).transposed(), top, top).plan(plan);
+    apply_q(plan, transpose, tau, unknowns, unknowns, false);
+    pivoted.pass(plan, Pass::Scatter, b.columns, solution);
+
+    // The rows of R beyond the rank were dropped from the problem, but not from its residual.
+    Multiply::subtract(sides.block(0..order, 0..b.columns), r, unknowns).plan(plan);
+    column_norms(plan, sides, of_sides.undone(), residuals, status);
+}
