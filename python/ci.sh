@@ -17,6 +17,7 @@ prefix=${PYTHON_PREFIX:-$kept/tools}
 if [ ! -d "$prefix" ]; then
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
         python=3.12 pip pytorch-cpu=2.13 numpy scipy pandas pytest ruff mypy maturin
+    "$prefix/bin/python" -m pip install --quiet jax==0.12.2 expecttest
 fi
 export PATH=$prefix/bin:$PATH
 

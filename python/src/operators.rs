@@ -13,6 +13,7 @@ pub struct Operator {
     name: String,
     pub operation: Operation,
     pub mode: QrMode,
+    pub input_count: usize,
 }
 
 /// One operator for each operation, or for each of its modes if it heeds them.
@@ -20,13 +21,13 @@ static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     const MODES: [(QrMode, &str); 3] = [(QrMode::Reduced, "reduced"), (QrMode::Complete, "complete"), (QrMode::R, "r")];
     let mut operators = Vec::new();
     for &operation in Operation::ALL {
-        let ports =
-            |mode| Options::new().mode(mode).signature(operation, DataType::F32).map(|it| it.outputs().to_vec());
-        if ports(QrMode::Reduced).ok() == ports(QrMode::R).ok() {
-            operators.push(Operator { name: operation.name().into(), operation, mode: QrMode::default() });
+        let of_mode = |mode| Options::new().mode(mode).signature(operation, DataType::F32).expect("f32 is an element");
+        let input_count = of_mode(QrMode::R).inputs().len();
+        if of_mode(QrMode::Reduced).outputs() == of_mode(QrMode::R).outputs() {
+            operators.push(Operator { name: operation.name().into(), operation, mode: QrMode::default(), input_count });
         } else {
             let name = |suffix| format!("{}_{suffix}", operation.name());
-            operators.extend(MODES.map(|(mode, suffix)| Operator { name: name(suffix), operation, mode }));
+            operators.extend(MODES.map(|(mode, suffix)| Operator { name: name(suffix), operation, mode, input_count }));
         }
     }
     operators

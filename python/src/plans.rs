@@ -6,12 +6,15 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyString, PyTuple};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use trifactor::{DataType, Device, Layout, Options, Port, Signature, UntypedPlan};
+use trifactor::{DataType, Device, Layout, Options, Port, Signature, UnevenPlan, UntypedPlan};
 
 /// Past this many shapes the plans are dropped. Their kernels stay compiled, so making them again is quick.
 const MOST_PLANS: usize = 1024;
 
-/// Everything that tells one call's plan and allocations from another's.
+/// A list's plan is as large as the list, so it counts as one shape for every so many of its calls.
+const CALLS_OF_A_SHAPE: usize = 64;
+
+/// Everything that tells one plan and its allocations from another.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Request {
     operator: &'static Operator,
@@ -19,55 +22,69 @@ pub struct Request {
     element: DataType,
     /// `None` for host memory.
     gpu: Option<usize>,
-    batch: Vec<usize>,
-    layouts: Vec<Layout>,
+    /// One, or a list of them.
+    calls: Vec<Call>,
+}
+
+/// The batch axes of one call, and the layouts of its inputs.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Call {
+    pub batch: Vec<usize>,
+    pub layouts: Vec<Layout>,
 }
 
 impl Request {
     pub fn new(
-        name: &str,
+        operator: &'static Operator,
         settings: &Bound<PyTuple>,
         element: DataType,
         gpu: Option<usize>,
-        batch: Vec<usize>,
-        layouts: Vec<Layout>,
+        calls: Vec<Call>,
     ) -> PyResult<Request> {
-        let operator = Operator::named(name).map_err(exception)?;
-        Ok(Request { operator, settings: fingerprint(settings)?, element, gpu, batch, layouts })
+        Ok(Request { operator, settings: fingerprint(settings)?, element, gpu, calls })
     }
 
     /// This may compile kernels, which takes a while.
-    fn plan(&self, options: Options, column_major: bool) -> trifactor::Result<(Signature, UntypedPlan)> {
+    fn plan(&self, options: Options, column_major: bool) -> trifactor::Result<(Signature, Plan)> {
         let device = self.gpu.map_or(Ok(Device::cpu()), Device::cuda)?;
         let signature = options.device(device).signature(self.operator.operation, self.element)?;
-        let plan = if column_major {
-            let outputs = signature.outputs().iter().zip(signature.output_layouts(&self.layouts)?);
-            let results = outputs.filter(|(port, _)| port.name() != "status");
-            let results: Vec<_> = results.map(|(_, layout)| Layout::column_major(layout.shape())).collect();
-            signature.plan_strided(&self.layouts, &results)?
-        } else {
-            signature.plan(&self.layouts)?
+        let plan = match &self.calls[..] {
+            [Call { layouts, .. }] if column_major => {
+                let outputs = signature.outputs().iter().zip(signature.output_layouts(layouts)?);
+                let results = outputs.filter(|(port, _)| port.name() != "status");
+                let results: Vec<_> = results.map(|(_, layout)| Layout::column_major(layout.shape())).collect();
+                Plan::One(signature.plan_strided(layouts, &results)?)
+            }
+            [Call { layouts, .. }] => Plan::One(signature.plan(layouts)?),
+            calls => Plan::Each(signature.plan_each(calls.iter().map(|call| &call.layouts[..]))?),
         };
         Ok((signature, plan))
     }
 
     fn prepare(&self, library: &Bound<PyAny>, settings: &Bound<PyTuple>) -> PyResult<Prepared> {
-        let (options, column_major) = (self.operator.options(settings)?, settings.getattr("column_major")?.extract()?);
+        let options = self.operator.options(settings)?;
+        let column_major = self.calls.len() == 1 && settings.getattr("column_major")?.extract()?;
         let (signature, plan) = library.py().detach(|| self.plan(options, column_major)).map_err(exception)?;
         let element = dtype_of(self.element)?;
         let allocator = |dtype: &str, (shape, strides): (Vec<usize>, Vec<isize>)| {
             let own = (dtype != element).then_some(dtype);
             library.call_method1("allocator", (shape, strides, own)).map(Bound::unbind)
         };
-        let (mut allocators, mut offsets, mut bytes) = (Vec::new(), Vec::new(), plan.workspace_bytes());
-        for (port, layout) in signature.outputs().iter().zip(plan.outputs()) {
-            if self.operator.gives(port) {
-                allocators.push(allocator(dtype_of(port.data_type())?, self.axes(port, layout, column_major))?);
-                offsets.push(None);
-            } else {
-                let offset = bytes.next_multiple_of(port.data_type().bytes());
-                bytes = offset + layout.elements() * port.data_type().bytes();
-                offsets.push(Some(offset));
+        let (layouts, mut bytes) = match &plan {
+            Plan::One(plan) => (vec![plan.outputs()], plan.workspace_bytes()),
+            Plan::Each(plan) => (plan.outputs().collect(), plan.workspace_bytes()),
+        };
+        let (mut allocators, mut offsets) = (Vec::new(), Vec::new());
+        for (call, layouts) in self.calls.iter().zip(layouts) {
+            for (port, layout) in signature.outputs().iter().zip(layouts) {
+                if self.operator.gives(port) {
+                    allocators.push(allocator(dtype_of(port.data_type())?, call.axes(port, layout, column_major))?);
+                    offsets.push(None);
+                } else {
+                    let offset = bytes.next_multiple_of(port.data_type().bytes());
+                    bytes = offset + layout.elements() * port.data_type().bytes();
+                    offsets.push(Some(offset));
+                }
             }
         }
         if bytes > 0 {
@@ -75,7 +92,9 @@ impl Request {
         }
         Ok(Prepared { plan, allocators, offsets })
     }
+}
 
+impl Call {
     /// The shape and strides of an output as an array, with all the batch axes.
     fn axes(&self, port: &Port, layout: &Layout, column_major: bool) -> (Vec<usize>, Vec<isize>) {
         let shape = [&self.batch[..], &layout.shape()[1..=port.axes().len()]].concat();
@@ -109,9 +128,36 @@ fn fingerprint(settings: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
     Ok(bytes)
 }
 
+pub enum Plan {
+    One(UntypedPlan),
+    Each(UnevenPlan),
+}
+
+impl Plan {
+    /// # Safety
+    /// As for [`UntypedPlan::run`].
+    pub unsafe fn start(
+        &self,
+        inputs: &[usize],
+        outputs: &[usize],
+        workspace: usize,
+        stream: usize,
+    ) -> trifactor::Result<()> {
+        let inputs: Vec<_> = inputs.iter().map(|&address| address as *const _).collect();
+        let outputs: Vec<_> = outputs.iter().map(|&address| address as *mut _).collect();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Plan::One(plan) => plan.run(&inputs, &outputs, workspace as *mut _, stream as *mut _),
+                Plan::Each(plan) => plan.run(&inputs, &outputs, workspace as *mut _, stream as *mut _),
+            }
+        }
+    }
+}
+
 /// A plan, and what a run of it needs.
 pub struct Prepared {
-    pub plan: UntypedPlan,
+    pub plan: Plan,
     /// Each makes an array on the device of its argument: the outputs that Python gets, and then any workspace.
     pub allocators: Vec<Py<PyAny>>,
     /// For each output that Python does not get, its place in the workspace, after the plan's own part.
@@ -146,7 +192,8 @@ impl Plans {
         // What is dropped may run Python, so it outlives the lock.
         let _dropped = {
             let mut known = self.locked();
-            let all = (known.len() >= MOST_PLANS).then(|| std::mem::take(&mut *known));
+            let shapes: usize = known.keys().map(|known| known.calls.len().div_ceil(CALLS_OF_A_SHAPE)).sum();
+            let all = (shapes >= MOST_PLANS).then(|| std::mem::take(&mut *known));
             (all, known.insert(request, prepared.clone()))
         };
         Ok(prepared)

@@ -2,13 +2,13 @@
 //! first call of its kind this runs none, given an exchange table and allocators that are written in C.
 
 use crate::dlpack::{Table, View};
-use crate::plans::{Plans, Request};
+use crate::operators::Operator;
+use crate::plans::{Call, Plans, Request};
 use crate::{batch, exception, threads};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
-use trifactor::UntypedPlan;
 
 /// Runs operations on the arrays of one `trifactor._library.Library`, and keeps its plans.
 #[pyclass(frozen)]
@@ -30,7 +30,8 @@ impl Runner {
         self.table.is_some()
     }
 
-    /// The outputs of the operator `name`, which `library` allocates.
+    /// The outputs of the operator `name`, which `library` allocates. The arrays may be those of several calls, one
+    /// call after another, and then so are the outputs.
     fn run<'py>(
         &self,
         library: &Bound<'py, PyAny>,
@@ -48,20 +49,10 @@ impl Runner {
             }
             _ => return Err(PyRuntimeError::new_err("expected inputs of one type, on one device")),
         };
-        let batch = batch::broadcast(&views)?;
-        let mut layouts = Vec::with_capacity(views.len());
-        for (view, array) in views.iter_mut().zip(&arrays) {
-            layouts.push(match batch::layout(view, &batch) {
-                Some(layout) => layout,
-                None => {
-                    let copy = library.call_method1(intern!(py, "flattened"), (array, &batch))?;
-                    *view = self.view(library, &copy, &mut owners)?;
-                    owners.push(copy);
-                    batch::layout(view, &[batch.iter().product()]).expect("one axis has one stride")
-                }
-            });
-        }
-        let request = Request::new(name, settings, element, gpu, batch, layouts)?;
+        let operator = Operator::named(name).map_err(exception)?;
+        let calls = views.chunks_mut(operator.input_count).zip(arrays.chunks(operator.input_count));
+        let calls = calls.map(|(views, arrays)| self.call(library, views, arrays, &mut owners));
+        let request = Request::new(operator, settings, element, gpu, calls.collect::<PyResult<_>>()?)?;
         let prepared = self.plans.get(request, library, settings)?;
 
         let mut results = Vec::with_capacity(prepared.allocators.len());
@@ -76,7 +67,7 @@ impl Runner {
         let stream = self.stream(library, &arrays[0], gpu)?;
         // SAFETY: the layouts are the arrays' own, and the rest was allocated as the plan asks. The array libraries
         // reuse freed memory only in the order of the stream that is passed.
-        let work = || unsafe { start(&prepared.plan, &inputs, &outputs, workspace, stream) };
+        let work = || unsafe { prepared.plan.start(&inputs, &outputs, workspace, stream) };
         let pool = if gpu.is_none() { threads::own_pool().map_err(exception)? } else { None };
         py.detach(|| pool.map_or_else(work, |pool| pool.install(work))).map_err(exception)?;
         results.truncate(prepared.result_count());
@@ -85,6 +76,30 @@ impl Runner {
 }
 
 impl Runner {
+    /// An array whose batch axes cannot be viewed as one is copied, and its view replaced.
+    fn call<'py>(
+        &self,
+        library: &Bound<'py, PyAny>,
+        views: &mut [View],
+        arrays: &[Bound<'py, PyAny>],
+        owners: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<Call> {
+        let batch = batch::broadcast(views)?;
+        let mut layouts = Vec::with_capacity(views.len());
+        for (view, array) in views.iter_mut().zip(arrays) {
+            layouts.push(match batch::layout(view, &batch) {
+                Some(layout) => layout,
+                None => {
+                    let copy = library.call_method1(intern!(library.py(), "flattened"), (array, &batch))?;
+                    *view = self.view(library, &copy, owners)?;
+                    owners.push(copy);
+                    batch::layout(view, &[batch.iter().product()]).expect("one axis has one stride")
+                }
+            });
+        }
+        Ok(Call { batch, layouts })
+    }
+
     fn view<'py>(
         &self,
         library: &Bound<'py, PyAny>,
@@ -113,19 +128,4 @@ impl Runner {
             None => library.call_method1(intern!(library.py(), "stream"), (array,))?.extract(),
         }
     }
-}
-
-/// # Safety
-/// As for [`UntypedPlan::run`].
-unsafe fn start(
-    plan: &UntypedPlan,
-    inputs: &[usize],
-    outputs: &[usize],
-    workspace: usize,
-    stream: usize,
-) -> trifactor::Result<()> {
-    let inputs: Vec<_> = inputs.iter().map(|&address| address as *const _).collect();
-    let outputs: Vec<_> = outputs.iter().map(|&address| address as *mut _).collect();
-    // SAFETY: the caller's promise.
-    unsafe { plan.run(&inputs, &outputs, workspace as *mut _, stream as *mut _) }
 }

@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from . import _arguments, _linalg, _native
+from . import foreach as foreach
 from ._errors import LinAlgError as LinAlgError
 from ._linalg import *  # noqa: F403
 from ._patch import patch_torch as patch_torch
@@ -20,4 +21,4 @@ if _torch_module := sys.modules.get("torch"):
 
 # A type checker cannot follow this list, and would take every call to be private.
 if not TYPE_CHECKING:
-    __all__ = ["LinAlgError", "__version__", "patch_torch", *_linalg.__all__]
+    __all__ = ["LinAlgError", "__version__", "foreach", "patch_torch", *_linalg.__all__]

@@ -86,6 +86,19 @@ class Library(ABC):
         """The outputs of an operator on float32 or float64 inputs, each of which has two axes after the batch's."""
         return self.run(name, inputs, settings)
 
+    def go_together(self, arrays: Arrays) -> bool:
+        """Whether one plan can take these arrays of one type as they are, with nothing to record."""
+        return True
+
+    def run_each(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """Runs one plan for several calls. Inputs and outputs are those of one call after another."""
+        return self.runner.run(self, name, inputs, settings)
+
+    def square_each(self, arrays: Arrays) -> None:
+        """Squares the arrays in place."""
+        for array in arrays:
+            array *= array
+
 
 def describe_outputs(
     name: str, module: Any, dtype: Any, inputs: Sequence[Shape], settings: Settings
@@ -160,3 +173,10 @@ class CuPy(NumPy):
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         with inputs[0].device:
             return super().compute(name, inputs, settings)
+
+    def go_together(self, arrays: Arrays) -> bool:
+        return all(array.device == arrays[0].device for array in arrays)
+
+    def run_each(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        with inputs[0].device:
+            return super().run_each(name, inputs, settings)

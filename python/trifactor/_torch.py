@@ -70,6 +70,14 @@ class Torch(Library):
             return as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
         return self.eagerly(name, inputs, settings)
 
+    def go_together(self, arrays: Arrays) -> bool:
+        if is_compiling() or is_watched() or (is_grad_enabled() and any(array.requires_grad for array in arrays)):
+            return False
+        return are_plain(arrays) and len(set(map(Tensor.get_device, arrays))) == 1
+
+    def square_each(self, arrays: Arrays) -> None:
+        torch._foreach_mul_(list(arrays), list(arrays))
+
     def eagerly(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """`compute` for plain tensors that only autograd may be watching."""
         for tensor in inputs:

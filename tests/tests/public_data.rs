@@ -122,6 +122,19 @@ fn a_matrix_of_rank_five_factors_but_has_no_fit() {
 
 #[test]
 #[ignore = "needs the files in TRIFACTOR_DATA"]
+fn a_matrix_of_rank_five_has_a_solution_of_least_norm() {
+    // Its five singular values are all √6, so its pseudoinverse is Aᵀ / 6.
+    let a = matrix("lsq/n3c4-b4");
+    assert_eq!(a.dot(&a.t()).dot(&a), &a * 6.0);
+    for (device, options) in devices() {
+        let fit = options.least_norm(&a, &ramp(6)).unwrap();
+        assert_eq!([fit.rank, options.qr_pivoted(&a).unwrap().rank], [[5], [5]], "{device}");
+        assert!((fit.x - a.t().dot(&ramp(6)) / 6.0).iter().all(|error| error.abs() < 1e-14), "{device}");
+    }
+}
+
+#[test]
+#[ignore = "needs the files in TRIFACTOR_DATA"]
 fn positive_definite_matrices_factor_and_solve() {
     for name in ["spd/LFAT5", "spd/bcsstk01_from_tri", "spd/pts5ldd03"] {
         let a = matrix(name);

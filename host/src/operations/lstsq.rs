@@ -27,7 +27,7 @@ pub const DESCRIPTION: Description = Description {
 pub(super) fn dependent(count: i32) -> String {
     format!(
         "A does not have full rank (its first {count} columns, or rows if it is wide, are dependent). The solution of \
-         least norm exists at any rank: see least_norm in Rust, or driver=\"gelsy\" in Python. A tall A's rows, or a wide \
+         least norm exists at any rank: see least_norm, or driver=\"gelsy\" in Python. A tall A's rows, or a wide \
          A's columns, can also cause this if they are of very different scale"
     )
 }

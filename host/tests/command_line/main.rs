@@ -1,5 +1,6 @@
 //! The commands on files, through the real program.
 
+mod deficient;
 mod folder;
 #[cfg(target_os = "linux")]
 mod process;

@@ -73,7 +73,9 @@ def qr(a: Array, mode: str, precision: str) -> list[Array]:
 
 
 @qr.defjvp
-def _qr_jvp(mode: str, precision: str, primals: tuple[Array], tangents: tuple[Array]) -> tuple[list[Array], list[Array]]:
+def _qr_jvp(
+    mode: str, precision: str, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[list[Array], list[Array]]:
     (a,), (da,) = primals, tangents
     q, r = qr(a, "reduced" if mode == "r" else mode, precision)
     k = min(a.shape[-2:])

@@ -138,7 +138,9 @@ def lstsq(
 def _lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None, precision: str) -> tuple[Array, Array, Array, Array]:
     matrix, sides = _floating(a, b)
     if matrix.ndim != 2 or sides.ndim not in (1, 2):
-        raise TypeError(f"expected one matrix and its sides, not {matrix.shape} and {sides.shape}: use vmap for a batch")
+        raise TypeError(
+            f"expected one matrix and its sides, not {matrix.shape} and {sides.shape}: use vmap for a batch"
+        )
     if rcond is not None and rcond < 0:
         rcond = float(jnp.finfo(matrix.dtype).eps)
     x, squares, rank = _derivatives.least_norm(matrix, sides[:, None] if sides.ndim == 1 else sides, rcond, precision)

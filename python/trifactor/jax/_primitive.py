@@ -42,7 +42,7 @@ def aligned(a: Array, b: Array) -> tuple[Array, Array]:
     """A and B as the primitive takes them: with equally many axes, and the whole batch in B."""
     rank = max(a.ndim, b.ndim)
     a, b = (jnp.expand_dims(x, range(rank - x.ndim)) for x in (a, b))
-    # An empty sum for each A. Subtracting it gives B all that A varies over: batch axes, vmap's, shards and shard_map's.
+    # Subtracting an empty sum for each A gives B all that A varies over: batch axes, vmap's, shards and shard_map's.
     return a, b - jax.lax.stop_gradient(a)[..., :0, :0].sum(axis=(-2, -1), keepdims=True)
 
 
@@ -59,12 +59,16 @@ def _abstract(*inputs: ShapedArray, attributes: Attributes) -> list[ShapedArray]
 
     def output(dtype: type, shape: tuple[int, ...]) -> ShapedArray:
         spec = jax.P(*whole.sharding.spec[: whole.ndim - 2], *[None] * (len(shape) - whole.ndim + 2))
-        return whole.update(shape, jax.dtypes.canonicalize_dtype(dtype), False, sharding=whole.sharding.update(spec=spec))
+        return whole.update(
+            shape, jax.dtypes.canonicalize_dtype(dtype), False, sharding=whole.sharding.update(spec=spec)
+        )
 
     return [output(dtype, shape) for dtype, shape in _outputs(inputs, attributes)]
 
 
-def _batch(inputs: Sequence[Array], axes: Sequence[int | None], attributes: Attributes) -> tuple[list[Array], list[int]]:
+def _batch(
+    inputs: Sequence[Array], axes: Sequence[int | None], attributes: Attributes
+) -> tuple[list[Array], list[int]]:
     size = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)
     sizes = [1] * (len(inputs) - 1) + [size]
     outputs = primitive.bind(*map(batching.bdim_at_front, inputs, axes, sizes), attributes=attributes)

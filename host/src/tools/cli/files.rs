@@ -2,17 +2,20 @@
 
 use super::{Dtype, Options, Outcome, report};
 use crate::tools::formats::{
-    self, Numbers, Outputs, Reading, TableOptions, dimensions, in_file, input_name, is_standard_stream,
+    self, Numbers, Outputs, Reading, TableOptions, Written, dimensions, in_file, input_name, is_standard_stream,
 };
 use crate::tools::terminal::{Progress, note, print};
+use crate::unstable::Computed;
 use crate::{Device, Operation, Real};
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, ArrayViewD};
 use serde_json::Value;
+use std::cmp::Ordering::{Greater, Less};
+use std::fmt::Debug;
 use std::path::Path;
 
 /// A type that files can hold and the library can compute in.
-pub trait Storable: Real + Into<f64> + From<f32> + npyz::AutoSerialize {}
+pub trait Storable: Real + Into<f64> + From<f32> + Written {}
 
 impl Storable for f32 {}
 impl Storable for f64 {}
@@ -76,7 +79,7 @@ pub fn tell<T>(path: &Path, reading: Reading<T>) -> T {
     reading.contents
 }
 
-fn count_matrices(shape: &[usize]) -> usize {
+pub fn count_matrices(shape: &[usize]) -> usize {
     shape[..shape.len() - 2].iter().product()
 }
 
@@ -91,18 +94,54 @@ pub struct Run<'a, T> {
     device: Device,
 }
 
-/// The outputs of one operation, and the status of each matrix.
-pub type Computed<T> = (Vec<ArrayD<T>>, Vec<i32>);
+/// What a command has to say, apart from its failures.
+pub struct Findings {
+    /// For `--json`.
+    pub summary: Value,
+    /// For people.
+    pub lines: Vec<String>,
+}
+
+impl Findings {
+    /// Adds a number for each matrix. People are told the range of a batch.
+    pub fn add_each<V: Copy + PartialOrd + Debug>(&mut self, name: &str, values: &ArrayD<V>, json: fn(V) -> Value) {
+        self.summary[name] = values.iter().copied().map(json).collect();
+        let known = || values.iter().filter(|value| value.partial_cmp(value).is_some());
+        let [least, most] =
+            [Less, Greater].map(|way| known().reduce(|a, b| if b.partial_cmp(a) == Some(way) { b } else { a }));
+        self.lines.extend(least.zip(most).map(|(least, most)| match least == most {
+            true => format!("{name} {least:?}"),
+            false => format!("{name} {least:?} to {most:?}"),
+        }));
+    }
+}
+
+/// An array for a file.
+#[derive(Clone, Copy)]
+pub enum Saved<'a, T> {
+    Values(&'a ArrayD<T>),
+    Indices(&'a ArrayD<i64>),
+}
 
 impl<T: Storable> Run<'_, T> {
     /// Applies `operation` to the inputs. Under `--explain` it prints the plan instead, and gives `None`.
     pub fn compute(&self, operation: Operation, settings: &crate::Options) -> Result<Option<Computed<T>>> {
+        self.compute_on(operation, settings, &Vec::from_iter(self.inputs.iter().map(|input| input.view())))
+    }
+
+    /// The same for other arrays, which stand for the inputs.
+    pub fn compute_on(
+        &self,
+        operation: Operation,
+        settings: &crate::Options,
+        inputs: &[ArrayViewD<T>],
+    ) -> Result<Option<Computed<T>>> {
         let names = || self.names.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
         if self.options.explain {
-            let shapes: Vec<&[usize]> = self.inputs.iter().map(ArrayD::shape).collect();
+            let shapes: Vec<&[usize]> = inputs.iter().map(|input| input.shape()).collect();
             let plan = settings.explain::<T>(operation, &shapes).with_context(names)?;
             if self.options.json {
-                let mut summary = self.summary(&[]);
+                let mut summary = self.findings(&[]).summary;
                 summary["plan"] = plan.lines().collect();
                 print(summary)?;
             } else {
@@ -110,39 +149,44 @@ impl<T: Storable> Run<'_, T> {
             }
             return Ok(None);
         }
-        let matrices = count_matrices(self.inputs[0].shape());
+        let matrices = count_matrices(inputs[0].shape());
         let progress = if matrices > 1 { Progress::new("computing", matrices) } else { Progress::clock("computing") };
-        let views: Vec<ArrayViewD<T>> = self.inputs.iter().map(|input| input.view()).collect();
-        let computed =
-            settings.compute(operation, &views, &|finished| progress.advance(finished)).with_context(names)?;
-        Ok(Some((computed.values, computed.statuses)))
+        Ok(Some(settings.compute(operation, inputs, &|finished| progress.advance(finished)).with_context(names)?))
     }
 
-    /// The object that `--json` prints.
-    pub fn summary(&self, statuses: &[i32]) -> Value {
-        report::summary(self.device, T::NAME, self.inputs[0].shape(), statuses)
+    /// What every command reports.
+    pub fn findings(&self, statuses: &[i32]) -> Findings {
+        Findings { summary: report::summary(self.device, T::NAME, self.inputs[0].shape(), statuses), lines: Vec::new() }
     }
 
-    /// Writes the results, and reports them: by `summary` under `--json`, or else with `lines`.
-    ///
-    /// `why` words a positive status.
+    /// Writes the results, and reports them. `why` words a positive status.
     pub fn finish(
         &self,
-        results: &[(&Path, &ArrayD<T>)],
-        summary: Value,
-        lines: &[String],
+        results: &[(&Path, Saved<T>)],
+        Findings { summary, lines }: Findings,
         statuses: &[i32],
         why: impl Fn(i32) -> String,
     ) -> Result<Outcome> {
         let (streams, files): (Vec<_>, Vec<_>) = results.iter().partition(|(path, _)| Outputs::is_stream(path));
         let mut outputs = Outputs::default();
-        files.iter().chain(&streams).try_for_each(|&&(path, array)| outputs.stage(path, array.view()))?;
+        files.iter().chain(&streams).try_for_each(|&&(path, saved)| match saved {
+            Saved::Values(array) => outputs.stage(path, array.view()),
+            Saved::Indices(array) => outputs.stage(path, array.view()),
+        })?;
 
-        let wrote = |(path, array): &(&Path, &ArrayD<T>)| {
-            let (name, shape) = (Outputs::name(path).display(), dimensions(array.shape()));
-            format!("wrote {name}: {shape}, {}, computed on {}", T::NAME, self.device)
+        let wrote = |&(path, saved): &(&Path, Saved<T>)| {
+            let (shape, held) = match saved {
+                Saved::Values(array) => (array.shape(), T::NAME),
+                Saved::Indices(array) => (array.shape(), "integers"),
+            };
+            format!(
+                "wrote {}: {}, {held}, computed on {}",
+                Outputs::name(path).display(),
+                dimensions(shape),
+                self.device
+            )
         };
-        let mut lines = results.iter().map(wrote).chain(lines.iter().cloned());
+        let mut lines = results.iter().map(wrote).chain(lines);
         let outcome = report::failures(statuses, why);
         outputs.commit_and(|| {
             if self.options.json {

@@ -1,10 +1,13 @@
 //! `trifactor lstsq`, on two files. [`regression`](super::regression) has the form that takes one table.
 
-use super::files::{self, FileCommand, Run, Storable};
-use super::{Options, Outcome, regression};
+use super::files::{self, FileCommand, Findings, Run, Saved, Storable};
+use super::{Options, Outcome, incomplete, regression};
 use crate::Operation;
-use crate::tools::formats::TableOptions;
-use anyhow::Result;
+use crate::tools::formats::{Format, TableOptions};
+use crate::tools::terminal::note;
+use crate::unstable::Computed;
+use anyhow::{Result, ensure};
+use ndarray::Array1;
 use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +20,8 @@ trifactor lstsq [OPTIONS] <A> <B> --out <FILE>
 Examples:
   trifactor lstsq a.npy b.npy --out x.npy
   trifactor lstsq data.csv --target y --intercept
-  trifactor lstsq data.csv --target price --columns area,rooms --intercept --json"
+  trifactor lstsq data.csv --target price --columns area,rooms --intercept --json
+  trifactor lstsq survey.csv --target income --weights count --intercept --drop-incomplete --min-norm"
 )]
 pub struct Arguments {
     /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for standard input. With --target, a table with a header
@@ -28,7 +32,19 @@ pub struct Arguments {
     /// Write the solution here; it is the one of least norm if A is wide
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Fail a matrix whose condition, with columns scaled to unit norm, passes 1/X [default: a small multiple of ε]
+    /// Give the solution of least norm at any rank, and print the rank
+    #[arg(long)]
+    pub min_norm: bool,
+    /// Weigh each row's squared residual by this file, or with --target by this column; 0 leaves a row out
+    #[arg(long, value_name = "FILE|NAME")]
+    pub weights: Option<PathBuf>,
+    /// Add X times the squared norm of the solution, without any intercept, to what is minimised
+    #[arg(long, value_name = "X", default_value_t = 0.0, allow_hyphen_values = true)]
+    pub ridge: f64,
+    /// Leave out the rows that have a hole or NaN, and say how many
+    #[arg(long)]
+    drop_incomplete: bool,
+    /// Count the rank as deficient where the condition, with columns scaled to unit norm, passes 1/X [default: a small multiple of ε]
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     rcond: Option<f64>,
     /// Fit this column of the table, and print the coefficients by name
@@ -41,47 +57,95 @@ pub struct Arguments {
     #[arg(long, requires = "target")]
     pub intercept: bool,
     #[command(flatten)]
-    pub table: TableOptions,
+    table: TableOptions,
 }
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
+    let table = TableOptions { holes: arguments.drop_incomplete, ..arguments.table.clone() };
     match &arguments.target {
-        Some(target) => regression::run(arguments, target, options),
-        None => files::run(arguments, &arguments.table, options),
+        Some(target) => regression::run(arguments, target, &table, options),
+        None => files::run(arguments, &table, options),
     }
 }
 
 impl Arguments {
-    /// `settings`, with this command's own.
-    pub fn settings(&self, settings: &crate::Options) -> crate::Options {
-        self.rcond.into_iter().fold(settings.clone(), crate::Options::rcond)
+    /// The weights, unless they are a column of the table.
+    pub fn weights_file(&self) -> Option<&Path> {
+        self.weights.as_deref().filter(|path| self.target.is_none() || Format::of(path).is_ok())
+    }
+
+    /// Solves for A, B and any weights, which it leaves in `run` as it has used them.
+    pub fn fit<T: Storable>(&self, run: &mut Run<T>) -> Result<Option<(Computed<T>, Findings)>> {
+        let ridge = T::from_f64(self.ridge);
+        ensure!(
+            ridge.finite() && ridge >= T::ZERO,
+            "--ridge must be finite in {} and at least 0, and is {:e}",
+            T::NAME,
+            self.ridge
+        );
+        let [.., rows, columns] = *run.inputs[0].shape() else { unreachable!("a matrix has two axes") };
+        if let Some(weights) = run.inputs.get_mut(2).filter(|it| it.shape() == [rows, 1] || it.shape() == [1, rows]) {
+            *weights = weights.flatten().into_owned().into_dyn();
+        }
+        // To the library, no weights at all are weights of 1.
+        let count = run.inputs.get(2).map_or(Some(&rows), |weights| weights.shape().last());
+        ensure!(count == Some(&rows), "--weights must hold a number for each of the {rows} rows, as one column or row");
+        let dropped = self.drop_incomplete.then(|| incomplete::drop_rows(&mut run.inputs));
+        if let Some(count) = dropped {
+            note(format_args!("dropped {count} incomplete row{}", if count == 1 { "" } else { "s" }));
+            ensure!(rows == 0 || !run.inputs[0].is_empty() || columns == 0, "every row has a hole");
+        }
+
+        let ridges = match self.intercept {
+            _ if ridge == T::ZERO => Array1::from(Vec::new()),
+            true => Array1::from_shape_fn(columns, |j| if j == 0 { T::ZERO } else { ridge }),
+            false => Array1::from_elem(1, ridge),
+        };
+        let mut inputs = Vec::from_iter(run.inputs.iter().map(|input| input.view()));
+        if !ridges.is_empty() || inputs.len() > 2 {
+            inputs.resize(3, ndarray::aview1(&[]).into_dyn());
+            inputs.push(ridges.view().into_dyn());
+        }
+        let operation = match (self.min_norm, inputs.len() > 2) {
+            (false, false) => Operation::Lstsq,
+            (false, true) => Operation::LstsqWeighted,
+            (true, false) => Operation::LeastNorm,
+            (true, true) => Operation::LeastNormWeighted,
+        };
+        let settings = self.rcond.into_iter().fold(run.settings.clone(), crate::Options::rcond);
+        let Some(found) = run.compute_on(operation, &settings, &inputs)? else { return Ok(None) };
+        let mut findings = run.findings(&found.statuses);
+        dropped.into_iter().for_each(|count| findings.summary["dropped_rows"] = count.into());
+        found.indices.iter().for_each(|rank| findings.add_each("rank", rank, Into::into));
+        Ok(Some((found, findings)))
+    }
+
+    /// The solution, if it has a file.
+    pub fn results<'a, T>(&'a self, found: &'a Computed<T>) -> Vec<(&'a Path, Saved<'a, T>)> {
+        self.out.iter().map(|path| (path.as_path(), Saved::Values(&found.values[0]))).collect()
     }
 }
 
 impl FileCommand for Arguments {
     fn inputs(&self) -> Vec<&Path> {
-        [self.a.as_path()].into_iter().chain(self.b.as_deref()).collect()
+        [self.a.as_path()].into_iter().chain(self.b.as_deref()).chain(self.weights_file()).collect()
     }
 
     fn outputs(&self) -> Vec<&Path> {
         self.out.as_deref().into_iter().collect()
     }
 
-    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
-        let Some((outputs, statuses)) = run.compute(Operation::Lstsq, &self.settings(&run.settings))? else {
-            return Ok(Outcome::Success);
-        };
-        let mut summary = run.summary(&statuses);
+    fn run<T: Storable>(&self, mut run: Run<T>) -> Result<Outcome> {
+        let Some((found, mut findings)) = self.fit(&mut run)? else { return Ok(Outcome::Success) };
         if run.options.json {
-            summary["residual_norms"] = outputs[1].iter().map(|&norm| Into::<f64>::into(norm)).collect();
+            findings.summary["residual_norms"] = found.values[1].iter().map(|&norm| Into::<f64>::into(norm)).collect();
         }
         let shape = run.inputs[0].shape();
         let line = if shape[shape.len() - 2] < shape[shape.len() - 1] { "row" } else { "column" };
-        let results: Vec<_> = self.outputs().into_iter().zip(&outputs).collect();
-        run.finish(&results, summary, &[], &statuses, |index| {
+        run.finish(&self.results(&found), findings, &found.statuses, |index| {
             let aside = about_scale(shape);
             format!(
-                "its rank is deficient, as {line} {index} is zero or depends on those before it; see --rcond{aside}"
+                "its rank is deficient, as {line} {index} is zero or depends on those before it; see --min-norm{aside}"
             )
         })
     }

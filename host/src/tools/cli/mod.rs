@@ -8,6 +8,7 @@ mod cholesky;
 mod devices;
 mod files;
 mod generated;
+mod incomplete;
 mod lstsq;
 mod options;
 mod process;
@@ -15,6 +16,8 @@ mod qr;
 mod regression;
 mod report;
 mod search;
+mod statistics;
+mod update;
 
 pub use process::Allocator;
 
@@ -59,6 +62,10 @@ enum Command {
     Cholesky(cholesky::Factor),
     /// Solve A·X = B for a symmetric positive definite A
     Solve(cholesky::Solve),
+    /// Invert a symmetric positive definite A
+    Inverse(cholesky::Inverse),
+    /// Turn the factor of L·Lᵀ into that of L·Lᵀ ± X·Xᵀ
+    Update(update::Arguments),
     /// Solve a least-squares problem, or fit a regression from one table
     Lstsq(lstsq::Arguments),
     /// Time a suite of jobs, and verify each result
@@ -109,6 +116,8 @@ fn dispatch(line: &CommandLine) -> Result<Outcome> {
         Some(Command::Qr(arguments)) => qr::run(arguments, options),
         Some(Command::Cholesky(arguments)) => cholesky::factor(arguments, options),
         Some(Command::Solve(arguments)) => cholesky::solve(arguments, options),
+        Some(Command::Inverse(arguments)) => cholesky::inverse(arguments, options),
+        Some(Command::Update(arguments)) => update::run(arguments, options),
         Some(Command::Lstsq(arguments)) => lstsq::run(arguments, options),
         Some(Command::Bench(arguments)) => bench::run(arguments, options),
         Some(Command::Check(arguments)) => check::run(arguments, options),

@@ -1,12 +1,13 @@
 //! `trifactor qr`.
 
-use super::files::{self, FileCommand, Run, Storable};
+use super::files::{self, FileCommand, Run, Saved, Storable};
 use super::{Options, Outcome};
 use crate::tools::formats::{TableOptions, ensure_room};
 use crate::tools::terminal::note;
+use crate::unstable::Computed;
 use crate::{Operation, QrMode};
 use anyhow::Result;
-use ndarray::{ArrayD, Axis, Slice};
+use ndarray::{ArrayD, ArrayView1, Axis, Slice};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -14,7 +15,8 @@ use std::path::{Path, PathBuf};
 Examples:
   trifactor qr a.npy --q q.npy --r r.npy
   trifactor qr a.csv --r r.csv --positive
-  trifactor qr batch.npy --h h.npy --tau tau.npy")]
+  trifactor qr batch.npy --h h.npy --tau tau.npy
+  trifactor qr a.csv --r r.csv --pivot p.csv")]
 pub struct Arguments {
     /// The matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for a table on standard input
     a: PathBuf,
@@ -36,6 +38,15 @@ pub struct Arguments {
     /// Choose the signs of Q and R so that R's diagonal is not negative
     #[arg(long)]
     positive: bool,
+    /// Pivot, so that A[:, P] = Q·R: write P, counting from 0, and print the rank
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["h", "tau"])]
+    pivot: Option<PathBuf>,
+    /// End the rank where the condition, with columns scaled to unit norm, passes 1/X [default: a small multiple of ε]
+    #[arg(long, value_name = "X", allow_hyphen_values = true, requires = "pivot")]
+    rcond: Option<f64>,
+    /// Stop after K pivots, with as many columns of Q and rows of R
+    #[arg(long, value_name = "K", requires = "pivot", conflicts_with = "complete")]
+    max_rank: Option<usize>,
     #[command(flatten)]
     table: TableOptions,
 }
@@ -50,24 +61,27 @@ impl FileCommand for Arguments {
     }
 
     fn outputs(&self) -> Vec<&Path> {
-        [&self.q, &self.r, &self.h, &self.tau].into_iter().filter_map(Option::as_deref).collect()
+        [&self.q, &self.r, &self.h, &self.tau, &self.pivot].into_iter().filter_map(Option::as_deref).collect()
     }
 
     fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
+        if let Some(path) = &self.pivot {
+            return self.run_pivoted(run, path);
+        }
         let wants_reflectors = self.h.is_some() || self.tau.is_some();
         // Where R can be cut from H, it is, so that the matrix is factored once.
         let wants_factors = self.q.is_some() || (self.r.is_some() && (self.positive || !wants_reflectors));
         let (mut q, mut r, mut h, mut tau, mut statuses) = (None, None, None, None, None);
         if (wants_reflectors || !wants_factors)
-            && let Some((mut outputs, status)) = run.compute(Operation::Geqrf, &run.settings)?
+            && let Some(mut found) = run.compute(Operation::Geqrf, &run.settings)?
         {
-            (tau, h, statuses) = (outputs.pop(), outputs.pop(), Some(status));
+            (tau, h, statuses) = (found.values.pop(), found.values.pop(), Some(found.statuses));
         }
         if wants_factors
-            && let Some((mut outputs, status)) =
+            && let Some(mut found) =
                 run.compute(Operation::Qr, &run.settings.clone().mode(self.mode()).positive(self.positive))?
         {
-            (r, q, statuses) = (outputs.pop(), outputs.pop(), Some(status));
+            (r, q, statuses) = (found.values.pop(), found.values.pop(), Some(found.statuses));
         }
         let Some(statuses) = statuses else { return Ok(Outcome::Success) };
         if self.r.is_some() && self.q.is_none() && (r.is_none() || self.complete) {
@@ -79,18 +93,58 @@ impl FileCommand for Arguments {
         if self.outputs().is_empty() && !run.options.json {
             note("nothing was written; name a file with --q, --r, --h or --tau");
         }
-        let files = [(&self.q, &q), (&self.r, &r), (&self.h, &h), (&self.tau, &tau)];
-        let results: Vec<_> = files.iter().filter_map(|(path, array)| path.as_deref().zip(array.as_ref())).collect();
-        run.finish(&results, run.summary(&statuses), &[], &statuses, |_| "the factoring failed".to_owned())
+        let results = wanted([(&self.q, &q), (&self.r, &r), (&self.h, &h), (&self.tau, &tau)]);
+        run.finish(&results, run.findings(&statuses), &statuses, |_| FAILED.to_owned())
     }
 }
 
+const FAILED: &str = "the factoring failed";
+
+/// The arrays that have a file.
+fn wanted<'a, T, const N: usize>(
+    files: [(&'a Option<PathBuf>, &'a Option<ArrayD<T>>); N],
+) -> Vec<(&'a Path, Saved<'a, T>)> {
+    files.into_iter().filter_map(|(path, array)| path.as_deref().zip(array.as_ref().map(Saved::Values))).collect()
+}
+
 impl Arguments {
+    fn run_pivoted<T: Storable>(&self, run: Run<T>, path: &Path) -> Result<Outcome> {
+        let settings = self.rcond.into_iter().fold(run.settings.clone().mode(self.mode()), crate::Options::rcond);
+        let settings = self.max_rank.into_iter().fold(settings, crate::Options::max_rank);
+        let Some(Computed { mut values, indices, statuses }) = run.compute(Operation::QrPivoted, &settings)? else {
+            return Ok(Outcome::Success);
+        };
+        let (mut r, mut q) = (values.pop().expect("every mode has an R"), values.pop());
+        if self.positive {
+            make_positive(q.as_mut(), &mut r);
+        }
+        if self.complete && q.is_none() {
+            r = upper_triangle(&r, run.inputs[0].len_of(Axis(r.ndim() - 2)), &statuses)?;
+        }
+        let r = Some(r);
+        let (mut results, mut findings) = (wanted([(&self.q, &q), (&self.r, &r)]), run.findings(&statuses));
+        results.push((path, Saved::Indices(&indices[0])));
+        findings.add_each("rank", &indices[1], Into::into);
+        run.finish(&results, findings, &statuses, |_| FAILED.to_owned())
+    }
+
     fn mode(&self) -> QrMode {
         match (&self.q, self.complete) {
             (None, _) => QrMode::R,
             (Some(_), false) => QrMode::Reduced,
             (Some(_), true) => QrMode::Complete,
+        }
+    }
+}
+
+/// Negates each row of `r` whose diagonal element is negative, and that column of `q`.
+fn make_positive<T: Storable>(q: Option<&mut ArrayD<T>>, r: &mut ArrayD<T>) {
+    let (axis, rows) = (Axis(r.ndim() - 2), r.len_of(Axis(r.ndim() - 2)));
+    let is_negative = |(index, row): (usize, ArrayView1<T>)| row.get(index % rows).is_some_and(|&it| it < T::ZERO);
+    let negated: Vec<bool> = r.rows().into_iter().enumerate().map(is_negative).collect();
+    for lines in [Some(r.rows_mut()), q.map(|q| q.lanes_mut(axis))].into_iter().flatten() {
+        for (mut line, _) in lines.into_iter().zip(&negated).filter(|(_, negated)| **negated) {
+            line.mapv_inplace(|value| T::ZERO - value);
         }
     }
 }

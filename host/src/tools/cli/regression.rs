@@ -1,9 +1,9 @@
 //! `trifactor lstsq TABLE --target`: a linear regression from one table, with its coefficients named.
 
-use super::files::{self, FileCommand, Run, Storable};
+use super::files::{self, FileCommand, Findings, Run, Storable};
+use super::statistics::Sample;
 use super::{Options, Outcome, lstsq};
-use crate::Operation;
-use crate::tools::formats::{self, Numbers, Regression, ensure_room};
+use crate::tools::formats::{self, Model, Numbers, Regression, TableOptions, ensure_room};
 use crate::tools::terminal::note;
 use anyhow::{Result, ensure};
 use ndarray::{Array2, s};
@@ -19,20 +19,28 @@ struct Fit<'a> {
     names: OnceCell<Vec<String>>,
 }
 
-pub fn run(arguments: &lstsq::Arguments, target: &str, options: &Options) -> Result<Outcome> {
+pub fn run(arguments: &lstsq::Arguments, target: &str, table: &TableOptions, options: &Options) -> Result<Outcome> {
     let fit = Fit { arguments, names: OnceCell::new() };
     files::run_on(&fit, options, || {
-        let lstsq::Arguments { a: path, table, columns, intercept, .. } = arguments;
-        let table = files::tell(path, formats::read_regression(path, table, target, columns)?);
-        let (names, arrays) = formats::in_file(formats::input_name(path), || design(table, *intercept))?;
+        let (lstsq::Arguments { a: path, columns, intercept, weights, .. }, file) =
+            (arguments, arguments.weights_file());
+        let column = weights.as_deref().filter(|_| file.is_none()).map(Path::to_string_lossy);
+        let model = Model { target, predictors: columns, weights: column.as_deref() };
+        let regression = files::tell(path, formats::read_regression(path, table, model)?);
+        let (names, mut arrays) = formats::in_file(formats::input_name(path), || design(regression, *intercept))?;
         fit.names.get_or_init(|| names);
+        if let Some(path) = file {
+            arrays.push(files::tell(path, formats::read(path, table)?));
+        }
         Ok(arrays)
     })
 }
 
-/// The names of the coefficients, and the A and b that define them.
-fn design(Regression { mut names, values }: Regression, intercept: bool) -> Result<(Vec<String>, Vec<Numbers>)> {
-    names.pop();
+/// The names of the coefficients, and the A, b and any weights that define them.
+fn design(
+    Regression { mut names, values, weights }: Regression,
+    intercept: bool,
+) -> Result<(Vec<String>, Vec<Numbers>)> {
     let predictors = names.len();
     if intercept {
         ensure!(!names.iter().any(|name| name == INTERCEPT), "a column is named `{INTERCEPT}`; leave out --intercept");
@@ -40,15 +48,11 @@ fn design(Regression { mut names, values }: Regression, intercept: bool) -> Resu
     }
     ensure!(!names.is_empty(), "the table has no column but the target; add predictors, or --intercept");
     let shape = [values.nrows(), names.len()];
-    if let [rows, columns] = shape
-        && rows < columns
-    {
-        note(format_args!("warning: {rows} rows do not determine {columns} coefficients; these have the least norm"));
-    }
     ensure_room::<f64>(&shape)?;
     let mut a = Array2::ones(shape);
     a.slice_mut(s![.., usize::from(intercept)..]).assign(&values.slice(s![.., ..predictors]));
-    Ok((names, vec![Numbers::F64(a.into_dyn()), Numbers::F64(values.column(predictors).to_owned().into_dyn())]))
+    let vectors = [predictors].into_iter().chain(weights).map(|column| values.column(column).to_owned().into_dyn());
+    Ok((names, [a.into_dyn()].into_iter().chain(vectors).map(Numbers::F64).collect()))
 }
 
 impl FileCommand for Fit<'_> {
@@ -60,28 +64,61 @@ impl FileCommand for Fit<'_> {
         self.arguments.outputs()
     }
 
-    fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
-        let Some((outputs, statuses)) = run.compute(Operation::Lstsq, &self.arguments.settings(&run.settings))? else {
+    fn run<T: Storable>(&self, mut run: Run<T>) -> Result<Outcome> {
+        ensure!(
+            run.inputs.get(2).is_none_or(|it| it.len() == run.inputs[1].len()),
+            "--weights must hold a number for each of the {} rows",
+            run.inputs[1].len()
+        );
+        let Some((found, Findings { mut summary, lines: rank })) = self.arguments.fit(&mut run)? else {
             return Ok(Outcome::Success);
         };
         let names = self.names.get().expect("the table is read before the task runs");
-        let coefficients = || names.iter().zip(outputs[0].iter().copied());
-        let residual_norm = *outputs[1].first().expect("one right-hand side has one residual");
-
-        let mut summary = run.summary(&statuses);
-        summary["coefficients"] = coefficients().map(|(name, value)| (name, Value::from(value.into()))).collect();
+        let (rows, columns) = (run.inputs[0].shape()[0], names.len());
+        if rows < columns && self.arguments.ridge == 0.0 {
+            note(format_args!(
+                "warning: {rows} rows do not determine {columns} coefficients; these have the least norm"
+            ));
+        }
+        let by_name = |values: &[T]| {
+            names.iter().zip(values).map(|(name, &value)| (name, Value::from(value.into()))).collect::<Value>()
+        };
+        let coefficients = found.values[0].as_slice().expect("a new array is row-major");
+        let residual_norm = *found.values[1].first().expect("one right-hand side has one residual");
+        let mut table: Vec<(String, T)> = names.iter().cloned().zip(coefficients.iter().copied()).collect();
+        table.push(("residual norm".to_owned(), residual_norm));
+        summary["coefficients"] = by_name(coefficients);
         summary["residual_norm"] = Value::from(residual_norm.into());
-        let results: Vec<_> = self.outputs().into_iter().zip(&outputs).collect();
-        let last = "residual norm".to_owned();
-        let width = names.iter().chain([&last]).map(|name| name.chars().count()).max().unwrap_or(0);
-        let line = |(name, value): (&String, T)| format!("{name:width$}  {value:?}");
-        let lines: Vec<_> = coefficients().chain([(&last, residual_norm)]).map(line).collect();
-        run.finish(&results, summary, &lines, &statuses, |index| {
-            let is_wide = run.inputs[0].shape()[0] < names.len();
+
+        if found.statuses == [0] {
+            let vector = |index: usize| run.inputs.get(index).map(|it| it.view().into_dimensionality()).transpose();
+            let (a, y) = (run.inputs[0].view().into_dimensionality()?, run.inputs[1].view().into_dimensionality()?);
+            let sample = Sample::new(a, y, vector(2)?);
+            if let Some(share) = sample.r_squared(residual_norm.into(), self.arguments.intercept).map(T::from_f64) {
+                summary["r_squared"] = Value::from(share.into());
+                table.push(("R²".to_owned(), share));
+            }
+            let is_unbiased =
+                self.arguments.ridge == 0.0 && found.indices.iter().flatten().all(|&it| it == columns as i64);
+            if is_unbiased && let Some(errors) = sample.standard_errors(residual_norm.into(), &run.settings)? {
+                let errors = Vec::from_iter(errors.into_iter().map(T::from_f64));
+                summary["standard_errors"] = by_name(&errors);
+                table.extend(names.iter().map(|name| format!("standard error of {name}")).zip(errors));
+            }
+        }
+        let lines = aligned(&table[..=columns]).chain(rank).chain(aligned(&table[columns + 1..])).collect();
+        run.finish(&self.arguments.results(&found), Findings { summary, lines }, &found.statuses, |index| {
             let which =
-                if is_wide { format!("row {index}") } else { format!("column `{}`", names[index as usize - 1]) };
-            let aside = super::lstsq::about_scale(run.inputs[0].shape());
-            format!("{which} is zero or depends on those before it; leave it out with --columns, or see --rcond{aside}")
+                if rows < columns { format!("row {index}") } else { format!("column `{}`", names[index as usize - 1]) };
+            let aside = lstsq::about_scale(&[rows, columns]);
+            format!(
+                "{which} is zero or depends on those before it; leave it out with --columns, or give --min-norm{aside}"
+            )
         })
     }
+}
+
+fn aligned<T: Storable>(table: &[(String, T)]) -> impl Iterator<Item = String> {
+    let width = table.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    table.iter().map(move |(name, value)| format!("{name:width$}  {value:?}"))
 }

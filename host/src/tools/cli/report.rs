@@ -19,7 +19,7 @@ pub fn failures(statuses: &[i32], why: impl Fn(i32) -> String) -> Outcome {
     let failed = || statuses.iter().enumerate().filter(|(_, status)| **status != 0);
     for (index, &status) in failed().take(NAMED_FAILURES) {
         let cause = match status {
-            NOT_FINITE => "its input holds NaN or infinity".to_owned(),
+            NOT_FINITE => "its input holds NaN or infinity, or a negative weight".to_owned(),
             OVERFLOW => "its result overflows; scale the input, or for f32 try --dtype f64".to_owned(),
             _ => why(status),
         };

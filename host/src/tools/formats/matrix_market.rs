@@ -3,7 +3,7 @@
 //! After the banner and the size line, `array` lists values column by column, and `coordinate` lists a row, a column
 //! and a value on each line, counting from 1. A symmetric or skew-symmetric file holds one triangle.
 
-use super::{Reading, ensure_room, in_range, lines, parse_number, quoted};
+use super::{Reading, Written, ensure_room, in_range, lines, parse_number, quoted};
 use crate::tools::terminal::Progress;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
@@ -188,10 +188,10 @@ pub fn parse(text: &str) -> Result<Reading<Array2<f64>>> {
 }
 
 /// Writes `matrix` in the `array` layout.
-pub fn write<T: Copy + Into<f64>>(mut out: impl Write, matrix: ArrayView2<T>, progress: &Progress) -> io::Result<()> {
-    writeln!(out, "%%MatrixMarket matrix array real general\n{} {}", matrix.nrows(), matrix.ncols())?;
+pub fn write<T: Written>(mut out: impl Write, matrix: ArrayView2<T>, progress: &Progress) -> io::Result<()> {
+    writeln!(out, "%%MatrixMarket matrix array {} general\n{} {}", T::FIELD, matrix.nrows(), matrix.ncols())?;
     for column in matrix.columns() {
-        column.iter().try_for_each(|&value| writeln!(out, "{:?}", value.into()))?;
+        column.iter().try_for_each(|&value| writeln!(out, "{:?}", value.shown()))?;
         progress.advance(column.len());
     }
     Ok(())

@@ -10,11 +10,12 @@ mod table;
 pub(crate) mod undo;
 
 pub use outputs::Outputs;
-pub use table::{Decimal, Delimiter, Regression, TableOptions};
+pub use table::{Decimal, Delimiter, Model, Regression, TableOptions};
 
 use crate::unstable::memory;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::ArrayD;
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -58,6 +59,35 @@ impl Numbers {
                 Ok(array.mapv(|value| value as f32))
             }
         }
+    }
+}
+
+/// A type that files can hold.
+pub trait Written: Copy + npyz::AutoSerialize {
+    /// Its name in Matrix Market's banner.
+    const FIELD: &str = "real";
+
+    /// What the text formats print. An f32 is widened, so that it is exact in whichever type it is read.
+    fn shown(self) -> impl Debug;
+}
+
+impl Written for f32 {
+    fn shown(self) -> impl Debug {
+        f64::from(self)
+    }
+}
+
+impl Written for f64 {
+    fn shown(self) -> impl Debug {
+        self
+    }
+}
+
+impl Written for i64 {
+    const FIELD: &str = "integer";
+
+    fn shown(self) -> impl Debug {
+        self
     }
 }
 
@@ -122,19 +152,14 @@ pub fn read(path: &Path, options: &TableOptions) -> Result<Reading<Numbers>> {
     })
 }
 
-/// Reads the column `target` of a table with a header, and `columns`, or else every other column.
-pub fn read_regression(
-    path: &Path,
-    options: &TableOptions,
-    target: &str,
-    columns: &[String],
-) -> Result<Reading<Regression>> {
+/// Reads the columns of `model` from a table with a header.
+pub fn read_regression(path: &Path, options: &TableOptions, model: Model) -> Result<Reading<Regression>> {
     const NO_NAMES: &str = "--target needs a table with a header; for arrays, give A and B with --out";
     in_file(input_name(path), || {
         ensure!(matches!(Format::of(path)?, Format::Table(_)), NO_NAMES);
         with_text(path, |text| {
             ensure!(!matrix_market::has_banner(text), NO_NAMES);
-            table::regression(text, options, target, columns)
+            table::regression(text, options, model)
         })
     })
 }

@@ -5,7 +5,7 @@
 
 use super::destination::Destination;
 use super::undo::{Change, UndoLog};
-use super::{Format, in_file, is_standard_stream, matrix_market, npy, table};
+use super::{Format, Written, in_file, is_standard_stream, matrix_market, npy, table};
 use crate::tools::terminal::Progress;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{ArrayViewD, Axis};
@@ -67,11 +67,7 @@ impl Outputs {
     }
 
     /// Writes `array` for `path`. In the text formats a vector is a column.
-    pub fn stage<T: Copy + Into<f64> + npyz::AutoSerialize>(
-        &mut self,
-        path: &Path,
-        array: ArrayViewD<T>,
-    ) -> Result<()> {
+    pub fn stage<T: Written>(&mut self, path: &Path, array: ArrayViewD<T>) -> Result<()> {
         // A bar would be drawn over numbers that go to the same terminal.
         let is_shown = !Self::is_stream(path);
         let progress = if is_shown { Progress::new("writing", array.len()) } else { Progress::hidden() };

@@ -26,7 +26,7 @@ pub struct RetryArguments<T> {
 /// Each matrix has the same number of blocks.
 pub fn prepare_retry<T: Scalar>(RetryArguments { last, counters, jitters, tried }: RetryArguments<T>) {
     let ((part, matrix), thread) = (divide(block_idx_x(), last.a.count), thread_idx_x());
-    let [marks, next] = [0, 1].map(|attempt| Arguments { counters, attempt, ..last });
+    let (marks, next) = (Arguments { counters, attempt: 0, ..last }, Arguments { counters, attempt: 1, ..last });
     let (failed_rows, used) = (last.failed_rows(matrix).load(), jitters.used.matrix(matrix).origin);
     let is_first = (part == 0) & (thread == 0);
     if is_first & (matrix == 0) {

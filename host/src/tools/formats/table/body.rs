@@ -31,20 +31,26 @@ pub fn read(
     let mut could_be_one_column = options.delimiter.is_none() && options.decimal.is_none();
     could_be_one_column &= body.layout.width == 2 && body.layout.headers.is_empty();
     let (mut rows, mut last_line, mut last_label) = (Rows::new(text, body.layout.delimiter), 0, String::new());
+    // Where the rows of several files must stay in step, an empty one between numbers is a row of holes.
+    let (keeps_blanks, mut kept_blanks) = (options.holes && target.is_none(), 0);
     while let Some(row) = rows.read()? {
+        if !row.is_comment() && (row.line < body.layout.first_line || (row.is_blank() && row.text != "\"\"")) {
+            continue;
+        }
+        if last_line >= body.layout.first_line {
+            blanks.add(last_line + 1, row.line - last_line - 1);
+        }
         if row.is_comment() {
             comments.add(row.line, 1);
-        } else if row.line < body.layout.first_line || (row.is_blank() && row.text != "\"\"") {
-            continue;
         } else {
+            if keeps_blanks {
+                body.add_holes(blanks.count - std::mem::replace(&mut kept_blanks, blanks.count))?;
+            }
             body.add(row)?;
             could_be_one_column &= could_be_one_number(row.text);
             if body.places.get(body.layout.margin) == Some(&None) {
                 row.cell(body.layout.margin).clone_into(&mut last_label);
             }
-        }
-        if last_line >= body.layout.first_line {
-            blanks.add(last_line + 1, row.line - last_line - 1);
         }
         last_line = row.line + lines(row.text).count() - 1;
         if last_line % 16 == 0 {
@@ -57,7 +63,13 @@ pub fn read(
     let mut notes = vec![body.describe(shape)];
     notes.append(&mut body.layout.notes);
     notes.extend(body.skipped_columns());
-    notes.extend(comments.note("comment").into_iter().chain(blanks.note("empty row")).chain(body.grouped));
+    notes.extend(
+        comments
+            .note("comment")
+            .into_iter()
+            .chain(blanks.note("empty row").filter(|_| !keeps_blanks))
+            .chain(body.grouped),
+    );
     if could_be_one_column {
         notes.push("warning: if this is one column with decimal commas, give --decimal comma".to_owned());
     }
@@ -122,13 +134,21 @@ impl Body<'_> {
         }
     }
 
+    fn add_holes(&mut self, rows: usize) -> Result<()> {
+        self.values.extend(std::iter::repeat_n(f64::NAN, ensure_room::<f64>(&[rows, self.count])?));
+        Ok(())
+    }
+
     fn add(&mut self, row: &Row) -> Result<()> {
         let start = self.values.len();
-        self.values.resize(start + self.count, 0.0);
+        self.values.resize(start + self.count, f64::NAN);
         let mut length = 0;
         for (column, cell) in row.cells().enumerate() {
             length += 1;
             if let Some(&Some(place)) = self.places.get(column) {
+                if self.options.holes && is_missing(cell) {
+                    continue;
+                }
                 let Some(number) = self.decimal.parse(cell) else { return Err(self.refuse_cell(row, column)) };
                 self.values[start + place] = in_range(number.value, cell).with_context(|| self.place(row, column))?;
                 if number.grouped && self.grouped.is_none() && self.options.decimal.is_none() {
@@ -140,7 +160,13 @@ impl Body<'_> {
                 return Err(self.refuse_width(row, column));
             }
         }
-        if length < self.layout.width { Err(self.refuse_width(row, length)) } else { Ok(()) }
+        if length < self.layout.width && !self.options.holes {
+            return Err(self.refuse_width(row, length));
+        }
+        if length < self.layout.width && self.layout.delimiter == Delimiter::SPACES {
+            self.values[start..].fill(f64::NAN); // Spaces do not show which of the values is missing.
+        }
+        Ok(())
     }
 
     /// Leaves out the last row if its label says that it sums the others, and it does.
@@ -195,6 +221,7 @@ impl Body<'_> {
                 self.target.is_some_and(|target| target != column),
                 "to fit without the column, name others with --columns",
             ),
+            (self.target.is_some() && is_missing(cell), "to leave out such rows, give --drop-incomplete"),
         ];
         anyhow!("{place}: {cause}{}", hints(&remedies))
     }

@@ -10,7 +10,7 @@ mod rows;
 pub use cells::Decimal;
 pub use rows::Delimiter;
 
-use super::{Reading, quoted};
+use super::{Reading, Written, quoted};
 use crate::tools::terminal::Progress;
 use anyhow::{Result, bail, ensure};
 use cells::is_index_name;
@@ -36,13 +36,29 @@ pub struct TableOptions {
     /// Whether each row begins with a label
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub row_labels: Option<bool>,
+    /// Whether a missing value is read as NaN, and not refused.
+    #[arg(skip)]
+    pub holes: bool,
 }
 
-/// Named columns of a table: the predictors, and last the target.
+/// The names of a regression's columns.
+#[derive(Clone, Copy)]
+pub struct Model<'a> {
+    pub target: &'a str,
+    /// If there are none, they are all the other columns.
+    pub predictors: &'a [String],
+    pub weights: Option<&'a str>,
+}
+
+/// The columns of a [`Model`].
 #[derive(Clone, Debug)]
 pub struct Regression {
+    /// Those of the predictors.
     pub names: Vec<String>,
+    /// The predictors, then the target, and perhaps the weights.
     pub values: Array2<f64>,
+    /// Which of those columns holds the weights.
+    pub weights: Option<usize>,
 }
 
 /// Reads every column.
@@ -53,13 +69,9 @@ pub fn matrix(text: &str, options: &TableOptions) -> Result<Reading<Array2<f64>>
     body::read(text, layout, &columns, None, options)
 }
 
-/// Reads `predictors`, or else every column but `target`, and then `target`. Other columns may hold anything.
-pub fn regression(
-    text: &str,
-    options: &TableOptions,
-    target: &str,
-    predictors: &[String],
-) -> Result<Reading<Regression>> {
+/// Reads the columns of `model`. Others may hold anything.
+pub fn regression(text: &str, options: &TableOptions, model: Model) -> Result<Reading<Regression>> {
+    let Model { target, predictors, weights } = model;
     let layout = Layout::find(text, options, Some(target))?;
     let with_target = layout.headers.iter().find(|names| names.iter().any(|name| resembles(name, target)));
     let Some(names) = with_target.or(layout.headers.first()) else {
@@ -74,8 +86,11 @@ pub fn regression(
         );
     };
     let target = find_column(names, target, "--target")?;
+    let weights = weights.map(|name| find_column(names, name, "--weights")).transpose()?;
     let mut columns: Vec<usize> = match predictors {
-        [] => (layout.first_column()..layout.width).filter(|&column| column != target).collect(),
+        [] => (layout.first_column()..layout.width)
+            .filter(|&column| column != target && Some(column) != weights)
+            .collect(),
         _ => predictors.iter().map(|name| find_column(names, name, "--columns")).collect::<Result<_>>()?,
     };
     columns.push(target);
@@ -89,10 +104,12 @@ pub fn regression(
         name if used.insert(name) => name.to_owned(),
         name => format!("{name} (column {})", column + 1),
     };
-    let names: Vec<String> = columns.iter().map(name).collect();
+    let names: Vec<String> = columns[..columns.len() - 1].iter().map(name).collect();
+    columns.extend(weights.filter(|column| !columns.contains(column)));
+    let weights = columns.iter().position(|&column| Some(column) == weights);
     let (first_column, has_labels) = (layout.first_column(), layout.labels);
     let Reading { contents: values, mut notes } = body::read(text, layout, &columns, Some(target), options)?;
-    let unasked = if predictors.is_empty() { columns.len() - 1 } else { 0 };
+    let unasked = if predictors.is_empty() { names.len() } else { 0 };
     for (place, name) in names[..unasked].iter().enumerate() {
         let is_first = columns[place] == first_column;
         if is_index_name(name) || (is_first && counts_rows(values.column(place))) {
@@ -101,7 +118,7 @@ pub fn regression(
             notes.push(format!("warning: {cause}; {or_labels}name the predictors with --columns"));
         }
     }
-    Ok(Reading { contents: Regression { names, values }, notes })
+    Ok(Reading { contents: Regression { names, values, weights }, notes })
 }
 
 /// Whether `column` is 0, 1, 2, … or 1, 2, 3, ….
@@ -142,8 +159,8 @@ fn find_column(names: &[String], wanted: &str, flag: &str) -> Result<usize> {
     }
 }
 
-/// Writes the shortest digits that give the same f64, so an f32 too is exact in whichever type it is read.
-pub fn write<T: Copy + Into<f64>>(
+/// Writes the shortest digits that give the same number.
+pub fn write<T: Written>(
     mut out: impl Write,
     matrix: ArrayView2<T>,
     delimiter: char,
@@ -151,7 +168,7 @@ pub fn write<T: Copy + Into<f64>>(
 ) -> io::Result<()> {
     for row in matrix.rows() {
         for (&value, count) in row.iter().zip(1..) {
-            write!(out, "{:?}{}", value.into(), if count == row.len() { '\n' } else { delimiter })?;
+            write!(out, "{:?}{}", value.shown(), if count == row.len() { '\n' } else { delimiter })?;
         }
         progress.advance(row.len());
     }
