@@ -36,7 +36,7 @@ static void factors_in_place_and_fails_one_matrix(const char *device) {
     assert(!run(plan, (const void *[]){a}, 1, (void *[]){a, status}));
     assert(near(a[0], 2) && near(a[1], 1) && a[2] == 0 && near(a[3], 2) && isnan(a[4]));
     assert(status[0] == 0 && status[1] == 2);
-    assert(trifactor_plan_failure(plan, 0) == NULL && strstr(trifactor_plan_failure(plan, 2), "positive definite"));
+    assert(trifactor_plan_failure(plan, 0) == NULL && strstr(trifactor_plan_failure(plan, 2), "positive-definite"));
     trifactor_plan_destroy(plan);
 }
 

@@ -55,7 +55,7 @@ impl Device {
         Ok(Device(Backend::Cuda(gpus.nth(ordinal).ok_or_else(absent)??)))
     }
 
-    /// The host's cores. This device computes in f64 whatever the type, and rounds the results.
+    /// The host's cores. This device factors in f64 whatever the type, and rounds the results.
     pub const fn cpu() -> Device {
         Device(Backend::Cpu)
     }

@@ -227,3 +227,14 @@ fn check_runs_the_chosen_cases_and_names_those_that_fail() {
     assert_eq!(folder.run(line, 0).json(), json!({ "device": "emulator", "cases": 1, "failed": [] }));
     assert_eq!(folder.run(&format!("{line} --tune memory=1"), 1).json()["failed"], json!(["known/f64/last-axis"]));
 }
+
+#[test]
+fn bench_lists_the_switches_of_kernels() {
+    let folder = Folder::with(&[]);
+    let out = folder.run("bench switches --explain --device emulator --dtype f64 --json", 0).out;
+    let rows: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let off_chip =
+        rows.iter().find(|row| row["task"] == "cholesky" && row["kernels"][0][0] == "cholesky_resident_64_f64");
+    assert_eq!(off_chip.unwrap()["jobs"], json!(["4096x64x64", "3970x65x65"]));
+    assert!(folder.run("bench switches", 2).error.contains("no kernels"));
+}

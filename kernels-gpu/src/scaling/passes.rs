@@ -132,7 +132,7 @@ pub fn measure<T: Scalar>(job: Measuring<T>) {
         });
         largest = exponent(size, 0);
     }
-    job.status.matrix(matrix).origin.store_if(!finite & (job.status.first.rows > 0), NOT_FINITE);
+    job.status.matrix(matrix).origin.post_if(!finite & (job.status.first.rows > 0), NOT_FINITE);
 
     // The threads of a column meet first, since atomic operations on one word take turns.
     let (memory, width, mut half) = (dynamic_shared_mem::<Memory>(), 1 << job.cut.width_bits, THREADS / 2);

@@ -50,7 +50,7 @@ mod tests {
             ("$label_0:\n\t@%p1 ld.v4.b32 {%r1, %r2, %r3, %r4}, [%rd1];", "ld.v4.b32"),
             ("\tcall.uni (retval0), divide, (param0);", "to divide"),
             ("\tcall.uni panic_bounds_check, ();", "to panic_bounds_check"),
-            (&"mov.b32 %r1, 0;".repeat(12_000), "12000 statements"),
+            (&"mov.b32 %r1, 0;".repeat(12_501), "12501 statements"),
         ] {
             assert!(faults(text).first().is_some_and(|fault| fault.contains(named)), "{text}");
         }

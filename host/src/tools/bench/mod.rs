@@ -5,6 +5,7 @@
 pub mod plot;
 mod resident;
 mod suites;
+pub mod switches;
 
 pub use suites::{Benchmark, Suite};
 

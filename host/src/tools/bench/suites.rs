@@ -1,10 +1,10 @@
-//! The jobs of the three suites.
+//! The jobs of the fixed suites.
 
 use crate::tools::generate::Family::{self, *};
 use crate::tools::task::Task;
 use crate::unstable::Tag::{self, F32, F64};
 
-/// A list of jobs that other libraries have been timed on.
+/// A list of jobs to time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Suite {
     /// The shapes of GPU MODE's qr_v2 problem, returning H and tau
@@ -13,6 +13,8 @@ pub enum Suite {
     Cholesky,
     /// Explicit QR, least squares and solves, at the shapes that applications have
     Everyday,
+    /// Both sides of each size at which the planners change kernels; --explain lists them
+    Switches,
 }
 
 /// One job to time.
@@ -100,8 +102,10 @@ impl Benchmark {
 }
 
 impl Suite {
-    pub fn cases(self) -> Vec<Benchmark> {
-        match self {
+    /// Its jobs, unless they depend on the device.
+    pub fn cases(self) -> Option<Vec<Benchmark>> {
+        Some(match self {
+            Suite::Switches => return None,
             Suite::Qr => Vec::from(QR.map(|(batch, n, decades, family)| Benchmark {
                 family,
                 decades: decades.into(),
@@ -114,6 +118,6 @@ impl Suite {
                 application,
                 ..Benchmark::new(task, shape)
             })),
-        }
+        })
     }
 }

@@ -13,6 +13,8 @@ use ndarray::{Array3, ArrayViewMut2, Axis};
 pub enum Fault {
     /// One entry of A is this, which is not finite.
     Entry(usize, usize, f64),
+    /// Every entry of A is NaN.
+    Entries,
     /// The last entry of B is NaN.
     RightHandSide,
     /// This row and column of a symmetric A are zero.
@@ -29,6 +31,7 @@ pub fn faults(problem: &Problem) -> Vec<Fault> {
     let n = rows.min(columns);
     let mut faults = vec![
         Fault::Entry(0, 0, f64::NAN),
+        Fault::Entries,
         Fault::Entry(rows - 1, columns - 1, f64::INFINITY),
         Fault::Entry(rows - 1, 0, f64::NAN),
         Fault::Entry(rows / 2, columns / 3, f64::NEG_INFINITY),
@@ -41,9 +44,10 @@ pub fn faults(problem: &Problem) -> Vec<Fault> {
             faults.extend([0, n / 2, n - 1].map(Fault::ZeroCross));
             faults.push(Fault::Negative(2 * n / 3));
         }
+        Operation::CholeskySafe => faults.push(Fault::Negative(2 * n / 3)),
         Operation::Lstsq => faults.extend([0, n / 2, n - 1].map(Fault::Dependent)),
         // Only the diagonal is sure to be read.
-        Operation::CholeskyPivoted => faults.retain(|fault| matches!(fault, Fault::Entry(i, j, _) if i == j)),
+        Operation::CholeskyPivoted => faults.retain(|fault| !matches!(fault, Fault::Entry(i, j, _) if i != j)),
         _ => {}
     }
     if problem.task.has_sides() {
@@ -60,6 +64,10 @@ impl Fault {
             Fault::Entry(row, column, value) => {
                 a[[row, column]] = T::from_f64(value);
                 if task.role() == Role::Definite { order(row) } else { -1 }
+            }
+            Fault::Entries => {
+                a.fill(T::NAN);
+                Fault::Entry(0, 0, f64::NAN).apply(task, a, b)
             }
             Fault::RightHandSide => {
                 *b.expect("the task has a right-hand side") = T::NAN;

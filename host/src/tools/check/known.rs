@@ -1,6 +1,6 @@
 //! Inputs whose right answers are known exactly, on most of which some other library has failed.
 
-use super::range;
+use super::{deficient, range};
 use crate::tools::generate::Covariance;
 use crate::tools::task::Task;
 use crate::tools::verify::{self, epsilon, on_device};
@@ -21,15 +21,15 @@ pub fn all<T: Real>() -> Vec<(&'static str, Known)> {
         ("identities-around-ones", identities_around_ones::<T>),
         ("empty-least-squares", empty_least_squares::<T>),
     ];
-    own.into_iter().chain(range::all::<T>()).collect()
+    own.into_iter().chain(range::all::<T>()).chain(deficient::all::<T>()).collect()
 }
 
-fn typed<T: Real, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
+pub fn typed<T: Real, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
     values.mapv(T::from_f64)
 }
 
 /// Fails unless each of `found` is within a few ε of `expected`, relative to `scale`.
-fn close<T: Real, D: Dimension>(found: &ArrayRef<T, D>, expected: &ArrayRef<f64, D>, scale: f64) -> Result<()> {
+pub fn close<T: Real, D: Dimension>(found: &ArrayRef<T, D>, expected: &ArrayRef<f64, D>, scale: f64) -> Result<()> {
     let is_close = |(found, expected): (&T, &f64)| (found.to_f64() - expected).abs() <= 4.0 * epsilon::<T>() * scale;
     let matches = found.shape() == expected.shape() && found.iter().zip(expected.iter()).all(is_close);
     ensure!(matches, "found {:?}, not {:?}", found.flatten().to_vec(), expected.flatten().to_vec());

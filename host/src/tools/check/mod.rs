@@ -1,10 +1,11 @@
 //! The correctness suite that `trifactor check` runs: named cases, each a property of a problem or a known answer.
 
+mod deficient;
 mod failures;
 mod known;
 mod memory;
 mod neighbour;
-mod paths;
+pub(super) mod paths;
 mod primitives;
 mod problem;
 mod property;

@@ -62,25 +62,32 @@ pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usiz
             let [batch, rows, columns, sides] = ray(size);
             Problem { sides, tuning, ..Problem::new(task, arithmetic, [batch, rows, columns]) }
         };
-        // A problem that cannot be planned launches nothing. It fails when its case is run.
-        let kernels = |size| at(size).kernels(subject).unwrap_or_default();
-        let sizes = std::iter::successors(Some(1usize), |size| Some(size + size.div_ceil(3)));
-        let sizes = sizes.take_while(|&size| size < 1 << 22 && at(size).cost() <= most_cost);
-        let mut starts: Vec<(usize, BTreeSet<_>)> = Vec::new();
-        let mut reached = 0;
-        for size in sizes {
-            let wanted = kernels(size);
-            while starts.last().is_none_or(|(_, current)| *current != wanted) {
-                reached = first_where(reached, size, |size| starts.last().is_none_or(|last| kernels(size) != last.1));
-                starts.push((reached, kernels(reached)));
-            }
-            reached = size;
+        paths.extend(along(at, subject, most_cost));
+    }
+    paths
+}
+
+/// The paths of the problems `at` the sizes from 1 up, as far as they cost at most so much.
+pub fn along(at: impl Fn(usize) -> Problem, subject: &Subject, most_cost: usize) -> Vec<Path> {
+    let mut paths = Vec::new();
+    // A problem that cannot be planned launches nothing. It fails when its case is run.
+    let kernels = |size| at(size).kernels(subject).unwrap_or_default();
+    let sizes = std::iter::successors(Some(1usize), |size| Some(size + size.div_ceil(3)));
+    let sizes = sizes.take_while(|&size| size < 1 << 22 && at(size).cost() <= most_cost);
+    let mut starts: Vec<(usize, BTreeSet<_>)> = Vec::new();
+    let mut reached = 0;
+    for size in sizes {
+        let wanted = kernels(size);
+        while starts.last().is_none_or(|(_, current)| *current != wanted) {
+            reached = first_where(reached, size, |size| starts.last().is_none_or(|last| kernels(size) != last.1));
+            starts.push((reached, kernels(reached)));
         }
-        for (index, (first, kernels)) in starts.iter().enumerate() {
-            let last = starts.get(index + 1).map(|(next, _)| next - 1);
-            let typical = ((first + first / 8 + 36) | 1).min(last.map_or(reached, |last| last - 1)).max(*first);
-            paths.push(Path { kernels: kernels.clone(), first: at(*first), typical: at(typical), last: last.map(at) });
-        }
+        reached = size;
+    }
+    for (index, (first, kernels)) in starts.iter().enumerate() {
+        let last = starts.get(index + 1).map(|(next, _)| next - 1);
+        let typical = ((first + first / 8 + 36) | 1).min(last.map_or(reached, |last| last - 1)).max(*first);
+        paths.push(Path { kernels: kernels.clone(), first: at(*first), typical: at(typical), last: last.map(&at) });
     }
     paths
 }

@@ -99,7 +99,15 @@ impl Problem {
         let is_complete = self.task.variant.mode == QrMode::Complete;
         let sides = if self.task.has_sides() { self.sides } else { 0 };
         let width = if is_complete { rows.max(columns) } else { columns };
-        batch * (rows * (width + sides) * (rows.min(width) + 64) + 4096)
+        // Pivoting has no tensor cores, and these tasks are made of several others.
+        let weight = match self.task.operation {
+            Operation::LstsqWeighted => 3,
+            Operation::QrPivoted => 4,
+            Operation::LeastNorm => 6,
+            Operation::LeastNormWeighted => 12,
+            _ => 1,
+        };
+        batch * (weight * rows * (width + sides) * (rows.min(width) + 64) + 4096)
     }
 
     /// The kinds of matrix on which the task must succeed.

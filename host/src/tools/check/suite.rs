@@ -3,7 +3,7 @@
 use super::memory::Placement::{self, *};
 use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
-use super::{Case, Property, failures, known, primitives, search};
+use super::{Case, Property, deficient, failures, known, primitives, search};
 use crate::tools::task::Task;
 use crate::unstable::Setting;
 use crate::{Device, Operation};
@@ -45,7 +45,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
     cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
-    for path in all_paths(subject, budget.problem) {
+    for path in all_paths(subject, |_| budget.problem) {
         let task = path.first.task;
         let is_first = path.kernels.iter().filter(|&&kernel| launched.insert((task, kernel))).count() > 0;
         if is_first {
@@ -71,14 +71,21 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
 pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     const SMALL: usize = 1 << 24;
     let small = |path: Path| (if path.typical.cost() < SMALL { path.typical } else { path.first }, path.kernels);
-    let mut problems: Vec<_> = all_paths(subject, 1 << 38).into_iter().map(small).collect();
+    // Only the factorisations have kernels that need a large matrix. Planning the other tasks so far would take minutes.
+    let most_cost = |task| if [Task::GEQRF, Task::CHOLESKY].contains(&task) { 1 << 38 } else { 1 << 27 };
+    let mut problems: Vec<_> = all_paths(subject, most_cost).into_iter().map(small).collect();
     // The very smallest would leave out most of a kernel's loops, so those nearest to a few tiles come first.
     problems.sort_by_key(|(problem, _)| (problem.cost().ilog2().abs_diff(SMALL.ilog2() - 1), problem.cost()));
     let mut reached = HashSet::new();
     problems.retain(|(_, kernels)| kernels.iter().filter(|&&kernel| reached.insert(kernel)).count() > 0);
     let cases = problems.into_iter().map(|(problem, _)| Case::Of(problem, Property::Accurate(Exact)));
+    let conditional = deficient::all::<f32>().map(|(name, check)| Case::Known(name, Arithmetic::FULL, check));
     let uneven = |arithmetic| Case::Of(Problem::new(Task::CHOLESKY, arithmetic, [14, 13, 13]), Property::Uneven);
-    cases.chain([Arithmetic::FULL, Arithmetic::Double].map(uneven)).chain(own_kernels(subject.device)).collect()
+    cases
+        .chain([Arithmetic::FULL, Arithmetic::Double].map(uneven))
+        .chain(conditional)
+        .chain(own_kernels(subject.device))
+        .collect()
 }
 
 fn accurate(problem: Problem) -> Case {
@@ -86,13 +93,13 @@ fn accurate(problem: Problem) -> Case {
 }
 
 /// The paths of every main task in every arithmetic: the most accurate arithmetic first, and then the cheapest.
-fn all_paths(subject: &Subject, most_cost: usize) -> Vec<Path> {
+fn all_paths(subject: &Subject, most_cost: impl Fn(Task) -> usize + Sync) -> Vec<Path> {
     // The cpu has no kernels, and is given the sizes at which a GPU's change.
     let is_cpu = subject.device == Device::cpu();
     let planner = Subject { device: if is_cpu { Device::emulator() } else { subject.device }, ..subject.clone() };
     let arithmetics = &Arithmetic::ALL[..if is_cpu { 2 } else { Arithmetic::ALL.len() }];
     let of_arithmetic = |&arithmetic| {
-        let of_task = |&task| paths::of(task, arithmetic, &planner, most_cost);
+        let of_task = |&task| paths::of(task, arithmetic, &planner, most_cost(task));
         let mut paths: Vec<_> = Task::main().par_iter().flat_map_iter(of_task).collect();
         paths.sort_by_key(|path| (!path.first.tuning.is_empty(), path.typical.shape[0] < 2, path.typical.cost()));
         paths

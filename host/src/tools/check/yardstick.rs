@@ -8,7 +8,7 @@ use super::reference::{BLOCK, ReferenceQr, cholesky};
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure};
 use crate::unstable::Variant;
-use crate::{Operation, Precision, QrMode, Real};
+use crate::{Device, Operation, Options, Precision, QrMode, Real};
 use anyhow::{Result, ensure};
 use ndarray::{Array2, ArrayView2, Axis, s};
 use std::cell::LazyCell;
@@ -84,8 +84,11 @@ fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<
             return vec![ratio(1).max(ratio(BLOCK))];
         }
         (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
+        // The order of the columns matters: unpivoted, a triangle would leave no error at all.
         (Operation::QrPivoted, _) => {
-            let unpivoted = reference_ratios(Task::qr(mode, false), a, &[a]);
+            let order = Options::new().device(Device::cpu()).mode(QrMode::R).qr_pivoted(&a);
+            let a = a.select(Axis(1), &order.map_or(Vec::from_iter(0..columns), |it| it.permutation.to_vec()));
+            let unpivoted = reference_ratios(Task::qr(mode, false), a.view(), &[a.view()]);
             return [&unpivoted[..], &unpivoted[..1]].concat();
         }
         _ if task.is_rectangular() => return vec![reference_ratios(Task::GEQRF, a, &[a])[2]; 4],

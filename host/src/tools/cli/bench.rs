@@ -53,8 +53,7 @@ fn parse_shape(text: &str) -> Result<[usize; 3], &'static str> {
 }
 
 impl Arguments {
-    fn cases(&self, dtype: Option<Dtype>) -> Result<Vec<Benchmark>> {
-        let mut cases = self.suite.cases();
+    fn chosen(&self, mut cases: Vec<Benchmark>, dtype: Option<Dtype>) -> Result<Vec<Benchmark>> {
         if !self.job.is_empty() {
             let job =
                 |&index: &usize| cases.get(index).copied().with_context(|| format!("the suite has no job {index}"));
@@ -81,7 +80,15 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
-    let cases = arguments.cases(options.dtype)?;
+    let Some(cases) = arguments.suite.cases() else {
+        let Arguments { n, job, shape, plot, .. } = arguments;
+        ensure!(
+            n.len() + job.len() + shape.len() == 0 && plot.is_none(),
+            "switches takes no --n, --job, --shape or --plot"
+        );
+        return super::switches::run(options);
+    };
+    let cases = arguments.chosen(cases, options.dtype)?;
     let peers = arguments.beside.iter().map(|path| read_points(path)).collect::<Result<Vec<_>>>()?;
     if let Some(path) = &arguments.plot {
         ensure!(path.extension().is_some_and(|it| it.eq_ignore_ascii_case("svg")), "--plot writes a .svg file");

@@ -17,6 +17,7 @@ mod regression;
 mod report;
 mod search;
 mod statistics;
+mod switches;
 mod update;
 
 pub use process::Allocator;

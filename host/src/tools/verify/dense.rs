@@ -83,21 +83,18 @@ fn symmetric_product(a: ArrayView2<f64>, part: BlockStructure) -> Array2<f64> {
     mirror(c)
 }
 
-/// The singular values, largest first, and if they are `wanted` the right singular vectors, as columns.
-pub fn singular(a: ArrayView2<f64>, wanted: bool) -> (Vec<f64>, Array2<f64>) {
-    let (none, scale) = (Array2::zeros((a.ncols(), 0)), norm(a).max(f64::MIN_POSITIVE));
-    let a = &a / scale;
-    if a.is_empty() {
-        return (Vec::new(), none);
-    }
-    let (values, vectors) = if wanted {
-        let svd = borrow(a.view()).thin_svd().expect("a finite matrix has an SVD");
-        let values = svd.S().column_vector().iter().copied().collect();
-        (values, Array2::from_shape_fn(svd.V().shape(), |place| svd.V()[place]))
-    } else {
-        (borrow(a.view()).singular_values().expect("a finite matrix has an SVD"), none)
-    };
-    (values.into_iter().map(|value: f64| value * scale).collect(), vectors)
+/// The singular values, largest first. A matrix that is not finite has none.
+pub fn singular_values(a: ArrayView2<f64>) -> Option<Vec<f64>> {
+    let scale = Some(norm(a).max(f64::MIN_POSITIVE)).filter(|scale| scale.is_finite())?;
+    let values = if a.is_empty() { Vec::new() } else { borrow((&a / scale).view()).singular_values().ok()? };
+    Some(values.into_iter().map(|value| value * scale).collect())
+}
+
+/// The first `rank` columns of U and of V, and the singular values between them, of a finite matrix.
+pub fn truncated_svd(a: ArrayView2<f64>, rank: usize) -> Option<(Array2<f64>, Array1<f64>, Array2<f64>)> {
+    let svd = borrow(a).thin_svd().ok()?;
+    let first = |vectors: MatRef<f64>| Array2::from_shape_fn((vectors.nrows(), rank), |place| vectors[place]);
+    Some((first(svd.U()), Array1::from_shape_fn(rank, |i| svd.S()[i]), first(svd.V())))
 }
 
 /// The 1-norm of each column.
@@ -107,10 +104,18 @@ pub fn column_sums(a: ArrayView2<f64>) -> Array1<f64> {
     sums
 }
 
-/// The 2-norm of each column, with no square out of range.
+/// The 2-norm of each column, with no square out of range, and no error that grows with the rows.
 pub fn column_lengths(a: ArrayView2<f64>) -> Array1<f64> {
     let scales = column_sums(a).mapv(|sum| if sum == 0.0 { 1.0 } else { sum });
-    column_sums((&a / &scales).pow2().view()).sqrt() * scales
+    // Kahan's summation: each sum, and what it has gained by rounding.
+    let mut sums = Array1::from_elem(a.ncols(), (0.0, 0.0));
+    for row in a.outer_iter() {
+        Zip::from(&mut sums).and(&row).and(&scales).for_each(|(sum, gained), value, scale| {
+            let term = (value / scale).powi(2) - *gained;
+            (*sum, *gained) = (*sum + term, ((*sum + term) - *sum) - term);
+        });
+    }
+    sums.mapv(|(sum, _): (f64, f64)| sum.sqrt()) * scales
 }
 
 /// The 1-norm.

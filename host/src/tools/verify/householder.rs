@@ -5,13 +5,17 @@
 use super::dense::{add_product, lower, product, squared};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, s};
 
-const BLOCK: usize = 96;
+/// The reflectors of a block. Wide blocks are fast, but where their reflectors are alike they leave errors of 10ε of their
+/// own, which a small matrix of f64 would be blamed for.
+fn block(tau: ArrayView1<f64>) -> usize {
+    (tau.len() / 16).clamp(1, 96)
+}
 
 /// The first columns of Q, one for each reflector.
 pub fn form_q(h: ArrayView2<f64>, tau: ArrayView1<f64>) -> Array2<f64> {
     let mut q = Array2::zeros((h.nrows(), tau.len()));
     q.diag_mut().fill(1.0);
-    for first in (0..tau.len()).step_by(BLOCK).rev() {
+    for first in (0..tau.len()).step_by(block(tau)).rev() {
         apply_block(h, tau, first, false, q.slice_mut(s![first.., first..]));
     }
     q
@@ -19,7 +23,7 @@ pub fn form_q(h: ArrayView2<f64>, tau: ArrayView1<f64>) -> Array2<f64> {
 
 /// `Q·c`, or `Qᵀ·c`.
 pub fn apply_q(h: ArrayView2<f64>, tau: ArrayView1<f64>, transposed: bool, mut c: Array2<f64>) -> Array2<f64> {
-    let mut blocks: Vec<_> = (0..tau.len()).step_by(BLOCK).collect();
+    let mut blocks: Vec<_> = (0..tau.len()).step_by(block(tau)).collect();
     if !transposed {
         blocks.reverse();
     }
@@ -29,7 +33,7 @@ pub fn apply_q(h: ArrayView2<f64>, tau: ArrayView1<f64>, transposed: bool, mut c
 
 /// Applies the block of reflectors from `first` on, as I − V·T·Vᵀ, to the rows `c` that it touches.
 fn apply_block(h: ArrayView2<f64>, tau: ArrayView1<f64>, first: usize, transposed: bool, c: ArrayViewMut2<f64>) {
-    let width = BLOCK.min(tau.len() - first);
+    let width = block(tau).min(tau.len() - first);
     let mut v = lower(h.slice(s![first.., first..first + width]));
     v.diag_mut().fill(1.0);
     let overlaps = squared(v.t());

@@ -2,7 +2,7 @@
 
 use super::dense::{self, column_lengths, largest, norm};
 use super::{Measure, factors, relative, solutions, worst_relative};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{ArrayView1, ArrayView2, Axis, s};
 
 /// A pivot may be so much shorter than the longest column that was left, since downdated norms keep half their digits.
 const NEAR_TIE: f64 = 1.001;
@@ -67,8 +67,8 @@ pub fn cholesky(
 
 /// How far `x` is from the least-norm solution at `rank`, and how clearly that rank is wrong.
 ///
-/// The rank is too low by the first singular value that it drops, with A's columns scaled to unit length. It is too high
-/// if the last that it keeps is lost in the rounding of A's entries.
+/// With A's columns scaled to unit length, the rank is too low by as much as a singular value that it drops passes the
+/// default `rcond`. It is too high if the last that it keeps is lost in the rounding of A's entries.
 pub fn least_norm(
     a: ArrayView2<f64>,
     b: ArrayView2<f64>,
@@ -79,11 +79,11 @@ pub fn least_norm(
 ) -> Vec<Measure> {
     let scales = column_lengths(a).mapv(|length| if length == 0.0 { 1.0 } else { length });
     let scaled = &a / &scales;
-    let (values, _) = dense::singular(scaled.view(), false);
-    if !(0.0..=values.len() as f64).contains(&rank) {
+    let Some(values) = dense::singular_values(scaled.view()).filter(|it| (0.0..=it.len() as f64).contains(&rank))
+    else {
         return vec![Measure::exact("rank", false)];
-    }
-    let rank = rank as usize;
+    };
+    let (rank, rcond) = (rank as usize, 32.0 * epsilon);
     let residual = solutions::residual(a, b, x);
     let gradients = column_lengths(dense::product(scaled.t(), residual.view()).view());
     let size_of_x = column_lengths((&x * &scales.insert_axis(Axis(1))).view());
@@ -92,19 +92,23 @@ pub fn least_norm(
         Measure::residual(worst_relative(gradients, sizes.clone())),
         Measure::new("residual length", worst_relative((column_lengths(residual.view()) - lengths).abs(), sizes)),
         Measure::new("null space", if rank < a.ncols() { outside_row_space(a, x, rank) } else { 0.0 }),
-        Measure::new("dropped value", values.get(rank).map_or(0.0, |&dropped| relative(dropped, values[0]))),
+        Measure::new("dropped value", values.get(rank).map_or(0.0, |&it| (relative(it, values[0]) - rcond).max(0.0))),
         Measure::exact("kept value", rank == 0 || values[rank - 1] > 2.0 * epsilon * values[0]),
     ]
 }
 
 /// The part of `x` outside the first `rank` right singular vectors, relative to ‖A‖₂·‖y‖₂, where Aᵀ·y is the rest.
 fn outside_row_space(a: ArrayView2<f64>, x: ArrayView2<f64>, rank: usize) -> f64 {
-    let (values, vectors) = dense::singular(a, true);
-    let vectors = vectors.slice(s![.., ..rank]);
-    let within = dense::product(vectors.t(), x);
-    let outside = &x - dense::product(vectors, within.view());
-    let y = Array2::from_shape_fn(within.dim(), |(i, j)| within[[i, j]] * (values[0] / values[i]));
-    worst_relative(column_lengths(outside.view()), column_lengths(y.view()))
+    if rank == 0 {
+        return worst_relative(column_lengths(x), column_lengths(x));
+    }
+    let a = &a / dense::norm(a);
+    let Some((u, values, v)) = dense::truncated_svd(a.view(), rank) else { return f64::INFINITY };
+    let y = dense::product(u.view(), (dense::product(v.t(), x) / values.view().insert_axis(Axis(1))).view());
+    // Taking Aᵀ·y away first keeps the errors of V out of the measure.
+    let rest = solutions::residual(a.t(), x, y.view());
+    let outside = solutions::residual(v.view(), rest.view(), dense::product(v.t(), rest.view()).view());
+    worst_relative(column_lengths(outside.view()), column_lengths(y.view()) * values[0])
 }
 
 /// The indices, if they are a permutation.
