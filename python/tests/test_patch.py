@@ -355,3 +355,13 @@ def test_a_compiled_program_follows_the_patch(patched, ran, program, backend, is
     ran.clear()
     assert_close(trained(compiled, x), expected)
     assert not ran
+
+
+def test_a_program_that_is_compiled_after_the_patch_has_its_gradients(patched):
+    x = torch.randn(2, 4, 6, dtype=torch.float64, requires_grad=True)
+    expected = trained(whitened_fit, x)
+    torch.compiler.reset()
+    with patched():
+        trained(torch.compile(whitened_fit, backend="aot_eager"), x)
+    torch.compiler.reset()
+    assert_close(trained(torch.compile(whitened_fit, backend="aot_eager"), x), expected)

@@ -50,6 +50,9 @@ class Overrides:
             else:
                 # torch removes a library's kernels when the last reference to it goes.
                 self._library = None
+                # Its compiler would still look for them, find no autograd kernel, and drop the gradients in silence.
+                for name in OPERATORS:
+                    getattr(torch.ops.aten, name).default._dispatch_cache.clear()
 
     def _registered(self) -> torch.library.Library:
         library = torch.library.Library("aten", "IMPL")
