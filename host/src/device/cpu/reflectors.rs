@@ -100,7 +100,8 @@ impl<T: Real> Reflectors<'_, T> {
             return;
         }
         let is_contiguous = c.row_stride() == 1;
-        if rows <= MOST_ROWS_FOR_BUNDLES && (columns > 4 || !is_contiguous || self.h.row_stride() != 1) {
+        // H's strides choose no arithmetic, so that they do not change the bits.
+        if rows <= MOST_ROWS_FOR_BUNDLES && (columns > 4 || !is_contiguous) {
             by_bundles(c, &self);
         } else if !is_contiguous || (columns >= FEWEST_COLUMNS_FOR_PRODUCTS && self.tau.len() > INNER_PANEL) {
             self.by_products(c, threads);
