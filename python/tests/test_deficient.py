@@ -104,9 +104,12 @@ def test_pivoted_qr_has_derivatives_up_to_the_rank(device, mode):
 
     def leading(left, right):
         # A column of zeros has a pivot of exactly zero.
-        q, r, _, rank = trifactor.qr_pivoted(of_ranks(left, right) * torch.tensor([1, 0, 1, 1, 1]), mode, rcond=1e-9)
+        q, r, order, rank = trifactor.qr_pivoted(
+            of_ranks(left, right) * torch.tensor([1, 0, 1, 1, 1]), mode, rcond=1e-9
+        )
         assert rank.tolist() == RANKS
-        kept = torch.where(is_kept[..., None], r, 0)
+        # Rounding errors order the columns beyond the rank, so they are put back in A's order.
+        kept = torch.where(is_kept[..., None], r, 0).take_along_dim(order.argsort()[:, None], -1)
         return kept if mode == "r" else (torch.where(is_kept[:, None], q, 0), kept)
 
     inputs = [left.requires_grad_(), right.requires_grad_()]

@@ -5,6 +5,7 @@ mode. The rules call these same functions, so derivatives of any order follow.
 """
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -112,7 +113,7 @@ def least_norm(a: Array, b: Array, rcond: float | None, precision: str) -> tuple
 @least_norm.defjvp
 def _least_norm_jvp(
     rcond: float | None, precision: str, primals: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, object]]:
+) -> tuple[tuple[Array, Array, Array], tuple[Array, Array, Any]]:
     (a, b), (da, db) = primals, tangents
     x, squares, rank = least_norm(a, b, rcond, precision)
     inverse, _ = _pseudoinverse(a, rcond, precision)
@@ -133,7 +134,7 @@ def _pseudoinverse(a: Array, rcond: float | None, precision: str) -> tuple[Array
 @_pseudoinverse.defjvp
 def _pseudoinverse_jvp(
     rcond: float | None, precision: str, primals: tuple[Array], tangents: tuple[Array]
-) -> tuple[tuple[Array, Array], tuple[Array, object]]:
+) -> tuple[tuple[Array, Array], tuple[Array, Any]]:
     # This is the rule of least_norm for B = I.
     (a,), (da,) = primals, tangents
     inverse, rank = _pseudoinverse(a, rcond, precision)

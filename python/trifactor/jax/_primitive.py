@@ -53,11 +53,10 @@ def _outputs(inputs: Sequence[ShapedArray], attributes: Attributes) -> list[tupl
     return [(DTYPES[name], (*inputs[-1].shape[:-2], *axes)) for name, axes in outputs]
 
 
-@primitive.def_abstract_eval
 def _abstract(*inputs: ShapedArray, attributes: Attributes) -> list[ShapedArray]:
     whole = inputs[-1]
 
-    def output(dtype: type, shape: tuple[int, ...]) -> ShapedArray:
+    def output(dtype: type, shape: tuple[int, ...]) -> Any:
         spec = jax.P(*whole.sharding.spec[: whole.ndim - 2], *[None] * (len(shape) - whole.ndim + 2))
         return whole.update(
             shape, jax.dtypes.canonicalize_dtype(dtype), False, sharding=whole.sharding.update(spec=spec)
@@ -112,7 +111,7 @@ def _tensor(dtype: Any, shape: tuple[int, ...]) -> ir.Type:
     return ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(np.dtype(dtype)))
 
 
-def _lower(context: Any, *values: ir.Value, attributes: Attributes) -> list[ir.Value]:
+def _lower(context: Any, *values: Any, attributes: Attributes) -> list[Any]:
     inputs, outputs = context.avals_in, _outputs(context.avals_in, attributes)
     batch, devices = inputs[-1].shape[:-2], _device_count(context.module_context.axis_context)
     shapes = [_spread(x.shape, batch, devices) for x in inputs]
@@ -131,6 +130,7 @@ def _lower(context: Any, *values: ir.Value, attributes: Attributes) -> list[ir.V
     return [stablehlo.convert(_tensor(x.dtype, x.shape), y) for x, y in zip(context.avals_out, results, strict=True)]
 
 
+primitive.def_abstract_eval(_abstract)
 primitive.def_impl(partial(xla.apply_primitive, primitive))
 batching.primitive_batchers[primitive] = _batch
 for platform, address in _native.xla_handlers():

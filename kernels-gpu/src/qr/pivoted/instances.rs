@@ -9,7 +9,7 @@ crate::entry::kernels! {
     pub fn factor -> Arguments<T> {
         f32 {
             pivoted_qr_warp_f32: threads 32, blocks 16, shared Memory<1>, room Room::new(64, 32) => super::factor::<T, 1>;
-            pivoted_qr_block_f32: threads 256, blocks 3, shared Memory<8> => super::factor::<T, 8>;
+            pivoted_qr_block_f32: threads 256, blocks 2, shared Memory<8> => super::factor::<T, 8>;
         }
         f64 {
             pivoted_qr_warp_f64: threads 32, blocks 16, shared Memory<1>, room Room::new(64, 32) => super::factor::<T, 1>;
