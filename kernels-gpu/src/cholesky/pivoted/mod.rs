@@ -30,7 +30,7 @@ use crate::tile::{Batch, Scalar, divide};
 use candidate::{Candidate, Finalists};
 use core::ops::Range;
 
-/// The words of a matrix that come before its counters of tickets: its rank, its [`Failure`] and its progress.
+/// The words of a matrix that come before its counters of tickets: its rank, its `Failure` and its progress.
 pub const STATE_WORDS: usize = 3;
 
 #[repr(C)]

@@ -1,4 +1,4 @@
-//! The factor of `L·Lᵀ ± X·Xᵀ`, by one [rotation](rotation) for each column of L.
+//! The factor of `L·Lᵀ ± X·Xᵀ`, by one rotation for each column of L.
 //!
 //! A block is one warp. It takes a segment of 32 rows, one to a lane, with `RANK` columns of X in registers, and goes
 //! along the segment's tiles. Left of the diagonal it applies the rotations of an earlier segment, and on the diagonal it
@@ -42,7 +42,7 @@ pub struct Arguments<T> {
     pub status_of_x: Batch<i32>,
     /// A row for each segment but the last. A relay has them for each pass, and needs them empty.
     pub mailboxes: Batch<T>,
-    /// For a relay, zeros: the counter of tickets, and for each matrix its [`Failure`] and its finished segments.
+    /// For a relay, zeros: the counter of tickets, and for each matrix its `Failure` and its finished segments.
     pub words: Global<u32>,
     pub downdate: bool,
     /// Whether each segment has a block of its own, rather than each matrix.

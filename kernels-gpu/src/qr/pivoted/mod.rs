@@ -1,7 +1,7 @@
 //! QR with column pivoting, A[:, P] = Q·R, in place and by LAPACK's rule: each pivot is the longest column that is left.
 //!
-//! A step has two *phases*. One block [chooses](choose) the pivot, swaps it in and makes its reflector. Then any number
-//! of blocks [`reflect`] the later columns, a crew for each. That pass sums what is left of each column's squares
+//! A step has two *phases*. One block chooses the pivot, swaps it in and makes its reflector. Then any number
+//! of blocks reflect the later columns, a crew for each. That pass sums what is left of each column's squares
 //! afresh, so no norm is ever downdated. A block that has a matrix to itself takes all the phases in one launch.
 //!
 //! The rank is the number of pivots that the incremental [`Estimate`] admits. Columns are scaled to a largest element
@@ -49,7 +49,7 @@ pub struct Factors<T> {
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
     pub factors: Factors<T>,
-    /// The [`Sums`] of each column.
+    /// The `Sums` of each column.
     pub sums: Batch<T>,
     /// What a step leaves for the next: the floor, the estimate's two singular values, and its turn.
     pub state: Batch<T>,

@@ -39,13 +39,13 @@ pub struct Arguments<T = f32> {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Guards {
-    /// The way through a Gram matrix is taken if its [growth](super::growth) is at most this, which is under 1000. More
+    /// The way through a Gram matrix is taken if its growth is at most this, which is under 1000. More
     /// squarings take longer, and bound the growth more closely.
     pub most_growth: f32,
     pub squarings: u32,
-    /// The least for a sample or a row of a scaled strip that is not [graded](super::grading). With 0, none is.
+    /// The least for a sample or a row of a scaled strip that is not graded (see `grading`). With 0, none is.
     pub least_size: f32,
-    /// If not zero, every [update](super::update) is refused that one weight dominates, and not only those of a strip with
+    /// If not zero, every update is refused that one weight dominates, and not only those of a strip with
     /// a spike.
     pub checks_all_weights: u32,
 }

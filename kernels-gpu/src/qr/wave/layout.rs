@@ -108,7 +108,7 @@ pub struct SweepStep {
 
 pub type SweepSteps = [SweepStep; WIDTH as usize];
 
-/// Shared memory, before the chunks, during a sweep and the test of its [`growth`](super::growth).
+/// Shared memory, before the chunks, during a sweep and the test of its growth.
 #[repr(C)]
 pub struct Sweeping {
     pub steps: SweepSteps,
@@ -136,7 +136,7 @@ pub struct Memory {
     pub squares: Parts<f32>,
     /// What undoes each column's scaling; NaN if the column is not finite.
     pub unscale: [f32; WIDTH as usize],
-    /// What each warp finds of the strip's [sizes](super::grading), and what the whole cluster does.
+    /// What each warp finds of the strip's sizes (see `grading`), and what the whole cluster does.
     pub votes: [u32; WARPS],
     pub findings: u32,
     pub ticket: u32,

@@ -1,7 +1,7 @@
 //! A seeded search for the matrices on which f32 QR in `full` does worst beside LAPACK's algorithm.
 //!
 //! Fixed families show only what their author thought of, and a guard fails just inside its edge. So a *climb* takes one
-//! operation and shape, tries a generation of [recipes](Recipe), and varies the worst of them for the next. A matrix
+//! operation and shape, tries a generation of recipes, and varies the worst of them for the next. A matrix
 //! that a guard refuses is factored the safe way and scores low, so a climb ends among those that the guards accept.
 
 pub mod found;
