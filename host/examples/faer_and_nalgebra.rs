@@ -10,18 +10,12 @@ fn main() -> trifactor::Result<()> {
     let view = ArrayView2::from_shape(a.shape().f(), a.as_slice()).expect("the slice has that shape");
     assert_eq!(view.as_ptr(), a.as_ptr());
     let qr = trifactor::qr(&view)?;
-    // Results are stored row by row, so the step between rows is the number of columns.
-    let [q, r] = [&qr.q, &qr.r].map(|it| {
-        let values = it.as_slice().expect("results are row-major");
-        nalgebra::MatrixView::from_slice_with_strides_generic(
-            values,
-            nalgebra::Dyn(it.nrows()),
-            nalgebra::Dyn(it.ncols()),
-            nalgebra::Dyn(it.ncols()),
-            nalgebra::Dyn(1),
-        )
+    // Results are stored row by row, so nalgebra sees their transposes. A view with a stride between its rows would
+    // avoid that, but nalgebra 0.35 writes out of bounds when it multiplies such a view.
+    let [q_t, r_t] = [&qr.q, &qr.r].map(|it| {
+        nalgebra::DMatrixView::from_slice(it.as_slice().expect("results are row-major"), it.ncols(), it.nrows())
     });
-    assert!((q * r - a).iter().all(|error| error.abs() < 1e-14));
+    assert!((r_t * q_t - a.transpose()).iter().all(|error| error.abs() < 1e-14));
 
     // faer pads its columns, so the view takes its strides.
     let a = faer::mat![[4.0_f64, 2.0, 2.0], [2.0, 5.0, 3.0], [2.0, 3.0, 6.0]];

@@ -15,7 +15,8 @@ K = [[4, 2], [2, 5]]
 
 @pytest.mark.parametrize("name", CALLS)
 def test_lists_integers_and_mixed_types_are_computed_in_float64(name):
-    arrays = [numpy.rint(16 * tensor.numpy()) for tensor in inputs_for(name)]
+    # Adding zero removes the −0 that integers lack, and whose sign a reflector would follow.
+    arrays = [numpy.rint(16 * tensor.numpy()) + 0.0 for tensor in inputs_for(name)]
     expected = as_tuple(CALLS[name].ours(*arrays))
     kinds = [[array.tolist() for array in arrays], [array.astype(numpy.int16) for array in arrays]]
     if len(arrays) > 1:

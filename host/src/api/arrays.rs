@@ -83,8 +83,9 @@ pub fn solve<T: Real, D: Dimension, E: Dimension>(a: &ArrayRef<T, D>, b: &ArrayR
 /// A matrix that fails numerically has a non-zero status and NaN results, and the others are still right.
 ///
 /// # Errors
-/// [`crate::Error::Invalid`] for shapes or settings that do not suit the operation, [`crate::Error::OutOfMemory`] if one matrix
-/// does not fit on the device, and [`crate::Error::Device`] if the driver fails.
+/// [`Invalid`](crate::Error::Invalid) for shapes or settings that do not suit the operation,
+/// [`OutOfMemory`](crate::Error::OutOfMemory) if one matrix does not fit on the device, and
+/// [`Device`](crate::Error::Device) if the driver fails.
 impl Options {
     /// Householder QR in LAPACK's compact form, signs included. Deficient rank is no failure.
     pub fn geqrf<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
