@@ -35,7 +35,7 @@ use rayon::prelude::*;
 /// A matrix's results, or its non-zero status.
 pub type Outcome<T> = Result<T, i32>;
 
-/// Below this many elements, waking other threads costs more than they give to one matrix.
+/// Below this many elements, waking other threads costs more than they give.
 const FEWEST_ELEMENTS_TO_SHARE: usize = 128 * 128;
 
 /// A thread takes at least so many elements of a batch at a time.
@@ -74,7 +74,12 @@ pub unsafe fn run(footprint: Footprint, at: &Bindings, work: impl Fn(&Member) + 
     let is_shared = footprint.batch < rayon::current_num_threads() && footprint.first >= FEWEST_ELEMENTS_TO_SHARE;
     let threads = if is_shared { Par::rayon(0) } else { Par::Seq };
     let share = FEWEST_ELEMENTS_OF_A_SHARE.div_ceil(footprint.held.max(1));
-    (0..footprint.batch).into_par_iter().with_min_len(share).for_each(|index| work(&Member { at, index, threads }));
+    let each = |index| work(&Member { at, index, threads });
+    if rayon::current_num_threads() == 1 || footprint.batch * footprint.held < FEWEST_ELEMENTS_TO_SHARE {
+        (0..footprint.batch).for_each(each);
+    } else {
+        (0..footprint.batch).into_par_iter().with_min_len(share).for_each(each);
+    }
     Ok(())
 }
 
