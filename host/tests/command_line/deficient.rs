@@ -106,6 +106,12 @@ fn weights_come_from_a_column_or_a_file() {
     assert_close(&folder.load("x.csv"), array![[2.0]], 1e-14);
     assert!(folder.run("lstsq t.csv --target y --weights row.txt", 1).error.contains("negative weight"));
     assert!(folder.run("lstsq a.csv b.csv --out x.csv --weights short.csv", 2).error.contains("each of the 3 rows"));
+    folder.save("batch.npy", array![[1.0, 1.0, 1.0], [1.0, 2.0, 3.0]].into_dyn());
+    for file in ["short.csv", "batch.npy"] {
+        assert!(
+            folder.run(&format!("lstsq t.csv --target y --weights {file}"), 2).error.contains("each of the 3 rows")
+        );
+    }
     assert!(folder.run("lstsq t.csv --target y --weights mass", 2).error.contains("give one of those to --weights"));
 }
 

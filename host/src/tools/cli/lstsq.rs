@@ -87,9 +87,12 @@ impl Arguments {
         if let Some(weights) = run.inputs.get_mut(2).filter(|it| it.shape() == [rows, 1] || it.shape() == [1, rows]) {
             *weights = weights.flatten().into_owned().into_dyn();
         }
-        // To the library, no weights at all are weights of 1.
-        let count = run.inputs.get(2).map_or(Some(&rows), |weights| weights.shape().last());
-        ensure!(count == Some(&rows), "--weights must hold a number for each of the {rows} rows, as one column or row");
+        // The library would take an empty array for weights of 1, and a batch of them for several regressions.
+        let fits = |shape: &[usize]| shape.last() == Some(&rows) && (shape.len() == 1 || self.target.is_none());
+        ensure!(
+            run.inputs.get(2).is_none_or(|weights| fits(weights.shape())),
+            "--weights must hold a number for each of the {rows} rows, as one column or row"
+        );
         let dropped = self.drop_incomplete.then(|| incomplete::drop_rows(&mut run.inputs));
         if let Some(count) = dropped {
             note(format_args!("dropped {count} incomplete row{}", if count == 1 { "" } else { "s" }));

@@ -65,11 +65,6 @@ impl FileCommand for Fit<'_> {
     }
 
     fn run<T: Storable>(&self, mut run: Run<T>) -> Result<Outcome> {
-        ensure!(
-            run.inputs.get(2).is_none_or(|it| it.len() == run.inputs[1].len()),
-            "--weights must hold a number for each of the {} rows",
-            run.inputs[1].len()
-        );
         let Some((found, Findings { mut summary, lines: rank })) = self.arguments.fit(&mut run)? else {
             return Ok(Outcome::Success);
         };
