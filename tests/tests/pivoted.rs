@@ -1,17 +1,13 @@
 //! Pivoted QR and the solution of least norm, on the cpu device and on each of the emulator's paths.
 
 use ndarray::{Array1, Array2, Array3, Axis, array, s};
+use tests::noise;
 use trifactor::{Device, Options, QrMode, Real, Weighting};
 
 fn ways() -> impl Iterator<Item = (&'static str, Options)> {
     let emulated = ["pivoted.spread=false", "pivoted.spread=true", "pivoted.reduce=true"]
         .map(|tuning| (tuning, Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap())));
     [("cpu", Options::new().device(Device::cpu()))].into_iter().chain(emulated)
-}
-
-fn noise(rows: usize, columns: usize) -> Array2<f64> {
-    let mut random = fastrand::Rng::with_seed((1000 * rows + columns) as u64);
-    Array2::from_shape_simple_fn((rows, columns), || 2.0 * random.f64() - 1.0)
 }
 
 /// The largest magnitude, which is NaN if any is.

@@ -6,6 +6,7 @@ mod safe;
 mod update;
 
 use ndarray::{Array2, Array3, ArrayRef2, Axis, stack};
+use tests::noise;
 use trifactor::{Device, Options, Real};
 
 /// The cpu device, or the emulator with a tuning.
@@ -14,12 +15,6 @@ fn on(way: &str) -> Options {
         "cpu" => Options::new().device(Device::cpu()),
         tuning => Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap()),
     }
-}
-
-/// Numbers spread over (−1, 1).
-fn noise(rows: usize, columns: usize) -> Array2<f64> {
-    let mut random = fastrand::Rng::with_seed((1000 * rows + columns) as u64);
-    Array2::from_shape_simple_fn((rows, columns), || 2.0 * random.f64() - 1.0)
 }
 
 fn square(x: &ArrayRef2<f64>) -> Array2<f64> {
