@@ -4,7 +4,7 @@
 pub use crate::api::{Computed, kernels};
 pub use crate::device::Program;
 pub use crate::element::Tag;
-pub use crate::operations::{Description, Holds, Input, Role, Setting, Variant, describe};
+pub use crate::operations::{Description, Holds, Input, OPERATIONS, Role, Setting, Variant, describe};
 pub use crate::plan::{Bindings, Buffer, Builder, Capabilities, Operand, Tuning, WORKSPACE_ALIGNMENT, copy};
 #[cfg(feature = "tools")]
 pub use crate::tools::cli::{Allocator, run as run_command_line};

@@ -5,7 +5,7 @@
 
 use crate::hw::global::Global;
 use crate::hw::thread::thread_idx_x;
-use crate::scaling::passes::{Cut, Share, THREADS};
+use crate::tile::cut::{Cut, Share, THREADS};
 use crate::tile::{Batch, Matrix, Scalar};
 
 /// As many entries as fit in the 4 KB that a kernel's arguments may have.
@@ -64,7 +64,7 @@ pub struct Moving<T> {
 
 /// It does no arithmetic, so the instance of an element moves integers of the same size too.
 pub fn move_matrices<T: Scalar>(job: Moving<T>) {
-    let share = job.cut.share(job.padded.first);
+    let share = job.cut.share(job.padded);
     let (listed, padded) = (matrix_of::<T>(job.list.offset(share.matrix)), job.padded.matrix(share.matrix));
     let (source, target) = if job.gathers { (listed, padded) } else { (padded, listed) };
     let (column, end) = (share.column, if share.column < listed.columns { share.end.min(listed.rows) } else { 0 });

@@ -20,7 +20,7 @@ pub struct Operator {
 static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     const MODES: [(QrMode, &str); 3] = [(QrMode::Reduced, "reduced"), (QrMode::Complete, "complete"), (QrMode::R, "r")];
     let mut operators = Vec::new();
-    for &operation in Operation::ALL {
+    for &operation in trifactor::unstable::OPERATIONS {
         let of_mode = |mode| Options::new().mode(mode).signature(operation, DataType::F32).expect("f32 is an element");
         let input_count = of_mode(QrMode::R).inputs().len();
         if of_mode(QrMode::Reduced).outputs() == of_mode(QrMode::R).outputs() {

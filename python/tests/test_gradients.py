@@ -66,16 +66,9 @@ def test_autocast_and_the_precision_of_products_change_no_derivative(device, nam
         assert_close(derivatives()[0], expected[0], rtol=2e-5, atol=2e-5)
 
 
-def test_lowered_products_are_replaced_by_wider_ones():
-    # Few processors heed the flag, so look at what is multiplied: only in float64 does the 1 survive.
-    left, right = torch.tensor([[2.0**30, 1, -(2.0**30)]]), torch.ones(3, 1)
-    with lowered_products():
-        assert torch.ops.trifactor.product(left, right, *trifactor._settings.Settings("full")).item() == 1
-
-
 @pytest.mark.parametrize("upper", [False, True])
-@pytest.mark.parametrize("order", [7, 41])
-def test_the_gradient_of_a_large_cholesky_goes_by_halves_with_fewer_flops(device, monkeypatch, order, upper):
+@pytest.mark.parametrize("order", [7, 141])
+def test_the_gradient_of_cholesky_and_its_own_are_torchs(device, order, upper):
     root, weights = torch.randn(2, order, 2 * order, dtype=torch.float64), torch.randn(order, order)
 
     def derivatives(cholesky):
@@ -83,17 +76,7 @@ def test_the_gradient_of_a_large_cholesky_goes_by_halves_with_fewer_flops(device
         (first,) = torch.autograd.grad((cholesky(a, upper=upper) * weights).sum(), a, create_graph=True)
         return first, torch.autograd.grad(first.sin().sum(), a)
 
-    def flops_of_products():
-        factor = trifactor.cholesky((root @ root.mT).requires_grad_(), upper=upper)
-        with torch.profiler.profile(with_flops=True) as profile:
-            factor.sum().backward()
-        return sum(event.flops for event in profile.events() if event.name == "aten::bmm")
-
-    whole = flops_of_products()
-    monkeypatch.setattr("trifactor._derivatives.cholesky.LEAST_WORK_TO_SPLIT", 0)
-    monkeypatch.setattr("trifactor._derivatives.cholesky.LEAST_ORDER_TO_SPLIT", 3)
     assert_close(derivatives(trifactor.cholesky), derivatives(torch.linalg.cholesky), rtol=1e-10, atol=1e-10)
-    assert 0 < flops_of_products() < whole / 2
 
 
 def spoilt(a):

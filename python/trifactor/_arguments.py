@@ -11,7 +11,7 @@ from ._library import Arrays, CuPy, Library, NumPy
 
 _NUMPY = NumPy()
 #: The library of each type of array that is known to be one, which spares a small call the search.
-_LIBRARIES: dict[type, Library] = {numpy.ndarray: _NUMPY}
+LIBRARIES: dict[type, Library] = {numpy.ndarray: _NUMPY}
 #: The arguments that are never matrices.
 _FEWEST_AXES = {"weights": 1, "ridge": 0}
 _Parameters = ParamSpec("_Parameters")
@@ -24,17 +24,16 @@ def also_spelt(**names: str) -> Callable[[Callable[_Parameters, _Result]], Calla
     def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
         @wraps(function)
         def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-            for keyword in keywords:
-                if keyword in names:
-                    return function(*arguments, **_respelt(function.__name__, keywords, names))
-            return function(*arguments, **keywords)
+            return function(*arguments, **respelt(function.__name__, keywords, names))
 
         return call
 
     return decorate
 
 
-def _respelt(caller: str, keywords: dict[str, Any], names: dict[str, str]) -> Any:
+def respelt(caller: str, keywords: dict[str, Any], names: dict[str, str]) -> Any:
+    if not keywords:
+        return keywords
     for theirs, ours in names.items():
         if theirs in keywords and ours in keywords:
             raise TypeError(f"trifactor.{caller}: got both {ours} and {theirs}")
@@ -47,7 +46,7 @@ def library_of(array: Any) -> Library | None:
         from ._torch import TORCH
 
         if not torch.compiler.is_compiling():
-            _LIBRARIES[torch.Tensor] = TORCH
+            LIBRARIES[torch.Tensor] = TORCH
         return TORCH
     # A masked array would be computed with the very elements that it hides.
     if isinstance(array, numpy.ndarray) and not hasattr(array, "mask"):
@@ -60,7 +59,7 @@ def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library
     """The arrays' library, and the arrays in the type that they are computed in."""
     accepted: list[Any] = []
     for name, array in arrays.items():
-        own = _LIBRARIES.get(type(array)) or library_of(array)
+        own = LIBRARIES.get(type(array)) or library_of(array)
         if own is None:
             own, array = _NUMPY, _converted(caller, name, array)
         if array.ndim < 2 and array.ndim < (fewest := 1 if name == may_be_vector else _FEWEST_AXES.get(name, 2)):

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 
@@ -17,6 +17,18 @@ Arrays = Sequence[Any]
 Shape = tuple[int, ...]
 #: The operators whose second output is the norms of the residuals, of which torch gives the squares.
 _WITH_RESIDUALS = {"lstsq", "lstsq_weighted"}
+
+
+class Route(NamedTuple):
+    """How a call's arguments become those of an operator. See `shortcut`."""
+
+    name: str
+    result: Any
+    inputs: int
+    #: 1, or -1 if the operator takes the arguments last first.
+    step: int
+    defaults: dict[str, Any]
+    usual: Settings
 
 
 class Library(ABC):
@@ -85,6 +97,10 @@ class Library(ABC):
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """The outputs of an operator on float32 or float64 inputs, each of which has two axes after the batch's."""
         return self.run(name, inputs, settings)
+
+    def at_once(self, route: Route, arguments: Arrays, keywords: dict[str, Any]) -> Any:
+        """The result of a call that needs nothing but its plan, and otherwise None."""
+        return None
 
     def go_together(self, arrays: Arrays) -> bool:
         """Whether one plan can take these arrays of one type as they are, with nothing to record."""

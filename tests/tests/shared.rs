@@ -7,7 +7,7 @@ use trifactor::{Device, Layout, Operation, Options};
 const BATCH: usize = 33;
 
 fn emulator() -> Options {
-    Options::new().device(Device::emulator()).tuning("triangular.leaf=32,cholesky.method=wavefront".parse().unwrap())
+    Options::new().device(Device::emulator()).tuning("cholesky.method=wavefront".parse().unwrap())
 }
 
 fn matrix(kind: Kind, rows: usize, columns: usize) -> Array2<f32> {

@@ -48,7 +48,7 @@ fn check_all(shapes: &[[usize; 3]], tuning: &str) {
 
 #[test]
 fn a_thread_for_each_tiny_system() {
-    check_all(&[[1, 1, 1], [131, 2, 1], [2, 5, 67], [3, 8, 3]], "expect=substitute_tiny");
+    check_all(&[[1, 1, 1], [131, 2, 1], [2, 5, 67], [3, 8, 3], [2, 13, 5]], "expect=substitute_tiny");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_warp_for_each_side() {
 
 #[test]
 fn a_relay_of_segments() {
-    check_all(&[[2, 31, 1], [2, 65, 2], [1, 160, 1]], "triangular.method=relay");
+    check_all(&[[2, 31, 1], [2, 65, 2], [1, 160, 1]], "triangular.method=few,triangular.relay=true");
 }
 
 /// A relay marks a value that has not arrived by one NaN, which an input may hold too.
@@ -66,19 +66,28 @@ fn a_relay_of_segments() {
 fn a_relay_passes_on_any_nan() {
     let mut b = Array1::ones(70);
     b[3] = f64::from_bits(u64::MAX);
-    let options = Options::new().device(Device::emulator()).tuning("triangular.method=relay".parse().unwrap());
+    let options = Options::new()
+        .device(Device::emulator())
+        .tuning("triangular.method=few,triangular.relay=true".parse().unwrap());
     let x = options.upper(false).solve_triangular(&Array2::ones([70, 70]), &b).unwrap();
     assert_eq!(x.slice(s![..3]).to_vec(), [1.0, 0.0, 0.0]);
     assert!(x.iter().skip(3).all(|x| x.is_nan()), "{x}");
 }
 
 #[test]
-fn a_thread_for_each_of_many_sides() {
-    check_all(&[[2, 9, 259], [1, 33, 37], [1, 128, 7]], "expect=substitute_many");
+fn strips_of_many_sides() {
+    check_all(&[[2, 17, 67], [1, 33, 37], [1, 97, 7]], "triangular.tile=32,expect=substitute_many");
+    check_all(&[[2, 17, 67], [1, 131, 19]], "triangular.tile=64,triangular.relay=false,expect=substitute_many");
+}
+
+#[test]
+fn a_relay_of_tiles() {
+    check_all(&[[2, 99, 35]], "triangular.tile=32,triangular.relay=true");
+    check_all(&[[1, 195, 17]], "triangular.tile=64,triangular.relay=true");
 }
 
 #[test]
 fn halves_joined_by_products() {
     check_all(&[[2, 43, 6]], "triangular.leaf=10,expect=multiply");
-    check_all(&[[1, 129, 5]], "expect=multiply");
+    check_all(&[[1, 139, 5]], "triangular.leaf=70,multiply.method=warpgroups,expect=multiply");
 }

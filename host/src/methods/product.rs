@@ -1,115 +1,239 @@
-//! Plans the general matrix product.
+//! Plans the general matrix product, and chooses its method.
 //!
-//! A block computes one tile of C, and walks the inner dimension a line of 128 bytes at a time. Where the tiles are too
-//! few to fill the GPU, the inner dimension is cut into parts (split-K), and a second launch adds their products.
+//! A block computes one tile of C, and walks the inner dimension in steps. Where the tiles are too few to fill the GPU,
+//! the inner dimension is cut into parts (split-K), and a second launch adds their products.
 
 use crate::Real;
-use crate::plan::{Builder, Operand};
+use crate::element::Tag;
+use crate::plan::{Bindings, Branch, Builder, Measure, Operand, ProductMethod, Shifts};
 use kernels_gpu::entry::Grid;
-use kernels_gpu::multiply::{Arguments, LINE_BYTES, PartArguments, THREADS, TILE_COLUMNS, instances, part_instances};
+use kernels_gpu::multiply::packed::{self, PackedChunk};
+use kernels_gpu::multiply::threads::{self, PartArguments};
+use kernels_gpu::multiply::{Arguments, Lines, Target, Tiling, instances, warpgroups, warps};
+use kernels_gpu::scaling::Window;
 
-/// `c ← beta·c + sign·a·b`, in the plan's precision, over the whole range of the type. `c` overlaps neither factor.
+pub use kernels_gpu::multiply::Written;
+pub use kernels_gpu::tile::Outline;
+
+/// `c ← factor·a·b`, or `c ← c + factor·a·b`, in the plan's precision. `c` overlaps neither `a` nor `b`.
+///
+/// If the inner dimension may be badly scaled, then `b` must be dense, or the product [balanced](Self::balanced).
 #[derive(Clone, Copy)]
 #[doc(alias = "gemm")]
 pub struct Multiply<T> {
     pub a: Operand<T>,
     pub b: Operand<T>,
     pub c: Operand<T>,
-    /// If it is zero, `c` is not read.
-    pub beta: f64,
-    /// 1 or −1.
-    pub sign: f64,
-    /// Whether only the lower triangle of `c` is written.
-    pub lower: bool,
+    /// Those of `a` and `b`.
+    pub outlines: [Outline; 2],
+    pub written: Written,
+    pub adds: bool,
+    /// A power of two or its negative. It is 1 or −1 if the product is added.
+    pub factor: f64,
+    /// Those of the columns of `a`, if they have been measured.
+    pub balance: Shifts,
 }
 
-/// A part shorter than this many lines spends more time filling its pipeline than multiplying.
-const FEWEST_LINES: usize = 4;
+/// A part shorter than this many steps spends more time filling its pipeline than multiplying.
+const FEWEST_STEPS: usize = 4;
+
+/// A matrix with no more multiplications than this would fill a small corner of a tile.
+const MOST_TINY: usize = 1 << 13;
+
+/// Packing B is a launch and a pass over it. It pays from so many multiplications, with so many rows and columns.
+const FEWEST_FOR_WARPGROUPS: (usize, usize) = (1 << 28, 96);
+
+/// The tiles of a product, and the parts that its inner dimension is cut into.
+#[derive(Clone, Copy)]
+struct Cut {
+    tiling: Tiling,
+    parts: usize,
+}
 
 impl<T: Real> Multiply<T> {
     /// `c ← a·b`.
     pub fn assign(c: Operand<T>, a: Operand<T>, b: Operand<T>) -> Self {
-        Multiply { a, b, c, beta: 0.0, sign: 1.0, lower: false }
+        let (outlines, balance) = ([Outline::FULL; 2], Shifts::none());
+        Multiply { a, b, c, outlines, written: Written::All, adds: false, factor: 1.0, balance }
     }
 
     /// `c ← c − a·b`.
     pub fn subtract(c: Operand<T>, a: Operand<T>, b: Operand<T>) -> Self {
-        Multiply { a, b, c, beta: 1.0, sign: -1.0, lower: false }
+        Multiply { adds: true, factor: -1.0, ..Self::assign(c, a, b) }
     }
 
-    /// Adds the product's launches to `plan`. Their workspace is at most 20 MiB on 132 multiprocessors.
+    /// Plans to measure the columns of `a`, in workspace of the current scope, if the method can use their sizes.
+    ///
+    /// That runs beside the steps that follow, until the product waits for the branch. `a` is full or upper triangular.
+    pub fn balanced(self, plan: &mut Builder) -> (Self, Branch) {
+        if self.choose(plan) != ProductMethod::Warpgroups {
+            return (self, plan.beside(|_| ()));
+        }
+        let (a, upper) = (self.a.distinct(), !self.outlines[0].below);
+        let shifts = Shifts::new(plan, a.shape(), Window::UNIT);
+        let measured = plan.beside(|plan| Measure { upper, ..Measure::new(a, shifts) }.plan(plan));
+        (Multiply { balance: shifts.repeated(self.a.batch), ..self }, measured)
+    }
+
+    /// Plans the product, [balanced](Self::balanced).
+    pub fn plan_balanced(self, plan: &mut Builder) {
+        plan.scoped(|plan| {
+            let (product, measured) = self.balanced(plan);
+            plan.wait_for(&measured);
+            product.plan(plan)
+        })
+    }
+
+    /// The method that its plan has.
+    pub fn choose(self, plan: &Builder) -> ProductMethod {
+        let ([batch, rows, columns], inner) = (self.c.shape(), self.a.columns);
+        let has_warpgroups = match T::TAG {
+            Tag::F32 => plan.usable(instances::by_warpgroups::<f32>()).next().is_some(),
+            Tag::F64 => false,
+        };
+        let (work, side) = FEWEST_FOR_WARPGROUPS;
+        let is_large = batch * rows * columns * inner >= work && rows.min(columns).min(2 * inner) >= side;
+        let wants = |method, suits| plan.tuning.multiply_method.map_or(suits, |forced| forced == method);
+        if has_warpgroups && wants(ProductMethod::Warpgroups, is_large) {
+            ProductMethod::Warpgroups
+        } else if wants(ProductMethod::Threads, rows * columns * inner <= MOST_TINY && inner <= 64) {
+            ProductMethod::Threads
+        } else {
+            ProductMethod::Warps
+        }
+    }
+
+    /// Adds the product's launches to `plan`. Their workspace is at most 20 MiB on 132 multiprocessors, and for the
+    /// warpgroups a padded copy of `b`.
     pub fn plan(self, plan: &mut Builder) {
-        let Multiply { a, b, c, beta, lower, .. } = self;
+        let Multiply { a, b, c, .. } = self;
         assert!(a.rows == c.rows && b.columns == c.columns && a.columns == b.rows, "the shapes do not make a product");
         if c.shape().contains(&0) {
             return;
         }
-        let (tile_rows, parts) = self.tiling(plan.device.multiprocessors);
-        let tile_rows = plan.tuning.multiply_rows.unwrap_or(tile_rows);
+        let method = self.choose(plan);
+        let Cut { tiling, parts } = match method {
+            ProductMethod::Threads => return self.by_threads(plan),
+            ProductMethod::Warps => self.cut_for_warps(plan),
+            ProductMethod::Warpgroups => self.cut_for_warpgroups(plan),
+        };
         let parts = plan.tuning.multiply_parts.unwrap_or(parts);
-        let part_length = a.columns.max(1).div_ceil(parts).next_multiple_of(Self::LINE);
-        let parts = a.columns.div_ceil(part_length);
-        if parts <= 1 {
-            self.launch(plan, tile_rows, 1, part_length);
-            return;
-        }
+        let cut = Cut { tiling, parts: a.columns.div_ceil(self.part_length(Cut { tiling, parts })).max(1) };
+        let launch = if method == ProductMethod::Warps { Self::by_warps } else { Self::by_warpgroups };
         plan.scoped(|plan| {
-            let products = plan.scratch([c.batch * parts, c.rows, c.columns]);
-            Multiply { c: products, beta: 0.0, ..self }.launch(plan, tile_rows, parts, part_length);
-            let kernel = plan.instance(part_instances());
-            let grid = Grid::blocks((c.batch * c.rows * c.columns).div_ceil(THREADS as usize));
-            plan.launch(kernel, grid, move |at| PartArguments {
+            if cut.parts == 1 {
+                return launch(self, plan, cut);
+            }
+            let products = plan.scratch([c.batch * cut.parts, c.rows, c.columns]);
+            let written = if self.written == Written::All { Written::All } else { Written::Lower };
+            launch(Multiply { c: products, adds: false, written, ..self }, plan, cut);
+            plan.launch(plan.instance(instances::add_parts()), self.thread_grid(), move |at| PartArguments {
                 products: at.batch(products),
-                c: at.batch(c),
-                beta: T::from_f64(beta),
-                parts: parts as u32,
-                lower: lower.into(),
+                target: self.target(at),
+                parts: cut.parts as u32,
             });
         });
     }
 
-    /// The elements of the inner dimension that a block takes at a time.
-    const LINE: usize = LINE_BYTES as usize / size_of::<T>();
-
-    fn tiles(&self, tile_rows: usize) -> usize {
-        self.c.batch * self.c.rows.div_ceil(tile_rows) * self.c.columns.div_ceil(TILE_COLUMNS as usize)
+    /// The tiles of one matrix.
+    fn tiles(self, tiling: Tiling) -> usize {
+        tiling.count([self.c.rows as u32, self.c.columns as u32], self.written)
     }
 
-    /// The tile's rows and the number of parts that finish soonest, by a model of their cost. Its unit of time is
-    /// about what one line of a 64 × 64 tile takes.
-    fn tiling(&self, multiprocessors: usize) -> (usize, usize) {
-        let lines = self.a.columns.div_ceil(Self::LINE);
-        let choices = [128, 64].into_iter().flat_map(|rows| {
-            let most = (4 * multiprocessors * 64 / rows / self.tiles(rows)).min(lines / FEWEST_LINES).max(1);
-            (1..=most).map(move |parts| (rows, parts))
+    fn steps(self, tiling: Tiling) -> usize {
+        self.a.columns.div_ceil(tiling.depth as usize)
+    }
+
+    fn part_length(self, Cut { tiling, parts }: Cut) -> usize {
+        self.steps(tiling).max(1).div_ceil(parts) * tiling.depth as usize
+    }
+
+    /// The cut that finishes soonest, by a model of its cost. Its unit of time is about one step of a 64 × 64 tile.
+    fn cut_for_warps(self, plan: &Builder) -> Cut {
+        let (multiprocessors, tiles) = (plan.device.multiprocessors, |tiling| self.c.batch * self.tiles(tiling));
+        let sizes = [128, 64].into_iter().filter(|&rows| plan.tuning.multiply_rows.is_none_or(|forced| forced == rows));
+        let choices = sizes.flat_map(|rows| {
+            let tiling = warps::tiling::<T>(rows as u32);
+            let most = (4 * multiprocessors * 64 / rows / tiles(tiling)).min(self.steps(tiling) / FEWEST_STEPS);
+            (1..=most.max(1)).map(move |parts| Cut { tiling, parts })
         });
-        let time = |&(rows, parts): &(usize, usize)| {
-            let blocks = (self.tiles(rows) * parts).div_ceil(if self.lower && self.c.rows > 256 { 2 } else { 1 });
+        let time = |&Cut { tiling, parts }: &Cut| {
             // A lone block leaves its multiprocessor idle at each barrier, and the small tile moves a third more data.
-            let rounds = (blocks.div_ceil(multiprocessors) as f64).max(1.4);
-            let line_time = if rows == 128 { 2.0 } else { 1.1 };
+            let rounds = ((tiles(tiling) * parts).div_ceil(multiprocessors) as f64).max(1.4);
+            let step_time = if tiling.rows == 128 { 2.0 } else { 1.1 };
             let summing = if parts > 1 { 8.0 + parts as f64 / 8.0 } else { 0.0 };
-            (rounds * line_time * (lines.div_ceil(parts) + 2) as f64 + summing) as u64
+            (rounds * step_time * (self.steps(tiling).div_ceil(parts) + 2) as f64 + summing) as u64
         };
         choices.min_by_key(time).expect("one part is always a choice")
     }
 
-    fn launch(self, plan: &mut Builder, tile_rows: usize, parts: usize, part_length: usize) {
-        let Multiply { a, b, c, beta, sign, lower } = self;
-        let kernel = plan.usable(instances()).find(|kernel| kernel.room.rows == tile_rows);
-        plan.launch(
-            kernel.expect("both tiles have a portable instance"),
-            Grid::blocks(self.tiles(tile_rows)),
-            move |at| Arguments {
-                a: at.batch(a),
-                b: at.batch(b),
-                c: at.batch(c),
-                beta: T::from_f64(beta),
-                sign: T::from_f64(sign),
-                parts: parts as u32,
-                part_length: part_length as u32,
-                lower: lower.into(),
-            },
-        );
+    /// The same, in units of one step.
+    fn cut_for_warpgroups(self, plan: &Builder) -> Cut {
+        let (tiling, multiprocessors) = (warpgroups::TILING, plan.device.multiprocessors);
+        let (tiles, steps) = (self.c.batch * self.tiles(tiling), self.steps(tiling));
+        let time = |&parts: &usize| {
+            let summing = if parts > 1 { 4 + 3 * tiles * parts / multiprocessors } else { 0 };
+            (tiles * parts).div_ceil(multiprocessors) * (steps.div_ceil(parts) + 2) + summing
+        };
+        let most = (2 * multiprocessors / tiles).min(steps / FEWEST_STEPS).max(1);
+        Cut { tiling, parts: (1..=most).min_by_key(time).expect("one part is always a choice") }
+    }
+
+    fn target(self, at: &Bindings) -> Target<T> {
+        Target { c: at.batch(self.c), written: self.written, adds: self.adds.into() }
+    }
+
+    fn arguments(self, cut: Cut) -> impl Fn(&Bindings) -> Arguments<T> + Copy {
+        let (part_length, tiles) = (self.part_length(cut) as u32, self.tiles(cut.tiling) as u32);
+        move |at| Arguments {
+            a: Lines { batch: at.batch(self.a), outline: self.outlines[0] },
+            b: Lines { batch: at.batch(self.b.transposed()), outline: self.outlines[1].transposed() },
+            target: self.target(at),
+            factor: T::from_f64(self.factor),
+            parts: cut.parts as u32,
+            part_length,
+            tiles,
+        }
+    }
+
+    fn thread_grid(self) -> Grid {
+        Grid::blocks(self.c.shape().iter().product::<usize>().div_ceil(threads::THREADS as usize))
+    }
+
+    fn by_threads(self, plan: &mut Builder) {
+        let at_once = (i32::MAX as usize / (self.c.rows * self.c.columns)).max(1);
+        for first in (0..self.c.batch).step_by(at_once) {
+            let [a, b, c] = [self.a, self.b, self.c].map(|all| all.matrices(first..all.batch.min(first + at_once)));
+            let (part, whole) = (Multiply { a, b, c, ..self }, Cut { tiling: warps::tiling::<T>(64), parts: 1 });
+            plan.launch(plan.instance(instances::by_threads()), part.thread_grid(), part.arguments(whole));
+        }
+    }
+
+    fn by_warps(self, plan: &mut Builder, cut: Cut) {
+        let kernel = plan.usable(instances::by_warps()).find(|kernel| kernel.room.rows == cut.tiling.rows as usize);
+        let grid = Grid::blocks(self.c.batch * self.tiles(cut.tiling));
+        plan.launch(kernel.expect("both tiles have a portable instance"), grid, self.arguments(cut));
+    }
+
+    fn by_warpgroups(self, plan: &mut Builder, cut: Cut) {
+        let Multiply { a, b, c, outlines, written, adds, factor, balance } = self;
+        let single =
+            Multiply::<f32> { a: a.cast(), b: b.cast(), c: c.cast(), outlines, written, adds, factor, balance };
+        let (product, across) = (single.arguments(cut), b.columns.div_ceil(cut.tiling.columns as usize));
+        let chunks = plan.scratch::<PackedChunk>([1, 1, b.batch * across * self.steps(cut.tiling)]);
+        plan.launch(plan.instance(instances::pack::<f32>()), Grid::blocks(chunks.columns), move |at| {
+            packed::Arguments { b: product(at).b, balance: balance.bound(at), chunks: at.pointer(chunks) }
+        });
+        // Blocks that take several tiles hide the ends of each. Long tiles of unequal lengths are left to the GPU to deal.
+        let is_uneven = (outlines != [Outline::FULL; 2] || written != Written::All) && self.steps(cut.tiling) > 16;
+        // Such blocks do not yield, so in the background they leave a part of the GPU to the other steps.
+        let multiprocessors =
+            plan.device.multiprocessors - usize::from(plan.is_background) * plan.device.multiprocessors / 6;
+        let most_blocks = if is_uneven && !plan.is_background { usize::MAX } else { multiprocessors };
+        let grid = Grid::blocks(most_blocks.min(c.batch * self.tiles(cut.tiling)));
+        plan.launch(plan.instance(instances::by_warpgroups::<f32>()), grid, move |at| warpgroups::Arguments {
+            product: product(at),
+            chunks: at.pointer(chunks),
+        });
     }
 }

@@ -36,6 +36,8 @@ pub enum Role {
     Semidefinite,
     /// A triangular matrix, such as a Cholesky factor.
     Triangle,
+    /// A gradient by the first input, of the same shape.
+    Gradient,
     /// The H of `geqrf`.
     Reflectors,
     /// The tau of the first input's reflectors, or of the first few: one column, and as an array a vector.
@@ -197,6 +199,7 @@ impl Description {
             let (length, axis) = if variant.right { (columns, "columns") } else { (rows, "rows") };
             let fault = match role {
                 Role::Sides if length != m => format!("needs {m} {axis}, and has {length}"),
+                Role::Gradient if [rows, columns] != [m, n] => format!("must be so too, and is {rows} × {columns}"),
                 Role::Scales if rows > m.min(n) || columns != 1 => {
                     format!("must be one column of at most {}, and is {rows} × {columns}", m.min(n))
                 }

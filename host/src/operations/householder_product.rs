@@ -34,7 +34,7 @@ impl<T: Real> Job for HouseholderProduct<T> {
             MatrixCopy::new(Part::Identity, self.h, self.q).plan(plan);
             return;
         }
-        qr::form_q(plan, self.h, self.tau, self.q)
+        qr::form_q(plan, [self.h, self.tau], self.q, false)
     }
 
     fn on_cpu(&self, member: &Member) {

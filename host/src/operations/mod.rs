@@ -15,8 +15,10 @@ pub use settings::{QrMode, Setting, Settings, Variant};
 use crate::{Real, Result};
 
 /// Declares [`Operation`], with the module of each variant. The variants' order is public, so a new one goes last.
+///
+/// Those after the semicolon serve the derivatives of this project's own bindings, and are no part of its promises.
 macro_rules! operations {
-    ($($(#[$docs:meta])* $variant:ident => $($module:ident)::+,)*) => {
+    ($($(#[$docs:meta])* $variant:ident => $($module:ident)::+,)* ; $($inner:ident => $inner_module:ident,)*) => {
         /// What a [`Plan`](crate::Plan) computes. Each is described at the method of [`Options`](crate::Options) that
         /// has its [name](Self::name).
         ///
@@ -26,6 +28,7 @@ macro_rules! operations {
         #[non_exhaustive]
         pub enum Operation {
             $($(#[$docs])* $variant,)*
+            $(#[doc(hidden)] $inner,)*
         }
 
         impl Operation {
@@ -33,10 +36,14 @@ macro_rules! operations {
             pub const ALL: &'static [Operation] = &[$(Operation::$variant),*];
         }
 
+        /// [`Operation::ALL`], and those that are hidden.
+        pub const OPERATIONS: &[Operation] = &[$(Operation::$variant,)* $(Operation::$inner,)*];
+
         /// What `operation` takes and gives.
         pub fn describe(operation: Operation) -> &'static Description {
             match operation {
                 $(Operation::$variant => &$($module)::+::DESCRIPTION,)*
+                $(Operation::$inner => &$inner_module::DESCRIPTION,)*
             }
         }
 
@@ -44,6 +51,7 @@ macro_rules! operations {
         pub fn bind<T: Real>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
             let job: Box<dyn Job> = match operation {
                 $(Operation::$variant => Box::new($($module)::+::bind::<T>(call)?),)*
+                $(Operation::$inner => Box::new($inner_module::bind::<T>(call)?),)*
             };
             Ok(call.without_results().unwrap_or(job))
         }
@@ -52,6 +60,7 @@ macro_rules! operations {
 
 mod apply_q;
 mod cholesky;
+mod cholesky_gradient;
 mod cholesky_inverse;
 mod cholesky_pivoted;
 mod cholesky_safe;
@@ -62,6 +71,7 @@ mod householder_product;
 mod least_norm;
 mod log_determinant;
 mod lstsq;
+mod product;
 mod qr;
 mod qr_pivoted;
 mod solve;
@@ -105,6 +115,9 @@ operations! {
     CholeskyUpdate => cholesky_update,
     /// The factor → the inverse.
     CholeskyInverse => cholesky_inverse,
+    ;
+    Product => product,
+    CholeskyGradient => cholesky_gradient,
 }
 
 impl Operation {

@@ -58,9 +58,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
 impl<T: Real> Job for QrPivoted<T> {
     fn plan(&self, plan: &mut Builder) {
         let QrPivoted { a, q, r, permutation, rank, rcond, status } = *self;
-        plan.scoped(|plan| {
-            pivoted::Pivoted::new(plan, a, r.rows, rcond, [permutation, rank], status).explicit(plan, q, r)
-        })
+        pivoted::Pivoting { a, steps: r.rows, rcond, permutation, rank, status }.explicit(plan, q, r)
     }
 
     fn on_cpu(&self, member: &Member) {

@@ -20,6 +20,8 @@ pub struct Builder {
     unjoined: Vec<usize>,
     /// The condition of the next step.
     condition: Option<Operand<u32>>,
+    /// Whether the next step is part of a branch [in the background](Self::in_background).
+    pub is_background: bool,
     tables: Vec<u128>,
     bytes_in_use: usize,
     most_bytes: usize,
@@ -45,6 +47,7 @@ impl Builder {
             latest: Vec::new(),
             unjoined: Vec::new(),
             condition: None,
+            is_background: false,
             tables: Vec::new(),
             bytes_in_use: 0,
             most_bytes: 0,
@@ -76,7 +79,8 @@ impl Builder {
                 launch((&raw const arguments).cast())
             });
             let after = std::mem::replace(&mut self.latest, vec![self.steps.len()]);
-            self.steps.push(Step { kernel: &kernel.info, grid, with_arguments, condition: self.condition, after });
+            let Builder { condition, is_background, .. } = *self;
+            self.steps.push(Step { kernel: &kernel.info, grid, with_arguments, condition, is_background, after });
         }
     }
 
@@ -142,6 +146,22 @@ impl Builder {
         let last_steps = std::mem::replace(&mut self.latest, fork);
         self.unjoined.extend(&last_steps);
         Branch { last_steps }
+    }
+
+    /// Like [`beside`](Self::beside), for steps whose blocks yield to those of the others.
+    pub fn in_background(&mut self, part: impl FnOnce(&mut Self)) -> Branch {
+        let outer = std::mem::replace(&mut self.is_background, true);
+        let branch = self.beside(part);
+        self.is_background = outer;
+        branch
+    }
+
+    /// Plans `part` with products of full accuracy, whatever the precision.
+    pub fn exactly<R>(&mut self, part: impl FnOnce(&mut Self) -> R) -> R {
+        let allowed = std::mem::replace(&mut self.accuracy, Accuracy::Full);
+        let result = part(self);
+        self.accuracy = allowed;
+        result
     }
 
     /// Makes the next step wait for `branch` as well.

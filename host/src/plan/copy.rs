@@ -34,13 +34,13 @@ impl<T: Real> MatrixCopy<T> {
         if target.shape().contains(&0) || !writes {
             return;
         }
-        let by_rows = |matrix: Operand<T>| matrix.column_stride.abs() <= matrix.row_stride.abs();
-        let turned = part == Part::All && !by_rows(target);
+        let turned = part == Part::All && !target.is_by_rows();
         if turned {
             (source, target) = (source.transposed(), target.transposed());
         }
         // Eight columns fill whole sectors on both sides of a transposition.
-        let width = target.columns.next_power_of_two().min(if by_rows(source) && by_rows(target) { 64 } else { 8 });
+        let width =
+            target.columns.next_power_of_two().min(if source.is_by_rows() && target.is_by_rows() { 64 } else { 8 });
         let height = (THREADS * DEPTH) as usize / width;
         let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
         plan.launch(plan.instance(instances()), grid, move |at| Arguments {

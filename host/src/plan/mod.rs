@@ -6,19 +6,21 @@
 mod builder;
 mod capabilities;
 mod copy;
+mod cut;
 mod operand;
 mod poison;
 mod scaling;
 mod tuning;
 mod uneven;
 
-pub use builder::Builder;
+pub use builder::{Branch, Builder};
 pub use capabilities::Capabilities;
 pub use copy::{MatrixCopy, Part, copy};
+pub use cut::cut;
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::{poison, poison_after_attempts};
-pub use scaling::{Measure, Rescale, Shifts, cut, inspect};
-pub use tuning::{CholeskyMethod, QrMethod, TriangularMethod, Tuning};
+pub use scaling::{Measure, Rescale, Shifts, inspect};
+pub use tuning::{CholeskyMethod, PivotingMethod, ProductMethod, QrMethod, TriangularMethod, Tuning};
 pub use uneven::List;
 
 use kernels_gpu::entry::{Grid, KernelInfo};
@@ -37,6 +39,8 @@ pub struct Step {
     pub with_arguments: Box<WithArguments>,
     /// The word that must not be zero if the launch is to do anything.
     pub condition: Option<Operand<u32>>,
+    /// Whether its blocks yield to those of other steps that are ready.
+    pub is_background: bool,
     /// The steps that must end before this one starts. They come earlier in the plan.
     pub after: Vec<usize>,
 }

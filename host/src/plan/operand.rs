@@ -74,6 +74,16 @@ impl<T> Operand<T> {
         Operand { rows: self.columns, columns: self.rows, row_stride, column_stride, ..self }
     }
 
+    /// Whether the elements of a row lie closer together than those of a column.
+    pub fn is_by_rows(&self) -> bool {
+        self.column_stride.abs() <= self.row_stride.abs()
+    }
+
+    /// This operand or its transpose, whichever [is by rows](Self::is_by_rows).
+    pub fn by_rows(self) -> Self {
+        if self.is_by_rows() { self } else { self.transposed() }
+    }
+
     /// The same block of every matrix.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
         assert!(rows.end <= self.rows && columns.end <= self.columns, "the block lies outside the matrix");

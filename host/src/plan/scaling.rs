@@ -1,14 +1,10 @@
 //! Plans the [scaling](kernels_gpu::scaling) of rows and columns by powers of two.
 
-use super::{Bindings, Builder, Operand};
+use super::{Bindings, Builder, Operand, cut};
 use crate::Real;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::scaling::Window;
-use kernels_gpu::scaling::passes::{self, Cut, DEPTH, THREADS};
-use std::ops::Range;
-
-/// Enough blocks on a multiprocessor to keep its memory busy. More would only lengthen a launch with nothing to do.
-const BUSY_BLOCKS: usize = 8;
+use kernels_gpu::scaling::passes;
 
 /// The shifts of some rows or columns of each matrix, in workspace.
 #[derive(Clone, Copy)]
@@ -23,19 +19,18 @@ impl Shifts {
         Shifts { exponents: Operand::absent(), window: Window::UNIT, sign: 1 }
     }
 
-    /// Shifts into `window` for the columns of `shape`, which are zero until they are [measured](Measure).
+    /// Shifts into `window` for the columns of `shape`, which have yet to be [measured](Measure) or cleared.
     pub fn new(plan: &mut Builder, [batch, _, columns]: [usize; 3], window: Window) -> Shifts {
-        let exponents = plan.scratch([batch, columns, 1]);
-        plan.zero(exponents);
-        Shifts { exponents, window, sign: 1 }
+        Shifts { exponents: plan.scratch([batch, columns, 1]), window, sign: 1 }
+    }
+
+    /// Plans to make them all zero.
+    pub fn clear(self, plan: &mut Builder) {
+        plan.zero(self.exponents)
     }
 
     pub fn exist(self) -> bool {
         self.exponents.rows > 0
-    }
-
-    pub fn part(self, lines: Range<usize>) -> Shifts {
-        Shifts { exponents: self.exponents.block(lines, 0..1), ..self }
     }
 
     /// The shifts of a batch of this size, if these are of the one matrix that it shares.
@@ -65,17 +60,19 @@ pub struct Measure<T> {
     pub columns: Shifts,
     /// Shifts that the rows are about to get.
     pub rows: Shifts,
+    /// Whether what lies below the diagonal is left out.
+    pub upper: bool,
     /// Set to −1 for each matrix that is not finite, and otherwise left as it is.
     pub status: Operand<i32>,
 }
 
 impl<T: Real> Measure<T> {
     pub fn new(source: Operand<T>, columns: Shifts) -> Self {
-        Measure { source, columns, rows: Shifts::none(), status: Operand::absent() }
+        Measure { source, columns, rows: Shifts::none(), upper: false, status: Operand::absent() }
     }
 
     pub fn plan(self, plan: &mut Builder) {
-        self.launch(plan, self.source);
+        self.launch(plan, self.source, self.source.nothing());
     }
 
     /// Also leaves the shifted source in `target`, which is the source or apart from it. Unless rows are shifted, or
@@ -83,21 +80,29 @@ impl<T: Real> Measure<T> {
     pub fn plan_into(self, plan: &mut Builder, target: Operand<T>) {
         let Measure { source, columns, rows, .. } = self;
         let copy = if rows.exist() { source } else { target };
-        self.launch(plan, copy);
-        Rescale { source: copy, rows, ..Rescale::new(target, columns) }.plan(plan);
+        if !self.launch(plan, copy, target) {
+            Rescale { source: copy, rows, ..Rescale::new(target, columns) }.plan(plan);
+        }
     }
 
-    fn launch(self, plan: &mut Builder, copy: Operand<T>) {
-        let Measure { source, columns, rows, status } = self;
+    /// Tells whether the launch has written `target` too.
+    fn launch(self, plan: &mut Builder, copy: Operand<T>, target: Operand<T>) -> bool {
+        let Measure { source, columns, rows, upper, status } = self;
         let (cut, grid) = cut(plan, source, copy);
+        if cut.parts > 1 {
+            columns.clear(plan);
+        }
         plan.launch(plan.instance(passes::measuring()), grid, move |at| passes::Measuring {
             source: at.batch(source),
             copy: at.batch(if copy == source { copy.nothing() } else { copy }),
             rows: rows.bound(at),
-            exponents: at.batch(columns.exponents),
+            columns: columns.bound(at),
+            target: at.batch(if cut.parts == 1 { target } else { target.nothing() }),
+            upper,
             status: at.batch(status),
             cut,
         });
+        cut.parts == 1
     }
 }
 
@@ -153,20 +158,4 @@ pub fn inspect<T: Real>(
         flags: at.pointer(flags),
     });
     [flags, flags.from(1, 0)]
-}
-
-/// The blocks of a pass that reads `source` and may write `target`.
-pub fn cut<T>(plan: &Builder, source: Operand<T>, target: Operand<T>) -> (Cut, Grid) {
-    let [batch, rows, columns] = source.shape();
-    let by_rows = [source, target].map(|matrix| matrix.column_stride.abs() <= matrix.row_stride.abs());
-    // Eight columns fill whole sectors on both sides of a transposition.
-    let width = columns.next_power_of_two().min(if by_rows == [true; 2] { 64 } else { 8 });
-    let groups = batch * columns.div_ceil(width);
-    let most_parts = (BUSY_BLOCKS * plan.device.multiprocessors).div_ceil(groups.max(1));
-    let height = rows.div_ceil(most_parts).max(1).next_multiple_of((THREADS * DEPTH) as usize / width);
-    let (parts, downwards) = (rows.div_ceil(height), (by_rows == [false; 2]).into());
-    (
-        Cut { width_bits: width.ilog2(), rows: height as u32, parts: parts as u32, downwards },
-        Grid::blocks(groups * parts),
-    )
 }

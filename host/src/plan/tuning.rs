@@ -3,8 +3,7 @@
 use super::Capabilities;
 use crate::{Error, Result};
 use kernels_gpu::entry::Accuracy;
-use kernels_gpu::qr::blocked::{triangle, update};
-use kernels_gpu::solve::many_sides;
+use kernels_gpu::qr::blocked::update;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -28,8 +27,21 @@ pub enum CholeskyMethod {
 pub enum TriangularMethod {
     Tiny,
     Few,
-    Relay,
     Many,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProductMethod {
+    Threads,
+    Warps,
+    Warpgroups,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PivotingMethod {
+    Chip,
+    Gram,
+    Steps,
 }
 
 /// Declares [`Tuning`]. A row gives a key, its field, and the call that parses its value, less that first argument.
@@ -73,8 +85,14 @@ keys! {
     ]);
     "chip.size" => chip_size: String = part_of_a_name("chip_");
     "qr.piece" => qr_piece_rows: usize = at_least(1);
-    "qr.block" => qr_block_columns: usize = within(update::WIDTH, triangle::THREADS);
+    "qr.block" => qr_block_columns: usize = at_least(update::WIDTH as usize);
+    "qr.ahead" => qr_ahead: bool = truth();
+    "qr.wave" => qr_wave_rows: usize = at_least(0);
+    "apply.plain" => apply_plain: bool = truth();
     "qr.chunk" => qr_chunk_rows: usize = at_least(1);
+    "multiply.method" => multiply_method: ProductMethod = one_of(&[
+        ("threads", ProductMethod::Threads), ("warps", ProductMethod::Warps), ("warpgroups", ProductMethod::Warpgroups)
+    ]);
     "multiply.rows" => multiply_rows: usize = one_of(&[("64", 64), ("128", 128)]);
     "multiply.parts" => multiply_parts: usize = at_least(1);
     "wave.cluster" => wave_cluster: usize = one_of(&[("1", 1), ("2", 2), ("4", 4), ("8", 8)]);
@@ -84,6 +102,11 @@ keys! {
     "wave.unblocked" => wave_unblocked: bool = truth();
     "wave.peel" => wave_peel: bool = truth();
 
+    "pivoted.method" => pivoted_method: PivotingMethod = one_of(&[
+        ("chip", PivotingMethod::Chip), ("gram", PivotingMethod::Gram), ("steps", PivotingMethod::Steps)
+    ]);
+    "pivoted.cluster" => pivoted_cluster: usize = at_least(2);
+    "pivoted.block" => pivoted_block: usize = at_least(6);
     "pivoted.reduce" => pivoted_reduce: bool = truth();
     "pivoted.spread" => pivoted_spread: bool = truth();
 
@@ -98,9 +121,11 @@ keys! {
     "cholesky.block" => cholesky_block: usize = at_least(1);
 
     "triangular.method" => triangular_method: TriangularMethod = one_of(&[
-        ("few", TriangularMethod::Few), ("relay", TriangularMethod::Relay), ("many", TriangularMethod::Many)
+        ("few", TriangularMethod::Few), ("many", TriangularMethod::Many)
     ]);
-    "triangular.leaf" => triangular_leaf_rows: usize = within(1, many_sides::MOST_ROWS);
+    "triangular.leaf" => triangular_leaf_rows: usize = at_least(1);
+    "triangular.tile" => triangular_tile: usize = one_of(&[("32", 32), ("64", 64)]);
+    "triangular.relay" => triangular_relay: bool = truth();
 }
 
 impl Tuning {

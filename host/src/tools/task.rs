@@ -1,6 +1,6 @@
 //! An operation together with the settings that change what its result means.
 
-use crate::unstable::{Description, Holds, Input, Role, Setting, Variant, describe};
+use crate::unstable::{Description, Holds, Input, OPERATIONS, Role, Setting, Variant, describe};
 use crate::{Operation, Options, QrMode};
 use ndarray::{Array3, ArrayViewD, Axis};
 use std::fmt;
@@ -35,7 +35,7 @@ impl Task {
     pub fn all() -> Vec<Task> {
         let of =
             |&operation| describe(operation).variants().into_iter().map(move |variant| Task { operation, variant });
-        Operation::ALL.iter().flat_map(of).collect()
+        OPERATIONS.iter().flat_map(of).collect()
     }
 
     /// The tasks that have plans of their own. The others are these on transposed operands, or with a flag set.
@@ -48,7 +48,7 @@ impl Task {
                 .into(),
             _ => vec![Task::new(operation)],
         };
-        Operation::ALL.iter().flat_map(of).collect()
+        OPERATIONS.iter().flat_map(of).collect()
     }
 
     pub fn description(self) -> &'static Description {
@@ -76,9 +76,12 @@ impl Task {
             Role::Weights => [batch, rows, 1],
             // The number of sides also chooses among no ridge, one, and one for each unknown.
             Role::Ridge => [batch, [columns, 0, 1][sides % 3], 1],
-            Role::General | Role::Definite | Role::Semidefinite | Role::Triangle | Role::Reflectors => {
-                [batch, rows, columns]
-            }
+            Role::General
+            | Role::Definite
+            | Role::Semidefinite
+            | Role::Triangle
+            | Role::Gradient
+            | Role::Reflectors => [batch, rows, columns],
         };
         description.inputs.iter().map(shape).collect()
     }

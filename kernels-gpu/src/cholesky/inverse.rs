@@ -6,7 +6,8 @@
 //! found from right to left. A column of L is not needed once every row has passed it, so W takes L's place. Each thread
 //! then sums one column of the inverse. An element and its mirror image add the same products in the same order.
 //!
-//! Larger matrices are made of solves and products, which leave one triangle for [`mirror`] to copy.
+//! Larger matrices are made of a solve and a product. [`mirror`] completes a symmetric result of which a solve has left
+//! one triangle.
 
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};

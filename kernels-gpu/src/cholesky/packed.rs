@@ -68,6 +68,13 @@ pub struct Slab<P: Packing, const BLOCKS: usize> {
     pub second: [Plane<P>; BLOCKS],
 }
 
+/// One step of a sum: a slab of the tile's own rows, and one of the rows that match its columns.
+#[repr(C)]
+pub struct SlabStage<P: Packing, const BLOCKS: usize> {
+    pub rows: Slab<P, BLOCKS>,
+    pub columns: Slab<P, BLOCKS>,
+}
+
 /// One block of a slab. Its two planes lie as far apart as a slab's two fields, so it is addressed as a slab that starts
 /// at this block, of which only the first plane of each field is used.
 pub type Stored<P, const BLOCKS: usize> = Slab<P, BLOCKS>;

@@ -1,5 +1,6 @@
 //! Householder QR.
 
+pub mod apply;
 pub mod blocked;
 pub mod on_chip;
 pub mod pivoted;

@@ -1,16 +1,14 @@
 //! The launches that scale matrices in global memory: [`measure`] finds each column's exponent, and [`rescale`] applies
-//! or undoes the shifts that follow from it. With no shift to make in place, `rescale` leaves at once.
+//! or undoes the shifts that follow from it. With no shift to make in place, `rescale` leaves at once. Where a group of
+//! threads has whole columns, `measure` applies the shifts itself.
 
 use super::{EXPONENT_OF_ZERO, Window, exponent, shifted};
 use crate::hw::global::Global;
 use crate::hw::shared::dynamic_shared_mem;
-use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
+use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::poison::{NOT_FINITE, OVERFLOW, report_overflow};
-use crate::tile::{Batch, Matrix, Scalar, divide};
-
-pub const THREADS: u32 = 256;
-/// The loads that a thread has in flight.
-pub const DEPTH: u32 = 8;
+use crate::tile::cut::{Cut, Share, THREADS};
+use crate::tile::{Batch, Scalar};
 
 /// The shifts of the rows, or of the columns, of a batch.
 #[repr(C)]
@@ -35,65 +33,6 @@ impl Shifts {
     }
 }
 
-/// How a matrix is dealt to blocks. Each takes `rows` rows of 2^`width_bits` columns, and a thread stays in one column.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Cut {
-    pub width_bits: u32,
-    pub rows: u32,
-    /// The blocks down a column.
-    pub parts: u32,
-    /// Not zero if neighbouring lanes take neighbouring rows, rather than columns.
-    pub downwards: u32,
-}
-
-/// A thread's elements of one column: from the row `first` to before `end`, `step` rows apart.
-#[derive(Clone, Copy)]
-pub struct Share {
-    pub matrix: u32,
-    pub column: u32,
-    pub first: u32,
-    pub end: u32,
-    pub step: u32,
-    /// The thread's place among those of its block, counted along the rows.
-    pub place: u32,
-}
-
-impl Cut {
-    pub fn share<T>(self, shape: Matrix<T>) -> Share {
-        let (width, step, thread) = (1 << self.width_bits, THREADS >> self.width_bits, thread_idx_x());
-        let (rest, across) = divide(block_idx_x(), (shape.columns + width - 1) >> self.width_bits);
-        let (matrix, down) = divide(rest, self.parts);
-        let (row, column) = if self.downwards != 0 {
-            (thread & (step - 1), thread >> step.trailing_zeros())
-        } else {
-            (thread >> self.width_bits, thread & (width - 1))
-        };
-        let (top, place, column) = (down * self.rows, row * width + column, across * width + column);
-        let end = if column < shape.columns { shape.rows.min(top + self.rows) } else { 0 };
-        Share { matrix, column, first: top + row, end, step, place }
-    }
-}
-
-impl Share {
-    /// Visits each element with its row and that row's `shift`. The last round may visit zeros in rows from `end` on.
-    pub fn for_each<T: Scalar>(self, source: Batch<T>, shift: impl Fn(u32) -> i32, mut visit: impl FnMut(u32, T, i32)) {
-        let (source, mut row) = (source.matrix(self.matrix), self.first);
-        while row < self.end {
-            let mut loaded = [(T::ZERO, 0); DEPTH as usize];
-            for i in 0..DEPTH {
-                let row = row + i * self.step;
-                loaded[i as usize] = (source.at(row, self.column).load_if(row < self.end), shift(row));
-            }
-            for i in 0..DEPTH {
-                let (value, shift) = loaded[i as usize];
-                visit(row + i * self.step, value, shift);
-            }
-            row += DEPTH * self.step;
-        }
-    }
-}
-
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Measuring<T> {
@@ -102,8 +41,12 @@ pub struct Measuring<T> {
     pub copy: Batch<T>,
     /// The columns are measured as if the rows had been shifted so.
     pub rows: Shifts,
-    /// Zeroed, and then those of the columns' [`Shifts`].
-    pub exponents: Batch<u32>,
+    /// They are written. If the cut has several parts, they must be zero before.
+    pub columns: Shifts,
+    /// If it has rows, the cut has one part, and it receives the shifted source. It is the copy, if there is one.
+    pub target: Batch<T>,
+    /// Whether what lies below the diagonal is left out.
+    pub upper: bool,
     /// Set to [`NOT_FINITE`] where the source is not finite. It may have no rows.
     pub status: Batch<i32>,
     pub cut: Cut,
@@ -113,8 +56,9 @@ pub struct Measuring<T> {
 pub type Memory = [i32; THREADS as usize];
 
 pub fn measure<T: Scalar>(job: Measuring<T>) {
-    let share = job.cut.share(job.source.first);
-    let Share { matrix, column, end, place, .. } = share;
+    let mut share = job.cut.share(job.source);
+    share.end = share.end.min(if job.upper { share.column + 1 } else { u32::MAX });
+    let Share { matrix, column, end, leads, .. } = share;
     let (mut largest, mut finite) = (EXPONENT_OF_ZERO, true);
     if job.rows.exist() {
         let of_row = |row| job.rows.of(matrix, row);
@@ -135,17 +79,19 @@ pub fn measure<T: Scalar>(job: Measuring<T>) {
     job.status.matrix(matrix).origin.post_if(!finite & (job.status.first.rows > 0), NOT_FINITE);
 
     // The threads of a column meet first, since atomic operations on one word take turns.
-    let (memory, width, mut half) = (dynamic_shared_mem::<Memory>(), 1 << job.cut.width_bits, THREADS / 2);
-    while half >= width {
-        memory.at(place).store_if((half <= place) & (place < 2 * half), largest);
-        sync_threads();
-        if place < half {
-            largest = largest.max(memory.at(place + half).load());
-        }
-        half /= 2;
+    let largest = job.cut.reduce(share, dynamic_shared_mem::<Memory>(), largest, i32::max);
+    let (word, stored) = ((largest - EXPONENT_OF_ZERO) as u32, job.columns.exponents.matrix(matrix).at(column, 0));
+    if job.cut.parts == 1 {
+        stored.store_if(leads, word);
+    } else if leads & (word > 0) {
+        stored.raise_to(word);
     }
-    if place < width && largest > EXPONENT_OF_ZERO {
-        job.exponents.matrix(matrix).at(column, 0).raise_to((largest - EXPONENT_OF_ZERO) as u32);
+    let of_column = job.columns.window.shift(largest);
+    if (job.target.first.rows > 0) & ((of_column != 0) | job.rows.exist()) {
+        let of_element = |row| of_column + job.rows.of(matrix, row);
+        share.for_each(job.source, of_element, |row, value, shift| {
+            job.target.matrix(matrix).at(row, column).store_if(row < end, shifted(value, shift));
+        });
     }
 }
 
@@ -173,7 +119,7 @@ pub struct Rescaling<T> {
 /// substitution, and depends on all the others.
 #[doc(alias = "lascl")]
 pub fn rescale<T: Scalar>(job: Rescaling<T>) {
-    let mut share = job.cut.share(job.source.first);
+    let mut share = job.cut.share(job.source);
     let Share { matrix, column, .. } = share;
     if job.refusals.first.rows > 0 && job.refusals.matrix(matrix).origin.load() <= 0 {
         return;

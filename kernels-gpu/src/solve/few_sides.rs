@@ -57,13 +57,15 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
 
     let scale = systems.scale(matrix, side);
     let memory = dynamic_shared_mem::<Memory<T>>();
-    let (mut tile, mut spare) = (memory.at(0), memory.at(1));
-    tile.fetch(l, first, 0);
+    let mut turn = 0;
+    memory.at(0).fetch(l, first, 0);
     commit_copies();
     for segment in first..end {
         let row = segment * SIDE + lane;
         let mut rest = b.load_or_zero(row, side) * scale;
+        let given = unit_diagonal.then(|| systems.given_reciprocal(matrix, row));
         for across in 0..segment + 1 {
+            let (tile, spare) = (memory.at(turn % 2), memory.at(!turn % 2));
             // The first poll is issued before the fetch, so that their latencies overlap if x is there already.
             let message = mailbox(across).look_if(relay & (across < segment));
             let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
@@ -81,10 +83,10 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
             rest = if across < segment {
                 rest - product(tile, solved)
             } else {
-                substitute(tile, rest, x.rows - segment * SIDE, unit_diagonal)
+                substitute(tile, rest, x.rows - segment * SIDE, given)
             };
             sync_warp(); // The next fetch overwrites this tile.
-            (tile, spare) = (spare, tile);
+            turn += 1;
         }
         mailbox(segment).send_if(relay, rest);
         x.store_inside(row, side, rest);
@@ -105,11 +107,11 @@ fn product<T: Scalar>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
 
 /// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
 /// solves four unknowns at a time, which quarters the chain of shuffles.
-fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, unit_diagonal: bool) -> T {
-    if warp_any(!unit_diagonal & needs_division(tile.at(lane_id()).at(lane_id()).load())) {
+fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, given: Option<T>) -> T {
+    if warp_any(given.is_none() & needs_division(tile.at(lane_id()).at(lane_id()).load())) {
         return divide_through(tile, rest, rows);
     }
-    let inverse = tile.invert_diagonal(unit_diagonal);
+    let inverse = tile.invert_diagonal(given);
     // The shuffle hides the bound from the compiler, which keeps the loop rolled. Each warp of a relay runs this code
     // only once, so unrolled code would make all later warps wait on the instruction cache.
     for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {

@@ -1,15 +1,21 @@
 //! The instances of the triangular solves and of the rank test.
 
-use super::{Systems, few_sides, many_sides, rank, tiny};
+use super::{few_sides, many_sides, rank, tiny};
+use crate::entry::{Need, Room};
+use crate::tile::product::{Double, DoubleHopper, LiftedTf32};
 
 crate::entry::kernels! {
-    /// The kernels for the smallest triangles.
-    pub fn tiny -> Systems<T> {
+    /// The kernels for the smallest triangles, smallest first.
+    pub fn tiny -> tiny::Arguments<T> {
         f32 {
-            substitute_tiny_f32: threads tiny::THREADS, blocks 1, shared () => tiny::solve;
+            substitute_tiny_4_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
+            substitute_tiny_8_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_16_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
         }
         f64 {
-            substitute_tiny_f64: threads tiny::THREADS, blocks 1, shared () => tiny::solve;
+            substitute_tiny_4_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
+            substitute_tiny_8_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_16_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
         }
     }
 
@@ -23,15 +29,23 @@ crate::entry::kernels! {
         }
     }
 
-    /// The kernels for many right-hand sides.
+    /// The kernels for many right-hand sides, fastest first. The room is a tile.
     pub fn many_sides -> many_sides::Arguments<T> {
         f32 {
-            substitute_many_f32: threads many_sides::THREADS, blocks 4, shared many_sides::Memory<T>
-                => many_sides::solve;
+            substitute_many_32_f32: threads 64, blocks 8, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
+                => many_sides::solve::<LiftedTf32, 1, 2>;
+            substitute_many_64_f32: threads 128, blocks 3, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
+                => many_sides::solve::<LiftedTf32, 2, 4>;
         }
         f64 {
-            substitute_many_f64: threads many_sides::THREADS, blocks 3, shared many_sides::Memory<T>
-                => many_sides::solve;
+            substitute_many_32_f64_hopper: threads 64, blocks 6, shared many_sides::Memory<T, 1>,
+                room Room::new(32, 32), needs &[Need::FastF64] => many_sides::solve::<DoubleHopper, 1, 2>;
+            substitute_many_32_f64: threads 64, blocks 6, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
+                => many_sides::solve::<Double, 1, 2>;
+            substitute_many_64_f64_hopper: threads 128, blocks 2, shared many_sides::Memory<T, 2>,
+                room Room::new(64, 64), needs &[Need::FastF64] => many_sides::solve::<DoubleHopper, 2, 4>;
+            substitute_many_64_f64: threads 128, blocks 2, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
+                => many_sides::solve::<Double, 2, 4>;
         }
     }
 

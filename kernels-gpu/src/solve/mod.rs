@@ -26,11 +26,19 @@ pub struct Systems<T> {
     pub x: Batch<T>,
     /// Whether the diagonal is taken as ones, whatever is stored there.
     pub unit_diagonal: bool,
+    /// If this column has rows, it holds the reciprocals of the diagonal, in place of those ones. They may be zero.
+    pub reciprocals: Batch<T>,
     /// Each column of `b` is shifted so as it is read, within the moderate window.
     pub shifts: Shifts,
 }
 
 impl<T: Scalar> Systems<T> {
+    /// The reciprocal of an element of a diagonal that is not read.
+    fn given_reciprocal(&self, matrix: u32, row: u32) -> T {
+        let given = self.reciprocals.matrix(matrix);
+        if row < given.rows { given.at(row, 0).load() } else { T::ONE }
+    }
+
     /// The factor of one right-hand side.
     fn scale(&self, matrix: u32, side: u32) -> T {
         T::power_of_two(self.shifts.of(matrix, side))

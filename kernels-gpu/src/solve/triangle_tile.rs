@@ -39,10 +39,11 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         load_four(self.at(row as u32).at(4 * run as u32))
     }
 
-    /// Replaces the diagonal by its reciprocals, and returns this lane's. The whole warp makes this call together.
-    pub(super) fn invert_diagonal(self, unit_diagonal: bool) -> T {
+    /// Replaces the diagonal by its reciprocals, unless they are `given`, and returns this lane's. The whole warp makes
+    /// this call together.
+    pub(super) fn invert_diagonal(self, given: Option<T>) -> T {
         let element = self.at(lane_id()).at(lane_id());
-        let inverse = if unit_diagonal { T::ONE } else { T::ONE / element.load() };
+        let inverse = given.unwrap_or_else(|| T::ONE / element.load());
         element.store(inverse);
         sync_warp();
         inverse

@@ -3,15 +3,20 @@
 pub mod block;
 mod column;
 mod crew;
+pub mod cut;
+pub mod fetch;
 pub mod fragment;
 pub mod lines;
 mod matrix;
+mod outline;
 pub mod product;
+pub mod ring;
 pub mod split;
 
 pub use crate::element::Scalar;
 pub use crew::Crew;
 pub use matrix::{Batch, Matrix};
+pub use outline::Outline;
 
 /// The quotient and remainder by a `count` that is not zero. The operators would bring a panic into the kernel.
 #[inline(always)]

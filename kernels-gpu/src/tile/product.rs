@@ -22,6 +22,8 @@ pub trait Product: 'static {
         Tag::F32 => true,
         Tag::F64 => false,
     };
+    /// What the sum from [`add_small`](Self::add_small) is to be multiplied by.
+    const SMALL_SCALE: f64 = 1.0;
 
     fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left;
     fn right(column: [Self::Scalar; 4]) -> Self::Right;
@@ -37,6 +39,7 @@ pub trait Product: 'static {
     /// `sums + left·right`. The whole warp makes this call together.
     #[inline(always)]
     fn add(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        const { assert!(Self::SMALL_SCALE == 1.0) };
         Self::add_leading(Self::add_small(sums, left, right), left, right)
     }
 
@@ -51,6 +54,9 @@ pub trait Product: 'static {
         // Each instruction truncates the sum so far, which costs nothing while that is still small.
         for step in 0..STEPS {
             part = Self::add_small(part, &left[step], &right[step]);
+        }
+        if Self::SMALL_SCALE != 1.0 {
+            part = part.map(|sum| sum * Self::Scalar::from_f64(Self::SMALL_SCALE));
         }
         for step in 0..STEPS {
             part = Self::add_leading(part, &left[step], &right[step]);
@@ -174,6 +180,44 @@ impl Product for SplitTf32 {
     #[inline(always)]
     fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
         Tf32::add(sums, &left.high, &right.high)
+    }
+}
+
+/// [`SplitTf32`], whose subnormal operands keep their bits too, for a few more instructions.
+///
+/// TF32 has no bits below 2⁻¹³⁶. So the low parts are held 2¹² times too large, which leaves them below the high ones.
+pub struct LiftedTf32;
+
+impl LiftedTf32 {
+    const LIFT: f32 = 4096.0;
+}
+
+impl Product for LiftedTf32 {
+    type Scalar = f32;
+    type Left = <SplitTf32 as Product>::Left;
+    type Right = <SplitTf32 as Product>::Right;
+    const SMALL_SCALE: f64 = 1.0 / Self::LIFT as f64;
+
+    #[inline(always)]
+    fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
+        let (upper, lower) = (Self::right(upper), Self::right(lower));
+        Parts { high: interleave_halves(upper.high, lower.high), low: interleave_halves(upper.low, lower.low) }
+    }
+
+    #[inline(always)]
+    fn right(column: [f32; 4]) -> Self::Right {
+        let Parts { high, low } = SplitTf32::right(column);
+        Parts { high, low: low.map(|pair| pair.map(|bits| (f32::from_bits(bits) * Self::LIFT).to_bits())) }
+    }
+
+    #[inline(always)]
+    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        SplitTf32::add_small(sums, left, right)
+    }
+
+    #[inline(always)]
+    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        SplitTf32::add_leading(sums, left, right)
     }
 }
 

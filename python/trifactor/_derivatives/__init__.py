@@ -5,7 +5,7 @@ tangents. Autograd sums gradients over any batch axes that were broadcast. Produ
 and never through `@`, whose precision follows autocast and the TF32 flags. Permutations and ranks count as constants.
 """
 
-from .cholesky import Cholesky, CholeskyPivoted, CholeskySafe, CholeskyUpdate
+from .cholesky import Cholesky, CholeskyGradient, CholeskyPivoted, CholeskySafe, CholeskyUpdate
 from .least_squares import LeastSquares, PseudoInverse
 from .qr import Geqrf, Qr, QrPivoted, QrPivotedWithoutQ, QrWithoutQ
 from .reflectors import ApplyQ, HouseholderProduct
@@ -29,6 +29,7 @@ RULES: dict[str, Rule] = {
     "least_norm": LeastSquares(any_rank=True),
     "least_norm_weighted": LeastSquares(any_rank=True),
     "cholesky": Cholesky(),
+    "cholesky_gradient": CholeskyGradient(),
     "cholesky_safe": CholeskySafe(),
     "cholesky_pivoted": CholeskyPivoted(),
     "cholesky_update": CholeskyUpdate(),

@@ -11,7 +11,6 @@ from .matrices import (
     diagonal,
     is_failed_factor,
     lower_half,
-    mirrored,
     rows_in,
     split,
     symmetric_part,
@@ -19,42 +18,44 @@ from .matrices import (
 )
 from .rule import Context, Derivatives, Rule, WithStatus
 
-#: A gradient is split in two while the batch times n³ is at least this. A split saves 2.4 flops for each of those, and
-#: adds some twenty calls on the host. The number comes from that count, and has not been tuned on a GPU.
-LEAST_WORK_TO_SPLIT = 2**32
-#: Halves of fewer columns would make poor products.
-LEAST_ORDER_TO_SPLIT = 256
+
+def _gradient(call: Context, factor: Tensor, d_factor: Tensor) -> Tensor:
+    """The symmetric gradient by A, in which only the factor's own triangle of `d_factor` counts."""
+    return call.run("cholesky_gradient", factor, d_factor, upper=call.settings.upper)
 
 
-def _gradient(call: Context, lower: Tensor, d_lower: Tensor) -> Tensor:
-    """The symmetric dA = L⁻ᵀ·mirrored(Lᵀ·dL)·L⁻¹ / 2, in which only dL's lower triangle counts.
-
-    That formula takes 4n³ flops. Undoing the steps of a factorisation in halves skips the zeros, and tends to 5n³/6.
-    """
-    order = lower.shape[-1]
-    work = lower.numel() * order
-    # Comparing a symbolic size would tie a compiled graph to the outcome.
-    if not isinstance(work, int) or work < LEAST_WORK_TO_SPLIT or order < LEAST_ORDER_TO_SPLIT:
-        half = call.run("solve_triangular", lower, mirrored(call.times(lower.mT, d_lower)) / 2, transposed=True)
-        return call.run("solve_triangular", lower, half, right=True)
-    (first, below, last), (d_first, d_below, d_last) = _blocks(lower), _blocks(d_lower)
-    of_last = _gradient(call, last, d_last)
-    of_below = call.run("solve_triangular", first, d_below / 2 - call.times(of_last, below), right=True)
-    of_first = _gradient(call, first, d_first - 2 * call.times(of_below.mT, below))
-    return torch.cat([torch.cat([of_first, of_below.mT], -1), torch.cat([of_below, of_last], -1)], -2)
-
-
-def _blocks(lower: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The two triangles on the diagonal, and the block between them."""
-    # A multiple of 16 keeps the blocks' rows aligned, and the first has whole tiles.
-    half = lower.shape[-1] // 32 * 16 or lower.shape[-1] // 2
-    return lower[..., :half, :half], lower[..., half:, :half], lower[..., half:, half:]
+def _whitened(call: Context, lower: Tensor, d_a: Tensor) -> Tensor:
+    """The lower triangular X with X + Xᵀ = L⁻¹·dA·L⁻ᵀ, for a symmetric dA."""
+    half = call.run("solve_triangular", lower, d_a)
+    return lower_half(call.run("solve_triangular", lower, half, transposed=True, right=True))
 
 
 def _tangent(call: Context, lower: Tensor, d_a: Tensor) -> Tensor:
-    """dL = L·X for a symmetric dA, where X is lower triangular and X + Xᵀ = L⁻¹·dA·L⁻ᵀ."""
-    half = call.run("solve_triangular", lower, d_a)
-    return call.times(lower, lower_half(call.run("solve_triangular", lower, half, transposed=True, right=True)))
+    return call.times(lower, _whitened(call, lower, d_a))
+
+
+class CholeskyGradient(Rule):
+    """G = L⁻ᵀ·mirrored(Lᵀ·D)·L⁻¹ / 2, from the lower triangles of L and D."""
+
+    def kept(self, needed: Sequence[bool], *tensors: Tensor) -> Derivatives:
+        return tensors
+
+    def failed(self, call: Context, *tensors: Tensor) -> Tensor | None:
+        return is_failed_factor(tensors[0])
+
+    def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
+        (*triangles, g, d_g), upper = tensors, call.settings.upper
+        (lower, d), d_g = (turned(each, upper).tril() for each in triangles), symmetric_part(d_g)
+        x = _whitened(call, lower, d_g)
+        of_solves = call.run("solve_triangular", lower, call.times(g, d_g), transposed=True, right=True)
+        return turned((call.times(d, x.mT) - 2 * of_solves).tril(), upper), turned(call.times(lower, x), upper)
+
+    def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
+        factor, given, g, d_factor, d_given = tensors
+        lower, d, d_lower = (turned(each, call.settings.upper).tril() for each in (factor, given, d_factor))
+        of_product = call.run("solve_triangular", lower, lower_half(call.times(d_lower.mT, d)), transposed=True)
+        half = call.run("solve_triangular", lower, of_product / 2 - call.times(g, d_lower), right=True)
+        return (_gradient(call, factor, d_given) + half + half.mT,)
 
 
 class Cholesky(WithStatus):
@@ -62,8 +63,8 @@ class Cholesky(WithStatus):
         return None, *tensors[1:]
 
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
-        (_, factor, _, d_factor, _), upper = tensors, call.settings.upper
-        return (_gradient(call, turned(factor, upper), turned(d_factor, upper)),)
+        _, factor, _, d_factor, _ = tensors
+        return (_gradient(call, factor, d_factor),)
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (_, factor, _, d_a), upper = tensors, call.settings.upper
@@ -74,8 +75,8 @@ class CholeskySafe(Cholesky):
     """The factor of A + j·I, at the try that succeeded. A default j is a multiple of A's trace, and moves with it."""
 
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
-        (_, factor, jitter, _, d_factor, d_jitter, _), upper = tensors, call.settings.upper
-        d_a = _gradient(call, turned(factor, upper), turned(d_factor, upper))
+        _, factor, jitter, _, d_factor, d_jitter, _ = tensors
+        d_a = _gradient(call, factor, d_factor)
         d_trace = self._rate(call, factor, jitter) * (diagonal(d_a).sum(-1) + d_jitter)
         return (d_a + self._times_identity(d_trace, factor),)
 
@@ -105,7 +106,7 @@ class CholeskyUpdate(WithStatus):
 
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (factor, x, updated, _, d_updated, _), upper = tensors, call.settings.upper
-        twice = 2 * _gradient(call, turned(updated, upper), turned(d_updated, upper))
+        twice = 2 * _gradient(call, updated, d_updated)
         d_factor = turned(call.times(twice, turned(factor, upper).tril()).tril(), upper) if call.needed[0] else None
         return d_factor, call.times(twice, -x if call.settings.downdate else x) if call.needed[1] else None
 

@@ -2,6 +2,7 @@
 
 from .._arguments import accept, also_spelt, deliver
 from .._settings import Settings
+from .._shortcut import shortcut
 from .results import Array, Cholesky, PivotedCholesky, Precision, SafeCholesky
 
 
@@ -21,7 +22,7 @@ def cholesky(
     return factor
 
 
-@also_spelt(input="A")
+@shortcut("cholesky", Cholesky, input="A")
 def cholesky_ex(
     A: Array,
     *,

@@ -3,15 +3,18 @@
 from .._arguments import accept, also_spelt, deliver, rcond_of
 from .._library import Arrays, Library
 from .._settings import Settings
+from .._shortcut import shortcut
 from .results import QR, Array, Mode, PivotedQR, Precision, Reflectors, nothing
 
 
+@shortcut("geqrf", Reflectors)
 def geqrf(input: Array, *, precision: Precision = "full", out: tuple[Array, Array] | None = None) -> Reflectors[Array]:
     """Householder QR in LAPACK's compact form, as `torch.geqrf`. Input that is not finite, or overflow, gives NaN."""
     library, arrays = accept("geqrf", input=input)
     return Reflectors(*deliver("geqrf", library, library.compute("geqrf", arrays, Settings(precision)), out))
 
 
+@shortcut("qr_reduced", QR)
 def qr(
     A: Array,
     mode: Mode = "reduced",

@@ -1,12 +1,13 @@
 """Solves, inverses and determinants from a triangle."""
 
-from .._arguments import accept, also_spelt, deliver, holds_vectors
+from .._arguments import accept, deliver, holds_vectors
 from .._library import Arrays, Library
 from .._settings import Settings
+from .._shortcut import shortcut
 from .results import Array, Precision
 
 
-@also_spelt(input="B", input2="L")
+@shortcut("cholesky_solve", inputs=2, step=-1, input="B", input2="L")
 def cholesky_solve(
     B: Array, L: Array, upper: bool = False, *, precision: Precision = "full", out: Array | None = None
 ) -> Array:
@@ -17,7 +18,7 @@ def cholesky_solve(
     return solution
 
 
-@also_spelt(input="L")
+@shortcut("cholesky_inverse", input="L")
 def cholesky_inverse(
     L: Array, upper: bool = False, *, precision: Precision = "full", out: Array | None = None
 ) -> Array:
@@ -28,6 +29,7 @@ def cholesky_inverse(
     return inverse
 
 
+@shortcut("log_determinant")
 def cholesky_logdet(L: Array, *, precision: Precision = "full", out: Array | None = None) -> Array:
     """The natural logarithm of the determinant of A, given its Cholesky factor of either triangle."""
     library, arrays = accept("cholesky_logdet", L=L)
@@ -57,7 +59,7 @@ def solve_positive_definite(
     return solution
 
 
-@also_spelt(input="A")
+@shortcut("solve_triangular", inputs=2, input="A")
 def solve_triangular(
     A: Array,
     B: Array,

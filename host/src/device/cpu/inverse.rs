@@ -1,16 +1,16 @@
-//! The inverse from a Cholesky factor: U·Uᵀ, where Lᵀ·U = I.
+//! The symmetric matrices that follow from solves with a Cholesky factor: the inverse, and the gradient.
 
 use super::matrix::Matrix;
 use super::triangular::Triangle;
 use crate::Real;
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
 use faer::linalg::matmul::triangular::matmul;
-use faer::{Accum, MatRef, Par};
+use faer::{Accum, MatMut, MatRef, Par};
 
 /// The columns of U that are held at a time. They are zero below the panel's last row, and those rows are skipped.
 const PANEL: usize = 96;
 
-/// The inverse of `l·lᵀ`, from the lower triangle of `l`.
+/// The inverse of `l·lᵀ`, from the lower triangle of `l`. It is U·Uᵀ, where Lᵀ·U = I.
 #[doc(alias = "potri")]
 pub fn inverse<T: Real>(l: MatRef<T>, threads: Par) -> Matrix {
     let order = l.nrows();
@@ -23,9 +23,24 @@ pub fn inverse<T: Real>(l: MatRef<T>, threads: Par) -> Matrix {
         let (sums, u) = (inverse.view_mut().get_mut(..end, ..end), panel.view());
         matmul(sums, TriangularLower, Accum::Add, u, Rectangular, u.transpose(), Rectangular, 1.0, threads);
     }
-    let mut both = inverse.view_mut();
-    for j in 0..order {
-        (0..j).for_each(|i| both[(i, j)] = both[(j, i)]);
-    }
+    mirror(inverse.view_mut());
     inverse
+}
+
+/// The gradient by `l·lᵀ` of a function whose gradient by `l` is `d_l`, from the lower triangles of the two.
+pub fn gradient<T: Real>(l: MatRef<T>, d_l: MatRef<T>, threads: Par) -> Matrix {
+    let ([l, d_l], mut d_a) = ([l, d_l].map(Matrix::<f64>::copy_of), Matrix::zeros(l.nrows(), l.nrows()));
+    let (upper, lower) = (Triangle::lower(l.view()).transposed_if(true), TriangularLower);
+    matmul(d_a.view_mut(), lower, Accum::Replace, upper.matrix, lower.transpose(), d_l.view(), lower, 0.5, threads);
+    mirror(d_a.view_mut());
+    upper.solve(d_a.view_mut(), threads);
+    upper.solve(d_a.view_mut().transpose_mut(), threads);
+    d_a
+}
+
+/// Copies the lower triangle to the upper one.
+fn mirror(mut square: MatMut<f64>) {
+    for j in 0..square.ncols() {
+        (0..j).for_each(|i| square[(i, j)] = square[(j, i)]);
+    }
 }

@@ -23,6 +23,7 @@ pub mod weighted;
 pub use householder::Householder;
 pub use matrix::{Matrix, Scratch};
 pub use reflectors::Reflectors;
+pub use vector::multiply;
 
 use crate::Real;
 use crate::memory::require_host_memory;

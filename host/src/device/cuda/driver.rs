@@ -79,6 +79,14 @@ impl LaunchAttribute {
         value[..3].copy_from_slice(&[blocks, 1, 1]);
         LaunchAttribute { id: CLUSTER_DIMENSION, padding: 0, value }
     }
+
+    /// The priority just above the default.
+    pub fn urgent() -> Self {
+        const PRIORITY: u32 = 8;
+        let mut value = [0; 16];
+        value[0] = -1_i32 as u32;
+        LaunchAttribute { id: PRIORITY, padding: 0, value }
+    }
 }
 
 /// `CUlaunchConfig`.
@@ -116,6 +124,7 @@ pub const FUNCTION_ALLOWS_LARGE_CLUSTERS: u32 = 14;
 pub const JIT_ERROR_LOG: u32 = 5;
 pub const JIT_ERROR_LOG_BYTES: u32 = 6;
 pub const STREAM_NON_BLOCKING: u32 = 1;
+pub const GRAPH_USES_NODE_PRIORITY: u64 = 8;
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CAPTURE_STATUS_NONE: u32 = 0;
 

@@ -31,6 +31,7 @@ impl Nodes {
         Function(function): Function,
         parameters: *const *const u8,
         after: &[Handle],
+        is_urgent: bool,
     ) -> Result<Handle> {
         let launch = KernelNode {
             function,
@@ -44,18 +45,19 @@ impl Nodes {
         // SAFETY: the caller's promise. The driver copies the parameters and the attribute before it returns.
         unsafe {
             driver::cuGraphAddKernelNode_v2(&mut node, self.0, first, after.len(), &launch).check("build a graph")?;
-            if step.grid.cluster > 1 {
-                let cluster = LaunchAttribute::cluster(step.grid.cluster);
-                driver::cuGraphKernelNodeSetAttribute(node, cluster.id, &cluster.value).check("build a graph")?;
+            let cluster = (step.grid.cluster > 1).then(|| LaunchAttribute::cluster(step.grid.cluster));
+            for attribute in cluster.into_iter().chain(is_urgent.then(LaunchAttribute::urgent)) {
+                driver::cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value).check("build a graph")?;
             }
         }
         Ok(node)
     }
 
-    pub fn instantiate(self, gpu: &'static Gpu) -> Result<Graph> {
-        let mut executable = null_mut();
+    /// Unless it `has_priorities` of its own, it runs at that of the stream.
+    pub fn instantiate(self, gpu: &'static Gpu, has_priorities: bool) -> Result<Graph> {
+        let (mut executable, flags) = (null_mut(), if has_priorities { driver::GRAPH_USES_NODE_PRIORITY } else { 0 });
         // SAFETY: the driver writes one handle, which does not depend on `self` afterwards.
-        unsafe { driver::cuGraphInstantiateWithFlags(&mut executable, self.0, 0) }.check("instantiate a graph")?;
+        unsafe { driver::cuGraphInstantiateWithFlags(&mut executable, self.0, flags) }.check("instantiate a graph")?;
         Ok(Graph { gpu, executable })
     }
 }

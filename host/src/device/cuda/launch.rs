@@ -80,14 +80,15 @@ impl Loaded {
     /// The steps as a graph whose edges are their dependencies. The GPU's context is current.
     fn graph(&self, at: &Bindings) -> Result<Graph> {
         let (graph, mut nodes) = (Nodes::new()?, Vec::new());
+        let has_background = self.launches.steps.iter().any(|step| step.is_background);
         for (step, &function) in self.launches.steps.iter().zip(&self.functions) {
             let after: Vec<_> = step.after.iter().map(|&earlier| nodes[earlier]).collect();
             // SAFETY: the function and the parameters are the step's, and the nodes are the graph's.
             nodes.push(with_parameters(step, at, |parameters| unsafe {
-                graph.add(step, function, parameters, &after)
+                graph.add(step, function, parameters, &after, has_background && !step.is_background)
             })?);
         }
-        graph.instantiate(self.gpu)
+        graph.instantiate(self.gpu, has_background)
     }
 
     /// Runs the plan, waits for it, and gives the microseconds of each step.

@@ -60,7 +60,7 @@ impl Stream {
             let worked = work();
             worked.and(driver::cuStreamEndCapture(self.handle, &mut nodes.0).check("end a capture"))?;
         }
-        nodes.instantiate(self.gpu)
+        nodes.instantiate(self.gpu, false)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Chooses the Cholesky method for a shape.
 
+mod gradient;
 mod inverse;
 mod on_chip;
 mod pivoted;
@@ -7,6 +8,7 @@ mod retries;
 mod update;
 mod wavefront;
 
+pub use gradient::gradient;
 pub use inverse::inverse;
 pub use on_chip::OnChip;
 pub use pivoted::Pivoted;

@@ -1,11 +1,11 @@
 //! Plans Cholesky with pivoting: who takes the steps, and where a matrix product takes over their sums.
 
 use crate::Real;
-use crate::methods::product::Multiply;
+use crate::methods::product::{Multiply, Written};
 use crate::plan::{Bindings, Builder, Operand};
 use kernels_gpu::cholesky::instances;
 use kernels_gpu::cholesky::pivoted::{Arguments, EDGE_ROWS, STATE_WORDS};
-use kernels_gpu::entry::{Accuracy, Grid};
+use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 
 /// Handing a step on between blocks takes about as long as a block takes over three turns of rows.
@@ -86,16 +86,14 @@ impl<T: Real> Pivoted<T> {
             take_steps(plan, 0);
         }
         // The last pivots lie near the rounding error of the first, which products with fewer bits would far exceed.
-        let allowed = std::mem::replace(&mut plan.accuracy, Accuracy::Full);
         for launch in 1..launches {
             plan.only_if(flags.from(0, launch - 1), |plan| {
                 let recent = columns.block((launch - 1) * block..launch * block, 0..order);
                 let product = Multiply::assign(sums, recent.transposed(), recent);
-                Multiply { beta: f64::from(launch > 1), lower: true, ..product }.plan(plan);
+                plan.exactly(|plan| Multiply { adds: launch > 1, written: Written::Lower, ..product }.plan(plan));
                 take_steps(plan, launch);
             });
         }
-        plan.accuracy = allowed;
         let grid = Grid::blocks(batch * order.div_ceil(EDGE_ROWS as usize));
         plan.launch(plan.instance(instances::pivoted_gather()), grid, move |at| arguments(at, 0));
     }

@@ -1,15 +1,17 @@
 //! Chooses the QR method for a shape.
 
+mod apply;
 mod blocked;
 pub mod on_chip;
 pub mod pivoted;
 mod shared;
 mod wave;
 
+pub use apply::{apply_q, form_q};
+
 use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts, inspect, poison};
-use blocked::{Factored, PANEL};
-use kernels_gpu::qr::blocked::short;
+use blocked::PANEL;
 use kernels_gpu::qr::wave::WIDTH;
 use kernels_gpu::scaling::Window;
 use wave::Extra;
@@ -54,7 +56,7 @@ pub fn geqrf<T: Real>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Ope
             return;
         }
         QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status),
-        QrMethod::Tsqr | QrMethod::Blocked => _ = blocked::factor(plan, [a, h, tau], status, false),
+        QrMethod::Tsqr | QrMethod::Blocked => blocked::factor(plan, [a, h, tau], status),
     }
     poison(plan, status, &[h, tau]);
 }
@@ -85,9 +87,9 @@ pub fn explicit<T: Real>(
                 MatrixCopy { signs, ..MatrixCopy::new(Part::All, columns, columns) }.plan(plan);
             }
         } else {
-            let factored = blocked::factor(plan, [a, h, tau], status, q.is_some());
+            blocked::factor(plan, [a, h, tau], status);
             if let Some(q) = q {
-                factored.form_q(plan, q, positive);
+                form_q(plan, [h, tau], q, positive);
             }
         }
         MatrixCopy { signs, ..MatrixCopy::new(Part::Upper, h, r) }.plan(plan);
@@ -113,14 +115,13 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
     }
     let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
     let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
-    let all = Shifts::new(plan, both.shape(), Window::moderate::<T>());
-    let (of_a, of_b) = (all.part(0..n), all.part(n..both.columns));
+    let [of_a, of_b] = [a, b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
     let by_wave = |plan: &mut Builder, a, b| {
         wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)
     };
     let scale = |plan: &mut Builder, status| {
         for (source, columns, target) in [(a, of_a, h), (b, of_b, sides)] {
-            Measure { source, columns, rows, status }.plan_into(plan, target);
+            Measure { rows, status, ..Measure::new(source, columns) }.plan_into(plan, target);
         }
     };
     let mut reduced = both;
@@ -131,8 +132,12 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
         }
         // The wave needs no copy of A, and measuring A would cost a pass. R's diagonal tells as much afterwards.
         QrMethod::Wave => {
-            Measure::new(b, of_b).plan(plan);
+            let measured = plan.beside(|plan| {
+                of_a.clear(plan);
+                Measure::new(b, of_b).plan(plan);
+            });
             by_wave(plan, a, b);
+            plan.wait_for(&measured);
             let [extreme, _] = inspect(plan, h.block(0..n, 0..n), of_b, status);
             plan.only_if(extreme, |plan| {
                 Measure::new(a, of_a).plan_into(plan, h);
@@ -148,7 +153,7 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
         QrMethod::Chip | QrMethod::Blocked => {
             plan.zero(status);
             scale(plan, status);
-            blocked::factor_in_place(plan, both, tau, false);
+            blocked::factor_in_place(plan, both, tau);
         }
     }
     Reduced { r: reduced.block(0..n, 0..n), sides: reduced.from(0, n), shifts: [of_a, of_b] }
@@ -157,36 +162,4 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
 /// Workspace for the H and τ of `a`.
 pub fn room_for_factors<T: Real>(plan: &mut Builder, a: Operand<T>) -> (Operand<T>, Operand<T>) {
     (plan.aligned_scratch(a.shape()), plan.scratch([a.batch, a.rows.min(a.columns), 1]))
-}
-
-/// Plans [`Operation::ApplyQ`](crate::Operation::ApplyQ).
-pub fn apply_q<T: Real>(
-    plan: &mut Builder,
-    h: Operand<T>,
-    tau: Operand<T>,
-    c: Operand<T>,
-    out: Operand<T>,
-    transposed: bool,
-) {
-    if c.rows <= short::MOST_ROWS as usize {
-        blocked::apply_short(plan, [h, tau], c, out, transposed);
-        return;
-    }
-    plan.scoped(|plan| {
-        let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
-        let is_shared = h.is_shared() && tau.is_shared();
-        let product = if is_shared && out.joined().is_none() { plan.joinable_scratch(c.shape()) } else { out };
-        Measure::new(c, shifts).plan_into(plan, product);
-        shared::apply(plan, [h, tau], product, transposed);
-        Rescale { source: product, ..Rescale::new(out, shifts.undone()) }.plan(plan);
-    })
-}
-
-/// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct).
-pub fn form_q<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, q: Operand<T>) {
-    if q.rows <= short::MOST_ROWS as usize {
-        MatrixCopy::new(Part::Identity, h, q).plan(plan);
-        return apply_q(plan, h, tau, q, q, false);
-    }
-    Factored { h, tau, triangles: None }.form_q(plan, q, false);
 }

@@ -14,7 +14,7 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
         Measure { rows, ..Measure::new(a, of_a) }.plan_into(plan, h);
         geqrf(plan, h, h, tau, status);
     });
-    Measure { source: b, columns: of_b, rows, status }.plan_into(plan, sides);
+    Measure { rows, status, ..Measure::new(b, of_b) }.plan_into(plan, sides);
     let [h, tau] = [h, tau].map(|it| it.repeated(a.batch));
     apply(plan, [h, tau], sides, true);
     Reduced { r: h.block(0..a.columns, 0..a.columns), sides, shifts: [of_a.repeated(a.batch), of_b] }
@@ -26,5 +26,5 @@ pub fn apply<T: Real>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], c: Operand<
         Some(all) if h.is_shared() && tau.is_shared() => (h.distinct(), tau.distinct(), all),
         _ => (h, tau, c),
     };
-    Factored { h, tau, triangles: None }.apply(plan, c, transposed)
+    Factored { h, tau }.apply(plan, c, transposed)
 }

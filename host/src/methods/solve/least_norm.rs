@@ -4,7 +4,7 @@ use super::least_squares::column_norms;
 use super::{Fit, Substitution};
 use crate::Real;
 use crate::methods::product::Multiply;
-use crate::methods::qr::pivoted::{Pivoted, Solution};
+use crate::methods::qr::pivoted::{Pivoted, Pivoting, Solution};
 use crate::methods::qr::{apply_q, geqrf, room_for_factors};
 use crate::plan::{Builder, Measure, Shifts};
 use kernels_gpu::qr::pivoted::least_norm::Pass;
@@ -17,7 +17,7 @@ pub fn least_norm<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
     let Fit { a, b, x, residuals, rank, status } = fit;
     plan.scoped(|plan| {
         let permutation = plan.scratch([a.batch, a.columns, 1]);
-        let pivoted = Pivoted::new(plan, a, a.columns, rcond, [permutation, rank], status);
+        let pivoted = Pivoting { a, steps: a.columns, rcond, permutation, rank, status }.factor(plan);
         if b.columns > 0 {
             solve(plan, pivoted, fit, rcond);
         }

@@ -4,8 +4,7 @@ use super::rank;
 use super::substitution::Substitution;
 use crate::Real;
 use crate::methods::qr::{self, Goal, Reduced};
-use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, poison, poison_after_attempts};
-use kernels_gpu::entry::Grid;
+use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, cut, poison, poison_after_attempts};
 use kernels_gpu::norms;
 use kernels_gpu::scaling::Window;
 use std::cmp::Ordering;
@@ -97,7 +96,7 @@ impl<T: Real> Problem<T> {
         let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
 
         let columns = Shifts::new(plan, b.shape(), Window::moderate::<T>());
-        Measure { source: b, columns, rows, status }.plan_into(plan, top);
+        Measure { rows, status, ..Measure::new(b, columns) }.plan_into(plan, top);
         copy(plan, b.nothing(), x.from(a.rows, 0));
         column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
         rank::check(plan, r, rcond, status, None);
@@ -116,6 +115,7 @@ impl<T: Real> Problem<T> {
     }
 }
 
+/// Gives `norms`, a column, the norm of each column of `a`, shifted.
 pub(super) fn column_norms<T: Real>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -123,11 +123,22 @@ pub(super) fn column_norms<T: Real>(
     norms: Operand<T>,
     status: Operand<i32>,
 ) {
-    let grid = Grid::blocks(a.batch * a.columns.div_ceil(norms::COLUMNS as usize));
-    plan.launch(plan.instance(norms::instances()), grid, move |at| norms::Arguments {
-        a: at.batch(a),
-        norms: at.batch(norms),
-        shifts: shifts.bound(at),
-        status: at.batch(status),
-    });
+    let (cut, grid) = cut(plan, a, a);
+    let launch = |plan: &mut Builder, norms, shifts: Shifts, status| {
+        plan.launch(plan.instance(norms::instances()), grid, move |at| norms::Arguments {
+            a: at.batch(a),
+            norms: at.batch(norms),
+            shifts: shifts.bound(at),
+            status: at.batch(status),
+            cut,
+        })
+    };
+    if cut.parts == 1 {
+        return launch(plan, norms.transposed(), shifts, status);
+    }
+    plan.scoped(|plan| {
+        let of_parts = plan.scratch([a.batch, cut.parts as usize, a.columns]);
+        launch(plan, of_parts, Shifts::none(), Operand::absent());
+        column_norms(plan, of_parts, shifts, norms, status)
+    })
 }

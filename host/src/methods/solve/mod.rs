@@ -11,6 +11,6 @@ mod weighted;
 pub use least_norm::least_norm;
 pub use least_squares::{lstsq, without_unknowns};
 pub use positive_definite::{factored, positive_definite};
-pub use substitution::Substitution;
+pub use substitution::{Sides, Substitution};
 pub use triangular::triangular;
 pub use weighted::{Fit, Weighted};

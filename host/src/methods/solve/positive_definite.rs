@@ -22,16 +22,12 @@ pub fn positive_definite<T: Real>(
     plan.scoped(|plan| {
         let l = plan.scratch(a.distinct().shape());
         plan.once(a, status, |plan, a, status| cholesky::factor(plan, a, l, jitter, status));
-        with_scaled_sides(plan, &both_ways(l.repeated(a.batch), b, x), status, Substitution::plan_all);
+        with_scaled_sides(plan, Substitution::lower(l.repeated(a.batch), b, x), status, Substitution::plan_both_ways);
         poison(plan, status, &[x]);
     })
 }
 
 /// Plans [`Operation::CholeskySolve`](crate::Operation::CholeskySolve).
 pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) {
-    without_status(plan, &both_ways(l, b, x))
-}
-
-fn both_ways<T: Real>(l: Operand<T>, b: Operand<T>, x: Operand<T>) -> [Substitution<T>; 2] {
-    [Substitution::lower(l, b, x), Substitution::upper(l.transposed(), x, x)]
+    without_status(plan, Substitution::lower(l, b, x), Substitution::plan_both_ways)
 }

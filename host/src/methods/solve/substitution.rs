@@ -1,21 +1,28 @@
 //! Plans one substitution, and chooses its method.
 
 use crate::Real;
-use crate::methods::product::Multiply;
-use crate::plan::{Bindings, Builder, Operand, Shifts, TriangularMethod};
-use kernels_gpu::entry::Grid;
-use kernels_gpu::multiply::TILE_COLUMNS;
+use crate::methods::product::{Multiply, Outline};
+use crate::plan::{Bindings, Builder, Operand, ProductMethod, Shifts, TriangularMethod};
+use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
 use std::ops::Range;
 
-/// Up to here, reading the triangle once for each side costs less than the idle lanes of a thread for each side.
+pub use many_sides::Sides;
+
+/// Up to here, reading the triangle once for each side costs less than the idle rows of the tensor cores.
 const FEW_SIDES: usize = 4;
 
 /// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
 const BUSY_WARPS: usize = 4;
 
-/// A relay needs workspace zeroed first, which a triangle of four segments or fewer does not repay.
+/// A relay needs workspace zeroed first, which a triangle of fewer rows does not repay.
 const RELAY_ROWS: usize = 129;
+
+/// A triangle of up to so many rows is never halved, and a larger one only at a multiple of them.
+const LEAF_ROWS: usize = 256;
+
+/// A product between two halves must have so many multiplications to repay its launches and the second leaf's.
+const FEWEST_FOR_HALVES: usize = 1 << 29;
 
 /// `a·x = b`, from one triangle of `a`. `x` may be `b`.
 #[derive(Clone, Copy)]
@@ -25,13 +32,18 @@ pub struct Substitution<T> {
     pub x: Operand<T>,
     pub upper: bool,
     pub unit_diagonal: bool,
+    /// If this column has rows, it holds the reciprocals of a diagonal that is then called unit, and not read.
+    pub reciprocals: Operand<T>,
+    /// Unless they are general, `x` is square, and both its axes count in the order of substitution.
+    pub sides: Sides,
     /// Shifts for the columns of `b`, unless it is `x`.
     pub shifts: Shifts,
 }
 
 impl<T: Real> Substitution<T> {
     pub fn lower(a: Operand<T>, b: Operand<T>, x: Operand<T>) -> Self {
-        Substitution { a, b, x, upper: false, unit_diagonal: false, shifts: Shifts::none() }
+        let (reciprocals, shifts) = (Operand::absent(), Shifts::none());
+        Substitution { a, b, x, upper: false, unit_diagonal: false, reciprocals, sides: Sides::General, shifts }
     }
 
     pub fn upper(a: Operand<T>, b: Operand<T>, x: Operand<T>) -> Self {
@@ -39,51 +51,62 @@ impl<T: Real> Substitution<T> {
     }
 
     pub fn plan(self, plan: &mut Builder) {
-        if let (true, Some(b), Some(x)) = (self.joins(plan) && !self.shifts.exist(), self.b.joined(), self.x.joined()) {
+        if let (true, Some(b), Some(x)) = (self.joins() && !self.shifts.exist(), self.b.joined(), self.x.joined()) {
             return Substitution { a: self.a.distinct(), b, x, ..self }.plan(plan);
         }
         match self.choose(plan) {
-            TriangularMethod::Tiny => self.by_threads(plan),
-            TriangularMethod::Few => self.by_warps(plan, false),
-            TriangularMethod::Relay => self.by_warps(plan, true),
-            TriangularMethod::Many => self.by_halves(plan, 0..self.x.rows, leaf_rows(plan)),
+            TriangularMethod::Tiny => self.by_threads(plan, false),
+            TriangularMethod::Few => self.by_warps(plan),
+            TriangularMethod::Many => self.by_halves(plan, 0..self.x.rows),
         }
     }
 
-    pub fn plan_all(plan: &mut Builder, all: &[Self]) {
-        all.iter().for_each(|substitution| substitution.plan(plan))
+    /// Plans this substitution with a lower triangle, and then one with its transpose.
+    pub fn plan_both_ways(self, plan: &mut Builder) {
+        if self.choose(plan) == TriangularMethod::Tiny {
+            return self.by_threads(plan, true);
+        }
+        self.plan(plan);
+        Substitution::upper(self.a.transposed(), self.x, self.x).plan(plan)
     }
 
-    /// Whether the triangle is shared, and the sides fill the tiles of its products only when they are joined.
-    pub fn joins(self, plan: &Builder) -> bool {
-        let (tile, sides) = (TILE_COLUMNS as usize, self.x.columns);
-        self.a.is_shared() && self.x.rows > leaf_rows(plan) && sides < tile && self.x.batch * sides >= tile
-    }
-
-    /// Whether its plan has matrix products.
-    pub fn multiplies(self, plan: &Builder) -> bool {
-        self.joins(plan) || self.choose(plan) == TriangularMethod::Many && self.x.rows > leaf_rows(plan)
+    /// Whether the triangle is large and shared, and the sides fill a strip only when they are joined.
+    pub fn joins(self) -> bool {
+        let (strip, sides) = (64, self.x.columns);
+        let is_large = self.x.rows > strip && self.sides == Sides::General;
+        self.a.is_shared() && is_large && sides < strip && self.x.batch * sides >= strip
     }
 
     fn choose(self, plan: &Builder) -> TriangularMethod {
-        let starved = self.x.batch * self.x.columns < BUSY_WARPS * plan.device.multiprocessors;
-        plan.tuning.triangular_method.unwrap_or(match self.x.rows {
-            ..=tiny::MOST_ROWS => TriangularMethod::Tiny,
-            _ if self.x.columns > FEW_SIDES => TriangularMethod::Many,
-            RELAY_ROWS.. if starved => TriangularMethod::Relay,
-            _ => TriangularMethod::Few,
+        if self.sides != Sides::General {
+            return TriangularMethod::Many;
+        }
+        plan.tuning.triangular_method.unwrap_or(match self.x.columns {
+            _ if self.tiny_kernel(plan).is_some() => TriangularMethod::Tiny,
+            ..=FEW_SIDES => TriangularMethod::Few,
+            _ => TriangularMethod::Many,
         })
     }
 
-    fn by_threads(self, plan: &mut Builder) {
-        let kernel = plan.instance(instances::tiny());
-        let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
-        plan.launch(kernel, grid, move |at| self.systems(at));
+    fn tiny_kernel(self, plan: &Builder) -> Option<&'static Kernel<tiny::Arguments<T>>> {
+        plan.usable(instances::tiny()).find(|kernel| kernel.room.rows >= self.x.rows && self.reciprocals.rows == 0)
     }
 
-    pub fn by_warps(self, plan: &mut Builder, relay: bool) {
-        let kernel = plan.instance(instances::few_sides());
-        let systems = self.x.batch * self.x.columns;
+    fn by_threads(self, plan: &mut Builder, both_ways: bool) {
+        let kernel = self.tiny_kernel(plan).expect("the triangle is tiny");
+        let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
+        plan.launch(kernel, grid, move |at| tiny::Arguments { systems: self.systems(at), both_ways });
+    }
+
+    /// Whether to cut the rows into a relay, if otherwise only so many warps would run.
+    fn is_relay(self, plan: &Builder, warps: usize, busy_warps: usize) -> bool {
+        let is_starved = self.x.rows >= RELAY_ROWS && warps < busy_warps * plan.device.multiprocessors;
+        plan.tuning.triangular_relay.unwrap_or(is_starved)
+    }
+
+    fn by_warps(self, plan: &mut Builder) {
+        let (kernel, systems) = (plan.instance(instances::few_sides()), self.x.batch * self.x.columns);
+        let relay = self.is_relay(plan, systems, BUSY_WARPS);
         plan.scoped(|plan| {
             let (lanes, mut segments, mut words) = (few_sides::THREADS as usize, 1, plan.scratch([0; 3]));
             if relay {
@@ -99,27 +122,73 @@ impl<T: Real> Substitution<T> {
         });
     }
 
+    fn by_tiles(self, plan: &mut Builder, add_x: bool) {
+        let [batch, rows, columns] = self.x.shape();
+        // The small tile pads less. The large one reads half as much, and has half as many links in a relay's chain.
+        let is_narrow = columns <= 32 && (rows < RELAY_ROWS || batch >= plan.device.multiprocessors);
+        let size = plan.tuning.triangular_tile.unwrap_or(if rows <= 96 || is_narrow { 32 } else { 64 });
+        let kernel = plan.usable(instances::many_sides()).find(|kernel| kernel.room.rows == size);
+        let kernel = kernel.expect("both tiles have a portable instance");
+        let (strips, bands) = (batch * columns.div_ceil(size), size / 16);
+        // A relay also evens out the last round of blocks, and strips of unequal lengths.
+        let relay = self.is_relay(plan, strips * bands, 8 * BUSY_WARPS);
+        plan.scoped(|plan| {
+            let words = plan.scratch([1, 1, if relay { 1 + strips * bands } else { 0 }]);
+            plan.zero(words);
+            plan.launch(kernel, Grid::blocks(strips * if relay { rows.div_ceil(size) } else { 1 }), move |at| {
+                let (systems, words) = (self.systems(at), at.pointer(words));
+                many_sides::Arguments { systems, sides: self.sides, add_x, relay, words }
+            });
+        });
+    }
+
     /// Solves for the unknowns `steps`, counted in the order of substitution: the first half, a matrix product, and
     /// then the second half. The products gather in `x`, and each leaf adds them to `b`, so `b` is never copied.
-    fn by_halves(self, plan: &mut Builder, steps: Range<usize>, leaf: usize) {
-        let (sides, in_place, gathered) = (0..self.x.columns, self.x == self.b, steps.start > 0);
-        if steps.len() <= leaf {
-            let rows = self.rows(steps);
-            let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), sides.clone()));
-            let part = Substitution { a: self.a.block(rows.clone(), rows), b, x, ..self };
-            let kernel = plan.instance(instances::many_sides());
-            let grid = Grid::blocks(x.batch * x.columns.div_ceil(many_sides::THREADS as usize));
-            let add_x = gathered && !in_place;
-            plan.launch(kernel, grid, move |at| many_sides::Arguments { systems: part.systems(at), add_x });
-            return;
-        }
-        let middle = steps.start + steps.len().div_ceil(2 * leaf) * leaf;
+    fn by_halves(self, plan: &mut Builder, steps: Range<usize>) {
+        let (in_place, gathered) = (self.x == self.b, steps.start > 0 && self.sides != Sides::Identity);
+        let leaf = plan.tuning.triangular_leaf_rows.unwrap_or(LEAF_ROWS);
+        let middle = steps.end.min(steps.start + steps.len().div_ceil(2 * leaf) * leaf);
         let (early, late) = (self.rows(steps.start..middle), self.rows(middle..steps.end));
-        self.by_halves(plan, steps.start..middle, leaf);
-        let coupling = self.a.block(late.clone(), early.clone());
-        let update = Multiply::subtract(self.x.block(late, sides.clone()), coupling, self.x.block(early, sides));
-        Multiply { beta: f64::from(gathered || in_place), ..update }.plan(plan);
-        self.by_halves(plan, middle..steps.end, leaf)
+        let columns = self.columns(if self.sides == Sides::Identity { steps.start..middle } else { middle..steps.end });
+        let (known, rest) = (self.x.block(early.clone(), columns.clone()), self.x.block(late.clone(), columns));
+        let update = Multiply::subtract(rest, self.a.block(late.clone(), early), known);
+
+        // The tiles are as fast as a product by the same instructions.
+        let pays = update.choose(plan) == ProductMethod::Warpgroups
+            && rest.shape().iter().product::<usize>() * known.rows >= FEWEST_FOR_HALVES;
+        if late.is_empty() || !(pays || plan.tuning.triangular_leaf_rows.is_some()) {
+            let (rows, columns) = (self.rows(steps.clone()), self.columns(steps));
+            let [b, x] = [self.b, self.x].map(|operand| operand.block(rows.clone(), columns.clone()));
+            return Substitution { b, x, ..self.on_diagonal(rows) }.by_tiles(plan, gathered && !in_place);
+        }
+        let is_identity = self.sides == Sides::Identity;
+        let outline =
+            [Outline::FULL, if self.upper { Outline::UPPER } else { Outline::LOWER }][usize::from(is_identity)];
+        let update =
+            Multiply { adds: !is_identity && (gathered || in_place), outlines: [Outline::FULL, outline], ..update };
+        let first_half = |plan: &mut Builder| {
+            let (update, measured) = update.balanced(plan);
+            self.by_halves(plan, steps.start..middle);
+            plan.wait_for(&measured);
+            update.plan(plan);
+        };
+        if !is_identity {
+            plan.scoped(first_half);
+            return self.by_halves(plan, middle..steps.end);
+        }
+        // The sides that begin in the second half need nothing of the first.
+        plan.scoped(|plan| {
+            plan.beside(|plan| self.by_halves(plan, middle..steps.end));
+            plan.scoped(first_half);
+            Substitution { b: rest, x: rest, sides: Sides::General, ..self.on_diagonal(late) }.plan(plan);
+        })
+    }
+
+    /// With only these rows and columns of the triangle.
+    fn on_diagonal(self, rows: Range<usize>) -> Self {
+        let given = self.reciprocals;
+        let reciprocals = if given.rows > 0 { given.block(rows.clone(), 0..1) } else { given };
+        Substitution { a: self.a.block(rows.clone(), rows), reciprocals, ..self }
     }
 
     /// The rows that `steps` of the substitution solve.
@@ -127,22 +196,32 @@ impl<T: Real> Substitution<T> {
         if self.upper { self.x.rows - steps.end..self.x.rows - steps.start } else { steps }
     }
 
+    /// The sides that `steps` solve for, apart from those of the identity that earlier steps have begun.
+    fn columns(self, steps: Range<usize>) -> Range<usize> {
+        match self.sides {
+            Sides::General => 0..self.x.columns,
+            Sides::Identity => self.rows(steps),
+            Sides::Leading => self.rows(steps.start..self.x.columns),
+        }
+    }
+
     /// The problem as a forward substitution.
     fn systems(self, at: &Bindings) -> Systems<T> {
-        let Substitution { a, b, x, upper, unit_diagonal, shifts } = self;
-        let [l, b, x] = if upper { [flip(flip(a).transposed()).transposed(), flip(b), flip(x)] } else { [a, b, x] };
-        Systems { l: at.batch(l), b: at.batch(b), x: at.batch(x), unit_diagonal, shifts: shifts.bound(at) }
+        let Substitution { a, b, x, upper, unit_diagonal, reciprocals, sides, shifts } = self;
+        let turned = |square| flip(flip(square).transposed()).transposed();
+        let [l, b, x] = match (upper, sides) {
+            (false, _) => [a, b, x],
+            (true, Sides::General) => [turned(a), flip(b), flip(x)],
+            (true, _) => [a, b, x].map(turned),
+        };
+        let reciprocals = at.batch(if upper { flip(reciprocals) } else { reciprocals });
+        Systems { l: at.batch(l), b: at.batch(b), x: at.batch(x), unit_diagonal, reciprocals, shifts: shifts.bound(at) }
     }
-}
-
-/// The most rows that are solved without a matrix product.
-fn leaf_rows(plan: &Builder) -> usize {
-    plan.tuning.triangular_leaf_rows.unwrap_or(many_sides::MOST_ROWS as usize)
 }
 
 /// The same rows, last first.
 fn flip<T>(operand: Operand<T>) -> Operand<T> {
-    let last = (operand.rows - 1) as isize * operand.row_stride;
+    let last = operand.rows.saturating_sub(1) as isize * operand.row_stride;
     let mut flipped = operand.advanced(last);
     flipped.row_stride = -flipped.row_stride;
     flipped

@@ -4,7 +4,7 @@
 use super::factored;
 use crate::Real;
 use crate::methods::cholesky;
-use crate::methods::product::Multiply;
+use crate::methods::product::{Multiply, Written};
 use crate::plan::{Bindings, Builder, Measure, Operand, Shifts, copy, poison};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
@@ -241,7 +241,7 @@ fn subtract_fit(plan: &mut Builder, factors: Operand<f64>, remainders: Operand<f
     let (l, top) = (factors.block(0..rows, 0..order), remainders.block(0..rows, 0..sides));
     let [gram, root] = [(); 2].map(|()| plan.scratch([batch, order, order]));
     let (y, unused) = (plan.scratch([batch, order, sides]), plan.scratch([batch, 1, 1]));
-    Multiply { lower: true, ..Multiply::assign(gram, l.transposed(), l) }.plan(plan);
+    Multiply { written: Written::Lower, ..Multiply::assign(gram, l.transposed(), l) }.plan(plan);
     cholesky::factor(plan, gram, root, stiff::JITTER, unused); // A failure leaves NaN, which is reported later.
     for _ in 0..2 {
         Multiply::assign(y, l.transposed(), top).plan(plan);

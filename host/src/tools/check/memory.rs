@@ -56,7 +56,7 @@ impl Placement {
 
     /// Whether an input of this role has one matrix for the whole batch.
     fn shares(self, role: Role) -> bool {
-        self == Placement::Broadcast && role != Role::Sides
+        self == Placement::Broadcast && !matches!(role, Role::Sides | Role::Gradient)
     }
 }
 

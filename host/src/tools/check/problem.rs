@@ -175,11 +175,14 @@ impl Problem {
                 vec![triangle(Array3::from_shape_fn(l.dim(), unit), upper)]
             }
             Role::Triangle => vec![triangle(cpu.cholesky(&matrices)?.factor, upper)],
-            Role::General | Role::Scales | Role::Sides | Role::Weights | Role::Ridge => vec![matrices.to_owned()],
+            Role::General | Role::Gradient | Role::Scales | Role::Sides | Role::Weights | Role::Ridge => {
+                vec![matrices.to_owned()]
+            }
         };
         for (shape, input) in self.input_shapes().into_iter().zip(self.task.description().inputs).skip(inputs.len()) {
             let gaussian = || Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array();
             inputs.push(match input.1 {
+                Role::Gradient => triangle(gaussian(), upper),
                 Role::Weights => like_weights(matrices, shape, 1.0),
                 Role::Ridge => like_weights(matrices, shape, 0.125),
                 _ if self.task.operation == Operation::CholeskyUpdate => removable(&inputs[0], upper, gaussian()),

@@ -183,7 +183,7 @@ fn shared(arithmetic: Arithmetic) -> Vec<Case> {
     let mut cases = Vec::new();
     for task in [Task::LSTSQ, Task::SOLVE, Task::TRIANGULAR, Task::new(Operation::CholeskySolve), Task::APPLY_Q] {
         for (shape, sides) in [([65, 70, 70], 1), ([23, 70, 70], 3), ([23, 90, 70], 3), ([65, 70, 90], 1)] {
-            let tuning = "triangular.leaf=32,cholesky.method=wavefront";
+            let tuning = "cholesky.method=wavefront";
             let problem = Problem { sides, tuning, first_kind: shape[0], ..Problem::new(task, arithmetic, shape) };
             let is_allowed = shape[1] == shape[2] || task.is_rectangular();
             cases.extend(is_allowed.then_some(Case::Of(problem, Property::Accurate(Broadcast))));

@@ -4,6 +4,7 @@
 //! type at 1. A result that is not finite has an infinite ratio, and 0/0 counts as 0.
 
 pub mod dense;
+mod derivatives;
 mod factors;
 pub mod householder;
 pub mod on_device;
@@ -145,6 +146,10 @@ fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
             factors::update(turned(old, upper), x, if downdate { -1.0 } else { 1.0 }, turned(new, upper))
         }
         (Operation::CholeskyInverse, &[factor, inverse]) => factors::inverse(turned(factor, upper), inverse),
+        (Operation::Product, &[a, b, c]) => derivatives::product(a.t(), b, c),
+        (Operation::CholeskyGradient, &[factor, d_factor, d_a]) => {
+            derivatives::cholesky(turned(factor, upper), turned(d_factor, upper), d_a)
+        }
         _ => unreachable!("{task} has no measure of {} operands", operands.len()),
     }
 }

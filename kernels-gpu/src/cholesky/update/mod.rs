@@ -110,14 +110,17 @@ impl<T: Scalar> Sweep<'_, T> {
         let Sweep { job, matrix, pass } = *self;
         let (memory, new) = (dynamic_shared_mem::<Memory<T, RANK>>(), job.new.matrix(matrix));
         let source = if pass == 0 { job.old.matrix(matrix) } else { new };
-        let (mut tile, mut spare) = (field!(memory.tiles).at(0), field!(memory.tiles).at(1));
-        tile.fetch(source, first, 0);
+        // The tiles go by a count. If two addresses change places instead, LLVM keeps one in the register of `memory`,
+        // and ptxas 13.0 then takes the rotations' address from that register after it has changed.
+        let (tiles, mut turn) = (field!(memory.tiles), 0);
+        tiles.at(0).fetch(source, first, 0);
         commit_copies();
         for segment in rolled(first..end) {
             let row = segment * SIDE + lane_id();
             let mut x = self.row_of_x::<RANK>(row, failure);
             let mut finite = Finite { old: true, new: true };
             for across in rolled(0..segment + 1) {
+                let (tile, spare) = (tiles.at(turn % 2), tiles.at(!turn % 2));
                 // The first look is issued before the fetch, so that their latencies overlap.
                 let seen = Rotation::<T, RANK>::look_if(across < segment, self.mailboxes(across));
                 let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
@@ -144,7 +147,7 @@ impl<T: Scalar> Sweep<'_, T> {
                 sync_warp();
                 write_tile(new.from(segment * SIDE, across * SIDE), |row, column| tile.at(row).at(column).load());
                 sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
-                (tile, spare) = (spare, tile);
+                turn += 1;
             }
             failure.note((pass == 0) & !finite.old, NOT_FINITE);
             failure.note((row < new.rows) & !finite.new, OVERFLOW);

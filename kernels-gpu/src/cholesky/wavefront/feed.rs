@@ -1,8 +1,8 @@
 //! The warp that takes a thread block's tickets, waits for other blocks, and copies their slabs into shared memory.
 
-use super::ring::{Ring, SlabStage};
 use super::tiling::{TileIndex, TileOrder};
 use super::{Arguments, NO_MATRIX, TileWords};
+use crate::cholesky::packed::SlabStage;
 use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
 use crate::handoff::Progress;
@@ -11,6 +11,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::rolled;
 use crate::hw::warp::{LANES, elect_one, lane_id, sync_warp, warp_shuffle_idx};
+use crate::tile::ring::Ring;
 
 pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
     arguments: &Arguments<P::Scalar>,

@@ -3,11 +3,11 @@
 //! A release stalls its warp for about half a microsecond, until the block's stores have arrived. So the working warps
 //! only leave a notice for this one, and go on.
 
-use super::ring::Ring;
 use crate::handoff::Progress;
 use crate::hw::global::Global;
 use crate::hw::thread::thread_idx_x;
 use crate::hw::warp::{lane_id, sync_warp};
+use crate::tile::ring::Ring;
 
 /// The address of a counter, and what to add to it. Nothing to add ends the publisher.
 pub type Notice = [u64; 2];

@@ -2,14 +2,15 @@
 //!
 //! Unless `SPLIT`, these sums take only the high halves, and the low ones are not even copied in.
 
-use super::ring::{Ring, SlabStage};
 use crate::cholesky::block::Block;
+use crate::cholesky::packed::SlabStage;
 use crate::cholesky::packed::{Packed, Packing, Slab, Stored};
 use crate::field;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::wgmma::{self, Accumulator};
 use crate::tile::product::Split;
+use crate::tile::ring::Ring;
 
 /// What one warp sums: the slabs from `first` up to `end`.
 #[derive(Clone, Copy)]

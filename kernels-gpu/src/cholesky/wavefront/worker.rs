@@ -1,13 +1,13 @@
 //! What one working warp does for a tile, apart from its sums.
 
 use super::publish::{Notice, announce};
-use super::ring::{Ring, SlabStage};
 use super::shifted::Shifted;
 use super::tiling::TileIndex;
 use super::{Arguments, CADENCE, zeros};
 use crate::cholesky::band::{Band, Scales};
 use crate::cholesky::block::{Block, SIDE};
 use crate::cholesky::diagonal::Publication;
+use crate::cholesky::packed::SlabStage;
 use crate::cholesky::packed::{Outlet, Packing};
 use crate::cholesky::staging::Staging;
 use crate::field;
@@ -15,6 +15,7 @@ use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
+use crate::tile::ring::Ring;
 use crate::tile::{Matrix, Scalar};
 
 /// The shared memory of one working warp.

@@ -1,6 +1,6 @@
 //! The instances of the blocked QR's kernels.
 
-use super::{panel, short, triangle, update};
+use super::{panel, update};
 use crate::entry::{Accuracy, Need, Room};
 use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitTf32, Tf32};
 
@@ -59,26 +59,6 @@ crate::entry::kernels! {
         }
         f64 {
             qr_expand_f64: threads update::THREADS, blocks 2, shared update::Memory<T> => update::expand::<Double>;
-        }
-    }
-
-    /// The kernels that apply Q to short columns.
-    pub fn apply_short -> short::Arguments<T> {
-        f32 {
-            qr_apply_short_f32: threads short::THREADS, blocks 1, shared short::Memory<T> => short::apply;
-        }
-        f64 {
-            qr_apply_short_f64: threads short::THREADS, blocks 1, shared short::Memory<T> => short::apply;
-        }
-    }
-
-    /// The kernels that form the T of a block reflector.
-    pub fn triangle -> triangle::Arguments<T> {
-        f32 {
-            qr_triangle_f32: threads triangle::THREADS, blocks 2, shared triangle::Memory<T> => triangle::form;
-        }
-        f64 {
-            qr_triangle_f64: threads triangle::THREADS, blocks 2, shared triangle::Memory<T> => triangle::form;
         }
     }
 }

@@ -5,9 +5,10 @@
 
 use crate::copy::unit_lower;
 use crate::field;
-use crate::hw::copy::{commit_copies, copy_async, wait_copies};
+use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::Shared;
-use crate::hw::warp::{lane_id, sync_warp, warp_id};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id};
+use crate::tile::fetch::Landing;
 use crate::tile::fragment::Line;
 use crate::tile::{Matrix, Scalar};
 
@@ -29,24 +30,7 @@ pub type BandStages<T> = [BandStage<T>; 2];
 
 /// Starts to copy the top left corner of `source`, with zeros outside it.
 pub fn fetch<T: Scalar>(lines: Shared<Lines<T>>, source: Matrix<T>) {
-    let (lane, vector) = (lane_id(), 16 / size_of::<T>() as u32);
-    if source.has_aligned_rows(16) & source.columns.min(32).is_multiple_of(vector) {
-        let (row, column) = (lane * vector / 32, lane * vector % 32);
-        let rows = if column < source.columns { source.rows.saturating_sub(row) } else { 0 };
-        let mut from = source.at(row, 0).offset(column);
-        for i in 0..ROWS / vector {
-            copy_async::<[u32; 4]>(lines.at(row + i * vector).at(column).cast(), from.cast(), i * vector < rows);
-            from = from.offset(i64::from(vector) * source.row_stride);
-        }
-    } else {
-        // A warp takes 4 rows by 8 columns, which wastes little of any layout's sectors.
-        for i in 0..ROWS / 4 {
-            for j in 0..4 {
-                let (row, column) = (lane / 8 + 4 * i, lane % 8 + 8 * j);
-                copy_async(lines.at(row).at(column), source.at(row, column), source.contains(row, column));
-            }
-        }
-    }
+    Landing { first: lines.at(0), rows: ROWS, columns: 32, threads: LANES }.fetch(source);
 }
 
 /// What one warp streams. It goes on to the last row of V, and C may end sooner.

@@ -1,84 +1,112 @@
 //! The blocked Householder QR, for any shape and type on any GPU.
 //!
-//! Columns are taken in blocks, and a block in panels. A panel's reflectors update the rest of their block; the block's
-//! are then merged, and update the rest of the matrix.
+//! Columns are taken in blocks, and a block in panels. A panel's reflectors update the rest of their block, and the
+//! block's together update the rest of the matrix. With look-ahead, the next block is updated first, and is factored
+//! beside the update of the others.
 
 pub mod panel;
 mod reflector;
 
 pub use reflector::PANEL;
 
+use super::wave::{self, Extra};
 use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
-use kernels_gpu::entry::Grid;
-use kernels_gpu::qr::blocked::{instances, short};
 use kernels_gpu::scaling::Window;
 use panel::Mailboxes;
-use reflector::BlockReflector;
+use reflector::{BlockReflector, apply_panel};
 use std::ops::Range;
 
 /// Workspace that wide blocks may take even where the input is smaller.
 const SPARE_BYTES: usize = 32 << 20;
+
+/// The most reflectors of a block. An update by so many no longer waits for memory.
+const WIDEST: usize = 256;
 
 /// A factored matrix, whose Q can be applied or formed.
 #[derive(Clone, Copy)]
 pub struct Factored<T> {
     pub h: Operand<T>,
     pub tau: Operand<T>,
-    /// The T of each block, one below another, if they were kept.
-    pub triangles: Option<Operand<T>>,
 }
 
 /// Factors `a` and sets `status`, but leaves the results of a failed matrix for the caller to poison.
-pub fn factor<T: Real>(
-    plan: &mut Builder,
-    [a, h, tau]: [Operand<T>; 3],
-    status: Operand<i32>,
-    keep: bool,
-) -> Factored<T> {
-    plan.zero(status);
-    let shifts = Shifts::new(plan, a.shape(), Window::moderate::<T>());
-    Measure { status, ..Measure::new(a, shifts) }.plan_into(plan, h);
-    let factored = factor_in_place(plan, h, tau, keep);
-    Rescale { upper: true, status, ..Rescale::new(h, shifts.undone()) }.plan(plan);
-    factored
+pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) {
+    plan.scoped(|plan| {
+        plan.zero(status);
+        let shifts = Shifts::new(plan, a.shape(), Window::moderate::<T>());
+        Measure { status, ..Measure::new(a, shifts) }.plan_into(plan, h);
+        factor_in_place(plan, h, tau);
+        Rescale { upper: true, status, ..Rescale::new(h, shifts.undone()) }.plan(plan);
+    })
 }
 
-/// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. If `keep`, the T
-/// of every block stays in the workspace of the current scope. The columns lie in the moderate [`Window`].
-pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, keep: bool) -> Factored<T> {
-    let width = block_width(plan, h, tau.rows);
-    let triangles = keep.then(|| plan.scratch([h.batch, tau.rows, width]));
+/// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. The columns lie in
+/// the moderate [`Window`].
+pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>) {
+    let (count, width) = (tau.rows, factoring_width(plan, h, tau.rows));
+    // The wave takes over once what is left is short enough for it.
+    let suits_wave = |start: &usize| {
+        let is_short = |rest: Operand<T>| match plan.tuning.qr_wave_rows {
+            Some(most) => rest.rows <= most,
+            None => plan.tuning.qr_method.is_none() && count - start > WIDEST / 2,
+        };
+        *start > 0 && is_short(h.from(*start, *start)) && wave::holds(plan, h.from(*start, *start))
+    };
+    let end = (0..count).step_by(width).find(suits_wave).unwrap_or(count);
+    plan.scoped(|plan| factor_blocks(plan, h, tau.block(0..end, 0..1), width));
+    if end < count {
+        let (rest, sides) = (h.block(end..h.rows, end..count), h.from(end, count));
+        let extra = if sides.columns > 0 { Extra::Transformed { sides, product: sides } } else { Extra::Nothing };
+        // Columns in the window cannot overflow, and those that are not finite have been reported.
+        let unused = plan.scratch([h.batch, 1, 1]);
+        wave::factor(plan, [rest, rest, tau.from(end, 0)], extra, unused);
+    }
+}
+
+fn factor_blocks<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, width: usize) {
     let mailboxes = panel::mailboxes(plan, h);
-    for block in blocks(tau.rows, width) {
-        let (columns, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
-        let rest = h.from(block.start, block.end);
+    if width <= PANEL {
+        return factor_panels(plan, h, tau, mailboxes);
+    }
+    let own = |block: Range<usize>| (h.block(block.start..h.rows, block.clone()), tau.block(block, 0..1));
+    let factor = |plan: &mut Builder, block| {
+        let (columns, tau) = own(block);
+        factor_panels(plan, columns, tau, mailboxes)
+    };
+    factor(plan, 0..width.min(tau.rows));
+    for block in blocks(tau.rows, width).filter(|block| block.end < h.columns) {
+        let (next, rest) = (block.end..tau.rows.min(block.end + width), h.from(block.start, block.end));
+        // A large batch fills the GPU with its panels, so there is no waiting to hide.
+        let pays = 16 * h.batch <= plan.device.multiprocessors && rest.columns >= 2 * width;
+        let ahead = if plan.tuning.qr_ahead.unwrap_or(pays) && !next.is_empty() { next.len() } else { rest.columns };
+        let (first, others) = (rest.block(0..rest.rows, 0..ahead), rest.from(0, ahead));
         plan.scoped(|plan| {
-            let t = match triangles {
-                Some(triangles) => triangles.block(block.clone(), 0..block.len()),
-                None => plan.scratch([h.batch, if rest.columns > 0 { block.len() } else { 0 }, block.len()]),
+            let (v, tau) = own(block);
+            let reflector = BlockReflector::new(plan, v, tau);
+            let prepared = plan.beside(|plan| reflector.prepare(plan));
+            let apply = |plan: &mut Builder, c: Operand<T>| {
+                let projections = reflector.project(plan, c);
+                plan.wait_for(&prepared);
+                reflector.finish(plan, c, projections, true);
             };
-            if block.len() <= PANEL {
-                panel::factor(plan, columns, tau, t, mailboxes);
-                return BlockReflector::new(plan, columns, t).apply(plan, rest, true);
+            if others.columns > 0 {
+                plan.in_background(|plan| apply(plan, others));
             }
-            factor_block(plan, columns, tau, mailboxes);
-            if t.rows > 0 {
-                BlockReflector::form(plan, columns, tau, t).apply(plan, rest, true);
-            }
+            plan.scoped(|plan| apply(plan, first));
+            factor(plan, next);
         });
     }
-    Factored { h, tau, triangles }
 }
 
-/// Replaces one block by its factors, a panel at a time.
-fn factor_block<T: Real>(plan: &mut Builder, block: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
-    blocks(block.columns, PANEL).for_each(|range| {
-        let (columns, rest) = (block.block(range.start..block.rows, range.clone()), block.from(range.start, range.end));
+/// [`factor_in_place`], a panel at a time.
+fn factor_panels<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
+    blocks(tau.rows, PANEL).for_each(|range| {
+        let (columns, rest) = (h.block(range.start..h.rows, range.clone()), h.from(range.start, range.end));
         plan.scoped(|plan| {
-            let t = plan.scratch([block.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
+            let t = plan.scratch([h.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
             panel::factor(plan, columns, tau.block(range, 0..1), t, mailboxes);
-            BlockReflector::new(plan, columns, t).apply(plan, rest, true)
+            apply_panel(plan, columns, t, rest)
         })
     })
 }
@@ -87,56 +115,55 @@ impl<T: Real> Factored<T> {
     /// `c ← Q·c`, or `Qᵀ·c`.
     #[doc(alias = "ormqr")]
     pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) {
-        self.apply_blocks(plan, c, transposed, |start| c.from(start, 0))
+        self.apply_blocks(plan, c, transposed, |block| [c.from(block.start, 0); 2])
     }
 
     /// Fills `q` with the first columns of Q. If `positive`, each has the sign that makes R's diagonal positive.
     #[doc(alias = "orgqr")]
     pub fn form_q(self, plan: &mut Builder, q: Operand<T>, positive: bool) {
         MatrixCopy { signs: positive.then_some(self.h), ..MatrixCopy::new(Part::Identity, self.h, q) }.plan(plan);
-        // Going backwards, the columns left of a block are still zero in its rows.
-        self.apply_blocks(plan, q, false, |start| q.from(start, start))
+        // Going backwards, the columns left of a block are still zero in its rows. The first block meets the identity.
+        self.apply_blocks(plan, q, false, |block| {
+            let part = q.from(block.start, block.start);
+            let rows = if block.end == self.tau.rows { part.rows.min(part.columns) } else { part.rows };
+            [part, part.block(0..rows, 0..part.columns)]
+        })
     }
 
-    /// Applies each block to the `part` of `c` that it changes, given the block's first column.
-    fn apply_blocks(self, plan: &mut Builder, c: Operand<T>, transposed: bool, part: impl Fn(usize) -> Operand<T>) {
-        let Factored { h, tau, triangles } = self;
-        let width = triangles.map_or(block_width(plan, c, tau.rows), |triangles| triangles.columns);
-        let mut order: Vec<_> = blocks(tau.rows, width).collect();
+    /// Applies each block to `parts`, which are what it changes of `c`, and the rows of that which are not zero.
+    fn apply_blocks(
+        self,
+        plan: &mut Builder,
+        c: Operand<T>,
+        transposed: bool,
+        parts: impl Fn(Range<usize>) -> [Operand<T>; 2],
+    ) {
+        /// The blocks that are prepared side by side.
+        const TOGETHER: usize = 8;
+        let Factored { h, tau } = self;
+        // VᵀV costs as much as so many more columns of C, unless the GPU has nothing else to do.
+        let is_busy = 16 * h.batch > plan.device.multiprocessors;
+        let width = if is_busy { c.columns.next_power_of_two().clamp(64, WIDEST / 2) } else { WIDEST };
+        let mut order: Vec<_> = blocks(tau.rows, plan.tuning.qr_block_columns.unwrap_or(width)).collect();
         if !transposed {
             order.reverse();
         }
-        order.into_iter().for_each(|block| {
-            let (columns, size) = (h.block(block.start..h.rows, block.clone()), block.len());
+        for group in order.chunks(if is_busy { 1 } else { TOGETHER }) {
             plan.scoped(|plan| {
-                let reflector = match triangles {
-                    Some(triangles) => BlockReflector::new(plan, columns, triangles.block(block.clone(), 0..size)),
-                    None => {
-                        let t = plan.scratch([h.batch, size, size]);
-                        BlockReflector::form(plan, columns, tau.block(block.clone(), 0..1), t)
-                    }
+                let prepare = |block: &Range<usize>| {
+                    let (v, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
+                    let reflector = BlockReflector::new(plan, v, tau);
+                    (parts(block.clone()), reflector, plan.beside(|plan| reflector.prepare(plan)))
                 };
-                reflector.apply(plan, part(block.start), transposed)
+                for ([changed, nonzero], reflector, prepared) in Vec::from_iter(group.iter().map(prepare)) {
+                    plan.scoped(|plan| {
+                        let projections = reflector.project(plan, nonzero);
+                        plan.wait_for(&prepared);
+                        reflector.finish(plan, changed, projections, transposed)
+                    })
+                }
             })
-        })
-    }
-}
-
-/// `out = Q·c` or `Qᵀ·c`, for a `c` of at most [`short::MOST_ROWS`] rows.
-pub fn apply_short<T: Real>(
-    plan: &mut Builder,
-    [h, tau]: [Operand<T>; 2],
-    c: Operand<T>,
-    out: Operand<T>,
-    transposed: bool,
-) {
-    let kernel = plan.instance(instances::apply_short());
-    for part in blocks(c.batch, i32::MAX as usize / c.columns) {
-        let [h, tau, c, out] = [h, tau, c, out].map(|all| all.matrices(part.clone()));
-        plan.launch(kernel, Grid::blocks((c.batch * c.columns).div_ceil(short::THREADS as usize)), move |at| {
-            let [h, tau, c, out] = [h, tau, c, out].map(|operand| at.batch(operand));
-            short::Arguments { h, tau, c, out, transposed: transposed.into() }
-        });
+        }
     }
 }
 
@@ -144,19 +171,19 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(width).map(move |start| start..count.min(start + width))
 }
 
-/// How many of `count` reflectors are applied to `c` at a time.
-fn block_width<T: Real>(plan: &Builder, c: Operand<T>, count: usize) -> usize {
+/// How many of `count` columns of `h` are factored before the rest is updated.
+fn factoring_width<T: Real>(plan: &Builder, h: Operand<T>, count: usize) -> usize {
     // An update by 128 reflectors in f64 still waits for memory, but each wider block lengthens the panels' updates.
     // That costs little while a small batch leaves the GPU idle.
     let mut width = match count {
         ..=256 => PANEL,
         257..=768 => 128,
-        769..=2048 if c.batch > 2 => 128,
-        _ => 256,
+        769..=2048 if h.batch > 2 => 128,
+        _ => WIDEST,
     };
-    // V, two copies of W, T and VᵀV must take no more room than the matrix itself.
-    let room = (c.rows * c.columns).max(SPARE_BYTES / size_of::<T>() / c.batch);
-    while width > PANEL && width * (c.rows + 2 * c.columns + 2 * width) > room {
+    // W and VᵀV must take no more room than the matrix itself.
+    let room = (h.rows * h.columns).max(SPARE_BYTES / size_of::<T>() / h.batch);
+    while width > PANEL && width * (h.columns + width) > room {
         width /= 2;
     }
     plan.tuning.qr_block_columns.unwrap_or(width).min(count)

@@ -1,12 +1,15 @@
-//! Plans the use of a block reflector I − V·T·Vᵀ: by one fused kernel if it is a single panel, and by general products
-//! if it is wider.
+//! Plans the use of a block reflector Q = I − V·T·Vᵀ, whose V is read where it lies in H.
+//!
+//! A panel comes with its T, and is applied by one fused kernel. Any other block is applied by general products. Its
+//! T⁻¹ is diag(1/τ) plus the strictly upper triangle of VᵀV, so a triangular solve takes the place of T.
 
 use crate::Real;
-use crate::methods::product::Multiply;
-use crate::plan::{Builder, MatrixCopy, Operand, Part};
-use kernels_gpu::entry::{Accuracy, Grid};
+use crate::methods::product::{Multiply, Outline, Written};
+use crate::methods::solve::Substitution;
+use crate::plan::{Builder, Operand};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::qr::blocked::instances;
 use kernels_gpu::qr::blocked::update::{self, Phase};
-use kernels_gpu::qr::blocked::{instances, triangle};
 
 /// The most columns of a panel.
 pub const PANEL: usize = update::WIDTH as usize;
@@ -15,70 +18,58 @@ pub const PANEL: usize = update::WIDTH as usize;
 /// residual shrinks with the matrix, and the error of a split-bf16 product does not.
 const SHORT: usize = 256;
 
+/// The reflectors of some columns of H, from their first pivot down.
 #[derive(Clone, Copy)]
 pub struct BlockReflector<T> {
-    /// A panel as H holds it, or a wider V with its ones and zeros.
     v: Operand<T>,
-    t: Operand<T>,
+    tau: Operand<T>,
+    /// Its lower triangle is that of VᵀV.
+    gram: Operand<T>,
 }
 
 impl<T: Real> BlockReflector<T> {
-    /// The reflector of the columns `h`, whose T is known. It may take workspace from the current scope.
-    pub fn new(plan: &mut Builder, h: Operand<T>, t: Operand<T>) -> Self {
-        BlockReflector { v: if h.columns > PANEL { unpack(plan, h) } else { h }, t }
+    /// It takes workspace from the current scope, and must be [prepared](Self::prepare) before it is finished.
+    pub fn new(plan: &mut Builder, v: Operand<T>, tau: Operand<T>) -> Self {
+        BlockReflector { v, tau, gram: plan.aligned_scratch([v.batch, v.columns, v.columns]) }
     }
 
-    /// Like [`new`](Self::new), but first fills `t` from `h` and `tau`.
-    pub fn form(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, t: Operand<T>) -> Self {
-        let v = unpack(plan, h);
-        plan.scoped(|plan| {
-            let gram = plan.scratch(t.shape());
-            let product = Multiply { lower: true, ..Multiply::assign(gram.transposed(), v.transposed(), v) };
-            exactly(plan, true, |plan| product.plan(plan));
-            let kernel = plan.instance(instances::triangle());
-            plan.launch(kernel, Grid::blocks(t.batch * t.rows.div_ceil(triangle::ROWS)), move |at| {
-                triangle::Arguments { gram: at.batch(gram), tau: at.batch(tau), t: at.batch(t) }
-            });
-            BlockReflector { v, t }
-        })
+    pub fn prepare(self, plan: &mut Builder) {
+        let product = Multiply::assign(self.gram, self.v.transposed(), self.v);
+        let outlines = [Outline::UNIT_LOWER.transposed(), Outline::UNIT_LOWER];
+        plan.exactly(|plan| Multiply { outlines, written: Written::Lower, ..product }.plan(plan));
     }
 
-    /// `c ← Q·c`, or `Qᵀ·c`.
-    pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) {
-        let (v, t) = (self.v, if transposed { self.t.transposed() } else { self.t });
-        if c.columns == 0 {
-            return;
-        }
-        exactly(plan, c.rows <= SHORT, |plan| {
-            plan.scoped(|plan| if v.columns <= PANEL { fused(plan, v, t, c) } else { by_products(plan, v, t, c) })
-        })
+    /// Vᵀ·C, in workspace of the current scope. Rows that `c` lacks count as zeros.
+    pub fn project(self, plan: &mut Builder, c: Operand<T>) -> Operand<T> {
+        // The product that reads it finds its inner dimension contiguous.
+        let projections = plan.joinable_scratch([c.batch, self.v.columns, c.columns]);
+        let product = Multiply::assign(projections, self.v.block(0..c.rows, 0..self.v.columns).transposed(), c);
+        let outlines = [Outline::UNIT_LOWER.transposed(), Outline::FULL];
+        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..product }.plan(plan));
+        projections
+    }
+
+    /// `c ← Q·c`, or `Qᵀ·c`, given its `projections`.
+    pub fn finish(self, plan: &mut Builder, c: Operand<T>, projections: Operand<T>, transposed: bool) {
+        let solve = match transposed {
+            true => Substitution::lower(self.gram, projections, projections),
+            false => Substitution::upper(self.gram.transposed(), projections, projections),
+        };
+        plan.exactly(|plan| Substitution { unit_diagonal: true, reciprocals: self.tau, ..solve }.plan(plan));
+        let (update, outlines) = (Multiply::subtract(c, self.v, projections), [Outline::UNIT_LOWER, Outline::FULL]);
+        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..update }.plan(plan))
     }
 }
 
-/// V with its ones and zeros.
-fn unpack<T: Real>(plan: &mut Builder, h: Operand<T>) -> Operand<T> {
-    let v = plan.aligned_scratch(h.shape());
-    MatrixCopy::new(Part::UnitLower, h, v).plan(plan);
-    v
+fn with_accuracy_for(plan: &mut Builder, rows: usize, part: impl FnOnce(&mut Builder)) {
+    if rows <= SHORT { plan.exactly(part) } else { part(plan) }
 }
 
-/// Plans `part`, with full accuracy if `wanted`.
-fn exactly<R>(plan: &mut Builder, wanted: bool, part: impl FnOnce(&mut Builder) -> R) -> R {
-    let accuracy = plan.accuracy;
-    if wanted {
-        plan.accuracy = Accuracy::Full;
+/// `c ← Qᵀ·c`, for the panel `v` and its `t`.
+pub fn apply_panel<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
+    if c.columns > 0 {
+        with_accuracy_for(plan, c.rows, |plan| plan.scoped(|plan| fused(plan, v, t.transposed(), c)))
     }
-    let result = part(plan);
-    plan.accuracy = accuracy;
-    result
-}
-
-fn by_products<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
-    // Both are stored transposed, so that the products that read them find their inner dimension contiguous.
-    let [projections, weights] = [(); 2].map(|()| plan.scratch([c.batch, c.columns, v.columns]));
-    Multiply::assign(projections, c.transposed(), v).plan(plan);
-    exactly(plan, true, |plan| Multiply::assign(weights, projections, t.transposed()).plan(plan));
-    Multiply::subtract(c, v, weights.transposed()).plan(plan)
 }
 
 fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {

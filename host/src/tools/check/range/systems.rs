@@ -11,7 +11,7 @@ use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, Axis, array, s};
 const TALL: [[usize; 3]; 7] =
     [[4, 2, 2], [30, 11, 1], [70, 40, 3], [300, 20, 1], [1100, 9, 2], [40, 20, 17], [131, 35, 2]];
 
-/// The same for square problems. The last has enough sides for a solve by halves.
+/// The same for square problems. The last has enough sides for a solve by tiles.
 const SQUARE: [[usize; 3]; 5] = [[2, 2, 1], [12, 12, 2], [40, 40, 3], [20, 20, 17], [131, 131, 5]];
 
 /// The orders and right-hand sides that reach each kind of substitution, on chip beside Cholesky and apart from it.
@@ -188,15 +188,12 @@ pub fn triangular<T: Real>(options: &Options) -> Result<()> {
         for (a, upper) in [(triangle(order), false), (triangle(order).reversed_axes(), true)] {
             let mut scaled = Scaled::with_room::<T>(&a, a.dot(&x));
             scaled.shifts[2][0] = top::<T>(&a);
-            let solve = |scaled: &Scaled| {
-                let found =
-                    options.clone().upper(upper).solve_triangular(&scaled.matrices::<T>(&a, 1), &scaled.sides())?;
-                scaled.is_solved_by(&found, &x)
-            };
-            solve(&scaled)?;
-            // One extreme triangle changes the method of the whole batch.
-            scaled.shifts.retain(|shifts| shifts[0] == 0);
-            solve(&scaled)?;
+            // Once as planned, and once by halves with the products that scale for themselves.
+            for tuning in ["", "triangular.leaf=64,multiply.method=warpgroups"] {
+                let tuning = crate::unstable::tuning_of(options).clone().and(tuning.parse()?);
+                let options = options.clone().tuning(tuning).upper(upper);
+                scaled.is_solved_by(&options.solve_triangular(&scaled.matrices::<T>(&a, 1), &scaled.sides())?, &x)?;
+            }
         }
         Ok(())
     })

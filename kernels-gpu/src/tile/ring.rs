@@ -1,22 +1,14 @@
-//! The queues in shared memory through which a block's warps pass tiles, slabs and notices.
+//! Queues in shared memory, through which a block's warps pass work and operands to each other.
 //!
 //! A ring is a few slots that are used in turn, each with two counting barriers. Writers wait at `emptied`, fill the
 //! slot and arrive at `filled`. Readers wait at `filled`, read it and arrive at `emptied`. Each lap of the ring is one
 //! phase of both. Neither side can get a whole lap ahead of the other, so the parity of a phase is never ambiguous.
 
-use crate::cholesky::packed::{Packing, Slab};
 use crate::field;
 use crate::hw::barrier::Barrier;
 use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
-
-/// One step of a sum: a slab of the tile's own rows, and one of the rows that match its columns.
-#[repr(C)]
-pub struct SlabStage<P: Packing, const BLOCKS: usize> {
-    pub rows: Slab<P, BLOCKS>,
-    pub columns: Slab<P, BLOCKS>,
-}
 
 /// The barriers of one slot.
 #[repr(C)]

@@ -1,0 +1,69 @@
+//! Plans products with the Q of an H, and chooses their method.
+
+use super::blocked::Factored;
+use super::shared;
+use crate::Real;
+use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
+use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::qr::apply::{Arguments, by_blocks, by_threads};
+use kernels_gpu::scaling::Window;
+
+/// Up to so many columns, a pass over H for each pair costs less than the three passes of block reflectors.
+const FEW_COLUMNS: usize = 8;
+
+/// Up to so many rows, the tiles of block reflectors are mostly padding.
+const FEW_ROWS: usize = 32;
+
+/// Plans [`Operation::ApplyQ`](crate::Operation::ApplyQ).
+pub fn apply_q<T: Real>(
+    plan: &mut Builder,
+    h: Operand<T>,
+    tau: Operand<T>,
+    c: Operand<T>,
+    out: Operand<T>,
+    transposed: bool,
+) {
+    if let Some(kernel) = plain_kernel(plan, h, c) {
+        return plainly(plan, kernel, [h, tau, c, out], transposed);
+    }
+    plan.scoped(|plan| {
+        let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
+        let is_shared = h.is_shared() && tau.is_shared();
+        let product = if is_shared && out.joined().is_none() { plan.joinable_scratch(c.shape()) } else { out };
+        Measure::new(c, shifts).plan_into(plan, product);
+        shared::apply(plan, [h, tau], product, transposed);
+        Rescale { source: product, ..Rescale::new(out, shifts.undone()) }.plan(plan);
+    })
+}
+
+/// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct). If `positive`, each column has the sign
+/// that makes R's diagonal positive.
+pub fn form_q<T: Real>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Operand<T>, positive: bool) {
+    let Some(kernel) = plain_kernel(plan, h, q) else { return Factored { h, tau }.form_q(plan, q, positive) };
+    MatrixCopy { signs: positive.then_some(h), ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
+    plainly(plan, kernel, [h, tau, q, q], false)
+}
+
+/// The kernel that applies the reflectors without tensor cores, if that is the fastest way.
+fn plain_kernel<T: Real>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Option<&'static Kernel<Arguments<T>>> {
+    let kernel = plan.usable(by_threads()).chain(plan.usable(by_blocks())).find(|kernel| kernel.room.rows >= c.rows)?;
+    // While every pair has a multiprocessor to itself, more pairs take no longer.
+    let pairs = c.batch * c.columns.div_ceil(2);
+    let is_few = c.columns <= FEW_COLUMNS && !h.is_shared() || pairs <= plan.device.multiprocessors;
+    plan.tuning.apply_plain.unwrap_or(is_few || c.rows <= FEW_ROWS).then_some(kernel)
+}
+
+fn plainly<T: Real>(plan: &mut Builder, kernel: &'static Kernel<Arguments<T>>, all: [Operand<T>; 4], transposed: bool) {
+    let [batch, _, columns] = all[2].shape();
+    let at_once = i32::MAX as usize / columns;
+    for first in (0..batch).step_by(at_once) {
+        let [h, tau, c, out] = all.map(|all| all.matrices(first..batch.min(first + at_once)));
+        // A thread for each column takes the columns of several matrices, and a block for each pair those of one.
+        let width = kernel.room.columns;
+        let blocks = if width > 2 { (c.batch * columns).div_ceil(width) } else { c.batch * columns.div_ceil(width) };
+        plan.launch(kernel, Grid::blocks(blocks), move |at| {
+            let [h, tau, c, out] = [h, tau, c, out].map(|operand| at.batch(operand));
+            Arguments { h, tau, c, out, transposed: transposed.into() }
+        });
+    }
+}

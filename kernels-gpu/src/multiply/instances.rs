@@ -1,0 +1,78 @@
+//! The instances of the product's kernels.
+
+use super::{Arguments, packed, threads, warpgroups, warps};
+use crate::entry::{Accuracy, Need, Room};
+use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitTf32, Tf32};
+
+const fn tile(rows: u32) -> Room {
+    Room::new(rows, warps::TILE_COLUMNS)
+}
+
+const HOPPER: &[Need] = &[Need::BulkCopies, Need::Wgmma];
+
+crate::entry::kernels! {
+    /// The kernels that multiply tiny matrices.
+    pub fn by_threads -> Arguments<T> {
+        f32 {
+            multiply_tiny_f32: threads threads::THREADS, blocks 1, shared () => threads::multiply;
+        }
+        f64 {
+            multiply_tiny_f64: threads threads::THREADS, blocks 1, shared () => threads::multiply;
+        }
+    }
+
+    /// The kernels that multiply by `mma.sync`, fastest first. The room is a block's tile of C.
+    pub fn by_warps -> Arguments<T> {
+        f32 {
+            multiply_128_tf32: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+                accuracy Accuracy::Tf32 => warps::multiply::<Tf32, 4, 2>;
+            multiply_128_bf16: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+                accuracy Accuracy::SplitBf16 => warps::multiply::<SplitBf16, 4, 2>;
+            multiply_128_full: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128)
+                => warps::multiply::<SplitTf32, 4, 2>;
+            multiply_64_tf32: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+                accuracy Accuracy::Tf32 => warps::multiply::<Tf32, 2, 2>;
+            multiply_64_bf16: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+                accuracy Accuracy::SplitBf16 => warps::multiply::<SplitBf16, 2, 2>;
+            multiply_64_full: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64)
+                => warps::multiply::<SplitTf32, 2, 2>;
+        }
+        f64 {
+            multiply_128_f64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+                needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 4, 1>;
+            multiply_128_f64: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128)
+                => warps::multiply::<Double, 4, 1>;
+            multiply_64_f64_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+                needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 2, 1>;
+            multiply_64_f64: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64)
+                => warps::multiply::<Double, 2, 1>;
+        }
+    }
+
+    /// The kernels that multiply by `wgmma`, fastest first. A scaled fp16 has the same 11 bits as TF32.
+    pub fn by_warpgroups -> warpgroups::Arguments {
+        f32 {
+            multiply_warpgroups_unsplit: threads warpgroups::THREADS, blocks 1, shared warpgroups::Memory, needs HOPPER,
+                accuracy Accuracy::Tf32 => warpgroups::multiply::<false>;
+            multiply_warpgroups_full: threads warpgroups::THREADS, blocks 1, shared warpgroups::Memory, needs HOPPER
+                => warpgroups::multiply::<true>;
+        }
+    }
+
+    /// The kernel that runs before those.
+    pub fn pack -> packed::Arguments {
+        f32 {
+            multiply_pack: threads packed::THREADS, blocks 4, shared packed::Memory => packed::pack;
+        }
+    }
+
+    /// The kernels that add the parts of a product.
+    pub fn add_parts -> threads::PartArguments<T> {
+        f32 {
+            multiply_parts_f32: threads threads::THREADS, blocks 1, shared () => threads::add_parts;
+        }
+        f64 {
+            multiply_parts_f64: threads threads::THREADS, blocks 1, shared () => threads::add_parts;
+        }
+    }
+}

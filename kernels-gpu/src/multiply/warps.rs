@@ -1,0 +1,118 @@
+//! The product by `mma.sync`, for any type and GPU.
+//!
+//! A block of four warps owns a tile of C, and each warp holds a quarter of it in registers: 32 columns, and `BANDS`
+//! bands of 16 rows. A step takes 128 bytes of each line through shared memory.
+//!
+//! ```text
+//! global memory                      three stages in shared memory       registers
+//! the tile's rows of A     cp.async  step k + 2   copies just started    warp 0 │ warp 1
+//! the tile's columns of B  ───────►  step k + 1   copies under way       ───────┼───────
+//!                                    step k       being multiplied ────► warp 2 │ warp 3
+//! ```
+//!
+//! Every warp both copies and multiplies. At one barrier for each step, they all wait until step k has arrived and step
+//! k − 1, whose stage is filled next, has been used. Blocks never wait for each other.
+
+use super::{Arguments, Lines, Tiling};
+use crate::field;
+use crate::hw::copy::{commit_copies, wait_copies};
+use crate::hw::shared::{Shared, dynamic_shared_mem};
+use crate::hw::thread::{block_idx_x, sync_threads};
+use crate::hw::warp::warp_id;
+use crate::tile::Scalar;
+use crate::tile::fetch::Landing;
+use crate::tile::fragment::{Sums, lane_place, load_four};
+use crate::tile::product::Product;
+
+pub const THREADS: u32 = 128;
+/// The columns of a block's tile. Its rows are 32 times the kernel's `BANDS`.
+pub const TILE_COLUMNS: u32 = 64;
+/// The bytes of a line that one stage holds.
+const STEP_BYTES: u32 = 128;
+/// Three stages of the large tile fit in 99 KB, and two such blocks on a multiprocessor of Hopper.
+const STAGES: usize = 3;
+
+type Line = [u8; STEP_BYTES as usize + 16];
+
+#[repr(C)]
+pub struct ProductStage<const BANDS: usize> {
+    rows: [[Line; 32]; BANDS],
+    columns: [Line; TILE_COLUMNS as usize],
+}
+
+pub type Memory<const BANDS: usize> = [ProductStage<BANDS>; STAGES];
+
+/// That of a tile with so many rows.
+pub const fn tiling<T>(rows: u32) -> Tiling {
+    Tiling { rows, columns: TILE_COLUMNS, depth: STEP_BYTES / size_of::<T>() as u32 }
+}
+
+/// One block for each part of each tile. A step is `STEPS` times 16 elements long.
+#[doc(alias = "gemm")]
+pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Arguments<P::Scalar>) {
+    const { assert!(STEPS * 16 * size_of::<P::Scalar>() == STEP_BYTES as usize) };
+    let tiling = tiling::<P::Scalar>(32 * BANDS as u32);
+    let share = tiling.share(&job, block_idx_x());
+    if !share.is_wanted {
+        return;
+    }
+    let stage = |turn: u32| dynamic_shared_mem::<Memory<BANDS>>().at(turn % STAGES as u32);
+    let (warp, turns) = (warp_id(), share.steps.end - share.steps.start);
+    let (warp_row, warp_column) = (warp / 2 * tiling.rows / 2, warp % 2 * TILE_COLUMNS / 2);
+    let (row, column) = (share.row + warp_row, share.column + warp_column);
+    let mut sums = job.target.load::<BANDS, 4>(share.result, row, column);
+
+    // The first turns only fetch. Keeping them in the loop leaves one copy of the loaders in the code.
+    const AHEAD: u32 = STAGES as u32 - 1;
+    for next in 0..turns + AHEAD {
+        wait_copies::<{ AHEAD - 1 }>();
+        sync_threads(); // The current step has arrived, and every warp has finished with the stage of the last one.
+        if next < turns {
+            let (stage, left) = (stage(next), (share.steps.start + next) * tiling.depth);
+            let fetch = |first: Shared<Line>, Lines { batch, outline }, top, rows| {
+                let landing = Landing { first, rows, columns: tiling.depth, threads: THREADS };
+                landing.fetch_within::<P::Scalar>(batch.matrix(share.matrix), outline, top, left)
+            };
+            fetch(field!(stage.rows).cast(), job.a, share.row, tiling.rows);
+            fetch(field!(stage.columns).cast(), job.b, share.column, TILE_COLUMNS);
+        }
+        commit_copies();
+        if next == AHEAD - 1 {
+            // The sums start as ±C, so that the products can be added whatever their sign.
+            sums.each(|_, _, sum| *sum *= job.factor);
+        } else if next >= AHEAD {
+            let stage = stage(next - AHEAD);
+            let rows = field!(stage.rows).cast::<Line>().offset(warp_row);
+            add_lines::<P, BANDS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column));
+        }
+    }
+    sums.each(|_, _, sum| *sum *= job.factor);
+    job.target.store(share.result, row, column, sums);
+}
+
+/// Adds the products of a warp's `rows` and `columns`. Each lane takes 32 adjacent bytes of a line.
+fn add_lines<P: Product, const BANDS: usize, const STEPS: usize>(
+    sums: &mut Sums<P::Scalar, BANDS, 4>,
+    rows: Shared<Line>,
+    columns: Shared<Line>,
+) {
+    let (g, t) = lane_place();
+    let values = |lines: Shared<Line>, line: usize, step: usize| {
+        load_four(lines.offset(g + line as u32).offset_bytes(32 * t).cast::<P::Scalar>().offset(4 * step as u32))
+    };
+    let mut right = [[P::right([P::Scalar::ZERO; 4]); STEPS]; 4];
+    for j in 0..4 {
+        for step in 0..STEPS {
+            right[j][step] = P::right(values(columns, 8 * j, step));
+        }
+    }
+    for i in 0..BANDS {
+        let mut left = [P::left([P::Scalar::ZERO; 4], [P::Scalar::ZERO; 4]); STEPS];
+        for step in 0..STEPS {
+            left[step] = P::left(values(rows, 16 * i, step), values(rows, 16 * i + 8, step));
+        }
+        for j in 0..4 {
+            sums.0[i][j] = P::add_all(sums.0[i][j], &left, &right[j]);
+        }
+    }
+}

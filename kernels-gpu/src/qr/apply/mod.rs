@@ -1,0 +1,68 @@
+//! Applies the reflectors of an H in plain arithmetic, in one launch and one pass over H.
+//!
+//! That suits a short matrix, whose tiles would be mostly padding, and a few columns, which need no block reflector.
+//! Each column of C is brought into the moderate [`Window`](crate::scaling::Window) meanwhile.
+
+pub mod by_blocks;
+pub mod by_threads;
+
+use crate::entry::Room;
+use crate::tile::Batch;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    pub h: Batch<T>,
+    pub tau: Batch<T>,
+    /// It has fewer than 2³¹ columns in all.
+    pub c: Batch<T>,
+    /// It may be `c`.
+    pub out: Batch<T>,
+    pub transposed: u32,
+}
+
+crate::entry::kernels! {
+    /// The kernels with a thread for each column, shortest first.
+    pub fn by_threads -> Arguments<T> {
+        f32 {
+            qr_apply_short_4_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
+                => by_threads::apply::<T, 4>;
+            qr_apply_short_8_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(8, by_threads::THREADS)
+                => by_threads::apply::<T, 8>;
+            qr_apply_short_16_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
+                => by_threads::apply::<T, 16>;
+        }
+        f64 {
+            qr_apply_short_4_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
+                => by_threads::apply::<T, 4>;
+            qr_apply_short_8_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(8, by_threads::THREADS)
+                => by_threads::apply::<T, 8>;
+            qr_apply_short_16_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
+                => by_threads::apply::<T, 16>;
+        }
+    }
+
+    /// The kernels with a block for each pair of columns, shortest first.
+    pub fn by_blocks -> Arguments<T> {
+        f32 {
+            qr_apply_few_64_f32: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_256_f32: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
+                => by_blocks::apply::<T, 2, 4>;
+            qr_apply_few_512_f32: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
+                => by_blocks::apply::<T, 4, 4>;
+            qr_apply_few_1024_f32: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
+                => by_blocks::apply::<T, 8, 4>;
+        }
+        f64 {
+            qr_apply_few_64_f64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_256_f64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
+                => by_blocks::apply::<T, 2, 4>;
+            qr_apply_few_512_f64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
+                => by_blocks::apply::<T, 4, 4>;
+            qr_apply_few_1024_f64: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
+                => by_blocks::apply::<T, 8, 4>;
+        }
+    }
+}
