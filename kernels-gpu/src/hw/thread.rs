@@ -73,12 +73,18 @@ pub fn compiler_barrier(value: u32) -> u32 {
 /// `range`, for a loop that neither LLVM nor ptxas may unroll.
 #[inline(always)]
 pub fn rolled(range: Range<u32>) -> impl Iterator<Item = u32> {
+    rolled_by(range, 1)
+}
+
+/// The same in steps. The range ends a step or more below 2³².
+#[inline(always)]
+pub fn rolled_by(range: Range<u32>, step: u32) -> impl Iterator<Item = u32> {
     let mut next = range.start;
     core::iter::from_fn(move || {
         let index = next;
         (index < range.end).then(|| {
             twin::keep_rolled();
-            next = compiler_barrier(index + 1);
+            next = compiler_barrier(index + step);
             index
         })
     })

@@ -6,8 +6,8 @@ use crate::tile::{cut, lines};
 
 /// The words of shared memory in which a block of [`gram`] keeps its columns.
 const SMALL: usize = 5 << 10;
-const PORTABLE: usize = 11 << 10;
-const WHOLE: usize = 27 << 10;
+const PORTABLE: usize = 10_944;
+const WHOLE: usize = 27_264;
 
 crate::entry::kernels! {
     /// The instances of [`on_chip::factor`], smallest first.
@@ -15,7 +15,9 @@ crate::entry::kernels! {
         f32 {
             pivoted_qr_32_f32: threads 32, blocks 20, shared on_chip::Memory<T, 32>, room Room::new(32, 32)
                 => on_chip::factor::<T, 32>;
-            pivoted_qr_64_f32: threads 32, blocks 12, shared on_chip::Memory<T, 64>, room Room::new(64, 32)
+            pivoted_qr_48_f32: threads 32, blocks 20, shared on_chip::Memory<T, 48>, room Room::new(48, 32)
+                => on_chip::factor::<T, 48>;
+            pivoted_qr_64_f32: threads 32, blocks 16, shared on_chip::Memory<T, 64>, room Room::new(64, 32)
                 => on_chip::factor::<T, 64>;
         }
         f64 {
@@ -29,11 +31,11 @@ crate::entry::kernels! {
     /// The instances of [`gram::choose`], smallest first. The room is the words of a block, and its threads.
     pub fn gram -> gram::Arguments {
         f32 {
-            pivoted_gram_small: threads 128, blocks 4, shared gram::Memory<4, SMALL>, room Room::new(SMALL as u32, 128)
+            pivoted_gram_small: threads 128, blocks 4, shared gram::Memory<SMALL>, room Room::new(SMALL as u32, 128)
                 => gram::choose::<4, SMALL, false>;
-            pivoted_gram_block: threads 256, blocks 2, shared gram::Memory<8, PORTABLE>,
+            pivoted_gram_block: threads 256, blocks 2, shared gram::Memory<PORTABLE>,
                 room Room::new(PORTABLE as u32, 256) => gram::choose::<8, PORTABLE, false>;
-            pivoted_gram_cluster: threads 256, blocks 1, shared gram::Memory<8, WHOLE>, room Room::new(WHOLE as u32, 256),
+            pivoted_gram_cluster: threads 256, blocks 1, shared gram::Memory<WHOLE>, room Room::new(WHOLE as u32, 256),
                 needs &[Need::Cluster(2)] => gram::choose::<8, WHOLE, true>;
         }
     }

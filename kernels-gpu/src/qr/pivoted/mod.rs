@@ -70,8 +70,14 @@ impl<T: Scalar> Sums<T> {
 #[inline(always)]
 fn winning_lane(claim: u64, position: u32) -> u32 {
     let mut competes = position != u32::MAX;
-    for word in [(claim >> 32) as u32, claim as u32, !position] {
+    let mut heat = |word: u32| {
         competes &= word == warp_max(if competes { word } else { 0 });
+        warp_ballot(competes)
+    };
+    let mut winners = heat((claim >> 32) as u32);
+    if winners & winners.wrapping_sub(1) != 0 {
+        heat(claim as u32);
+        winners = heat(!position);
     }
-    warp_ballot(competes).trailing_zeros() % 32
+    (winners | 1).ilog2()
 }

@@ -13,6 +13,7 @@ use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, shifted};
 use crate::solve::condition::{Column, Estimate};
 use crate::tile::fragment::{load_four, store_four};
+use crate::tile::lines::stepping;
 use crate::tile::{Batch, Crew, Scalar};
 
 /// The rows that are skipped together once they are zero.
@@ -84,15 +85,19 @@ impl<T: Scalar, const ROWS: usize> Remainder<T, ROWS> {
         let weight =
             -reflector.tau * self.sum_tail(|first| [of_pivot(first), self.run(first)]).fma(reflector.scale, head);
         let multiple = weight * reflector.scale;
+        let mut sums = [T::ZERO; 4];
         Self::each_run(self.rows, |first| {
             let x = of_pivot(first);
             for i in usize::from(first == 0)..4 {
-                self.elements[first + i - 1] = x[i].fma(multiple, self.elements[first + i]);
+                let (row, element) = (first + i - 1, x[i].fma(multiple, self.elements[first + i]));
+                self.elements[row] = element;
+                if row > 0 {
+                    sums[row % 4] = element.fma(element, sums[row % 4]);
+                }
             }
             self.elements[first + 3] = T::ZERO;
         });
-        self.rows -= 1;
-        self.tail = self.sum_tail(|first| [self.run(first); 2]);
+        (self.rows, self.tail) = (self.rows - 1, (sums[0] + sums[1]) + (sums[2] + sums[3]));
         head + weight
     }
 }
@@ -116,57 +121,60 @@ pub fn factor<T: Scalar, const ROWS: usize>(job: Arguments<T>) {
 
     let (mut position, mut above) = (if lane < a.columns { lane } else { u32::MAX }, Column::EMPTY);
     let (mut floor, mut estimate, mut rank) = (T::ZERO, Estimate::new(job.rcond), 0);
-    for k in rolled(0..tau.rows) {
+    let (column, mut k) = (field!(memory.pivot), 0);
+    while k < tau.rows {
         let sums = Sums { above, left: own.elements[0].fma(own.elements[0], own.tail) };
-        // A failed pivot raises the floor 16 times or more, and none is above a floor of 1, so this ends.
-        let (pivot, reflector, magnified, turn) = loop {
-            let pivot = winning_lane(sums.claim(shift, floor), if position >= k { position } else { u32::MAX });
-            let mut squares = warp_shuffle_idx(own.tail, pivot);
-            let magnified = is_faint(squares);
-            if magnified {
-                core::hint::cold_path();
-                let larger = |first| [own.run(first).map(|element| element * magnification()); 2];
-                squares = warp_shuffle_idx(own.sum_tail(larger), pivot);
-            }
-            let reflector = Reflector::new(warp_shuffle_idx(own.elements[0], pivot), squares, magnified);
-            let mut tried = Estimate::resumed(job.rcond, estimate.smallest, estimate.largest);
-            let turn = tried.admit(Crew::WARP, pivot, above, reflector.beta);
-            if (rank == k) & (tried.status != 0) && warp_any((lane == pivot) & sums.are_above(floor)) {
-                floor = warp_shuffle_idx(sums.raised_floor(), pivot);
-                continue;
-            }
-            (rank, estimate) = (rank + u32::from((rank == k) & (tried.status == 0)), tried);
-            break (pivot, reflector, magnified, turn);
-        };
-        let hole = warp_shuffle_idx(position, pivot);
-        position = if lane == pivot {
-            k
-        } else if position == k {
-            hole
-        } else {
-            position
-        };
-
-        let column = field!(memory.pivot);
+        let pivot = winning_lane(sums.claim(shift, floor), if position >= k { position } else { u32::MAX });
         if lane == pivot {
             Remainder::<T, ROWS>::each_run(own.rows, |first| store_four(column.at(first as u32), own.run(first)));
         }
         sync_warp();
-        for row in (0..ROWS as u32 / LANES).map(|turn| turn * LANES + lane) {
-            if (0 < row) & (row < own.rows) & (magnified | (h.rows > 0)) {
-                let element = column.at(row).load() * if magnified { magnification() } else { T::ONE };
-                column.at(row).store_if(magnified, element);
-                h.store_inside(k + row, k, element * reflector.scale);
-            }
+        let mut squares = warp_shuffle_idx(own.tail, pivot);
+        let magnified = is_faint(squares);
+        if magnified {
+            squares = magnify(column, own.rows);
         }
-        sync_warp();
+        let reflector = Reflector::new(warp_shuffle_idx(own.elements[0], pivot), squares, magnified);
+        let mut tried = Estimate { status: 0, ..estimate };
+        let turn = tried.admit(Crew::WARP, pivot, above, reflector.beta);
+        // A failed pivot raises the floor many times over, and none is above a floor of 1, so this ends.
+        if warp_any((rank == k) & (tried.status != 0) & (lane == pivot) & sums.are_above(floor)) {
+            floor = warp_shuffle_idx(sums.raised_floor(), pivot);
+            sync_warp();
+            continue;
+        }
+        (rank, estimate) = (rank + u32::from((rank == k) & (tried.status == 0)), tried);
+        let hole = warp_shuffle_idx(position, pivot);
+        let displaced = if position == k { hole } else { position };
+        position = if lane == pivot { k } else { displaced };
+
+        if h.rows > 0 {
+            for row in stepping(1 + lane, own.rows, LANES) {
+                h.store_inside(k + row, k, column.at(row).load() * reflector.scale);
+            }
+            tau.at(k, 0).store_if(lane == 0, reflector.tau);
+        }
         let finished = own.reflect(&reflector, column);
         above.absorb(finished, turn);
         field!(memory.r).at(k).at(lane).store(if lane == pivot { reflector.beta } else { finished });
-        tau.at(k, 0).store_if((lane == 0) & (h.rows > 0), reflector.tau);
         sync_warp(); // The next pivot overwrites this one.
+        k += 1;
     }
     conclude(&job, field!(memory.r), position, shift, rank, status);
+}
+
+/// Magnifies the tail of a `column` of so many `rows`, and returns its squares.
+#[inline(always)]
+fn magnify<T: Scalar, const ROWS: usize>(column: Shared<[T; ROWS]>, rows: u32) -> T {
+    core::hint::cold_path();
+    let mut squares = T::ZERO;
+    for row in stepping(1 + lane_id(), rows, LANES) {
+        let element = column.at(row).load() * magnification();
+        column.at(row).store(element);
+        squares = element.fma(element, squares);
+    }
+    sync_warp();
+    Crew::WARP.sum(squares)
 }
 
 /// Writes everything but the reflectors. Below the last step, only the columns of the pivots are written.

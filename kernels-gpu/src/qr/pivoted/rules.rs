@@ -6,9 +6,10 @@
 use crate::tile::Scalar;
 
 /// The new *floor*, after a column that had kept this `share` of its squares has failed the rank test. A column that
-/// has kept no more than the floor is passed over, while there are others.
+/// has kept no more than the floor is passed over, while there are others. The rounding errors of dependent columns
+/// differ widely, so the floor is at 128 times the norm of this one's.
 pub fn raised_floor<T: Scalar>(share: T) -> T {
-    (share * T::from_f64(16.0)).larger(T::power_of_two(-T::MAX_EXPONENT))
+    (share * T::power_of_two(14)).larger(T::power_of_two(-T::MAX_EXPONENT))
 }
 
 /// The part of a column's norm that counts as rounding error. It is at most the default `rcond` of f32.

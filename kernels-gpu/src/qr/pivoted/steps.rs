@@ -110,7 +110,7 @@ fn choose<T: Scalar, const WARPS: usize>(job: Arguments<T>, matrix: u32, k: u32)
     let own = |first: u32, end| stepping(first + thread_idx_x(), end, WARPS as u32 * LANES);
     let [mut floor, smallest, largest] = job.state.matrix(matrix).transposed().load_column();
     let may_grow = rank.load() == i64::from(k);
-    // A failed pivot raises the floor 16 times or more, and none is above a floor of 1, so this ends.
+    // A failed pivot raises the floor many times over, and none is above a floor of 1, so this ends.
     loop {
         let claim = |j: u32| [Sums::load_if(job, matrix, j, true).claim(shifts.of(matrix, j), floor), !u64::from(j)];
         let pivot = !block::reduce(memory, own(k, h.columns).map(claim).fold([0; 2], better), better)[1] as u32;

@@ -4,6 +4,7 @@ use super::Pivoted;
 use crate::methods::product::{Multiply, Written};
 use crate::plan::{Bindings, Builder, Measure, Operand, cut};
 use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::hw::warp::LANES;
 use kernels_gpu::qr::pivoted::gram::{Arguments, FILLING_THREADS, LARGEST_CLUSTER, Record, steps_within};
 use kernels_gpu::qr::pivoted::{instances, widening};
 
@@ -28,7 +29,7 @@ impl Holder {
         let most = if kernel.info.needs.is_empty() { 1 } else { plan.device.largest_cluster.min(LARGEST_CLUSTER) };
         let enough = wanted.unwrap_or(columns.div_ceil(kernel.room.columns));
         let blocks = enough.next_power_of_two().min(1 << most.ilog2());
-        let span = columns.div_ceil(blocks) | 1;
+        let span = columns.div_ceil(blocks).next_multiple_of(LANES as usize);
         let steps = steps_within(kernel.room.rows, span).min(plan.tuning.pivoted_block.unwrap_or(usize::MAX));
         Holder { kernel, blocks, span, steps }
     }
@@ -66,7 +67,7 @@ impl Pivoted<f32> {
             let count = (steps - first).div_ceil((steps - first).div_ceil(most));
             plan.scoped(|plan| {
                 let (rows, moves) =
-                    (plan.aligned_scratch([batch, count, gram.rows]), plan.scratch([batch, gram.rows, 1]));
+                    (plan.aligned_scratch([batch, gram.rows, count]).transposed(), plan.scratch([batch, gram.rows, 1]));
                 let arguments = move |at: &Bindings| Arguments {
                     factors: self.bound(at),
                     gram: at.batch(gram),
