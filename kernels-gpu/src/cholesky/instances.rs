@@ -183,7 +183,7 @@ crate::entry::kernels! {
     /// The kernels of an update, narrowest first. The room is the part of X that a warp holds.
     pub fn update -> update::Arguments<T> {
         f32 {
-            cholesky_update_1_f32: threads update::THREADS, blocks 1, shared update::Memory<T, 1>,
+            cholesky_update_1_f32: threads update::THREADS, blocks 20, shared update::Memory<T, 1>,
                 room Room::new(update::THREADS, 1) => update::update::<T, 1>;
             cholesky_update_4_f32: threads update::THREADS, blocks 1, shared update::Memory<T, 4>,
                 room Room::new(update::THREADS, 4) => update::update::<T, 4>;

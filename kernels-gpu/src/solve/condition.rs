@@ -44,7 +44,7 @@ impl<T: Scalar> Column<T> {
 pub struct Estimate<T> {
     pub smallest: T,
     pub largest: T,
-    rcond: T,
+    pub rcond: T,
     /// The first count of columns whose condition passed `1/rcond`, or 0.
     pub status: i32,
 }

@@ -16,13 +16,13 @@
 //! Each element of x travels through a [`Mailbox`] of its own.
 
 use super::Systems;
-use super::triangle_tile::{SIDE, TriangleTile, eliminate, needs_division};
+use super::triangle_tile::{SIDE, TriangleTile};
 use crate::handoff::{Mailbox, Tickets, poll};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, rolled};
-use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_shuffle_idx};
+use crate::hw::thread::block_idx_x;
+use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
 use crate::tile::{Scalar, divide};
 
 pub const THREADS: u32 = SIDE;
@@ -83,7 +83,7 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
             rest = if across < segment {
                 rest - product(tile, solved)
             } else {
-                substitute(tile, rest, x.rows - segment * SIDE, given)
+                tile.substitute(rest, x.rows - segment * SIDE, given)
             };
             sync_warp(); // The next fetch overwrites this tile.
             turn += 1;
@@ -103,39 +103,4 @@ fn product<T: Scalar>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
         }
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
-}
-
-/// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
-/// solves four unknowns at a time, which quarters the chain of shuffles.
-fn substitute<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32, given: Option<T>) -> T {
-    if warp_any(given.is_none() & needs_division(tile.at(lane_id()).at(lane_id()).load())) {
-        return divide_through(tile, rest, rows);
-    }
-    let inverse = tile.invert_diagonal(given);
-    // The shuffle hides the bound from the compiler, which keeps the loop rolled. Each warp of a relay runs this code
-    // only once, so unrolled code would make all later warps wait on the instruction cache.
-    for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
-        let elements = tile.run(lane_id() as usize, run);
-        let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
-        for i in 0..4 {
-            eliminate(&mut solved, i, 0, tile.run(4 * run + i, run));
-            if ((4 * run + i) as u32) < lane_id() {
-                rest = (-elements[i]).fma(solved[i], rest);
-            }
-        }
-    }
-    rest * inverse
-}
-
-/// The same as [`substitute`], for a diagonal that has no reciprocals.
-fn divide_through<T: Scalar>(tile: Shared<TriangleTile<T>>, mut rest: T, rows: u32) -> T {
-    core::hint::cold_path();
-    for column in rolled(0..rows.min(SIDE)) {
-        let element = tile.at(lane_id()).at(column).load();
-        let solved = warp_shuffle_idx(rest, column) / warp_shuffle_idx(element, column);
-        if lane_id() >= column {
-            rest = if lane_id() == column { solved } else { (-element).fma(solved, rest) };
-        }
-    }
-    rest
 }

@@ -3,7 +3,8 @@
 
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
-use crate::hw::warp::{LANES, lane_id, sync_warp};
+use crate::hw::thread::rolled;
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use crate::tile::fragment::load_four;
 use crate::tile::{Matrix, Scalar};
 
@@ -47,6 +48,41 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         element.store(inverse);
         sync_warp();
         inverse
+    }
+
+    /// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
+    /// solves four unknowns at a time, which quarters the chain of shuffles. It may overwrite the diagonal.
+    pub(crate) fn substitute(self, mut rest: T, rows: u32, given: Option<T>) -> T {
+        if warp_any(given.is_none() & needs_division(self.at(lane_id()).at(lane_id()).load())) {
+            return self.divide_through(rest, rows);
+        }
+        let inverse = self.invert_diagonal(given);
+        // The shuffle hides the bound from the compiler, which keeps the loop rolled. Each warp of a relay runs this code
+        // only once, so unrolled code would make all later warps wait on the instruction cache.
+        for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
+            let elements = self.run(lane_id() as usize, run);
+            let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
+            for i in 0..4 {
+                eliminate(&mut solved, i, 0, self.run(4 * run + i, run));
+                if ((4 * run + i) as u32) < lane_id() {
+                    rest = (-elements[i]).fma(solved[i], rest);
+                }
+            }
+        }
+        rest * inverse
+    }
+
+    /// The same as [`substitute`](Self::substitute), for a diagonal that has no reciprocals.
+    fn divide_through(self, mut rest: T, rows: u32) -> T {
+        core::hint::cold_path();
+        for column in rolled(0..rows.min(SIDE)) {
+            let element = self.at(lane_id()).at(column).load();
+            let solved = warp_shuffle_idx(rest, column) / warp_shuffle_idx(element, column);
+            if lane_id() >= column {
+                rest = if lane_id() == column { solved } else { (-element).fma(solved, rest) };
+            }
+        }
+        rest
     }
 }
 

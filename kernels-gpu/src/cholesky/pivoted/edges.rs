@@ -31,7 +31,7 @@ pub fn begin<T: Scalar>(job: Arguments<T>) {
     for_each_diagonal(a, |row, value| {
         best = best.or(value, row, row);
         finite &= value.finite();
-        diagonal.at(0, row).store(value);
+        diagonal.at(0, row).store(value.to_f64());
         job.positions.matrix(matrix).at(0, row).store(row);
     });
     let is_spoilt = sync_threads_or(!finite);
@@ -39,7 +39,7 @@ pub fn begin<T: Scalar>(job: Arguments<T>) {
 
     let scale = T::power_of_two(lift_for(best.diagonal::<T>()));
     if scale != T::ONE {
-        for_each_diagonal(a, |row, value| diagonal.at(0, row).store(value * scale * scale));
+        for_each_diagonal(a, |row, value| diagonal.at(0, row).store((value * scale * scale).to_f64()));
     }
     let largest = if is_spoilt { T::ZERO } else { best.diagonal::<T>() * scale * scale };
     let default = T::from_f64(f64::from(a.rows) / 2.0) * T::EPSILON * largest;

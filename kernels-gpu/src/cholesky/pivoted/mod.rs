@@ -47,8 +47,8 @@ pub struct Arguments<T> {
     pub columns: Batch<T>,
     /// The lower triangle of Wᵀ·W, over the steps before `first`.
     pub sums: Batch<T>,
-    /// One row each.
-    pub diagonal: Batch<T>,
+    /// One row each. In f32 the diagonal would take a rounding error of its first size at every step.
+    pub diagonal: Batch<f64>,
     pub positions: Batch<u32>,
     /// One row of two: the power of two that scales L, and the tolerance in that scale.
     pub limits: Batch<T>,
@@ -198,11 +198,11 @@ impl<'a, T: Scalar> Factoring<'a, T> {
                 let rest = (entry * scale * scale - earlier) - recent;
                 (if position == step { pivot.position() } else { position }, rest * inverse)
             };
-            let left = (-element).fma(element, left);
+            let left = (-element.to_f64()).fma(element.to_f64(), left);
             job.columns.matrix(matrix).at(step, row).store(element);
             diagonal.store(left);
             place.store(position);
-            best = best.or(if position > step { left } else { T::ZERO }, position, row);
+            best = best.or(if position > step { T::from_f64(left) } else { T::ZERO }, position, row);
             failure.note(!entry.finite(), NOT_FINITE);
             failure.note(!element.finite(), OVERFLOW);
             row += WARPS as u32 * LANES;

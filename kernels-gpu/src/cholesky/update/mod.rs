@@ -16,8 +16,8 @@ use crate::handoff::{Mailbox, Progress, Tickets};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, rolled};
-use crate::hw::warp::{lane_id, sync_warp, warp_max, warp_shuffle_idx};
+use crate::hw::thread::{block_idx_x, rolled, rolled_by};
+use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_max, warp_shuffle_idx, warp_shuffle_xor};
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::solve::triangle_tile::{SIDE, TriangleTile};
 use crate::tile::fragment::{load_four, store_four};
@@ -134,18 +134,31 @@ impl<T: Scalar> Sweep<'_, T> {
                 wait_copies::<1>();
                 sync_warp();
                 if across < segment {
-                    for_each_element(tile, SIDE, &mut finite, |column, old| {
-                        memory.rotation(column).apply::<DOWN>(old, &mut x)
-                    });
-                } else {
-                    let (own, root) = clear::<T, RANK, DOWN>(tile, new.rows - segment * SIDE, &mut x, &mut finite);
-                    if (segment + 1) * SIDE < new.rows {
-                        own.send(self.mailboxes(segment));
+                    let rotate = |column, old| memory.rotation(column).apply::<DOWN>(old, &mut x);
+                    if RANK == 1 {
+                        for_each_element::<T, 4>(tile, SIDE, &mut finite, rotate)
+                    } else {
+                        for_each_element::<T, 1>(tile, SIDE, &mut finite, rotate)
                     }
+                } else {
+                    let rows = new.rows - segment * SIDE;
+                    let send = |own: Rotation<T, RANK>| {
+                        if rows > SIDE {
+                            own.send(self.mailboxes(segment))
+                        }
+                    };
+                    let root = clear::<T, RANK, DOWN>(tile, rows, &mut x, &mut finite, send);
                     failure.note((row < new.rows) & !root.finite(), if DOWN { row as i32 + 1 } else { OVERFLOW });
                 }
                 sync_warp();
-                write_tile(new.from(segment * SIDE, across * SIDE), |row, column| tile.at(row).at(column).load());
+                // Other warps of a relay wait for the diagonal's rotations, so the tile before it is written after it.
+                let is_late = |across: u32| job.relay & (across + 1 == segment);
+                let written = u32::from(!is_late(across)) + u32::from(across > 0 && is_late(across - 1));
+                for back in rolled(0..written) {
+                    let (tile, target) =
+                        (tiles.at((turn - back) % 2), new.from(segment * SIDE, (across - back) * SIDE));
+                    write_tile(target, |row, column| tile.at(row).at(column).load());
+                }
                 sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
                 turn += 1;
             }
@@ -178,45 +191,80 @@ struct Finite {
     new: bool,
 }
 
-/// Replaces the first `columns` elements of this lane's row of `tile`, or up to three more, in order.
-fn for_each_element<T: Scalar>(
+/// Replaces the first `columns` elements of this lane's row of `tile`, in order, and the rest of the last `RUNS` fours.
+///
+/// Each warp of a relay runs the diagonal once, so unrolled code there would make all later warps wait on the instruction
+/// cache.
+fn for_each_element<T: Scalar, const RUNS: usize>(
     tile: Shared<TriangleTile<T>>,
     columns: u32,
     finite: &mut Finite,
     mut replace: impl FnMut(u32, T) -> T,
 ) {
-    // Each warp of a relay runs the diagonal once, so unrolled code would make all later warps wait on the
-    // instruction cache.
-    for run in rolled(0..columns.div_ceil(4)) {
-        let mut elements = tile.run(lane_id() as usize, run as usize);
-        for i in 0..4 {
-            finite.old &= elements[i].finite();
-            elements[i] = replace(4 * run + i as u32, elements[i]);
-            finite.new &= elements[i].finite();
+    for first in rolled_by(0..columns.div_ceil(4), RUNS as u32) {
+        let mut runs: [_; RUNS] = core::array::from_fn(|run| tile.run(lane_id() as usize, first as usize + run));
+        for i in 0..4 * RUNS {
+            let element = &mut runs[i / 4][i % 4];
+            finite.old &= element.finite();
+            *element = replace(4 * first + i as u32, *element);
+            finite.new &= element.finite();
         }
-        store_four(tile.at(lane_id()).at(4 * run), elements);
+        (0..RUNS).for_each(|run| store_four(tile.at(lane_id()).at(4 * (first + run as u32)), runs[run]));
     }
 }
 
-/// Updates a tile on the diagonal, below whose top the matrix has `rows` rows. It returns the rotation that cleared this
-/// lane's row of X, and its new diagonal element.
+/// Updates a tile on the diagonal, below whose top the matrix has `rows` rows, and returns this lane's new diagonal
+/// element. As early as it can, it has `send` pass on the rotation that clears this lane's row of X.
 fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
     tile: Shared<TriangleTile<T>>,
     rows: u32,
     x: &mut [T; RANK],
     finite: &mut Finite,
-) -> (Rotation<T, RANK>, T) {
-    let diagonal = tile.at(lane_id()).at(lane_id());
+    send: impl Fn(Rotation<T, RANK>),
+) -> T {
+    let (memory, diagonal) = (dynamic_shared_mem::<Memory<T, RANK>>(), tile.at(lane_id()).at(lane_id()));
     let alpha = diagonal.load();
-    for_each_element(tile, rows.min(SIDE), finite, |column, old| {
-        let row = x.map(|value| warp_shuffle_idx(value, column));
-        let (rotation, _) = Rotation::new::<DOWN>(warp_shuffle_idx(alpha, column), row);
-        if lane_id() > column { rotation.apply::<DOWN>(old, x) } else { old }
-    });
+    let foreseen = if RANK == 1 { foresee::<T, DOWN>(tile, rows, alpha, x[0]) } else { None };
+    if foreseen.is_none() {
+        for_each_element::<T, 1>(tile, rows.min(SIDE), finite, |column, old| {
+            let row = x.map(|value| warp_shuffle_idx(value, column));
+            let (rotation, _) = Rotation::new::<DOWN>(warp_shuffle_idx(alpha, column), row);
+            if lane_id() > column { rotation.apply::<DOWN>(old, x) } else { old }
+        });
+    }
     // Each lane still has the row that it sent round, so making its rotation again is cheaper than picking it out.
-    let (own, root) = Rotation::new::<DOWN>(alpha, *x);
+    let (own, root) = Rotation::new::<DOWN>(alpha, foreseen.map_or(*x, |element| [element; RANK]));
+    send(own);
+    if foreseen.is_some() {
+        memory.share(own);
+        sync_warp();
+        for_each_element::<T, 1>(tile, rows.min(SIDE), finite, |column, old| {
+            let new = memory.rotation(column).apply::<DOWN>(old, x);
+            if lane_id() > column { new } else { old }
+        });
+    }
     diagonal.store(root);
-    (own, root)
+    root
+}
+
+/// What the rotations of the earlier lanes will leave of this lane's `x`, found without their chain of square roots.
+///
+/// With p = tile⁻¹·x, it is α·p / t, where t² is 1 ± the squares of the earlier lanes' p. That is the same recurrence
+/// with its cosines divided out. It gives up where t strays far from 1, or where a cosine would be negative.
+fn foresee<T: Scalar, const DOWN: bool>(tile: Shared<TriangleTile<T>>, rows: u32, alpha: T, x: T) -> Option<T> {
+    let (lane, exists) = (lane_id(), lane_id() < rows);
+    let solved = tile.substitute(x, rows, None);
+    sync_warp();
+    tile.at(lane).at(lane).store(alpha);
+    let p = if exists { solved } else { T::ZERO };
+    let (mut earlier, mut all) = (T::ZERO, p * p);
+    for level in 0..SIDE.ilog2() {
+        let others = warp_shuffle_xor(all, 1 << level);
+        (earlier, all) = (if lane >> level & 1 != 0 { earlier + others } else { earlier }, all + others);
+    }
+    let is_tame = (all < T::from_f64(if DOWN { 0.75 } else { 1e12 })) & (alpha > T::ZERO) & alpha.finite();
+    let square = if DOWN { T::ONE - earlier } else { T::ONE + earlier };
+    (!warp_any(exists & !is_tame)).then_some(alpha * (p * square.quick_inverse_root()))
 }
 
 impl<T: Scalar, const RANK: usize> Shared<Memory<T, RANK>> {
