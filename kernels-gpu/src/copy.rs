@@ -26,6 +26,8 @@ pub struct Arguments<T> {
     pub source: Batch<T>,
     pub target: Batch<T>,
     pub part: Part,
+    /// What the source is multiplied by, unless the part has ones.
+    pub factor: T,
     /// Each row, or each column, is multiplied by the sign of this matrix's diagonal element. It may have no rows.
     pub signs: Batch<T>,
     pub signs_by_column: u32,
@@ -58,7 +60,7 @@ pub fn copy<T: Scalar>(job: Arguments<T>) {
     for i in 0..DEPTH as usize {
         let row = first_row + i as u32 * height;
         let has_ones = matches!(job.part, Part::UnitLower | Part::Identity);
-        let value = if has_ones { unit_lower(row, column, values[i]) } else { values[i] };
+        let value = if has_ones { unit_lower(row, column, values[i]) } else { values[i] * job.factor };
         // Adding zero turns the −0 of a negated zero back into 0.
         let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[i]), T::ZERO) } else { value };
         target.store_inside(row, column, value);

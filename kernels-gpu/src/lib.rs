@@ -21,6 +21,7 @@ pub mod fill;
 pub mod handoff;
 pub mod householder;
 pub mod hw;
+pub mod idle;
 pub mod multiply;
 pub mod norms;
 pub mod poison;
@@ -42,6 +43,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         fill::declared(),
         multiply::instances::declared(),
         norms::declared(),
+        idle::declared(),
         poison::declared(),
         probe::declared(),
         qr::apply::declared(),

@@ -32,6 +32,8 @@ pub struct Multiply<T> {
     pub factor: f64,
     /// Those of the columns of `a`, if they have been measured.
     pub balance: Shifts,
+    /// Whether the warpgroups may take it. Their products keep a bit or two less than f32 has, however short they are.
+    pub may_pack: bool,
 }
 
 /// A part shorter than this many steps spends more time filling its pipeline than multiplying.
@@ -54,7 +56,7 @@ impl<T: Real> Multiply<T> {
     /// `c ← a·b`.
     pub fn assign(c: Operand<T>, a: Operand<T>, b: Operand<T>) -> Self {
         let (outlines, balance) = ([Outline::FULL; 2], Shifts::none());
-        Multiply { a, b, c, outlines, written: Written::All, adds: false, factor: 1.0, balance }
+        Multiply { a, b, c, outlines, written: Written::All, adds: false, factor: 1.0, balance, may_pack: true }
     }
 
     /// `c ← c − a·b`.
@@ -94,7 +96,7 @@ impl<T: Real> Multiply<T> {
         let (work, side) = FEWEST_FOR_WARPGROUPS;
         let is_large = batch * rows * columns * inner >= work && rows.min(columns).min(2 * inner) >= side;
         let wants = |method, suits| plan.tuning.multiply_method.map_or(suits, |forced| forced == method);
-        if has_warpgroups && wants(ProductMethod::Warpgroups, is_large) {
+        if has_warpgroups && self.may_pack && wants(ProductMethod::Warpgroups, is_large) {
             ProductMethod::Warpgroups
         } else if wants(ProductMethod::Threads, rows * columns * inner <= MOST_TINY && inner <= 64) {
             ProductMethod::Threads
@@ -216,9 +218,9 @@ impl<T: Real> Multiply<T> {
     }
 
     fn by_warpgroups(self, plan: &mut Builder, cut: Cut) {
-        let Multiply { a, b, c, outlines, written, adds, factor, balance } = self;
-        let single =
-            Multiply::<f32> { a: a.cast(), b: b.cast(), c: c.cast(), outlines, written, adds, factor, balance };
+        let Multiply { a, b, c, outlines, written, adds, factor, balance, may_pack } = self;
+        let [a, b, c] = [a, b, c].map(Operand::cast::<f32>);
+        let single = Multiply { a, b, c, outlines, written, adds, factor, balance, may_pack };
         let (product, across) = (single.arguments(cut), b.columns.div_ceil(cut.tiling.columns as usize));
         let chunks = plan.scratch::<PackedChunk>([1, 1, b.batch * across * self.steps(cut.tiling)]);
         plan.launch(plan.instance(instances::pack::<f32>()), Grid::blocks(chunks.columns), move |at| {

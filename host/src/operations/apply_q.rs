@@ -3,7 +3,7 @@
 use super::Length::{Columns, Rows};
 use super::job::{adjoint_if, is_empty};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, Variant};
-use crate::device::cpu::{Footprint, Member, Reflectors};
+use crate::device::cpu::{Footprint, ImplicitQ, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand, copy};
 use crate::{Real, Result};
@@ -44,7 +44,7 @@ impl<T: Real> Job for ApplyQ<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let q = Reflectors { h: member.input(self.h), tau: &member.vector(self.tau), transposed: self.transposed };
+        let q = ImplicitQ { h: member.input(self.h), tau: &member.vector(self.tau), transposed: self.transposed };
         q.apply_in_range(member.output_from(self.c, self.out), member.threads);
     }
 

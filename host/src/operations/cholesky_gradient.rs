@@ -1,6 +1,7 @@
 //! The backward pass of a Cholesky factorisation: from the gradient by L to the symmetric one by A = L·Lᵀ.
 
 use super::Length::{Columns, Rows};
+use super::idle::Idle;
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses};
 use crate::device::cpu::{Footprint, Member, inverse};
@@ -30,13 +31,21 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(CholeskyGradient::<T> { l, d_l, d_a: call.result(0) })
 }
 
+impl<T: Real> CholeskyGradient<T> {
+    fn idle(&self) -> Idle<T> {
+        Idle { factor: self.l, cotangent: self.d_l, is_lower: true, gradients: [Some(self.d_a), None] }
+    }
+}
+
 impl<T: Real> Job for CholeskyGradient<T> {
     fn plan(&self, plan: &mut Builder) {
-        cholesky::gradient(plan, [self.l, self.d_l, self.d_a])
+        cholesky::gradient(plan, [self.l, self.d_l, self.d_a]);
+        self.idle().plan(plan);
     }
 
     fn on_cpu(&self, member: &Member) {
         member.store(self.d_a, inverse::gradient(member.input(self.l), member.input(self.d_l), member.threads).view());
+        self.idle().on_cpu(member);
     }
 
     fn footprint(&self) -> Footprint {

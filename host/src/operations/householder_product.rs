@@ -3,7 +3,7 @@
 use super::Length::{Columns, Rows};
 use super::job::is_empty;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
-use crate::device::cpu::{Footprint, Matrix, Member, Reflectors};
+use crate::device::cpu::{Footprint, ImplicitQ, Matrix, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use crate::{Real, Result};
@@ -40,7 +40,7 @@ impl<T: Real> Job for HouseholderProduct<T> {
     fn on_cpu(&self, member: &Member) {
         let mut q = Matrix::zeros(self.q.rows, self.q.columns);
         q.view_mut().diagonal_mut().fill(T::ONE);
-        Reflectors { h: member.input(self.h), tau: &member.vector(self.tau), transposed: false }
+        ImplicitQ { h: member.input(self.h), tau: &member.vector(self.tau), transposed: false }
             .form(q.view_mut(), member.threads);
         member.store(self.q, q.view());
     }

@@ -4,6 +4,7 @@
 //! a [`Job`], which every device can run.
 
 mod description;
+mod idle;
 mod job;
 mod settings;
 pub mod uneven;
@@ -18,7 +19,7 @@ use crate::{Real, Result};
 ///
 /// Those after the semicolon serve the derivatives of this project's own bindings, and are no part of its promises.
 macro_rules! operations {
-    ($($(#[$docs:meta])* $variant:ident => $($module:ident)::+,)* ; $($inner:ident => $inner_module:ident,)*) => {
+    ($($(#[$docs:meta])* $variant:ident => $($module:ident)::+,)* ; $($inner:ident => $($inner_module:ident)::+,)*) => {
         /// What a [`Plan`](crate::Plan) computes. Each is described at the method of [`Options`](crate::Options) that
         /// has its [name](Self::name).
         ///
@@ -43,7 +44,7 @@ macro_rules! operations {
         pub fn describe(operation: Operation) -> &'static Description {
             match operation {
                 $(Operation::$variant => &$($module)::+::DESCRIPTION,)*
-                $(Operation::$inner => &$inner_module::DESCRIPTION,)*
+                $(Operation::$inner => &$($inner_module)::+::DESCRIPTION,)*
             }
         }
 
@@ -51,7 +52,7 @@ macro_rules! operations {
         pub fn bind<T: Real>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
             let job: Box<dyn Job> = match operation {
                 $(Operation::$variant => Box::new($($module)::+::bind::<T>(call)?),)*
-                $(Operation::$inner => Box::new($inner_module::bind::<T>(call)?),)*
+                $(Operation::$inner => Box::new($($inner_module)::+::bind::<T>(call)?),)*
             };
             Ok(call.without_results().unwrap_or(job))
         }
@@ -75,6 +76,7 @@ mod product;
 mod qr;
 mod qr_pivoted;
 mod solve;
+mod solve_gradients;
 mod solve_triangular;
 mod weighted;
 
@@ -118,6 +120,8 @@ operations! {
     ;
     Product => product,
     CholeskyGradient => cholesky_gradient,
+    SidesGradient => solve_gradients::by_sides,
+    SolveGradients => solve_gradients::by_both,
 }
 
 impl Operation {

@@ -13,6 +13,7 @@ pub struct MatrixCopy<T> {
     pub source: Operand<T>,
     pub target: Operand<T>,
     pub part: Part,
+    pub factor: f64,
     /// A matrix by the signs of whose diagonal the rows are multiplied.
     pub signs: Option<Operand<T>>,
 }
@@ -24,13 +25,13 @@ pub fn copy<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>)
 
 impl<T: Real> MatrixCopy<T> {
     pub fn new(part: Part, source: Operand<T>, target: Operand<T>) -> Self {
-        MatrixCopy { source, target, part, signs: None }
+        MatrixCopy { source, target, part, factor: 1.0, signs: None }
     }
 
     /// Adds the launch. Source and target are either the same or apart.
     pub fn plan(self, plan: &mut Builder) {
-        let MatrixCopy { mut source, mut target, part, signs } = self;
-        let writes = source != target || part != Part::All || signs.is_some();
+        let MatrixCopy { mut source, mut target, part, factor, signs } = self;
+        let writes = source != target || part != Part::All || factor != 1.0 || signs.is_some();
         if target.shape().contains(&0) || !writes {
             return;
         }
@@ -47,6 +48,7 @@ impl<T: Real> MatrixCopy<T> {
             source: at.batch(source),
             target: at.batch(target),
             part,
+            factor: T::from_f64(factor),
             signs: at.batch(signs.unwrap_or(source.nothing())),
             signs_by_column: turned.into(),
             width_bits: width.ilog2(),

@@ -3,7 +3,7 @@
 use super::Outcome;
 use super::elementwise::is_finite;
 use super::matrix::{Matrix, Scratch, column_mut};
-use super::reflectors::{INNER_PANEL, Reflectors, panels};
+use super::reflectors::{INNER_PANEL, ImplicitQ, panels};
 use super::scaling::{is_within, normalise, normalise_columns, quickly_shifted, shift_all};
 use super::vector::{dot, vectorised};
 use crate::Real;
@@ -45,8 +45,8 @@ impl Householder {
     }
 
     /// Q, or its transpose.
-    pub fn q(&self, transposed: bool) -> Reflectors<'_, f64> {
-        Reflectors { h: self.h.view(), tau: self.tau.column(0), transposed }
+    pub fn q(&self, transposed: bool) -> ImplicitQ<'_, f64> {
+        ImplicitQ { h: self.h.view(), tau: self.tau.column(0), transposed }
     }
 
     /// H and tau of the matrix as it was given.
@@ -86,7 +86,7 @@ fn factor_in_place(mut h: MatMut<f64>, tau: &mut [f64], threads: Par) {
         for panel in panels(tau.len()) {
             let (mut own, later) = h.rb_mut().get_mut(panel.start.., panel.start..).split_at_col_mut(panel.len());
             factor_in_place(own.rb_mut(), &mut tau[panel.clone()], threads);
-            Reflectors { h: own.rb(), tau: &tau[panel], transposed: true }.apply_panel(later, threads);
+            ImplicitQ { h: own.rb(), tau: &tau[panel], transposed: true }.apply_panel(later, threads);
         }
         return;
     }
@@ -94,9 +94,9 @@ fn factor_in_place(mut h: MatMut<f64>, tau: &mut [f64], threads: Par) {
     for j in 0..tau.len() {
         let (mut own, later) = panel.rb_mut().get_mut(j.., j..).split_at_col_mut(1);
         tau[j] = make_reflector(column_mut(own.rb_mut(), 0));
-        Reflectors { h: own.rb(), tau: &tau[j..=j], transposed: true }.by_columns(later);
+        ImplicitQ { h: own.rb(), tau: &tau[j..=j], transposed: true }.by_columns(later);
     }
-    Reflectors { h: panel.rb(), tau, transposed: true }.apply_panel(rest, threads);
+    ImplicitQ { h: panel.rb(), tau, transposed: true }.apply_panel(rest, threads);
 }
 
 /// Turns `x` into its image's one non-zero, followed by the reflector, and returns τ.

@@ -22,7 +22,7 @@ pub mod weighted;
 
 pub use householder::Householder;
 pub use matrix::{Matrix, Scratch};
-pub use reflectors::Reflectors;
+pub use reflectors::ImplicitQ;
 pub use vector::multiply;
 
 use crate::Real;

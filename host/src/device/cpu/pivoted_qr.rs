@@ -3,7 +3,7 @@
 use super::householder::{Householder, make_reflector};
 use super::matrix::{Matrix, column_mut};
 use super::rank::Condition;
-use super::reflectors::Reflectors;
+use super::reflectors::ImplicitQ;
 use super::scaling::normalise_columns;
 use super::vector::dot;
 use super::{FEWEST_ELEMENTS_TO_SHARE, Outcome, finite_copy};
@@ -70,7 +70,7 @@ impl Pivoted {
             }
             let (mut own, later) = h.view_mut().get_mut(k.., k..).split_at_col_mut(1);
             tau.push(make_reflector(column_mut(own.rb_mut(), 0)));
-            let reflector = Reflectors { h: own.rb(), tau: &tau[k..], transposed: true };
+            let reflector = ImplicitQ { h: own.rb(), tau: &tau[k..], transposed: true };
             reflect(reflector, later, &mut squares[k + 1..], threads);
         }
         let tau = Matrix::copy_of(MatRef::from_column_major_slice(&tau, tau.len(), 1));
@@ -96,7 +96,7 @@ fn diagonal(x: &[f64]) -> f64 {
 }
 
 /// Applies one reflector to `columns`, and takes their first row out of their `squares`.
-fn reflect(reflector: Reflectors<f64>, mut columns: MatMut<f64>, squares: &mut [Squares], threads: Par) {
+fn reflect(reflector: ImplicitQ<f64>, mut columns: MatMut<f64>, squares: &mut [Squares], threads: Par) {
     if threads != Par::Seq && squares.len() > 8 && columns.nrows() * squares.len() > 8 * FEWEST_ELEMENTS_TO_SHARE {
         let middle = (squares.len() / 2).next_multiple_of(4);
         let ((left, right), (of_left, of_right)) = (columns.split_at_col_mut(middle), squares.split_at_mut(middle));

@@ -35,13 +35,13 @@ pub fn panels(count: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
 
 /// Q, or its transpose.
 #[derive(Clone, Copy)]
-pub struct Reflectors<'a, T> {
+pub struct ImplicitQ<'a, T> {
     pub h: MatRef<'a, T>,
     pub tau: &'a [T],
     pub transposed: bool,
 }
 
-impl<T: Real> Reflectors<'_, T> {
+impl<T: Real> ImplicitQ<'_, T> {
     /// Multiplies `c` from the left, whatever its size.
     #[doc(alias = "ormqr")]
     pub fn apply_in_range(self, c: MatMut<T>, threads: Par) {
@@ -50,7 +50,7 @@ impl<T: Real> Reflectors<'_, T> {
         }
         let tau = MatRef::from_column_major_slice(self.tau, self.tau.len(), 1);
         let [h, tau, mut product] = [self.h, tau, c.rb()].map(Matrix::<f64>::copy_of);
-        let widened = Reflectors { h: h.view(), tau: tau.column(0), transposed: self.transposed };
+        let widened = ImplicitQ { h: h.view(), tau: tau.column(0), transposed: self.transposed };
         with_moderate_sides(product.view_mut(), |c| widened.apply(c, threads));
         copy(product.view(), c);
     }
@@ -83,7 +83,7 @@ impl<T: Real> Reflectors<'_, T> {
 
     /// Some of the reflectors, without the rows that they leave alone.
     fn part(self, range: Range<usize>) -> Self {
-        Reflectors { h: self.h.get(range.start.., range.clone()), tau: &self.tau[range], ..self }
+        ImplicitQ { h: self.h.get(range.start.., range.clone()), tau: &self.tau[range], ..self }
     }
 
     /// The order in which `count` factors meet a matrix on their right.
@@ -109,7 +109,7 @@ impl<T: Real> Reflectors<'_, T> {
             self.by_columns(c);
         } else {
             let h = Matrix::copy_of(self.h);
-            Reflectors { h: h.view(), ..self }.apply_panel(c, threads);
+            ImplicitQ { h: h.view(), ..self }.apply_panel(c, threads);
         }
     }
 
@@ -162,7 +162,7 @@ impl<T: Real> Reflectors<'_, T> {
 }
 
 /// Applies contiguous reflectors to contiguous columns, a few of which share each load of a reflector.
-struct ByColumns<'a, 'b, T>(Reflectors<'a, T>, MatMut<'b, T>);
+struct ByColumns<'a, 'b, T>(ImplicitQ<'a, T>, MatMut<'b, T>);
 
 impl<T: Real> WithSimd for ByColumns<'_, '_, T> {
     type Output = ();
@@ -184,7 +184,7 @@ impl<T: Real> WithSimd for ByColumns<'_, '_, T> {
     }
 }
 
-impl<T: Real> OnBundle<T> for Reflectors<'_, T> {
+impl<T: Real> OnBundle<T> for ImplicitQ<'_, T> {
     #[inline(always)]
     fn run<const N: usize>(&self, rows: &mut [[T; N]]) {
         assert!(self.h.nrows() == rows.len() && self.h.ncols() >= self.tau.len());

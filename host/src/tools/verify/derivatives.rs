@@ -10,6 +10,18 @@ pub fn product(a: ArrayView2<f64>, b: ArrayView2<f64>, c: ArrayView2<f64>) -> Ve
     vec![Measure::residual(worst_relative(errors, dense::product(a.abs().view(), b.abs().view())))]
 }
 
+/// The same, where `c` is the lower triangle of `−a·b`, or the `strict` one, with zeros elsewhere.
+pub fn triangle(a: ArrayView2<f64>, b: ArrayView2<f64>, c: ArrayView2<f64>, strict: bool) -> Measure {
+    let [mut due, mut sizes] =
+        [dense::product(a, b), dense::product(a.abs().view(), b.abs().view())].map(|all| dense::lower(all.view()));
+    if strict {
+        due.diag_mut().fill(0.0);
+        sizes.diag_mut().fill(0.0);
+    }
+    // The sums are as long as the sides are many, whatever the order.
+    Measure::new("triangle", worst_relative((due + c).abs(), sizes) / a.ncols().max(1) as f64)
+}
+
 /// How far Lᵀ·dA·L is from the symmetric matrix whose lower triangle is that of Lᵀ·dL / 2, relative to the size of the
 /// terms of both.
 pub fn cholesky(l: ArrayView2<f64>, d_l: ArrayView2<f64>, d_a: ArrayView2<f64>) -> Vec<Measure> {

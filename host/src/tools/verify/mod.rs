@@ -91,6 +91,7 @@ fn ratios<T: Real>(mut errors: Vec<Measure>, n: usize) -> Vec<Measure> {
 fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
     let views: Vec<_> = operands.iter().map(|operand| operand.view()).collect();
     let Variant { positive, upper, transposed, right, unit_diagonal, downdate, .. } = task.variant;
+    let backwards = Variant { transposed: !transposed, ..task.variant };
     match (task.operation, &views[..]) {
         (Operation::Geqrf, &[a, h, tau]) => factors::reflectors(a, h, tau.column(0)),
         (Operation::Qr, &[a, q, r]) => factors::explicit(a, q, r, positive),
@@ -110,13 +111,7 @@ fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
         (Operation::CholeskySolve, &[factor, b, x]) => {
             solutions::square(dense::triangle_squared(turned(factor, upper)).view(), b, x)
         }
-        (Operation::SolveTriangular, &[a, b, x]) => {
-            let mut triangle = if upper { dense::upper(a) } else { dense::lower(a) };
-            if unit_diagonal {
-                triangle.diag_mut().fill(1.0);
-            }
-            solutions::square(turned(triangle.view(), transposed != right), turned(b, right), turned(x, right))
-        }
+        (Operation::SolveTriangular, &[a, b, x]) => solved(task.variant, a, b, x),
         (Operation::QrPivoted, &[a, ref q @ .., r, permutation, rank]) => {
             pivoted::qr(a, q.first().copied(), r, permutation.column(0), rank[[0, 0]])
         }
@@ -150,8 +145,25 @@ fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
         (Operation::CholeskyGradient, &[factor, d_factor, d_a]) => {
             derivatives::cholesky(turned(factor, upper), turned(d_factor, upper), d_a)
         }
+        (Operation::SidesGradient, &[a, d_x, d_b]) => solved(backwards, a, d_x, d_b),
+        (Operation::SolveGradients, &[a, d_x, x, d_b, d_a]) => {
+            let (is_turned, [x, sides]) = (transposed != right, [x, d_b].map(|it| turned(it, right)));
+            let [left, right] = if upper != is_turned { [x, sides] } else { [sides, x] };
+            let of_triangle = derivatives::triangle(left, right.t(), turned(d_a, upper), unit_diagonal);
+            solved(backwards, a, d_x, d_b).into_iter().chain([of_triangle]).collect()
+        }
         _ => unreachable!("{task} has no measure of {} operands", operands.len()),
     }
+}
+
+/// The measures of a triangular solve.
+fn solved(variant: Variant, a: ArrayView2<f64>, b: ArrayView2<f64>, x: ArrayView2<f64>) -> Vec<Measure> {
+    let Variant { upper, transposed, right, unit_diagonal, .. } = variant;
+    let mut triangle = if upper { dense::upper(a) } else { dense::lower(a) };
+    if unit_diagonal {
+        triangle.diag_mut().fill(1.0);
+    }
+    solutions::square(turned(triangle.view(), transposed != right), turned(b, right), turned(x, right))
 }
 
 fn turned(a: ArrayView2<f64>, transposed: bool) -> ArrayView2<f64> {

@@ -34,7 +34,7 @@ impl<T: Real> BlockReflector<T> {
     }
 
     pub fn prepare(self, plan: &mut Builder) {
-        let product = Multiply::assign(self.gram, self.v.transposed(), self.v);
+        let product = self.suited(Multiply::assign(self.gram, self.v.transposed(), self.v));
         let outlines = [Outline::UNIT_LOWER.transposed(), Outline::UNIT_LOWER];
         plan.exactly(|plan| Multiply { outlines, written: Written::Lower, ..product }.plan(plan));
     }
@@ -45,7 +45,7 @@ impl<T: Real> BlockReflector<T> {
         let projections = plan.joinable_scratch([c.batch, self.v.columns, c.columns]);
         let product = Multiply::assign(projections, self.v.block(0..c.rows, 0..self.v.columns).transposed(), c);
         let outlines = [Outline::UNIT_LOWER.transposed(), Outline::FULL];
-        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..product }.plan(plan));
+        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..self.suited(product) }.plan(plan));
         projections
     }
 
@@ -57,7 +57,11 @@ impl<T: Real> BlockReflector<T> {
         };
         plan.exactly(|plan| Substitution { unit_diagonal: true, reciprocals: self.tau, ..solve }.plan(plan));
         let (update, outlines) = (Multiply::subtract(c, self.v, projections), [Outline::UNIT_LOWER, Outline::FULL]);
-        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..update }.plan(plan))
+        with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..self.suited(update) }.plan(plan))
+    }
+
+    fn suited(self, product: Multiply<T>) -> Multiply<T> {
+        Multiply { may_pack: self.v.rows > SHORT, ..product }
     }
 }
 

@@ -1,0 +1,122 @@
+//! The backward pass of a triangular solve A·X = B, from the gradient by X: to the one by B, or to those by A and B.
+
+use super::Length::{Columns, Rows};
+use super::idle::Idle;
+use super::job::{adjoint_if, is_empty};
+use super::{Call, Description, Holds, Input, Job, Output, Role, Variant, solve_triangular};
+use crate::device::cpu::triangular::{self, Triangle};
+use crate::device::cpu::{Footprint, Member, multiply};
+use crate::methods::product::{Multiply, Written};
+use crate::methods::solve;
+use crate::plan::{Builder, Operand, copy};
+use crate::{Error, Real, Result};
+use faer::Accum;
+use faer::reborrow::ReborrowMut;
+
+const A: Input = Input("A", Role::Triangle);
+const BY_X: Input = Input("the gradient by X", Role::Sides);
+const BY_B: Output = Output("the gradient by B", Holds::Elements, &[Rows(1), Columns(1)]);
+
+pub mod by_sides {
+    use super::*;
+
+    pub const DESCRIPTION: Description = Description {
+        name: "sides_gradient",
+        inputs: &[A, BY_X],
+        results: |_| &[BY_B],
+        replaceable: None,
+        ..solve_triangular::DESCRIPTION
+    };
+
+    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+        Ok(Gradients::<T>::new(call))
+    }
+}
+
+pub mod by_both {
+    use super::*;
+
+    pub const DESCRIPTION: Description = Description {
+        name: "solve_gradients",
+        inputs: &[A, BY_X, Input("X", Role::Sides)],
+        results: |_| &[BY_B, Output("the gradient by A", Holds::Elements, &[Rows(0), Columns(0)])],
+        ..by_sides::DESCRIPTION
+    };
+
+    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+        let (job, Variant { transposed, right, .. }) = (Gradients::<T>::new(call), call.settings.variant);
+        let (x, d_a) = (adjoint_if(right, call.input(2)), adjoint_if(transposed != right, call.result(1)));
+        if x.shape() != job.d_x.shape() {
+            return Err(Error::Invalid("X and the gradient by X must have one shape".into()));
+        }
+        Ok(Gradients { of_triangle: Some([x, d_a]), ..job })
+    }
+}
+
+/// `aᵀ·d_b = d_x`, from one triangle of `a`. The same triangle of `d_a` is that of `−d_b·xᵀ`, and the rest is zero.
+struct Gradients<T> {
+    a: Operand<T>,
+    d_x: Operand<T>,
+    d_b: Operand<T>,
+    /// `x` and `d_a`.
+    of_triangle: Option<[Operand<T>; 2]>,
+    upper: bool,
+    unit_diagonal: bool,
+}
+
+impl<T: Real> Gradients<T> {
+    fn new(call: &Call) -> Self {
+        let Variant { upper, transposed, right, unit_diagonal, .. } = call.settings.variant;
+        let (is_turned, [d_x, d_b]) =
+            (transposed != right, [call.input(1), call.result(0)].map(|it| adjoint_if(right, it)));
+        let a = adjoint_if(is_turned, call.input(0));
+        Gradients { a, d_x, d_b, of_triangle: None, upper: upper != is_turned, unit_diagonal }
+    }
+
+    /// `[c, left, right]`, where `c` is `d_a` or its transpose, and its lower triangle is that of `−left·rightᵀ`.
+    fn lower_product(&self) -> Option<[Operand<T>; 3]> {
+        let [x, d_a] = self.of_triangle?;
+        Some(if self.upper { [d_a.transposed(), x, self.d_b] } else { [d_a, self.d_b, x] })
+    }
+
+    /// A unit diagonal is not read, so it shows no failure.
+    fn idle(&self) -> Option<Idle<T>> {
+        let gradients = [Some(self.d_b), self.of_triangle.map(|[_, d_a]| d_a)];
+        (!self.unit_diagonal).then_some(Idle { factor: self.a, cotangent: self.d_x, is_lower: false, gradients })
+    }
+}
+
+impl<T: Real> Job for Gradients<T> {
+    fn plan(&self, plan: &mut Builder) {
+        let zeroed = plan.beside(|plan| self.of_triangle.iter().for_each(|&[_, d_a]| copy(plan, d_a.nothing(), d_a)));
+        if is_empty(self.d_x) {
+            return;
+        }
+        solve::triangular(plan, self.a.transposed(), self.d_x, self.d_b, !self.upper, self.unit_diagonal);
+        plan.wait_for(&zeroed);
+        if let Some([c, left, right]) = self.lower_product() {
+            let skipped = usize::from(self.unit_diagonal);
+            let c = c.block(skipped..c.rows, 0..c.columns - skipped);
+            let right = right.block(0..c.columns, 0..right.columns).transposed();
+            let product = Multiply::assign(c, left.from(skipped, 0), right);
+            Multiply { written: Written::Lower, factor: -1.0, ..product }.plan_balanced(plan);
+        }
+        self.idle().into_iter().for_each(|idle| idle.plan(plan));
+    }
+
+    fn on_cpu(&self, member: &Member) {
+        let (matrix, upper) = (member.input(self.a.transposed()), !self.upper);
+        let turned = Triangle { matrix, upper, unit_diagonal: self.unit_diagonal };
+        triangular::solve(turned, member.output_from(self.d_x, self.d_b), member.threads);
+        if let Some([c, left, right]) = self.lower_product() {
+            let (mut c, left, right) = (member.output(c), member.input(left), member.input(right));
+            multiply(c.rb_mut(), Accum::Replace, left, right.transpose(), -T::ONE, member.threads);
+            (0..c.ncols()).for_each(|j| c.rb_mut().get_mut(..j + usize::from(self.unit_diagonal), j).fill(T::ZERO));
+        }
+        self.idle().into_iter().for_each(|idle| idle.on_cpu(member));
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(&[self.a, self.d_x])
+    }
+}
