@@ -5,17 +5,17 @@ axes or more. It returns None for a call that it leaves to torch, as it does eve
 exception is then torch's own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from ._arguments import holds_vectors
+from ._derivatives.rule import Compute
 from ._errors import LinAlgError
 from ._settings import Settings
 
-Compute = Callable[[str, Sequence[Tensor], Settings], Sequence[Tensor]]
 Results = tuple[Tensor, ...] | None
 
 
@@ -113,17 +113,17 @@ def _lstsq(
 
 
 def _is_square(a: Tensor) -> bool:
-    return a.ndim >= 2 and a.shape[-2] == a.shape[-1]
+    return a.ndim >= 2 and a.size(-2) == a.size(-1)
 
 
 def _is_system(a: Tensor, b: Tensor, left: bool = True) -> bool:
-    return _is_square(a) and b.ndim >= 2 and b.shape[-2 if left else -1] == a.shape[-1] and _broadcast(a, b)
+    return _is_square(a) and b.ndim >= 2 and b.size(-2 if left else -1) == a.size(-1) and _broadcast(a, b)
 
 
 def _broadcast(a: Tensor, b: Tensor) -> bool:
     """Whether the batch axes do."""
-    pairs = zip(reversed(a.shape[:-2]), reversed(b.shape[:-2]), strict=False)
-    return all(one == other or 1 in (one, other) for one, other in pairs)
+    of_a, of_b = a.shape[-3::-1], b.shape[-3::-1]
+    return of_a == of_b or all(one == other or 1 in (one, other) for one, other in zip(of_a, of_b, strict=False))
 
 
 def _are_reflectors(h: Tensor, tau: Tensor) -> bool:

@@ -1,13 +1,15 @@
 """Gives autograd an operator's rule, in both modes."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import Function, forward_ad
 
-from ._derivatives.rule import Context, Derivatives, Rule
+from ._derivatives.fused import FUSED
+from ._derivatives.rule import Compute, Context, Derivatives, Rule
 from ._settings import Settings
 
 
@@ -37,13 +39,40 @@ def differentiable(
         setup_context(ctx, arguments, output)
         return output
 
-    def function(**own: Callable[..., Any]) -> Any:
-        methods = {key: staticmethod(method) for key, method in {"backward": backward, "jvp": jvp, **own}.items()}
-        defined: Any = type(name, (Function,), methods)
-        return defined.apply
-
     # torch.func needs a separate `setup_context`, with which torch inspects the signature on every call.
+    function = partial(_function, name, backward=backward, jvp=jvp)
     return function(forward=run_and_save), function(forward=run, setup_context=setup_context, vmap=vmap)
+
+
+def recorded(
+    name: str, rule: Rule, compute: Compute, run: Compute, is_direct: Callable[[Sequence[Tensor]], bool]
+) -> Callable[..., tuple[Tensor, ...]]:
+    """The cheapest form, for an eager call that only reverse mode sees. It takes the `Settings`, and then the tensors.
+
+    `run` does the work of `compute` on tensors that `is_direct` accepts.
+    """
+    fused = FUSED.get(name)
+
+    def forward(ctx: Any, settings: Settings, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = tuple(run(name, inputs, settings))
+        ctx.settings = settings
+        ctx.save_for_backward(*rule.kept(ctx.needs_input_grad[1:], *inputs, *outputs))
+        return outputs
+
+    def backward(ctx: Any, *cotangents: Tensor) -> Derivatives:
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if torch.is_grad_enabled() or not is_direct([*cotangents, *[each for each in saved if each is not None]]):
+            return None, *_gradients(rule, Context(compute, ctx.settings, needed), saved, cotangents)
+        call = Context(run, ctx.settings, needed)
+        return None, *(fused(call, *saved, *cotangents) if fused else _gradients(rule, call, saved, cotangents))
+
+    return _function(name, forward=forward, backward=backward)
+
+
+def _function(name: str, **methods: Callable[..., Any]) -> Callable[..., Any]:
+    defined: Any = type(name, (Function,), {key: staticmethod(method) for key, method in methods.items()})
+    apply: Callable[..., Any] = defined.apply
+    return apply
 
 
 def as_tuple(outputs: Any) -> tuple[Tensor, ...]:

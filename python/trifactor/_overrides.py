@@ -14,7 +14,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ._aten import OPERATORS, Compute, Operator
+from ._aten import OPERATORS, Operator
+from ._derivatives.rule import Compute
 from ._torch import TORCH, are_plain, is_watched
 
 

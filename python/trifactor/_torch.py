@@ -17,7 +17,7 @@ from torch.fx.node import has_side_effect
 from torch.nn import Parameter
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
-from ._autograd import as_tuple, differentiable
+from ._autograd import as_tuple, differentiable, recorded
 from ._composites import COMPOSITES
 from ._derivatives import RULES
 from ._errors import join_torchs_errors, raise_on_failure
@@ -27,7 +27,7 @@ from ._settings import KINDS, Settings
 
 _SETTINGS = ", ".join(f"{kind.__name__}{'?' * may_be_none} {name}" for name, (kind, may_be_none) in KINDS.items())
 #: Each operator as a function that autograd records, for tensors that nothing else watches.
-_RECORDED: dict[str, Callable[..., Any]] = {}
+_RECORDED: dict[str, Callable[..., Arrays]] = {}
 
 
 class Torch(Library):
@@ -90,9 +90,9 @@ class Torch(Library):
         return tuple.__new__(result, outputs) if result else outputs[0]
 
     def go_together(self, arrays: Arrays) -> bool:
-        if is_compiling() or is_watched() or (is_grad_enabled() and any(array.requires_grad for array in arrays)):
+        if not is_direct(arrays) or (is_grad_enabled() and any(array.requires_grad for array in arrays)):
             return False
-        return are_plain(arrays) and len(set(map(Tensor.get_device, arrays))) == 1
+        return len(set(map(Tensor.get_device, arrays))) == 1
 
     def square_each(self, arrays: Arrays) -> None:
         torch._foreach_mul_(list(arrays), list(arrays))
@@ -101,7 +101,11 @@ class Torch(Library):
         """`compute` for plain tensors that only autograd may be watching."""
         for tensor in inputs:
             if tensor.requires_grad and is_grad_enabled():
-                return as_tuple(_RECORDED[name](*inputs, *settings))
+                return _RECORDED[name](settings, *inputs)
+        return self.unrecorded(name, inputs, settings)
+
+    def unrecorded(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
+        """`run`, for the composite operators too."""
         if name in COMPOSITES:
             return (COMPOSITES[name].run(self.run, settings, *inputs),)
         return self.run(name, inputs, settings)
@@ -131,6 +135,11 @@ def are_plain(tensors: Arrays) -> bool:
     return True
 
 
+def is_direct(tensors: Arrays) -> bool:
+    """Whether a plan may run on the tensors' memory, as far as all but reverse-mode autograd goes."""
+    return not (is_compiling() or is_watched()) and are_plain(tensors)
+
+
 def _register(name: str, count: int, output_count: int) -> None:
     """Defines the operator of one operation."""
 
@@ -138,10 +147,7 @@ def _register(name: str, count: int, output_count: int) -> None:
         return tuple(outputs) if output_count > 1 else outputs[0]
 
     def run(*arguments: Any) -> Any:
-        inputs, settings = arguments[:count], Settings(*arguments[count:])
-        if name in COMPOSITES:
-            return COMPOSITES[name].run(TORCH.run, settings, *inputs)
-        return returned(TORCH.run(name, inputs, settings))
+        return returned(TORCH.unrecorded(name, arguments[:count], Settings(*arguments[count:])))
 
     def fake(*arguments: Any) -> Any:
         first, shapes = arguments[0], [tensor.shape for tensor in arguments[:count]]
@@ -179,7 +185,7 @@ def _register(name: str, count: int, output_count: int) -> None:
     for_autograd, for_transforms = differentiable(name, count, RULES[name], TORCH.compute, below_autograd, batched)
     torch.library.impl(qualified, "Autograd", for_autograd)
     torch.library.impl(qualified, "FuncTorchDynamicLayerFrontMode", for_transforms)
-    _RECORDED[name], _ = differentiable(name, count, RULES[name], TORCH.compute, run, batched)
+    _RECORDED[name] = recorded(name, RULES[name], TORCH.compute, TORCH.unrecorded, is_direct)
 
 
 def _register_check() -> None:
@@ -206,6 +212,7 @@ def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[...,
 
 
 for _operator in [*operators(), *((name, composite.inputs, 1) for name, composite in COMPOSITES.items())]:
-    _register(*_operator)
+    if _operator[0] in RULES:  # The others are fused backward passes.
+        _register(*_operator)
 _register_check()
 join_torchs_errors()

@@ -8,12 +8,14 @@ from torch import Tensor
 from .._settings import Settings
 
 Derivatives = tuple[Tensor | None, ...]
+#: Runs the operator of that name.
+Compute = Callable[[str, Sequence[Tensor], Settings], Sequence[Tensor]]
 
 
 class Context(NamedTuple):
     """One call, as its rule sees it."""
 
-    compute: Callable[[str, Sequence[Tensor], Settings], Sequence[Tensor]]
+    compute: Compute
     settings: Settings
     #: Which inputs need a gradient.
     needed: Sequence[bool]
