@@ -14,6 +14,8 @@ pub enum Part {
     All,
     /// The upper triangle, with zeros below it.
     Upper,
+    /// Zeros below the diagonal. The rest is left alone.
+    Cleared,
     /// The strictly lower triangle, with ones on the diagonal and zeros above it.
     UnitLower,
     /// The identity.
@@ -28,9 +30,10 @@ pub struct Arguments<T> {
     pub part: Part,
     /// What the source is multiplied by, unless the part has ones.
     pub factor: T,
-    /// Each row, or each column, is multiplied by the sign of this matrix's diagonal element. It may have no rows.
+    /// Each row is multiplied by the sign of this matrix's diagonal element. It may have no rows.
     pub signs: Batch<T>,
-    pub signs_by_column: u32,
+    /// If not zero, source and target are transposes, and `part` and `signs` speak of the matrices themselves.
+    pub turned: u32,
     /// A block's tile has 2^`width_bits` columns.
     pub width_bits: u32,
 }
@@ -46,24 +49,25 @@ pub fn copy<T: Scalar>(job: Arguments<T>) {
     let (source, target, signs) = (job.source.matrix(matrix), job.target.matrix(matrix), job.signs.matrix(matrix));
 
     let (mut values, mut diagonals) = ([T::ZERO; DEPTH as usize], [T::ZERO; DEPTH as usize]);
-    for i in 0..DEPTH as usize {
-        let row = first_row + i as u32 * height;
+    let unturned = |row: u32| if job.turned != 0 { (column, row) } else { (row, column) };
+    for k in 0..DEPTH as usize {
+        let row = first_row + k as u32 * height;
+        let (i, j) = unturned(row);
         let wanted = (job.part == Part::All)
-            | ((job.part == Part::Upper) & (column >= row))
-            | ((job.part == Part::UnitLower) & (column < row));
-        values[i] = source.at(row, column).load_if(wanted & source.contains(row, column));
+            | ((job.part == Part::Upper) & (j >= i))
+            | ((job.part == Part::UnitLower) & (j < i));
+        values[k] = source.at(row, column).load_if(wanted & source.contains(row, column));
         if signs.rows > 0 {
-            let index = if job.signs_by_column != 0 { column } else { row };
-            diagonals[i] = signs.load_or_zero(index, index);
+            diagonals[k] = signs.load_or_zero(i, i);
         }
     }
-    for i in 0..DEPTH as usize {
-        let row = first_row + i as u32 * height;
-        let has_ones = matches!(job.part, Part::UnitLower | Part::Identity);
-        let value = if has_ones { unit_lower(row, column, values[i]) } else { values[i] * job.factor };
+    for k in 0..DEPTH as usize {
+        let row = first_row + k as u32 * height;
+        let ((i, j), has_ones) = (unturned(row), matches!(job.part, Part::UnitLower | Part::Identity));
+        let value = if has_ones { unit_lower(i, j, values[k]) } else { values[k] * job.factor };
         // Adding zero turns the −0 of a negated zero back into 0.
-        let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[i]), T::ZERO) } else { value };
-        target.store_inside(row, column, value);
+        let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[k]), T::ZERO) } else { value };
+        target.at(row, column).store_if(target.contains(row, column) & ((job.part != Part::Cleared) | (j < i)), value);
     }
 }
 

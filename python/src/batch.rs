@@ -1,13 +1,14 @@
 //! Broadcasts the inputs' batch axes, and views them as the one axis that a plan takes.
 
+use crate::Few;
 use crate::dlpack::View;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use trifactor::Layout;
 
 /// The batch axes of the results, by NumPy's rule.
-pub fn broadcast(inputs: &[View]) -> PyResult<Vec<usize>> {
-    let mut batch = vec![1; inputs.iter().map(|input| input.batch.len()).max().unwrap_or(0)];
+pub fn broadcast(inputs: &[View]) -> PyResult<Few<usize>> {
+    let mut batch = Few::from_elem(1, inputs.iter().map(|input| input.batch.len()).max().unwrap_or(0));
     for input in inputs {
         for (length, &(own, _)) in batch.iter_mut().rev().zip(input.batch.iter().rev()) {
             if *length == 1 {

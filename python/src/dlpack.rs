@@ -2,6 +2,7 @@
 //!
 //! A capsule is borrowed and not consumed, so its own destructor releases the array.
 
+use crate::Few;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
@@ -52,7 +53,7 @@ pub struct View {
     pub element: DataType,
     /// `None` for host memory.
     pub gpu: Option<usize>,
-    pub batch: Vec<Axis>,
+    pub batch: Few<Axis>,
     pub matrix: [Axis; 2],
 }
 
@@ -132,7 +133,8 @@ impl Table {
     }
 
     fn describe(&self, array: &Bound<PyAny>) -> PyResult<Tensor> {
-        if !array.is_instance(self.kind.bind(array.py()))? {
+        let kind = self.kind.bind(array.py());
+        if !array.is_exact_instance(kind) && !array.is_instance(kind)? {
             return Err(PyTypeError::new_err(format!("expected {}, not {}", self.kind, array.get_type())));
         }
         let (view, mut tensor) = (self.functions.view.expect("`of` saw the function"), MaybeUninit::zeroed());

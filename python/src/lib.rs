@@ -12,6 +12,9 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use trifactor::Error;
 
+/// One call's arrays or axes, which seldom need the heap.
+type Few<T> = smallvec::SmallVec<[T; 4]>;
+
 /// torch raises `RuntimeError` for every misuse.
 fn exception(error: Error) -> PyErr {
     match error {

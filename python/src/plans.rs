@@ -1,10 +1,11 @@
 //! Makes the plan for a call, with the allocators of its arrays, and keeps them for the next call like it.
 
-use crate::exception;
 use crate::operators::{Operator, dtype_of};
+use crate::{Few, exception};
+use foldhash::HashMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyString, PyTuple};
-use std::collections::HashMap;
+use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use trifactor::{DataType, Device, Layout, Options, Port, Signature, UnevenPlan, UntypedPlan};
 
@@ -18,19 +19,22 @@ const CALLS_OF_A_SHAPE: usize = 64;
 #[derive(PartialEq, Eq, Hash)]
 pub struct Request {
     operator: &'static Operator,
-    settings: Vec<u8>,
+    settings: Fingerprint,
     element: DataType,
     /// `None` for host memory.
     gpu: Option<usize>,
     /// One, or a list of them.
-    calls: Vec<Call>,
+    calls: Calls,
 }
+
+pub type Calls = SmallVec<[Call; 1]>;
+type Fingerprint = SmallVec<[u8; 64]>;
 
 /// The batch axes of one call, and the layouts of its inputs.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Call {
-    pub batch: Vec<usize>,
-    pub layouts: Vec<Layout>,
+    pub batch: Few<usize>,
+    pub layouts: Few<Layout>,
 }
 
 impl Request {
@@ -39,7 +43,7 @@ impl Request {
         settings: &Bound<PyTuple>,
         element: DataType,
         gpu: Option<usize>,
-        calls: Vec<Call>,
+        calls: Calls,
     ) -> PyResult<Request> {
         Ok(Request { operator, settings: fingerprint(settings)?, element, gpu, calls })
     }
@@ -109,8 +113,8 @@ impl Call {
 }
 
 /// Bytes that differ if any setting's type or value does. Python's own equality would take 1 for `True`.
-fn fingerprint(settings: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(128);
+fn fingerprint(settings: &Bound<PyTuple>) -> PyResult<Fingerprint> {
+    let mut bytes = Fingerprint::new();
     for value in settings.iter_borrowed() {
         if let Ok(flag) = value.cast_exact::<PyBool>() {
             bytes.push(flag.is_true().into());
@@ -118,7 +122,7 @@ fn fingerprint(settings: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
             bytes.push(2);
         } else if let Ok(text) = value.cast::<PyString>() {
             // No byte of UTF-8 is 0xff.
-            bytes.extend([&[3], text.to_str()?.as_bytes(), &[0xff]].into_iter().flatten());
+            [&[3], text.to_str()?.as_bytes(), &[0xff]].into_iter().for_each(|part| bytes.extend_from_slice(part));
         } else {
             bytes.push(4);
             bytes.extend((value.get_type_ptr() as usize).to_ne_bytes());
@@ -143,8 +147,8 @@ impl Plan {
         workspace: usize,
         stream: usize,
     ) -> trifactor::Result<()> {
-        let inputs: Vec<_> = inputs.iter().map(|&address| address as *const _).collect();
-        let outputs: Vec<_> = outputs.iter().map(|&address| address as *mut _).collect();
+        let inputs: Few<_> = inputs.iter().map(|&address| address as *const _).collect();
+        let outputs: Few<_> = outputs.iter().map(|&address| address as *mut _).collect();
         // SAFETY: the caller's promise.
         unsafe {
             match self {
@@ -171,7 +175,7 @@ impl Prepared {
     }
 
     /// The addresses of all the outputs and of the workspace, given those of the allocators' arrays.
-    pub fn place(&self, allocated: &[usize]) -> (Vec<usize>, usize) {
+    pub fn place(&self, allocated: &[usize]) -> (Few<usize>, usize) {
         let (results, rest) = allocated.split_at(self.result_count());
         let (mut results, workspace) = (results.iter().copied(), rest.first().copied().unwrap_or(0));
         let address = |offset: &Option<usize>| offset.map(|offset| workspace + offset).or_else(|| results.next());

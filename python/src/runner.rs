@@ -4,7 +4,7 @@
 use crate::dlpack::{Table, View};
 use crate::operators::Operator;
 use crate::plans::{Call, Plans, Request};
-use crate::{batch, exception, threads};
+use crate::{Few, batch, exception, threads};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -36,13 +36,13 @@ impl Runner {
         &self,
         library: &Bound<'py, PyAny>,
         name: &str,
-        arrays: Vec<Bound<'py, PyAny>>,
+        arrays: &Bound<'py, PyTuple>,
         settings: &Bound<'py, PyTuple>,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let py = library.py();
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, arrays) = (library.py(), Few::from_iter(arrays));
         // Capsules and copies, whose memory the views point to.
         let mut owners = Vec::new();
-        let mut views = arrays.iter().map(|it| self.view(library, it, &mut owners)).collect::<PyResult<Vec<_>>>()?;
+        let mut views = arrays.iter().map(|it| self.view(library, it, &mut owners)).collect::<PyResult<Few<_>>>()?;
         let (element, gpu) = match &views[..] {
             [first, rest @ ..] if rest.iter().all(|it| (it.element, it.gpu) == (first.element, first.gpu)) => {
                 (first.element, first.gpu)
@@ -55,23 +55,21 @@ impl Runner {
         let request = Request::new(operator, settings, element, gpu, calls.collect::<PyResult<_>>()?)?;
         let prepared = self.plans.get(request, library, settings)?;
 
-        let mut results = Vec::with_capacity(prepared.allocators.len());
-        let mut addresses = Vec::with_capacity(prepared.allocators.len());
+        let (mut results, mut addresses) = (Few::new(), Few::new());
         for allocator in &prepared.allocators {
             let array = allocator.bind(py).call1((&arrays[0],))?;
             addresses.push(self.address(library, &array)?);
             results.push(array);
         }
         let (outputs, workspace) = prepared.place(&addresses);
-        let inputs: Vec<_> = views.iter().map(|view| view.address).collect();
+        let inputs: Few<_> = views.iter().map(|view| view.address).collect();
         let stream = self.stream(library, &arrays[0], gpu)?;
         // SAFETY: the layouts are the arrays' own, and the rest was allocated as the plan asks. The array libraries
         // reuse freed memory only in the order of the stream that is passed.
         let work = || unsafe { prepared.plan.start(&inputs, &outputs, workspace, stream) };
         let pool = if gpu.is_none() { threads::own_pool().map_err(exception)? } else { None };
         py.detach(|| pool.map_or_else(work, |pool| pool.install(work))).map_err(exception)?;
-        results.truncate(prepared.result_count());
-        Ok(results)
+        PyTuple::new(py, &results[..prepared.result_count()])
     }
 }
 
@@ -85,12 +83,12 @@ impl Runner {
         owners: &mut Vec<Bound<'py, PyAny>>,
     ) -> PyResult<Call> {
         let batch = batch::broadcast(views)?;
-        let mut layouts = Vec::with_capacity(views.len());
+        let mut layouts = Few::new();
         for (view, array) in views.iter_mut().zip(arrays) {
             layouts.push(match batch::layout(view, &batch) {
                 Some(layout) => layout,
                 None => {
-                    let copy = library.call_method1(intern!(library.py(), "flattened"), (array, &batch))?;
+                    let copy = library.call_method1(intern!(library.py(), "flattened"), (array, &batch[..]))?;
                     *view = self.view(library, &copy, owners)?;
                     owners.push(copy);
                     batch::layout(view, &[batch.iter().product()]).expect("one axis has one stride")

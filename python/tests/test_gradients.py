@@ -79,6 +79,22 @@ def test_the_gradient_of_cholesky_and_its_own_are_torchs(device, order, upper):
     assert_close(derivatives(trifactor.cholesky), derivatives(torch.linalg.cholesky), rtol=1e-10, atol=1e-10)
 
 
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize("unitriangular", [False, True])
+@pytest.mark.parametrize("varied", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("batches", [((), ()), ((3,), (3,)), ((), (3,)), ((2, 1), (3,))])
+def test_the_fused_gradients_of_a_triangular_solve_are_torchs(device, upper, left, unitriangular, varied, batches):
+    a = torch.randn(*batches[0], 6, 6, dtype=torch.float64) / 4 + 2 * torch.eye(6)
+    inputs = a, torch.randn(*batches[1], *((6, 5) if left else (5, 6)), dtype=torch.float64)
+    leaves = [inputs[index].requires_grad_() for index in varied]
+
+    def gradients(solve):
+        return torch.autograd.grad(solve(*inputs, upper=upper, left=left, unitriangular=unitriangular).sin().sum(), leaves)
+
+    assert_close(gradients(trifactor.solve_triangular), gradients(torch.linalg.solve_triangular))
+
+
 def spoilt(a):
     """A batch whose second matrix fails in QR."""
     return a + torch.tensor([0, torch.nan])[:, None, None]
@@ -101,6 +117,7 @@ FAILURES = {
     "cholesky_inverse": lambda a: trifactor.cholesky_inverse(trifactor.cholesky_ex(a).L),
     "qr_pivoted": lambda a: trifactor.qr_pivoted(spoilt(a)).R,
     "qr": lambda a: trifactor.qr(spoilt(a)).R,
+    "q": lambda a: trifactor.qr(spoilt(a)).Q,
     "qr_r": lambda a: trifactor.qr(spoilt(a), "r").R,
     "ormqr": lambda a: trifactor.ormqr(a, spoilt(a)[:, 0] / 4, a[0]),
     "householder_product": lambda a: trifactor.householder_product(a, spoilt(a)[:, 0] / 4),

@@ -140,6 +140,16 @@ def test_lstsq_at_a_deficient_rank(shape):
     assert_close(forward(gradient)(*arrays), jax.tree.map(lambda y, z: (y - z) / 2e-5, *ends), 1e-6)
 
 
+def test_lstsq_pivots_for_the_deficient_members_of_a_batch_and_leaves_the_others_alone():
+    a, b = normal(3, 7, 3), normal(3, 7, 2)
+    spoilt = a.copy()
+    spoilt[1, :, 2] = spoilt[1, :, 0]
+    sound, mixed = (jax.vmap(ours.lstsq)(each, b)[:3] for each in (a, spoilt))
+    assert mixed[2].tolist() == [3, 2, 3]
+    assert_close(mixed[:2], jax.vmap(theirs.lstsq)(spoilt, b)[:2])
+    assert all((x[::2] == y[::2]).all() for x, y in zip(sound, mixed, strict=True))
+
+
 def test_lstsq_heeds_its_options():
     a, b = np.array([[1.0, 1.0], [0.0, 1e-6], [0.0, 0.0]]), np.array([1.0, 1.0, 2.0])
     _, squares, rank, values = ours.lstsq(a, b, numpy_resid=True)

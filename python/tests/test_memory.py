@@ -30,10 +30,10 @@ def test_capsules_give_what_the_exchange_table_gives(device, monkeypatch, name):
 def test_a_repeated_call_runs_no_python_inside_the_compiled_module(device):
     a, settings, calls = torch.eye(4).repeat(2, 4, 1, 1), trifactor._settings.Settings("full"), []
     with torch._C.DisableTorchFunction():
-        TORCH.runner.run(TORCH, "qr_reduced", [a], settings)
+        TORCH.runner.run(TORCH, "qr_reduced", (a,), settings)
         sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
         try:
-            TORCH.runner.run(TORCH, "qr_reduced", [a], settings)
+            TORCH.runner.run(TORCH, "qr_reduced", (a,), settings)
         finally:
             sys.setprofile(None)
     assert calls == []

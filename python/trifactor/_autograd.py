@@ -53,18 +53,27 @@ def recorded(
     """
     fused = FUSED.get(name)
 
-    def forward(ctx: Any, settings: Settings, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = tuple(run(name, inputs, settings))
+    def forward(ctx: Any, settings: Settings, *inputs: Tensor) -> Sequence[Tensor]:
+        outputs = run(name, inputs, settings)
         ctx.settings = settings
         ctx.save_for_backward(*rule.kept(ctx.needs_input_grad[1:], *inputs, *outputs))
+        if fused:
+            ctx.set_materialize_grads(False)
         return outputs
 
-    def backward(ctx: Any, *cotangents: Tensor) -> Derivatives:
+    def backward(ctx: Any, *cotangents: Any) -> Derivatives:
         saved, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
-        if torch.is_grad_enabled() or not is_direct([*cotangents, *[each for each in saved if each is not None]]):
-            return None, *_gradients(rule, Context(compute, ctx.settings, needed), saved, cotangents)
-        call = Context(run, ctx.settings, needed)
-        return None, *(fused(call, *saved, *cotangents) if fused else _gradients(rule, call, saved, cotangents))
+        given = [each for each in cotangents if each is not None]
+        if not given:
+            return None, *[None] * len(needed)
+        is_plain = not torch.is_grad_enabled() and is_direct(given + [each for each in saved if each is not None])
+        call = Context(run if is_plain else compute, ctx.settings, needed)
+        if fused and is_plain and (gradients := fused(call, *saved, *cotangents)):
+            return None, *gradients
+        # An operator that is fused and has several outputs keeps them all.
+        pairs = zip(cotangents, saved[len(needed) :], strict=True)
+        filled = [torch.zeros_like(output) if each is None else each for each, output in pairs]
+        return None, *_gradients(rule, call, saved, filled)
 
     return _function(name, forward=forward, backward=backward)
 

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy
 
@@ -17,18 +17,6 @@ Arrays = Sequence[Any]
 Shape = tuple[int, ...]
 #: The operators whose second output is the norms of the residuals, of which torch gives the squares.
 _WITH_RESIDUALS = {"lstsq", "lstsq_weighted"}
-
-
-class Route(NamedTuple):
-    """How a call's arguments become those of an operator. See `shortcut`."""
-
-    name: str
-    result: Any
-    inputs: int
-    #: 1, or -1 if the operator takes the arguments last first.
-    step: int
-    defaults: dict[str, Any]
-    usual: Settings
 
 
 class Library(ABC):
@@ -87,9 +75,10 @@ class Library(ABC):
 
     def run(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """Runs the plan of an operator on the inputs' memory."""
-        outputs = self.runner.run(self, name, inputs, settings)
+        outputs = self.runner.run(self, name, tuple(inputs), settings)
         if name in _WITH_RESIDUALS:
-            outputs[1] *= outputs[1]
+            lengths = outputs[1]
+            lengths *= lengths
         if settings.checked_by:
             raise_on_failure(settings.checked_by, name, outputs[-1])
         return outputs
@@ -98,8 +87,8 @@ class Library(ABC):
         """The outputs of an operator on float32 or float64 inputs, each of which has two axes after the batch's."""
         return self.run(name, inputs, settings)
 
-    def at_once(self, route: Route, arguments: Arrays, keywords: dict[str, Any]) -> Any:
-        """The result of a call that needs nothing but its plan, and otherwise None."""
+    def at_once(self, name: str, inputs: tuple[Any, ...], settings: Settings) -> Arrays | None:
+        """The outputs of a call that needs nothing but its plan, and otherwise None."""
         return None
 
     def go_together(self, arrays: Arrays) -> bool:
@@ -108,7 +97,7 @@ class Library(ABC):
 
     def run_each(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         """Runs one plan for several calls. Inputs and outputs are those of one call after another."""
-        return self.runner.run(self, name, inputs, settings)
+        return self.runner.run(self, name, tuple(inputs), settings)
 
     def square_each(self, arrays: Arrays) -> None:
         """Squares the arrays in place."""

@@ -21,7 +21,7 @@ from ._autograd import as_tuple, differentiable, recorded
 from ._composites import COMPOSITES
 from ._derivatives import RULES
 from ._errors import join_torchs_errors, raise_on_failure
-from ._library import Arrays, Library, Route, Shape, describe_outputs
+from ._library import Arrays, Library, Shape, describe_outputs
 from ._native import Runner, operators
 from ._settings import KINDS, Settings
 
@@ -70,24 +70,17 @@ class Torch(Library):
             return as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
         return self.eagerly(name, inputs, settings)
 
-    def at_once(self, route: Route, arguments: Arrays, keywords: dict[str, Any]) -> Any:
-        if is_compiling():
+    def at_once(self, name: str, inputs: tuple[Any, ...], settings: Settings) -> Arrays | None:
+        if is_compiling() or is_watched():
             return None
-        name, result, count, step, defaults, settings = route
-        if len(arguments) != count or is_watched() or not are_plain(arguments):
-            return None
-        for tensor in arguments:
-            if tensor.requires_grad:
+        # Of the tensors that are not plain, the runner itself refuses those that have no storage.
+        for tensor in inputs:
+            if type(tensor) is not Tensor or tensor.requires_grad or tensor.is_neg() or tensor._is_zerotensor():
                 return None
-        if keywords:
-            if not keywords.keys() <= defaults.keys():
-                return None
-            settings = Settings(**(defaults | keywords))
         try:
-            outputs = self.runner.run(self, name, arguments[::step], settings)
-        except (RuntimeError, TypeError):
+            return self.runner.run(self, name, inputs, settings)
+        except (RuntimeError, TypeError, BufferError):
             return None  # The long way converts what it can, and words its refusals as torch does.
-        return tuple.__new__(result, outputs) if result else outputs[0]
 
     def go_together(self, arrays: Arrays) -> bool:
         if not is_direct(arrays) or (is_grad_enabled() and any(array.requires_grad for array in arrays)):

@@ -6,7 +6,8 @@ use trifactor::{Device, Layout, Operation, Options, Precision, QrMode, Real};
 /// Short pieces: their root is linked to them up to about 500 rows, and has another level below it beyond that.
 const TREE: &str = "qr.method=blocked,qr.piece=70";
 /// Two levels of blocking, chunks in the fused update, and parts in the general products.
-const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128,expect=multiply_128";
+const WIDE: &str = "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128,\
+                    apply.plain=false,expect=multiply_128";
 
 fn emulator(tuning: &str) -> Options {
     Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap())
@@ -127,7 +128,7 @@ fn a_tree_forms_an_orthogonal_q_whatever_the_rank() {
     }
 }
 
-/// The blocked method, to which `tsqr` would yield, applies its panel by a kernel that the tree has no use for.
+/// The blocked method, to which `tsqr` would yield, applies its panel by kernels that the tree has no use for.
 #[test]
 fn the_jobs_that_force_the_tree_get_it() {
     for (operation, shapes) in [
@@ -138,7 +139,8 @@ fn the_jobs_that_force_the_tree_get_it() {
     ] {
         let layouts = Vec::from_iter(shapes.iter().copied().map(Layout::row_major));
         let plan = |method| emulator(&format!("qr.method={method},expect=qr_panel")).plan::<f32>(operation, &layouts);
-        let updates = ["tsqr", "blocked"].map(|method| plan(method).unwrap().to_string().contains("qr_update"));
+        let applies = |launches: String| launches.contains("qr_update") || launches.contains("qr_apply");
+        let updates = ["tsqr", "blocked"].map(|method| applies(plan(method).unwrap().to_string()));
         assert_eq!(updates, [false, true], "{shapes:?}");
     }
 }
@@ -176,6 +178,24 @@ fn q_is_applied_from_either_side() {
         let apply =
             |options: Options| options.transposed(transposed).right(right).apply_q(&factors.h, &factors.tau, &c);
         assert_close(&apply(emulator(tuning)).unwrap(), &apply(cpu()).unwrap(), bound::<f64>());
+    }
+}
+
+#[test]
+fn every_way_to_apply_q_keeps_columns_of_any_scale() {
+    for (tuning, rows) in [
+        ("expect=qr_apply_short", 13),
+        ("expect=qr_apply_few_64", 61),
+        ("expect=qr_apply_few_512", 300),
+        ("apply.plain=false,expect=multiply", 61),
+        ("apply.plain=false,multiply.method=warpgroups,expect=multiply_warpgroups", 330),
+    ] {
+        let factors = cpu().geqrf(&narrow::<f32>(&random(rows, 70))).unwrap();
+        let [_, _, c, _] = hard(rows, 5).map(|c| narrow::<f32>(&c));
+        for transposed in [false, true] {
+            let apply = |options: Options| options.transposed(transposed).apply_q(&factors.h, &factors.tau, &c);
+            assert_close(&widen(&apply(emulator(tuning)).unwrap()), &widen(&apply(cpu()).unwrap()), bound::<f32>());
+        }
     }
 }
 

@@ -166,7 +166,7 @@ fn plans_heed_the_largest_cluster_of_the_device() {
     let _driver = Driver::get();
     let plan = |rows| gpu(0).plan::<f32>(Operation::Geqrf, &[Layout::row_major([1, rows, 200])]).unwrap().to_string();
     assert!(plan(2560).contains("in clusters of 4"), "{}", plan(2560));
-    assert!(!plan(2561).contains("cluster"), "{}", plan(2561));
+    assert!(!plan(2561).contains("in clusters of 8") && plan(2561).contains("qr_panel"), "{}", plan(2561));
 }
 
 /// No other test uses the second GPU, so it has no context and has compiled nothing.

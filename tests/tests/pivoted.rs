@@ -48,6 +48,32 @@ fn the_pivots_are_lapacks_and_an_early_stop_keeps_the_first() {
 }
 
 #[test]
+fn rounds_on_the_gram_matrix_take_lapacks_pivots() {
+    // Columns in near pairs end rounds early: taking one of a pair shortens the other.
+    let (plain, scales) = (noise(150, 110), Array1::from_shape_fn(110, |j| 1.0 + (j % 7) as f64));
+    let paired = Array2::from_shape_fn(plain.dim(), |(i, j)| plain[[i, j & !1]] + plain[[i, j]] / 8.0);
+    for a in [&plain * &scales, paired].map(|a| a.mapv(|value| value as f32)) {
+        let order = greedy_order(a.mapv(f64::from));
+        for tuning in ["", "pivoted.block=9,", "pivoted.cluster=4,pivoted.block=50,"] {
+            let tuning = format!("{tuning}expect=pivoted_gram");
+            let options = Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap());
+            let found = options.mode(QrMode::R).qr_pivoted(&a).unwrap();
+            assert_eq!((found.permutation.to_vec(), found.rank[0]), (order.clone(), 110), "{tuning}");
+        }
+    }
+}
+
+#[test]
+fn beyond_256_columns_a_pivot_is_within_two_percent_of_the_longest() {
+    let a = noise(400, 290).mapv(|value| value as f32);
+    let options = Options::new().device(Device::emulator()).tuning("expect=pivoted_gram".parse().unwrap());
+    let r = options.mode(QrMode::R).qr_pivoted(&a).unwrap().r.mapv(f64::from);
+    let excess = |k: usize| largest(&r.slice(s![k.., k..]).pow2().sum_axis(Axis(0)).sqrt()) / r[[k, k]].abs();
+    let worst = largest(&Array1::from_shape_fn(290, excess));
+    assert!(worst < 1.02, "{worst}");
+}
+
+#[test]
 fn columns_at_both_ends_of_the_range_are_ordered_and_counted() {
     fn of<T: Real>(exponent: i32) {
         let scales = [-exponent, exponent, 0, 1 - exponent].map(|exponent| 2f64.powi(exponent));

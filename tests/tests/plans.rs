@@ -36,7 +36,7 @@ fn an_unknown_key_or_value_is_refused_by_name() {
         ("shared=1000", "from 101376 up"),
         ("wave.gram=0", "true or false"),
         ("wave.cluster=3", "wave.cluster cannot be `3`"),
-        ("qr.block=16", "from 32 to 256"),
+        ("qr.block=16", "from 32 up"),
         ("multiply.parts=0", "from 1 up"),
         ("chip.size=square7", "chip.size cannot be `square7`"),
         ("expect=qr_waev", "expect cannot be `qr_waev`"),
@@ -60,7 +60,7 @@ fn the_wave_takes_only_the_rows_that_the_largest_cluster_holds() {
     for (cluster, blocks) in [(1, 1), (2, 2), (3, 2), (7, 4), (8, 8), (16, 8)] {
         let plan = |rows| geqrf(&format!("cluster={cluster}"), rows, 200).unwrap();
         assert!(plan(640 * blocks).contains(&format!("qr_wave_f16_{blocks}")), "{cluster}");
-        assert!(!plan(640 * blocks + 1).contains("qr_wave"), "{cluster}");
+        assert!(!plan(640 * blocks).contains("qr_panel") && plan(640 * blocks + 1).contains("qr_panel"), "{cluster}");
     }
 }
 

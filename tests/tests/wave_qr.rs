@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayRef2, Axis, s};
 use tests::reference;
 use trifactor::unstable::check::{Family, Kind};
-use trifactor::{Device, Options};
+use trifactor::{Device, Options, QrMode};
 
 fn emulator(tuning: &str) -> Options {
     Options::new().device(Device::emulator()).tuning(format!("qr.method=wave,expect=qr_wave,{tuning}").parse().unwrap())
@@ -211,4 +211,17 @@ fn the_search_finds_a_guard_that_is_too_lax() {
     let (scores, _) =
         trifactor::unstable::check::search::run(&emulator("wave.unblocked=false"), 140, 0, |_| ()).unwrap();
     assert!(scores.iter().any(|score| !score.passes()), "{scores:?}");
+}
+
+#[test]
+fn a_square_q_is_the_same_by_rows_beside_the_factoring_as_by_columns_after_it() {
+    for (rows, columns, tuning) in [(150, 150, ""), (140, 70, "wave.cluster=2,"), (70, 200, "")] {
+        let a = gaussian(rows, columns);
+        let [beside, after] = [true, false]
+            .map(|way| emulator(&format!("{tuning}wave.beside={way}")).mode(QrMode::Complete).qr(&a).unwrap());
+        assert_eq!(beside.r, after.r);
+        assert_eq!(beside.r, beside.r.triu(0));
+        assert_ne!(beside.q, after.q);
+        assert!((beside.q - after.q).iter().all(|error| error.abs() < 8.0 * f32::EPSILON));
+    }
 }

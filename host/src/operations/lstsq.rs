@@ -74,11 +74,11 @@ pub(super) fn plan<T: Real>(plan: &mut Builder, Fit { a, b, x, residuals, status
     }
 }
 
-/// Whether the `cpu` device refines a solution.
-pub(super) fn refines(element: Tag) -> bool {
+/// Whether the `cpu` device refines a solution. That takes six times the work for each side, so only a few are refined.
+pub(super) fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
     match element {
         Tag::F32 => false, // Results that are rounded from f64 have digits to spare.
-        Tag::F64 => true,
+        Tag::F64 => sides <= 4.max(unknowns / 4),
     }
 }
 
@@ -90,7 +90,8 @@ impl<T: Real> Job for Lstsq<T> {
     fn on_cpu(&self, member: &Member) {
         let Fit { a, b, x, residuals, status, .. } = self.fit;
         let (a, b) = (member.input(a), member.input(b));
-        member.finish([x, residuals], least_squares::solve(a, b, self.rcond, refines(T::TAG), member.threads), status);
+        let refine = refines(T::TAG, a.ncols(), b.ncols());
+        member.finish([x, residuals], least_squares::solve(a, b, self.rcond, refine, member.threads), status);
     }
 
     fn footprint(&self) -> Footprint {

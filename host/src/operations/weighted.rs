@@ -61,7 +61,8 @@ impl<T: Real> Job for Fitting<T> {
             if fit.rank.rows > 0 {
                 return cpu::least_norm::solve(a, b, self.rcond, member.threads).map(|([x, _], rank)| (x, rank));
             }
-            let [x, _] = cpu::least_squares::solve(a, b, self.rcond, lstsq::refines(T::TAG), member.threads)?;
+            let refine = lstsq::refines(T::TAG, a.ncols(), b.ncols());
+            let [x, _] = cpu::least_squares::solve(a, b, self.rcond, refine, member.threads)?;
             Ok((x, a.nrows().min(a.ncols())))
         };
         let inputs = [fit.a, fit.b, weights, ridge].map(|input| member.input(input));

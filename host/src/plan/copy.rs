@@ -31,17 +31,18 @@ impl<T: Real> MatrixCopy<T> {
     /// Adds the launch. Source and target are either the same or apart.
     pub fn plan(self, plan: &mut Builder) {
         let MatrixCopy { mut source, mut target, part, factor, signs } = self;
-        let writes = source != target || part != Part::All || factor != 1.0 || signs.is_some();
-        if target.shape().contains(&0) || !writes {
+        let keeps_values = source == target && factor == 1.0 && signs.is_none();
+        if target.shape().contains(&0) || (keeps_values && part == Part::All) {
             return;
         }
-        let turned = part == Part::All && !target.is_by_rows();
+        let part = if keeps_values && part == Part::Upper { Part::Cleared } else { part };
+        let turned = !target.is_by_rows();
         if turned {
             (source, target) = (source.transposed(), target.transposed());
         }
         // Eight columns fill whole sectors on both sides of a transposition.
-        let width =
-            target.columns.next_power_of_two().min(if source.is_by_rows() && target.is_by_rows() { 64 } else { 8 });
+        let transposes = part != Part::Identity && !source.is_by_rows();
+        let width = target.columns.next_power_of_two().min(if transposes { 8 } else { 64 });
         let height = (THREADS * DEPTH) as usize / width;
         let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
         plan.launch(plan.instance(instances()), grid, move |at| Arguments {
@@ -50,7 +51,7 @@ impl<T: Real> MatrixCopy<T> {
             part,
             factor: T::from_f64(factor),
             signs: at.batch(signs.unwrap_or(source.nothing())),
-            signs_by_column: turned.into(),
+            turned: turned.into(),
             width_bits: width.ilog2(),
         });
     }

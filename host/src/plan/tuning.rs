@@ -101,6 +101,7 @@ keys! {
     "wave.growth" => wave_growth: usize = within(1, 999);
     "wave.unblocked" => wave_unblocked: bool = truth();
     "wave.peel" => wave_peel: bool = truth();
+    "wave.beside" => wave_beside: bool = truth();
 
     "pivoted.method" => pivoted_method: PivotingMethod = one_of(&[
         ("chip", PivotingMethod::Chip), ("gram", PivotingMethod::Gram), ("steps", PivotingMethod::Steps)

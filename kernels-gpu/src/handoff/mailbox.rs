@@ -34,7 +34,7 @@ impl<T: Scalar> Mailbox<T> {
 
 impl<T: Scalar> Message<T> {
     pub fn is_empty(self) -> bool {
-        self.0.to_f64().to_bits() == 0
+        (self.0 == T::ZERO) & (T::ONE.with_sign_of(self.0) > T::ZERO)
     }
 }
 

@@ -9,8 +9,8 @@
 //! every warp     rows of A ─► two stages ─► scale, split ─► wgmma ─► unscale, add in f32
 //! ```
 //!
-//! The two warpgroups fall out of step, so that one splits and adds while the other's products run. The fetches run
-//! ahead into the next tile, which hides the stores of the last.
+//! The two warpgroups fall out of step, so that one splits and adds while the other's products run. A warp starts
+//! its fetches while its own products run. They go ahead into the next tile, which hides the stores of the last.
 
 use super::packed::{FILLED_BYTES, PackedChunk, TOP, exponent_of_line, two_to};
 use super::{Lines, Share, Tiling};
@@ -92,11 +92,15 @@ pub fn multiply<const SPLIT: bool>(job: Arguments) {
             wait_copies::<1>();
             sync_warp();
             let (left, exponents) = take_band(bands.at(turn % 2), slot.contents);
+            // By now the fence in this has no fresh copies to wait for.
+            if turn > 0 {
+                ring.leave_after_loads(ring.last_but_one());
+            }
             sync_warp(); // The fetch overwrites the band.
+            let mut part = start_product::<SPLIT>(&left, slot.contents);
             fetcher.fetch(&job, warp, bands.at(turn % 2));
-            let part = product::<SPLIT>(&left, slot.contents);
-            add_unscaled(&mut sums, part, exponents, job.product.factor, slot.contents);
-            ring.leave_after_loads(slot);
+            wgmma::wait::<0>();
+            add_unscaled(&mut sums, part.values(), exponents, job.product.factor, slot.contents);
             turn += 1;
         }
         target.store(share.result, row, share.column, sums);
@@ -166,7 +170,7 @@ fn take_band(band: Shared<Band>, chunk: Shared<PackedChunk>) -> ([Parts<[u32; 4]
 
 /// The small products come first, since each instruction truncates the sum so far.
 #[inline(always)]
-fn product<const SPLIT: bool>(left: &[Parts<[u32; 4]>; 4], chunk: Shared<PackedChunk>) -> [f32; 64] {
+fn start_product<const SPLIT: bool>(left: &[Parts<[u32; 4]>; 4], chunk: Shared<PackedChunk>) -> Accumulator<64> {
     let (mut part, high, low) = (Accumulator::<64>::unset(), field!(chunk.high), field!(chunk.low));
     wgmma::fence();
     for step in 0..if SPLIT { 4 } else { 0 } {
@@ -177,8 +181,7 @@ fn product<const SPLIT: bool>(left: &[Parts<[u32; 4]>; 4], chunk: Shared<PackedC
         part.multiply::<F16, false>(left[step].high, high.along_lines(step as u32), SPLIT || step > 0);
     }
     wgmma::commit();
-    wgmma::wait::<0>();
-    part.values()
+    part
 }
 
 /// Adds `factor` times the `part`, with the scales of its rows and its columns undone.

@@ -278,11 +278,11 @@ fn substitute<T: Scalar>(
         for rest in &mut band {
             let (mut solved, mut known) = (*rest, *rest);
             for i in 0..4 {
-                solved[i] = divided((0..i).fold(rest[i], |sum, k| (-rows[i][k]).fma(solved[k], sum)), i);
-                known[i] = warp_shuffle_idx(solved[i], lane_id() & !3 | quarter);
+                solved[i] = divided((0..i).fold(rest[i], |sum, k| rows[i][k].fma(-solved[k], sum)), i);
+                known[i] = warp_shuffle_idx(-solved[i], lane_id() & !3 | quarter);
             }
             for i in 0..4 {
-                let updated = (0..4).fold(rest[i], |sum, k| (-rows[i][k]).fma(known[k], sum));
+                let updated = (0..4).fold(rest[i], |sum, k| rows[i][k].fma(known[k], sum));
                 let kept = core::hint::select_unpredictable(t == quarter, solved[i], rest[i]);
                 rest[i] = core::hint::select_unpredictable(t > quarter, updated, kept);
             }

@@ -1,11 +1,11 @@
-//! A 32 × 32 tile of a triangular matrix, which one warp copies to shared memory. The 32 rows that a row of tiles
+//! A 32 × 32 tile of a triangular matrix, which one warp copies to shared memory and back. The 32 rows that a row of tiles
 //! spans are a *segment*.
 
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
-use crate::hw::thread::rolled;
+use crate::hw::thread::{rolled, rolled_by};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_any, warp_shuffle_idx};
-use crate::tile::fragment::load_four;
+use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Matrix, Scalar};
 
 pub const SIDE: u32 = LANES;
@@ -18,14 +18,8 @@ pub type TriangleTile<T> = [[T; PITCH as usize]; SIDE as usize];
 impl<T: Scalar> Shared<TriangleTile<T>> {
     /// Starts to copy the tile `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
     pub(crate) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
-        let (tile, lane) = (l.from(down * SIDE, across * SIDE), lane_id());
-        // The lanes lie along whichever axis is closer in memory, and each copies a line along the other.
-        let along_rows = tile.column_stride.abs() <= tile.row_stride.abs();
-        let (lines, start, step, in_triangle) = if along_rows {
-            (tile, self.at(0).at(lane), PITCH, u32::MAX << lane)
-        } else {
-            (tile.transposed(), self.at(lane).at(0), 1, u32::MAX >> (SIDE - 1 - lane))
-        };
+        let ((lines, start, step), lane) = (self.line_of(l.from(down * SIDE, across * SIDE)), lane_id());
+        let in_triangle = if step == PITCH { u32::MAX << lane } else { u32::MAX >> (SIDE - 1 - lane) };
         let inside = if lane < lines.columns { !u32::MAX.unbounded_shl(lines.rows) } else { 0 };
         let wanted = if down == across { inside & in_triangle } else { inside };
         let mut from = lines.at(0, lane);
@@ -35,41 +29,73 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         }
     }
 
+    /// Writes the tile, or else `zeros`, at the corner of `target`, as far as that goes. It tells whether all that this
+    /// lane wrote is finite.
+    pub(crate) fn write(self, target: Matrix<T>, zeros: bool) -> bool {
+        /// Loads in flight.
+        const TOGETHER: u32 = 8;
+        let ((lines, mut from, step), mut finite) = (self.line_of(target), true);
+        let (count, mut to) = (if lane_id() < lines.columns { lines.rows } else { 0 }, lines.at(0, lane_id()));
+        for first in rolled_by(0..lines.rows.min(SIDE), TOGETHER) {
+            let values: [T; TOGETHER as usize] =
+                core::array::from_fn(|i| if zeros { T::ZERO } else { from.offset(i as u32 * step).load() });
+            for i in 0..TOGETHER {
+                let (value, is_inside) = (values[i as usize], i < count.saturating_sub(first));
+                to.store_if(is_inside, value);
+                (to, finite) = (to.offset(lines.row_stride), finite & (value.finite() | !is_inside));
+            }
+            from = from.offset(TOGETHER * step);
+        }
+        finite
+    }
+
+    /// The lanes lie along whichever axis of `matrix` is closer in memory, and each copies a line along the other. This
+    /// gives the matrix with those lines as its columns, and the start and the step of this lane's line in the tile.
+    fn line_of(self, matrix: Matrix<T>) -> (Matrix<T>, Shared<T>, u32) {
+        match matrix.column_stride.abs() <= matrix.row_stride.abs() {
+            true => (matrix, self.at(0).at(lane_id()), PITCH),
+            false => (matrix.transposed(), self.at(lane_id()).at(0), 1),
+        }
+    }
+
     /// The elements `(row, 4·run..4·run + 4)`.
     pub(crate) fn run(self, row: usize, run: usize) -> [T; 4] {
         load_four(self.at(row as u32).at(4 * run as u32))
     }
 
-    /// Replaces the diagonal by its reciprocals, unless they are `given`, and returns this lane's. The whole warp makes
-    /// this call together.
-    pub(super) fn invert_diagonal(self, given: Option<T>) -> T {
+    /// Replaces the diagonal by its reciprocals, unless they are `given`. The whole warp makes this call together.
+    fn invert_diagonal(self, given: Option<T>) {
         let element = self.at(lane_id()).at(lane_id());
-        let inverse = given.unwrap_or_else(|| T::ONE / element.load());
-        element.store(inverse);
+        element.store(given.unwrap_or_else(|| T::ONE / element.load()));
         sync_warp();
-        inverse
     }
 
     /// This lane's element of `tile⁻¹·rest`, where the matrix has `rows` rows from the top of the tile down. Every lane
-    /// solves four unknowns at a time, which quarters the chain of shuffles. It may overwrite the diagonal.
+    /// solves four unknowns at a time, which quarters the chain of shuffles. It may overwrite the diagonal, and
+    /// the padding.
     pub(crate) fn substitute(self, mut rest: T, rows: u32, given: Option<T>) -> T {
         if warp_any(given.is_none() & needs_division(self.at(lane_id()).at(lane_id()).load())) {
             return self.divide_through(rest, rows);
         }
-        let inverse = self.invert_diagonal(given);
+        self.invert_diagonal(given);
+        let (lane, mut own, mut corner) = (lane_id(), self.at(lane_id()).at(0), self.at(0).at(0));
         // The shuffle hides the bound from the compiler, which keeps the loop rolled. Each warp of a relay runs this code
         // only once, so unrolled code would make all later warps wait on the instruction cache.
-        for run in 0..warp_shuffle_idx(rows.min(SIDE).div_ceil(4), 0) as usize {
-            let elements = self.run(lane_id() as usize, run);
-            let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, (4 * run + i) as u32));
+        for first in rolled_by(0..warp_shuffle_idx(rows.min(SIDE), 0), 4) {
+            let elements = load_four(own);
+            let mut solved: [T; 4] = core::array::from_fn(|i| warp_shuffle_idx(rest, first + i as u32));
             for i in 0..4 {
-                eliminate(&mut solved, i, 0, self.run(4 * run + i, run));
-                if ((4 * run + i) as u32) < lane_id() {
-                    rest = (-elements[i]).fma(solved[i], rest);
-                }
+                eliminate(&mut solved, i, 0, load_four(corner.offset(i as u32 * PITCH)));
+                rest = elements[i].fma(-solved[i], rest);
             }
+            // The solution waits in the padding, since `rest` is now spoilt in the lanes that it belongs to.
+            if lane == first {
+                store_four(self.at(lane).at(SIDE), solved);
+            }
+            (own, corner) = (own.offset(4_u32), corner.offset(4 * PITCH + 4));
         }
-        rest * inverse
+        sync_warp();
+        if lane < rows { self.at(lane & !3).at(SIDE + lane % 4).load() } else { T::ZERO }
     }
 
     /// The same as [`substitute`](Self::substitute), for a diagonal that has no reciprocals.
@@ -92,13 +118,14 @@ pub fn needs_division<T: Scalar>(diagonal: T) -> bool {
     (diagonal.exponent().abs() >= T::MAX_EXPONENT - 1) & (diagonal != T::ZERO) & diagonal.finite()
 }
 
-/// Takes `rest[row]` through the columns `4·run..4·run + 4` of an [inverted](Shared::invert_diagonal) tile's row,
-/// whose `elements` they are. `rest` is solved above that row.
+/// Takes `rest[row]` through the columns `4·run..4·run + 4` of a tile's row, whose `elements` they are,
+/// with the diagonal inverted. `rest` is solved above that row.
 pub fn eliminate<T: Scalar, const N: usize>(rest: &mut [T; N], row: usize, run: usize, elements: [T; 4]) {
     for i in 0..4 {
         let column = 4 * run + i;
         if column < row {
-            rest[row] = (-elements[i]).fma(rest[column], rest[row]);
+            // Negating the loaded factor would cost an instruction.
+            rest[row] = elements[i].fma(-rest[column], rest[row]);
         } else if column == row {
             rest[row] *= elements[i];
         }

@@ -99,12 +99,17 @@ impl<T> Ring<T> {
         if self.hopper { barrier.wait(phase) } else { barrier.poll(phase) }
     }
 
+    /// The slot that was taken before the latest.
+    pub fn last_but_one(&self) -> Slot<T> {
+        self.slot((self.index + self.length - 2) % self.length)
+    }
+
+    fn slot(&self, index: u32) -> Slot<T> {
+        Slot { contents: self.slots.offset(index), gate: self.gates.offset(index), leaving_lanes: self.leaving_lanes }
+    }
+
     fn advance(&mut self) -> Slot<T> {
-        let slot = Slot {
-            contents: self.slots.offset(self.index),
-            gate: self.gates.offset(self.index),
-            leaving_lanes: self.leaving_lanes,
-        };
+        let slot = self.slot(self.index);
         (self.index, self.lap) =
             if self.index + 1 == self.length { (0, self.lap + 1) } else { (self.index + 1, self.lap) };
         slot

@@ -1,4 +1,4 @@
-"""Backward passes of one native call each, which zeroes the gradients of idle matrices itself.
+"""Backward passes whose last native call zeroes the gradients of idle matrices itself.
 
 They cannot be differentiated again, so they serve only where nothing records them.
 """
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from .._settings import Settings
+from .matrices import mirrored
 from .rule import Context, Derivatives
 
 
@@ -25,5 +26,20 @@ def _solve_triangular(call: Context, *tensors: Tensor) -> Derivatives:
     return d_a, d_b
 
 
-#: Each takes the arguments of its rule's `backward`.
-FUSED: dict[str, Callable[..., Derivatives]] = {"cholesky": _cholesky, "solve_triangular": _solve_triangular}
+def _qr(call: Context, _: None, q: Tensor, r: Tensor, d_q: Tensor, d_r: Tensor | None) -> Derivatives:
+    """For the usual layer, which uses Q alone."""
+    if d_r is not None or r.shape[-2] != r.shape[-1]:
+        return ()
+    # A failed Q becomes zero, so the solve is given that matrix's own cotangent.
+    q = q.nan_to_num()
+    product = d_q - call.times(q, mirrored(call.times(d_q.mT, q)))
+    return (call.run("sides_gradient", r, product, upper=True, right=True),)
+
+
+#: Each takes the arguments of its rule's `backward`, with None for the cotangent of an unused output. It gives nothing
+#: for a case that it leaves to the rule.
+FUSED: dict[str, Callable[..., Derivatives]] = {
+    "cholesky": _cholesky,
+    "solve_triangular": _solve_triangular,
+    "qr_reduced": _qr,
+}

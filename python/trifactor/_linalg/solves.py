@@ -7,7 +7,7 @@ from .._shortcut import shortcut
 from .results import Array, Precision
 
 
-@shortcut("cholesky_solve", inputs=2, step=-1, input="B", input2="L")
+@shortcut("cholesky_solve", inputs=2, is_reversed=True, input="B", input2="L")
 def cholesky_solve(
     B: Array, L: Array, upper: bool = False, *, precision: Precision = "full", out: Array | None = None
 ) -> Array:

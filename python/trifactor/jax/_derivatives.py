@@ -4,7 +4,7 @@ Each rule is linear in the tangents, which reach only products and solves. JAX c
 mode. The rules call these same functions, so derivatives of any order follow.
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import zero_from_primal
 
-from ._primitive import aligned, call
+from ._primitive import StandIn, aligned, call
 
 # JAX's default would round float32 to TF32 on a GPU.
 _times = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
@@ -106,8 +106,27 @@ def _complement(q1: Array) -> Array:
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def least_norm(a: Array, b: Array, rcond: float | None, precision: str) -> tuple[Array, Array, Array]:
     """X, the squared norms of the residuals, and the rank. The derivatives hold the rank fixed."""
-    x, norms, rank, _ = call("least_norm", *aligned(a, b), rcond=rcond, precision=precision)
+    stand_in = _without_pivots_first(precision) if rcond is None and a.shape[-2] > a.shape[-1] else None
+    x, norms, rank, _ = call("least_norm", *aligned(a, b), stand_in=stand_in, rcond=rcond, precision=precision)
     return x, jnp.square(norms), rank
+
+
+@cache
+def _without_pivots_first(precision: str) -> StandIn:
+    """Pivots only if some matrix of the batch fails without. Across devices, that question would need a collective."""
+
+    def solve(a: Array, b: Array) -> list[Array]:
+        x, norms, status = call("lstsq", a, b, precision=precision)
+        plain = [x, norms, jnp.full_like(status, a.shape[-1], dtype=int), status]
+
+        def mended() -> list[Array]:
+            pairs = zip(call("least_norm", a, b, precision=precision), plain, strict=True)
+            return [jnp.where(jnp.expand_dims(status, range(status.ndim, new.ndim)), new, old) for new, old in pairs]
+
+        results: list[Array] = jax.lax.cond(status.any(), mended, lambda: plain)
+        return results
+
+    return solve
 
 
 @least_norm.defjvp

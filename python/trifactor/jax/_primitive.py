@@ -5,7 +5,7 @@ batch axes and sharding from it. The others may have the length 1 on any batch a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,16 +26,18 @@ DTYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64
 
 #: `operation` and its settings, as the handlers read them.
 Attributes = tuple[tuple[str, str], ...]
+#: A function with the call's results, which takes its place where the batch is all on one device.
+StandIn = Callable[..., Sequence[Array]] | None
 
 primitive = Primitive(TARGET)
 primitive.multiple_results = True
 
 
-def call(operation: str, *inputs: Array, **settings: str | bool | float | None) -> list[Array]:
+def call(operation: str, *inputs: Array, stand_in: StandIn = None, **settings: str | bool | float | None) -> list[Array]:
     """The outputs of an operation. A setting of None keeps its default."""
     given = {name: value for name, value in settings.items() if value is not None}
     words = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}
-    return list(primitive.bind(*inputs, attributes=(("operation", operation), *words.items())))
+    return list(primitive.bind(*inputs, attributes=(("operation", operation), *words.items()), stand_in=stand_in))
 
 
 def aligned(a: Array, b: Array) -> tuple[Array, Array]:
@@ -53,7 +55,7 @@ def _outputs(inputs: Sequence[ShapedArray], attributes: Attributes) -> list[tupl
     return [(DTYPES[name], (*inputs[-1].shape[:-2], *axes)) for name, axes in outputs]
 
 
-def _abstract(*inputs: ShapedArray, attributes: Attributes) -> list[ShapedArray]:
+def _abstract(*inputs: ShapedArray, attributes: Attributes, stand_in: StandIn) -> list[ShapedArray]:
     whole = inputs[-1]
 
     def output(dtype: type, shape: tuple[int, ...]) -> Any:
@@ -65,12 +67,10 @@ def _abstract(*inputs: ShapedArray, attributes: Attributes) -> list[ShapedArray]
     return [output(dtype, shape) for dtype, shape in _outputs(inputs, attributes)]
 
 
-def _batch(
-    inputs: Sequence[Array], axes: Sequence[int | None], attributes: Attributes
-) -> tuple[list[Array], list[int]]:
+def _batch(inputs: Sequence[Array], axes: Sequence[int | None], **parameters: Any) -> tuple[list[Array], list[int]]:
     size = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)
     sizes = [1] * (len(inputs) - 1) + [size]
-    outputs = primitive.bind(*map(batching.bdim_at_front, inputs, axes, sizes), attributes=attributes)
+    outputs = primitive.bind(*map(batching.bdim_at_front, inputs, axes, sizes), **parameters)
     return outputs, [0] * len(outputs)
 
 
@@ -111,9 +111,11 @@ def _tensor(dtype: Any, shape: tuple[int, ...]) -> ir.Type:
     return ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(np.dtype(dtype)))
 
 
-def _lower(context: Any, *values: Any, attributes: Attributes) -> list[Any]:
+def _lower(context: Any, *values: Any, attributes: Attributes, stand_in: StandIn) -> list[Any]:
     inputs, outputs = context.avals_in, _outputs(context.avals_in, attributes)
     batch, devices = inputs[-1].shape[:-2], _device_count(context.module_context.axis_context)
+    if stand_in and devices == 1:
+        return list(mlir.lower_fun(stand_in)(context, *values))
     shapes = [_spread(x.shape, batch, devices) for x in inputs]
     operands = [
         value if shape == x.shape else stablehlo.broadcast_in_dim(_tensor(x.dtype, shape), value, list(range(x.ndim)))

@@ -12,8 +12,8 @@ const WAYS: [(&str, usize); 11] = [
     ("expect=cholesky_inverse_64", 45),
     ("expect=cholesky_inverse_128", 99),
     ("arch=80,shared=101376", 70),
-    ("expect=cholesky_mirror", 141),
-    ("cholesky.block=5,expect=cholesky_mirror", 53),
+    ("expect=multiply", 141),
+    ("cholesky.block=5,expect=multiply", 53),
 ];
 
 /// A smooth kernel, whose condition is near 1/ε. Multiplying by the inverses of its factor's blocks would show.

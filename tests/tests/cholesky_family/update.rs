@@ -3,11 +3,12 @@ use ndarray::{array, concatenate, s};
 use tests::reference;
 
 /// The way, the order and the rank.
-const WAYS: [(&str, usize, usize); 10] = [
+const WAYS: [(&str, usize, usize); 11] = [
     ("cpu", 40, 1),
     ("cpu", 21, 50),
     ("expect=cholesky_update_1_", 7, 1),
     ("expect=cholesky_update_1_", 99, 1),
+    ("cholesky.spread=false", 99, 1),
     ("expect=cholesky_update_4", 48, 3),
     ("expect=cholesky_update_16", 32, 16),
     ("cholesky.spread=false", 70, 37),

@@ -79,7 +79,9 @@ pub fn explicit<T: Real>(
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
     plan.scoped(|plan| {
-        let (h, tau) = room_for_factors(plan, a);
+        // The signs come from H's diagonal, which R would overwrite.
+        let r_holds_h = method == QrMethod::Wave && r.shape() == a.shape() && !positive;
+        let (h, tau) = if r_holds_h { (r, room_for_tau(plan, a)) } else { room_for_factors(plan, a) };
         let signs = positive.then_some(h);
         if method == QrMethod::Wave {
             wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status);
@@ -161,5 +163,9 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
 
 /// Workspace for the H and τ of `a`.
 pub fn room_for_factors<T: Real>(plan: &mut Builder, a: Operand<T>) -> (Operand<T>, Operand<T>) {
-    (plan.aligned_scratch(a.shape()), plan.scratch([a.batch, a.rows.min(a.columns), 1]))
+    (plan.aligned_scratch(a.shape()), room_for_tau(plan, a))
+}
+
+fn room_for_tau<T: Real>(plan: &mut Builder, a: Operand<T>) -> Operand<T> {
+    plan.scratch([a.batch, a.rows.min(a.columns), 1])
 }

@@ -3,7 +3,7 @@
 use crate::Real;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
-use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, Guards, MOST_PEELED, SplitTile, WIDTH, instances};
+use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, Formula, Guards, MOST_PEELED, SplitTile, WIDTH, instances};
 use kernels_gpu::qr::wave::{tiles_before, words_per_matrix};
 
 /// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
@@ -45,13 +45,16 @@ pub fn holds<T: Real>(plan: &Builder, a: Operand<T>) -> bool {
 /// It sets the status, but leaves the results of a failed matrix for the caller to poison.
 pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: Extra<T>, status: Operand<i32>) {
     let none = a.block(0..0, 0..0); // Without columns too, since those count as strips.
-    let (sides, product, forms_q) = match extra {
-        Extra::Nothing => (none, none, false),
-        Extra::Transformed { sides, product } => (sides, product, false),
-        Extra::Q(q) => (none, q, true),
+    let (sides, product, formula) = match extra {
+        Extra::Nothing => (none, none, Formula::Transformed),
+        Extra::Transformed { sides, product } => (sides, product, Formula::Transformed),
+        Extra::Q(q) if q.columns == q.rows && has_room_beside(plan, a, q) => {
+            (none, q.transposed(), Formula::QTransposed)
+        }
+        Extra::Q(q) => (none, q, Formula::Q),
     };
-    let accuracy = accuracy(plan, a.rows > SHORT_ROWS && !forms_q);
-    let wave = Wave { a, h, tau, sides, product, status, forms_q, peeled: h.block(0..0, 0..0) };
+    let accuracy = accuracy(plan, a.rows > SHORT_ROWS && formula == Formula::Transformed);
+    let wave = Wave { a, h, tau, sides, product, status, formula, peeled: h.block(0..0, 0..0) };
     let count = if matches!(extra, Extra::Nothing) { columns_to_peel(plan, a) } else { 0 };
     if count == 0 {
         return wave.plan(plan, accuracy);
@@ -64,6 +67,13 @@ pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: 
         Wave { peeled, ..wave }.plan(plan, accuracy);
         MatrixCopy::new(Part::All, peeled, h).plan(plan);
     })
+}
+
+/// Whether all the strips of `a` and `q` run at once. Large clusters cannot use every multiprocessor.
+fn has_room_beside<T>(plan: &Builder, a: Operand<T>, q: Operand<T>) -> bool {
+    let strips = a.columns.div_ceil(WIDTH as usize) + q.columns.div_ceil(WIDTH as usize);
+    let fits = 8 * a.batch * strips * cluster(plan, a.rows) <= 7 * plan.device.multiprocessors;
+    plan.tuning.wave_beside.unwrap_or(fits)
 }
 
 /// The columns beyond the last whole strip, if an extra launch for them pays. In a small batch it only adds to the chain.
@@ -83,13 +93,13 @@ struct Wave<T> {
     sides: Operand<T>,
     product: Operand<T>,
     status: Operand<i32>,
-    forms_q: bool,
+    formula: Formula,
     peeled: Operand<T>,
 }
 
 impl<T: Real> Wave<T> {
     fn plan(self, plan: &mut Builder, accuracy: Accuracy) {
-        let Wave { a, h, tau, sides, product, status, forms_q, peeled } = self;
+        let Wave { a, h, tau, sides, product, status, formula, peeled } = self;
         let (rows, columns) = (a.rows - peeled.columns, a.columns - peeled.columns);
         let (cluster, kernel) = (cluster(plan, rows), kernel(plan, accuracy, rows).expect("the wave holds the matrix"));
         let [chunks, own_strips, extra_strips] = [rows, columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
@@ -127,7 +137,7 @@ impl<T: Real> Wave<T> {
                     status: at.batch(status),
                     sides: at.batch(sides),
                     product: at.batch(product),
-                    forms_q: forms_q.into(),
+                    formula,
                     gram_panels,
                     guards,
                     peeled: at.batch(peeled),

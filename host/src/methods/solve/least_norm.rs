@@ -17,19 +17,19 @@ pub fn least_norm<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
     let Fit { a, b, x, residuals, rank, status } = fit;
     plan.scoped(|plan| {
         let permutation = plan.scratch([a.batch, a.columns, 1]);
-        let pivoted = Pivoting { a, steps: a.columns, rcond, permutation, rank, status }.factor(plan);
+        let (sides, of_sides) = (plan.aligned_scratch(b.shape()), Shifts::new(plan, b.shape(), Window::UNIT));
+        let pivoting = Pivoting { a, steps: a.columns, rcond, permutation, rank, status };
+        let pivoted = pivoting.reduce(plan, [b, sides], of_sides);
         if b.columns > 0 {
-            solve(plan, pivoted, fit, rcond);
+            solve(plan, pivoted, Fit { b: sides, ..fit }, of_sides, rcond);
         }
         pivoted.conclude(plan, [x, residuals]);
     })
 }
 
-fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, Fit { a, b, x, residuals, status, .. }: Fit<T>, rcond: f64) {
-    let (sides, of_sides) = (plan.aligned_scratch(b.shape()), Shifts::new(plan, b.shape(), Window::UNIT));
-    Measure { status, ..Measure::new(b, of_sides) }.plan_into(plan, sides);
-    pivoted.transform(plan, sides);
-
+/// The B of `fit` has been scaled by `of_sides`, and multiplied by Qᵀ.
+fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, fit: Fit<T>, of_sides: Shifts, rcond: f64) {
+    let Fit { a, b: sides, x, residuals, status, .. } = fit;
     let order = a.rows.min(a.columns);
     let r = pivoted.h.block(0..order, 0..a.columns);
     let ((transpose, tau), unknowns) = (room_for_factors(plan, r.transposed()), plan.aligned_scratch(x.shape()));
@@ -39,13 +39,13 @@ fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, Fit { a, b, x, residu
     Measure::new(transpose, of_equations).plan_into(plan, transpose);
     geqrf(plan, transpose, transpose, tau, unused); // It fails only where A has.
 
-    pivoted.pass(plan, Pass::Restate, b.columns, solution);
-    let top = unknowns.block(0..order, 0..b.columns);
+    pivoted.pass(plan, Pass::Restate, sides.columns, solution);
+    let top = unknowns.block(0..order, 0..sides.columns);
     Substitution::lower(transpose.block(0..order, 0..order).transposed(), top, top).plan(plan);
     apply_q(plan, transpose, tau, unknowns, unknowns, false);
-    pivoted.pass(plan, Pass::Scatter, b.columns, solution);
+    pivoted.pass(plan, Pass::Scatter, sides.columns, solution);
 
     // The rows of R beyond the rank were dropped from the problem, but not from its residual.
-    Multiply::subtract(sides.block(0..order, 0..b.columns), r, unknowns).plan(plan);
+    Multiply::subtract(sides.block(0..order, 0..sides.columns), r, unknowns).plan(plan);
     column_norms(plan, sides, of_sides.undone(), residuals, status);
 }

@@ -16,7 +16,7 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128",
     "qr.method=blocked,multiply.rows=128,arch=80",
     "qr.method=wave,wave.cluster=2",
-    "qr.method=wave,wave.cluster=4",
+    "qr.method=wave,wave.cluster=4,wave.beside=false",
     "qr.method=wave,wave.cluster=8",
     "pivoted.method=steps,pivoted.reduce=true,pivoted.spread=true",
     "pivoted.cluster=4,pivoted.block=20",

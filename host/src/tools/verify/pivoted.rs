@@ -7,6 +7,9 @@ use ndarray::{ArrayView1, ArrayView2, Axis, s};
 /// A pivot may be so much shorter than the longest column that was left, since downdated norms keep half their digits.
 const NEAR_TIE: f64 = 1.001;
 
+/// Beyond so many columns, docs/methods/pivoted-qr.md promises only this ratio.
+const LENIENCE: (usize, f64) = (256, 1.02);
+
 /// The measures of QR for A's columns in the order of `permutation`, and then of the pivots.
 pub fn qr(
     a: ArrayView2<f64>,
@@ -23,10 +26,11 @@ pub fn qr(
     };
     // Going up R, each column's length below a row is what the pivot of that row had to compete with.
     let scale = largest(column_lengths(a.view()));
+    let tie = if r.ncols() > LENIENCE.0 { LENIENCE.1 } else { NEAR_TIE };
     let (mut lengths, mut excess) = (vec![0.0_f64; r.ncols()], 0.0);
     for (k, row) in r.outer_iter().enumerate().take(r.ncols()).rev() {
         lengths.iter_mut().zip(row).for_each(|(length, value)| *length = length.hypot(*value));
-        excess = largest([excess, largest(lengths.clone()) / NEAR_TIE - row[k].abs()]);
+        excess = largest([excess, largest(lengths.clone()) / tie - row[k].abs()]);
     }
     measures.push(Measure::new("pivot", relative(excess, scale)));
     measures.push(Measure::exact("rank", (0.0..=r.nrows().min(r.ncols()) as f64).contains(&rank)));

@@ -21,7 +21,7 @@ use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_max, warp_shuffle_idx, 
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::solve::triangle_tile::{SIDE, TriangleTile};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Matrix, Scalar, divide};
+use crate::tile::{Batch, Scalar, divide};
 use rotation::Rotation;
 
 pub const THREADS: u32 = SIDE;
@@ -91,9 +91,10 @@ pub fn update<T: Scalar, const RANK: usize>(job: Arguments<T>) {
         job.status.matrix(matrix).origin.store_if(end == segments, failure.status());
     }
     // No other warp waits for the zeros, so they come last.
+    let memory = dynamic_shared_mem::<Memory<T, RANK>>();
     for segment in rolled(first..end) {
         for across in rolled(segment + 1..segments) {
-            write_tile(job.new.matrix(matrix).from(segment * SIDE, across * SIDE), |_, _| T::ZERO);
+            field!(memory.tiles).at(0).write(job.new.matrix(matrix).from(segment * SIDE, across * SIDE), true);
         }
     }
 }
@@ -118,52 +119,55 @@ impl<T: Scalar> Sweep<'_, T> {
         for segment in rolled(first..end) {
             let row = segment * SIDE + lane_id();
             let mut x = self.row_of_x::<RANK>(row, failure);
-            let mut finite = Finite { old: true, new: true };
-            for across in rolled(0..segment + 1) {
+            let (mut old_is_finite, mut new_is_finite) = (true, true);
+            let target = |across: u32| new.from(segment * SIDE, across * SIDE);
+            for across in rolled(0..segment) {
                 let (tile, spare) = (tiles.at(turn % 2), tiles.at(!turn % 2));
                 // The first look is issued before the fetch, so that their latencies overlap.
-                let seen = Rotation::<T, RANK>::look_if(across < segment, self.mailboxes(across));
-                let (down, next) = if across < segment { (segment, across + 1) } else { (segment + 1, 0) };
-                if down < end {
-                    spare.fetch(source, down, next);
-                }
+                let seen = Rotation::<T, RANK>::look(self.mailboxes(across));
+                spare.fetch(source, segment, across + 1);
                 commit_copies();
-                if across < segment {
-                    memory.share(seen.complete(self.mailboxes(across)));
-                }
                 wait_copies::<1>();
+                memory.share(seen.complete(self.mailboxes(across)));
                 sync_warp();
-                if across < segment {
-                    let rotate = |column, old| memory.rotation(column).apply::<DOWN>(old, &mut x);
-                    if RANK == 1 {
-                        for_each_element::<T, 4>(tile, SIDE, &mut finite, rotate)
-                    } else {
-                        for_each_element::<T, 1>(tile, SIDE, &mut finite, rotate)
-                    }
+                let rotate = |column, old| memory.rotation(column).apply::<DOWN>(old, &mut x);
+                if RANK == 1 {
+                    for_each_element::<T, 4>(tile, SIDE, &mut old_is_finite, rotate)
                 } else {
-                    let rows = new.rows - segment * SIDE;
-                    let send = |own: Rotation<T, RANK>| {
-                        if rows > SIDE {
-                            own.send(self.mailboxes(segment))
-                        }
-                    };
-                    let root = clear::<T, RANK, DOWN>(tile, rows, &mut x, &mut finite, send);
-                    failure.note((row < new.rows) & !root.finite(), if DOWN { row as i32 + 1 } else { OVERFLOW });
+                    for_each_element::<T, 1>(tile, SIDE, &mut old_is_finite, rotate)
                 }
                 sync_warp();
-                // Other warps of a relay wait for the diagonal's rotations, so the tile before it is written after it.
-                let is_late = |across: u32| job.relay & (across + 1 == segment);
-                let written = u32::from(!is_late(across)) + u32::from(across > 0 && is_late(across - 1));
-                for back in rolled(0..written) {
-                    let (tile, target) =
-                        (tiles.at((turn - back) % 2), new.from(segment * SIDE, (across - back) * SIDE));
-                    write_tile(target, |row, column| tile.at(row).at(column).load());
-                }
-                sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
                 turn += 1;
+                // Other warps of a relay wait for the diagonal's rotations, so the tile before it is written after it.
+                if job.relay & (across + 1 == segment) {
+                    break;
+                }
+                new_is_finite &= tile.write(target(across), false);
+                sync_warp(); // The next fetch overwrites this tile.
             }
-            failure.note((pass == 0) & !finite.old, NOT_FINITE);
-            failure.note((row < new.rows) & !finite.new, OVERFLOW);
+
+            if segment + 1 < end {
+                tiles.at(!turn % 2).fetch(source, segment + 1, 0);
+            }
+            commit_copies();
+            wait_copies::<1>();
+            sync_warp();
+            let rows = new.rows - segment * SIDE;
+            let send = |own: Rotation<T, RANK>| {
+                if rows > SIDE {
+                    own.send(self.mailboxes(segment))
+                }
+            };
+            let root = clear::<T, RANK, DOWN>(tiles.at(turn % 2), rows, &mut x, &mut old_is_finite, send);
+            sync_warp();
+            for back in rolled(0..1 + u32::from(job.relay & (segment > 0))) {
+                new_is_finite &= tiles.at((turn - back) % 2).write(target(segment - back), false);
+            }
+            sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
+            turn += 1;
+            failure.note((row < new.rows) & !root.finite(), if DOWN { row as i32 + 1 } else { OVERFLOW });
+            failure.note((pass == 0) & !old_is_finite, NOT_FINITE);
+            failure.note(!new_is_finite, OVERFLOW);
         }
     }
 
@@ -185,29 +189,23 @@ impl<T: Scalar> Sweep<'_, T> {
     }
 }
 
-/// Whether all the elements of L that a lane has read, and has written, are finite.
-struct Finite {
-    old: bool,
-    new: bool,
-}
-
 /// Replaces the first `columns` elements of this lane's row of `tile`, in order, and the rest of the last `RUNS` fours.
+/// It clears `finite` if one of those that it reads is not.
 ///
 /// Each warp of a relay runs the diagonal once, so unrolled code there would make all later warps wait on the instruction
 /// cache.
 fn for_each_element<T: Scalar, const RUNS: usize>(
     tile: Shared<TriangleTile<T>>,
     columns: u32,
-    finite: &mut Finite,
+    finite: &mut bool,
     mut replace: impl FnMut(u32, T) -> T,
 ) {
     for first in rolled_by(0..columns.div_ceil(4), RUNS as u32) {
         let mut runs: [_; RUNS] = core::array::from_fn(|run| tile.run(lane_id() as usize, first as usize + run));
         for i in 0..4 * RUNS {
             let element = &mut runs[i / 4][i % 4];
-            finite.old &= element.finite();
+            *finite &= element.finite();
             *element = replace(4 * first + i as u32, *element);
-            finite.new &= element.finite();
         }
         (0..RUNS).for_each(|run| store_four(tile.at(lane_id()).at(4 * (first + run as u32)), runs[run]));
     }
@@ -219,7 +217,7 @@ fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
     tile: Shared<TriangleTile<T>>,
     rows: u32,
     x: &mut [T; RANK],
-    finite: &mut Finite,
+    finite: &mut bool,
     send: impl Fn(Rotation<T, RANK>),
 ) -> T {
     let (memory, diagonal) = (dynamic_shared_mem::<Memory<T, RANK>>(), tile.at(lane_id()).at(lane_id()));
@@ -294,23 +292,5 @@ impl<T: Scalar, const RANK: usize> Shared<Memory<T, RANK>> {
         }
         let [cosine, weight] = field!(self.cosines_and_weights).at(column).load();
         Rotation { sines, cosine, weight }
-    }
-}
-
-/// Writes the `element` of each row and column of the tile at the corner of `target`, as far as that goes.
-fn write_tile<T: Scalar>(target: Matrix<T>, element: impl Fn(u32, u32) -> T) {
-    /// Loads in flight.
-    const TOGETHER: usize = 8;
-    // The lanes lie along whichever axis is closer in memory.
-    let (along_rows, lane) = (target.column_stride.abs() <= target.row_stride.abs(), lane_id());
-    let lines = if along_rows { target } else { target.transposed() };
-    for group in rolled(0..lines.rows.min(SIDE).div_ceil(TOGETHER as u32)) {
-        let first = group * TOGETHER as u32;
-        let at = |line: u32| if along_rows { (line, lane) } else { (lane, line) };
-        let values: [T; TOGETHER] = core::array::from_fn(|i| {
-            let (row, column) = at(first + i as u32);
-            element(row, column)
-        });
-        lines.from(first, lane).store_column(values);
     }
 }

@@ -82,9 +82,9 @@ impl<T: Scalar, const RANK: usize> Rotation<T, RANK> {
         mailbox(RANK + 1).send_if(true, self.weight);
     }
 
-    /// Whatever of it has arrived. Unless `wanted`, it touches nothing.
-    pub fn look_if(wanted: bool, mailbox: impl Fn(usize) -> Mailbox<T>) -> Self {
-        let look = |index| mailbox(index).look_if(wanted).0;
+    /// Whatever of it has arrived.
+    pub fn look(mailbox: impl Fn(usize) -> Mailbox<T>) -> Self {
+        let look = |index| mailbox(index).look_if(true).0;
         Rotation { sines: core::array::from_fn(look), cosine: look(RANK), weight: look(RANK + 1) }
     }
 
@@ -94,7 +94,7 @@ impl<T: Scalar, const RANK: usize> Rotation<T, RANK> {
         let lacks = |seen: &Self| {
             (0..RANK).fold(is_empty(seen.cosine) | is_empty(seen.weight), |lacks, k| lacks | is_empty(seen.sines[k]))
         };
-        poll(self, lacks, || Self::look_if(true, &mailbox))
+        poll(self, lacks, || Self::look(&mailbox))
     }
 }
 

@@ -17,11 +17,10 @@ pub struct Arguments<T = f32> {
     pub h: Batch<T>,
     pub tau: Batch<T>,
     pub status: Batch<i32>,
-    /// Further strips, after A's, compute `product = Qᵀ·sides`. It may have no columns.
     pub sides: Batch<T>,
+    /// Further strips, after A's, compute this. It may have no columns.
     pub product: Batch<T>,
-    /// If not zero, `product` becomes the first columns of Q instead.
-    pub forms_q: u32,
+    pub formula: Formula,
     /// This many panels try the way through their Gram matrix first. Each has a whole chunk on its diagonal.
     pub gram_panels: u32,
     pub guards: Guards,
@@ -33,6 +32,18 @@ pub struct Arguments<T = f32> {
     /// Zero at the launch: the tickets' counter, and then `words_per_matrix` for each matrix.
     pub words: Global<u32>,
     pub words_per_matrix: u32,
+}
+
+/// What the product is.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Formula {
+    /// Qᵀ·sides.
+    Transformed,
+    /// The first columns of Q. A strip starts when its own panel is done, and then goes back through the earlier ones.
+    Q,
+    /// Qᵀ. Every strip takes every panel, which is more work, but it keeps pace with the factoring.
+    QTransposed,
 }
 
 /// The bounds within which the tensor cores are accurate enough. Beyond them, plain f32 does the work.

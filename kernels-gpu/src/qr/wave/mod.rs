@@ -50,7 +50,7 @@ mod total;
 mod unblocked;
 mod update;
 
-pub use assignment::{Arguments, Guards};
+pub use assignment::{Arguments, Formula, Guards};
 pub use layout::{BLOCK_ROWS, LARGEST_CLUSTER, MOST_PEELED, Memory, SplitTile, THREADS, WIDTH, tiles_before};
 pub use published::words_per_matrix;
 
@@ -104,9 +104,11 @@ fn load<H: Half, const SPLIT: bool, const BLOCKS: u32>(
 ) -> (Strip, PanelFeed<SPLIT, BLOCKS>) {
     let (Assignment { matrix, index, rows, .. }, peeled) = (assignment, arguments.peeled::<BLOCKS>());
     let (place, extra) = (Place::<BLOCKS>::new(rows), assignment.extra());
-    let (is_identity, own_index) = (extra.is_some() && arguments.forms_q != 0, extra.unwrap_or(index));
-    // Later panels leave these columns of the identity as they are.
-    let panels = assignment.panels().min(if is_identity { own_index + 1 } else { index });
+    let (is_identity, own_index) =
+        (extra.is_some() && arguments.formula != Formula::Transformed, extra.unwrap_or(index));
+    let backwards = is_identity & (arguments.formula == Formula::Q);
+    // Going backwards, later panels leave these columns of the identity as they are.
+    let panels = assignment.panels().min(if backwards { own_index + 1 } else { index });
     let source = if extra.is_none() { arguments.a.matrix(matrix) } else { arguments.sides.matrix(matrix) };
     let first = peeled + WIDTH * own_index;
     let arrival = if is_identity {
@@ -119,7 +121,7 @@ fn load<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     arguments.status.matrix(matrix).origin.store_if(place.leads_cluster() & (index + peeled == 0), 0);
     layout::init_barriers(memory);
     let published = arguments.published(matrix);
-    let mut feed = PanelFeed::open(memory, Place::new(rows), published, Order { panels, backwards: is_identity });
+    let mut feed = PanelFeed::open(memory, Place::new(rows), published, Order { panels, backwards });
     let judges = is_guarded::<H, SPLIT>(&arguments.guards);
     let follows_graded = judges && place.warp == 1 && published.ends_graded(index.min(assignment.panels()));
     let mut strip = Strip::load(place, &arrival);

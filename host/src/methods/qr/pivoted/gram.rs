@@ -11,6 +11,9 @@ use kernels_gpu::qr::pivoted::{instances, widening};
 /// With fewer steps between them, the products would cost as much as steps on the matrix itself.
 const FEWEST_STEPS: usize = 6;
 
+/// Up to so many columns, each pivot is the longest column, whatever that costs.
+const MOST_STRICT_COLUMNS: usize = 256;
+
 /// How one launch holds the columns that are left.
 struct Holder {
     kernel: &'static Kernel<Arguments>,
@@ -77,6 +80,7 @@ impl Pivoted<f32> {
                     state: at.batch(state),
                     rcond: rcond as f32,
                     first: first as u32,
+                    is_lenient: columns > MOST_STRICT_COLUMNS,
                     span: span as u32,
                 };
                 plan.launch(kernel, Grid::clusters(batch, blocks), arguments);

@@ -3,10 +3,12 @@
 mod gram;
 mod steps;
 
-use super::{apply_q, form_q, geqrf, room_for_factors};
+use super::wave::{self, Extra};
+use super::{Goal, apply_q, choose, form_q, geqrf, room_for_factors};
 use crate::Real;
 use crate::element::Tag;
-use crate::plan::{Bindings, Builder, MatrixCopy, Measure, Operand, Part, PivotingMethod, Rescale, Shifts, poison};
+use crate::plan::{Bindings, Builder, MatrixCopy, Measure, Operand, Part, PivotingMethod, QrMethod};
+use crate::plan::{Rescale, Shifts, poison};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::pivoted::least_norm::{self, Pass};
 use kernels_gpu::qr::pivoted::{self, instances, on_chip};
@@ -32,6 +34,8 @@ pub struct Pivoted<T> {
     reduction: Option<(Operand<T>, Operand<T>)>,
     pub h: Operand<T>,
     tau: Operand<T>,
+    /// If the method only puts the columns of `h` in order, room for the τ of them all.
+    unfactored: Option<Operand<T>>,
     shifts: Shifts,
     permutation: Operand<i64>,
     rank: Operand<i64>,
@@ -59,9 +63,22 @@ impl<T: Real> Pivoting<T> {
         plan.scoped(|plan| self.plan(plan, r, q.columns > 0).explicit(plan, q, r))
     }
 
-    /// Takes the pivots, in workspace of the current scope. It sets the status.
-    pub fn factor(self, plan: &mut Builder) -> Pivoted<T> {
-        self.plan(plan, Operand::absent(), true)
+    /// Takes the pivots, in workspace of the current scope, and sets the status. `sides` becomes Qᵀ·`b`, whose columns it
+    /// measures and scales by `shifts`.
+    pub fn reduce(self, plan: &mut Builder, [b, sides]: [Operand<T>; 2], shifts: Shifts) -> Pivoted<T> {
+        let (Pivoting { a, status, .. }, measure) = (self, Measure::new(b, shifts));
+        let pivoted = self.plan(plan, Operand::absent(), true);
+        if b.columns == 0 {
+            pivoted.finish(plan);
+        } else if let Some(tau) = pivoted.unfactored.filter(|_| wave_takes(plan, a, b)) {
+            measure.plan_into(plan, sides);
+            wave::factor(plan, [pivoted.h, pivoted.h, tau], Extra::Transformed { sides, product: sides }, status);
+        } else {
+            pivoted.finish(plan);
+            Measure { status, ..measure }.plan_into(plan, sides);
+            pivoted.transform(plan, sides);
+        }
+        pivoted
     }
 
     /// The method for the matrix, and whether it is reduced to its R first.
@@ -96,7 +113,8 @@ impl<T: Real> Pivoting<T> {
         let h = plan.joinable_scratch([batch, if wanted || reduces || !is_on_chip { height } else { 0 }, columns]);
         let every_tau = plan.scratch([batch, rows.min(columns), 1]);
         let (tau, is_concluded) = (every_tau.block(0..steps, 0..1), is_on_chip && r.rows > 0);
-        let pivoted = Pivoted { reduction, h, tau, shifts, permutation, rank, status, is_concluded };
+        let unfactored = (method == PivotingMethod::Gram).then_some(every_tau);
+        let pivoted = Pivoted { reduction, h, tau, unfactored, shifts, permutation, rank, status, is_concluded };
         if let Some((tall, tau)) = reduction {
             Measure::new(a, shifts).plan_into(plan, tall);
             geqrf(plan, tall, tall, tau, status);
@@ -115,10 +133,9 @@ impl<T: Real> Pivoting<T> {
                 })
             }
             PivotingMethod::Gram => {
-                let (h, tau) = (h.cast(), tau.cast());
-                let single = Pivoted { reduction: None, h, tau, shifts, permutation, rank, status, is_concluded };
-                plan.scoped(|plan| single.order_by_gram(plan, a.cast(), steps, rcond));
-                geqrf(plan, h, h, every_tau.cast(), status);
+                let (h, tau, reduction, unfactored) = (h.cast(), tau.cast(), None, None);
+                let single = Pivoted { reduction, h, tau, unfactored, shifts, permutation, rank, status, is_concluded };
+                single.order_by_gram(plan, a.cast(), steps, rcond)
             }
             PivotingMethod::Steps => {
                 if !reduces {
@@ -130,6 +147,10 @@ impl<T: Real> Pivoting<T> {
         });
         pivoted
     }
+}
+
+fn wave_takes<T: Real>(plan: &Builder, a: Operand<T>, b: Operand<T>) -> bool {
+    choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Wave
 }
 
 fn on_chip_kernel<T: Real>(
@@ -151,9 +172,15 @@ impl<T: Real> Pivoted<T> {
         }
     }
 
-    /// Writes Q, which may have no columns, and R, and finishes the job.
+    /// Factors `h`, unless the method has.
+    fn finish(self, plan: &mut Builder) {
+        self.unfactored.into_iter().for_each(|tau| geqrf(plan, self.h, self.h, tau, self.status))
+    }
+
+    /// Writes Q, which may have no columns, and R, and concludes the job.
     fn explicit(self, plan: &mut Builder, q: Operand<T>, r: Operand<T>) {
         let Pivoted { reduction, h, tau, shifts, status, is_concluded, .. } = self;
+        self.finish(plan);
         if tau.rows == 0 || reduction.is_some() {
             MatrixCopy::new(Part::Identity, h, q).plan(plan);
         }
@@ -177,7 +204,7 @@ impl<T: Real> Pivoted<T> {
     }
 
     /// `c ← Qᵀ·c`.
-    pub fn transform(self, plan: &mut Builder, c: Operand<T>) {
+    fn transform(self, plan: &mut Builder, c: Operand<T>) {
         self.reduction.into_iter().for_each(|(tall, tau)| apply_q(plan, tall, tau, c, c, true));
         let top = c.block(0..self.h.rows, 0..c.columns);
         apply_q(plan, self.reflectors(), self.tau, top, top, true);

@@ -7,7 +7,8 @@
 //! cluster shares the columns of a large matrix. No column moves meanwhile: each knows its position in the order.
 //!
 //! Norms only shrink. So a *round* takes 32 of the longest columns as candidates, and pivots among those alone until none
-//! is longer than some other column was when the round began. The threads then meet once for about ten pivots.
+//! is longer than some other column was when the round began. The threads then meet once for a run of pivots. The norms of
+//! a large matrix lie so close that a run would end after four or so. So there, a pivot may be a little shorter.
 //!
 //! ```text
 //! every warp   offers ─► the candidates ─► their part of G ─┐                     ┌─► those rows of R ─► offers
@@ -62,6 +63,8 @@ pub struct Arguments {
     pub state: Batch<f32>,
     pub rcond: f32,
     pub first: u32,
+    /// Whether a pivot may be shorter than another column, by less than 2%.
+    pub is_lenient: bool,
     /// The columns of a block: a multiple of a warp's lanes.
     pub span: u32,
 }
@@ -101,7 +104,8 @@ pub fn choose<const WARPS: usize, const WORDS: usize, const CLUSTERED: bool>(job
 
     let (mut done, mut rounds) = (0, 0);
     while done < steps {
-        let offers = field!(memory.election).hold::<WARPS, CLUSTERED>(span, rounds, first + done, rank.floor);
+        let (candidate, bar) = field!(memory.election).hold::<WARPS, CLUSTERED>(span, rounds, first + done, rank.floor);
+        let offers = (candidate, if job.is_lenient { bar.lowered() } else { bar });
         let round = Round { board: field!(memory.board), span, gram, first, done };
         (done, rounds) = (done + round.play::<WARPS, CLUSTERED>(offers, steps - done, &mut rank), rounds + 1);
     }

@@ -96,6 +96,12 @@ impl Bid {
         (self.claim > other.claim) | ((self.claim == other.claim) & (self.position < other.position))
     }
 
+    /// The bid of a column whose squares are less by at most one part in 32.
+    #[inline(always)]
+    pub fn lowered(self) -> Bid {
+        Bid { claim: self.claim.saturating_sub(1 << (48 - 5)), ..self }
+    }
+
     #[inline(always)]
     pub fn or_better(self, other: Bid) -> Bid {
         if other.beats(self) { other } else { self }
