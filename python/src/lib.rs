@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use trifactor::Error;
 
 /// One call's arrays or axes, which seldom need the heap.
-type Few<T> = smallvec::SmallVec<[T; 4]>;
+type Few<T> = smallvec::SmallVec<[T; 3]>;
 
 /// torch raises `RuntimeError` for every misuse.
 fn exception(error: Error) -> PyErr {

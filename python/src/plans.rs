@@ -65,14 +65,15 @@ impl Request {
         Ok((signature, plan))
     }
 
-    fn prepare(&self, library: &Bound<PyAny>, settings: &Bound<PyTuple>) -> PyResult<Prepared> {
+    fn prepare(&self, [library, like]: [&Bound<PyAny>; 2], settings: &Bound<PyTuple>) -> PyResult<Prepared> {
         let options = self.operator.options(settings)?;
         let column_major = self.calls.len() == 1 && settings.getattr("column_major")?.extract()?;
         let (signature, plan) = library.py().detach(|| self.plan(options, column_major)).map_err(exception)?;
-        let element = dtype_of(self.element)?;
-        let allocator = |dtype: &str, (shape, strides): (Vec<usize>, Vec<isize>)| {
-            let own = (dtype != element).then_some(dtype);
-            library.call_method1("allocator", (shape, strides, own)).map(Bound::unbind)
+        let allocator = |dtype: &str, (shape, strides): Axes| {
+            let strides = strides.map(|strides| PyTuple::new(library.py(), strides)).transpose()?;
+            library
+                .call_method1("allocator", (like, PyTuple::new(library.py(), shape)?, strides, dtype))
+                .map(Bound::unbind)
         };
         let (layouts, mut bytes) = match &plan {
             Plan::One(plan) => (vec![plan.outputs()], plan.workspace_bytes()),
@@ -92,22 +93,23 @@ impl Request {
             }
         }
         if bytes > 0 {
-            allocators.push(allocator("uint8", (vec![bytes], vec![1]))?);
+            allocators.push(allocator("uint8", (vec![bytes], None))?);
         }
         Ok(Prepared { plan, allocators, offsets })
     }
 }
 
+/// The shape of an array, and its strides unless it is row-major.
+type Axes = (Vec<usize>, Option<Vec<isize>>);
+
 impl Call {
-    /// The shape and strides of an output as an array, with all the batch axes.
-    fn axes(&self, port: &Port, layout: &Layout, column_major: bool) -> (Vec<usize>, Vec<isize>) {
+    /// Those of an output as an array, with all the batch axes.
+    fn axes(&self, port: &Port, layout: &Layout, column_major: bool) -> Axes {
         let shape = [&self.batch[..], &layout.shape()[1..=port.axes().len()]].concat();
         // As in torch, an empty axis counts as one element here.
         let after = |axis: usize| shape[axis + 1..].iter().map(|&length| length.max(1) as isize).product();
-        let mut strides: Vec<_> = (0..shape.len()).map(after).collect();
-        if column_major && port.axes().len() == 2 {
-            strides.splice(self.batch.len().., [1, layout.shape()[1].max(1) as isize]);
-        }
+        let strides = || (0..self.batch.len()).map(after).chain([1, layout.shape()[1].max(1) as isize]).collect();
+        let strides = (column_major && port.axes().len() == 2).then(strides);
         (shape, strides)
     }
 }
@@ -162,7 +164,7 @@ impl Plan {
 /// A plan, and what a run of it needs.
 pub struct Prepared {
     pub plan: Plan,
-    /// Each makes an array on the device of its argument: the outputs that Python gets, and then any workspace.
+    /// Each makes an array: the outputs that Python gets, and then any workspace.
     pub allocators: Vec<Py<PyAny>>,
     /// For each output that Python does not get, its place in the workspace, after the plan's own part.
     offsets: Vec<Option<usize>>,
@@ -188,11 +190,17 @@ impl Prepared {
 pub struct Plans(Mutex<HashMap<Request, Arc<Prepared>>>);
 
 impl Plans {
-    pub fn get(&self, request: Request, library: &Bound<PyAny>, settings: &Bound<PyTuple>) -> PyResult<Arc<Prepared>> {
+    /// `origin` is the library, and one of the call's arrays.
+    pub fn get(
+        &self,
+        request: Request,
+        origin: [&Bound<PyAny>; 2],
+        settings: &Bound<PyTuple>,
+    ) -> PyResult<Arc<Prepared>> {
         if let Some(known) = self.locked().get(&request) {
             return Ok(known.clone());
         }
-        let prepared = Arc::new(request.prepare(library, settings)?);
+        let prepared = Arc::new(request.prepare(origin, settings)?);
         // What is dropped may run Python, so it outlives the lock.
         let _dropped = {
             let mut known = self.locked();

@@ -53,11 +53,11 @@ impl Runner {
         let calls = views.chunks_mut(operator.input_count).zip(arrays.chunks(operator.input_count));
         let calls = calls.map(|(views, arrays)| self.call(library, views, arrays, &mut owners));
         let request = Request::new(operator, settings, element, gpu, calls.collect::<PyResult<_>>()?)?;
-        let prepared = self.plans.get(request, library, settings)?;
+        let prepared = self.plans.get(request, [library, &arrays[0]], settings)?;
 
         let (mut results, mut addresses) = (Few::new(), Few::new());
         for allocator in &prepared.allocators {
-            let array = allocator.bind(py).call1((&arrays[0],))?;
+            let array = allocator.bind(py).call0()?;
             addresses.push(self.address(library, &array)?);
             results.push(array);
         }

@@ -48,8 +48,11 @@ class Library(ABC):
         """A new array of one value, of the device and type of `like`."""
 
     @abstractmethod
-    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
-        """A function that makes such an array on the device of its argument, and by default of its type."""
+    def allocator(self, like: Any, shape: Shape, strides: Shape | None, dtype: str) -> Callable[[], Any]:
+        """A function that makes such an array on the device of `like`, which it must not keep alive.
+
+        Without strides it is row-major.
+        """
 
     @abstractmethod
     def capsule(self, array: Any, /) -> object:
@@ -137,9 +140,9 @@ class NumPy(Library):
     def filled(self, like: Any, shape: Shape, value: float) -> Any:
         return self.module.full(shape, value, like.dtype)
 
-    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
-        # The strides are row-major, since only torch's own operators ask for others.
-        return partial(self.empty, shape=tuple(shape), dtype=dtype)
+    def allocator(self, like: Any, shape: Shape, strides: Shape | None, dtype: str) -> Callable[[], Any]:
+        # Only torch's own operators ask for strides. CuPy's current device is that of the call.
+        return partial(self.module.empty, shape, dtype)
 
     def capsule(self, array: Any, /) -> object:
         # This form of DLPack cannot describe an array that is read-only or misaligned, so those are copied.

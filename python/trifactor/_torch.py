@@ -6,13 +6,13 @@ this module defines the operators.
 """
 
 from collections.abc import Callable
-from operator import methodcaller
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import _C, Tensor, is_grad_enabled
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.fx.node import has_side_effect
 from torch.nn import Parameter
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
@@ -20,7 +20,7 @@ from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 from ._autograd import as_tuple, differentiable, recorded
 from ._composites import COMPOSITES
 from ._derivatives import RULES
-from ._errors import join_torchs_errors, raise_on_failure
+from ._errors import join_torchs_errors
 from ._library import Arrays, Library, Shape, describe_outputs
 from ._native import Runner, operators
 from ._settings import KINDS, Settings
@@ -46,10 +46,13 @@ class Torch(Library):
     def filled(self, like: Tensor, shape: Shape, value: float) -> Tensor:
         return like.new_full(shape, value)
 
-    def allocator(self, shape: list[int], strides: list[int], dtype: str | None) -> Callable[[Any], Any]:
+    def allocator(self, like: Tensor, shape: Shape, strides: Shape | None, dtype: str) -> Callable[[], Any]:
         # Tensors from the exchange table's allocator could not be resized, and `record_stream` would ignore them.
-        keywords = {"dtype": getattr(torch, dtype)} if dtype else {}
-        return methodcaller("new_empty_strided", tuple(shape), tuple(strides), **keywords)
+        # Of torch's other ways, these have the least to parse.
+        model = _nothing(like.device, dtype)
+        if strides is None and shape:
+            return partial(model.new_empty, *shape)
+        return partial(model.new_empty_strided, shape, strides or ())
 
     def stream(self, array: Tensor) -> int:
         # The public `current_stream` builds an object, which takes as long as a launch.
@@ -62,16 +65,16 @@ class Torch(Library):
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
         if is_compiling():
-            outputs = as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings[:-1], ""))
+            outputs = as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
             if settings.checked_by:
-                torch.ops.trifactor.check.default(outputs[-1], settings.checked_by, name)
+                torch.ops.trifactor.keep.default(outputs[-1])
             return outputs
         if is_watched() or not are_plain(inputs):
             return as_tuple(getattr(torch.ops.trifactor, name).default(*inputs, *settings))
         return self.eagerly(name, inputs, settings)
 
     def at_once(self, name: str, inputs: tuple[Any, ...], settings: Settings) -> Arrays | None:
-        if is_compiling() or is_watched():
+        if is_dynamo_compiling() or is_watched():
             return None
         # Of the tensors that are not plain, the runner itself refuses those that have no storage.
         for tensor in inputs:
@@ -107,13 +110,18 @@ class Torch(Library):
 TORCH = Torch()
 
 
+@cache
+def _nothing(device: torch.device, dtype: str) -> Tensor:
+    return torch.empty(0, dtype=getattr(torch, dtype), device=device)
+
+
 def is_watched() -> bool:
     """Whether anything but reverse-mode autograd records or changes what is done with tensors."""
     return bool(
         _C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
         or _C._len_torch_dispatch_stack()
-        or _C._get_tracing_state()
+        or _C._is_tracing()
     )
 
 
@@ -181,18 +189,15 @@ def _register(name: str, count: int, output_count: int) -> None:
     _RECORDED[name] = recorded(name, RULES[name], TORCH.compute, TORCH.unrecorded, is_direct)
 
 
-def _register_check() -> None:
-    """Defines the operator that raises for a compiled call. The compiler would drop a call whose results go unused."""
+def _register_keep() -> None:
+    """Defines an operator that does nothing. It keeps the compiler from dropping an unused call that may raise."""
 
-    def run(info: Tensor, caller: str, name: str) -> None:
-        raise_on_failure(caller, name, info)
+    def batched(_info: Any, _axes: Any, info: Tensor) -> tuple[None, None]:
+        return torch.ops.trifactor.keep.default(info), None
 
-    def batched(_info: Any, axes: Any, info: Tensor, *names: str) -> tuple[None, None]:
-        return torch.ops.trifactor.check.default(info.movedim(axes[0], 0), *names), None
-
-    qualified = _define("check", "(Tensor info, str caller, str name) -> ()", run, lambda *_: None)
+    qualified = _define("keep", "(Tensor info) -> ()", lambda _: None, lambda _: None)
     torch.library.register_vmap(qualified, batched)
-    has_side_effect(torch.ops.trifactor.check.default)
+    has_side_effect(torch.ops.trifactor.keep.default)
 
 
 def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> str:
@@ -207,5 +212,5 @@ def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[...,
 for _operator in [*operators(), *((name, composite.inputs, 1) for name, composite in COMPOSITES.items())]:
     if _operator[0] in RULES:  # The others are fused backward passes.
         _register(*_operator)
-_register_check()
+_register_keep()
 join_torchs_errors()
