@@ -41,7 +41,7 @@ def differentiable(
 
     # torch.func needs a separate `setup_context`, with which torch inspects the signature on every call.
     function = partial(_function, name, backward=backward, jvp=jvp)
-    return function(forward=run_and_save), function(forward=run, setup_context=setup_context, vmap=vmap)
+    return function(forward=run_and_save).apply, function(forward=run, setup_context=setup_context, vmap=vmap).apply
 
 
 def recorded(
@@ -75,13 +75,13 @@ def recorded(
         filled = [torch.zeros_like(output) if each is None else each for each, output in pairs]
         return None, *_gradients(rule, call, saved, filled)
 
-    return _function(name, forward=forward, backward=backward)
-
-
-def _function(name: str, **methods: Callable[..., Any]) -> Callable[..., Any]:
-    defined: Any = type(name, (Function,), {key: staticmethod(method) for key, method in methods.items()})
-    apply: Callable[..., Any] = defined.apply
+    # `Function.apply` itself only prepares for torch.func.
+    apply: Callable[..., Any] = super(Function, _function(name, forward=forward, backward=backward)).apply
     return apply
+
+
+def _function(name: str, **methods: Callable[..., Any]) -> Any:
+    return type(name, (Function,), {key: staticmethod(method) for key, method in methods.items()})
 
 
 def as_tuple(outputs: Any) -> tuple[Tensor, ...]:

@@ -142,6 +142,13 @@ impl<T: Real> Multiply<T> {
         tiling.count([self.c.rows as u32, self.c.columns as u32], self.written)
     }
 
+    /// Those of them that have any work.
+    fn written_tiles(self, tiling: Tiling) -> usize {
+        let [height, width] = [tiling.rows, tiling.columns].map(|length| length as usize);
+        let reach = |row: usize| if self.written == Written::All { usize::MAX } else { row + height };
+        (0..self.c.rows).step_by(height).map(|row| self.c.columns.min(reach(row)).div_ceil(width)).sum()
+    }
+
     fn steps(self, tiling: Tiling) -> usize {
         self.a.columns.div_ceil(tiling.depth as usize)
     }
@@ -152,7 +159,8 @@ impl<T: Real> Multiply<T> {
 
     /// The cut that finishes soonest, by a model of its cost. Its unit of time is about one step of a 64 × 64 tile.
     fn cut_for_warps(self, plan: &Builder) -> Cut {
-        let (multiprocessors, tiles) = (plan.device.multiprocessors, |tiling| self.c.batch * self.tiles(tiling));
+        let (multiprocessors, tiles) =
+            (plan.device.multiprocessors, |tiling| self.c.batch * self.written_tiles(tiling));
         let sizes = [128, 64].into_iter().filter(|&rows| plan.tuning.multiply_rows.is_none_or(|forced| forced == rows));
         let choices = sizes.flat_map(|rows| {
             let tiling = warps::tiling::<T>(rows as u32);

@@ -10,6 +10,7 @@
 //! A long inner dimension can be cut into parts that go to different blocks; [`add_parts`](threads::add_parts) then sums
 //! their products in a fixed order.
 
+mod band;
 pub mod instances;
 pub mod packed;
 pub mod threads;

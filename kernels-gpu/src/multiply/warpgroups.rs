@@ -12,6 +12,7 @@
 //! The two warpgroups fall out of step, so that one splits and adds while the other's products run. A warp starts
 //! its fetches while its own products run. They go ahead into the next tile, which hides the stores of the last.
 
+use super::band::{self, Band};
 use super::packed::{FILLED_BYTES, PackedChunk, TOP, exponent_of_line, two_to};
 use super::{Lines, Share, Tiling};
 use crate::field;
@@ -24,8 +25,7 @@ use crate::hw::thread::{block_idx_x, grid_dim_x, rolled, sync_threads, thread_id
 use crate::hw::warp::{LANES, elect_one, sync_warp, warp_any, warp_id};
 use crate::hw::wgmma::{self, Accumulator};
 use crate::tile::Scalar;
-use crate::tile::fetch::Landing;
-use crate::tile::fragment::{Factor, Line, Sums, lane_place, load_four};
+use crate::tile::fragment::{Sums, lane_place, load_four};
 use crate::tile::lines::stepping;
 use crate::tile::product::{Parts, Product, SplitF16};
 use crate::tile::ring::{Gate, Ring};
@@ -35,9 +35,6 @@ pub const TILING: Tiling = Tiling { rows: 128, columns: 128, depth: 64 };
 const WARPS: u32 = 8;
 pub const THREADS: u32 = WARPS * LANES;
 const STAGES: usize = 4;
-
-/// The first and the second 32 elements of a warp's lines.
-type Band = [[Line<f32>; 16]; 2];
 
 #[repr(C)]
 pub struct Memory {
@@ -75,7 +72,7 @@ pub fn multiply<const SPLIT: bool>(job: Arguments) {
     sync_threads();
 
     let (target, warp, mut turn) = (job.product.target, warp_id(), 0);
-    let mut fetcher = Fetcher { number: block_idx_x(), share: Share::default(), ring: new_ring() };
+    let mut fetcher = Fetcher { number: block_idx_x(), share: Share::default(), ring: new_ring(), turned: 0 };
     let bands = field!(memory.bands).at(warp);
     for stage in rolled(0..2) {
         fetcher.fetch(&job, warp, bands.at(stage));
@@ -91,7 +88,7 @@ pub fn multiply<const SPLIT: bool>(job: Arguments) {
             let slot = ring.next_filled();
             wait_copies::<1>();
             sync_warp();
-            let (left, exponents) = take_band(bands.at(turn % 2), slot.contents);
+            let (left, exponents) = take_band(bands.at(turn % 2), fetcher.turned & 2 != 0, slot.contents);
             // By now the fence in this has no fresh copies to wait for.
             if turn > 0 {
                 ring.leave_after_loads(ring.last_but_one());
@@ -114,6 +111,8 @@ struct Fetcher {
     /// Its steps are those that have yet to be fetched.
     share: Share,
     ring: Ring<PackedChunk>,
+    /// A bit for each band that was [turned](band::fetch), the latest lowest.
+    turned: u32,
 }
 
 impl Fetcher {
@@ -123,6 +122,7 @@ impl Fetcher {
         while self.share.steps.is_empty() & (self.number < job.shares()) {
             (self.share, self.number) = (TILING.share(&job.product, self.number), self.number + grid_dim_x());
         }
+        self.turned <<= 1;
         if let Some(step) = self.share.steps.next() {
             let (&Share { matrix, row, column, .. }, Lines { batch, outline }) = (&self.share, job.product.a);
             if warp == 0 {
@@ -134,10 +134,8 @@ impl Fetcher {
                     bulk_copy(slot.contents, chunk, FILLED_BYTES, slot.filled());
                 }
             }
-            for half in rolled(0..2) {
-                let landing = Landing { first: band.at(half).at(0), rows: 16, columns: 32, threads: LANES };
-                landing.fetch_within(batch.matrix(matrix), outline, row + 16 * warp, step * TILING.depth + 32 * half);
-            }
+            self.turned |=
+                u32::from(band::fetch(band, batch.matrix(matrix), outline, row + 16 * warp, step * TILING.depth));
         }
         commit_copies();
     }
@@ -145,18 +143,14 @@ impl Fetcher {
 
 /// The operands of four instructions, and the exponents by which this lane's two rows were scaled.
 #[inline(always)]
-fn take_band(band: Shared<Band>, chunk: Shared<PackedChunk>) -> ([Parts<[u32; 4]>; 4], [i32; 2]) {
-    let (mut values, mut largest) = ([[[0.0; 4]; 4]; 2], [0.0_f32; 2]);
-    for half in 0..2 {
-        let Factor(rows) = Factor::<f32, 2, 2>::of_rows(band.at(half as u32).at(0));
-        for step in 0..2 {
-            let scales =
-                load_four(field!(chunk.inner_scales).at(32 * half as u32 + 8 * lane_place().1 + 4 * step as u32));
-            for i in 0..8 {
-                let value = rows[i / 4][step][i % 4] * scales[i % 4];
-                values[i / 4][2 * half + step][i % 4] = value;
-                largest[i / 4] = largest[i / 4].larger(value.magnitude());
-            }
+fn take_band(band: Shared<Band>, is_turned: bool, chunk: Shared<PackedChunk>) -> ([Parts<[u32; 4]>; 4], [i32; 2]) {
+    let (mut values, mut largest) = (band::load(band, is_turned), [0.0_f32; 2]);
+    for step in 0..4 {
+        let scales = load_four(field!(chunk.inner_scales).at(band::first_of(step)));
+        for i in 0..8 {
+            let value = &mut values[i / 4][step][i % 4];
+            *value *= scales[i % 4];
+            largest[i / 4] = largest[i / 4].larger(value.magnitude());
         }
     }
     let exponents = [exponent_of_line(largest[0].exponent()), exponent_of_line(largest[1].exponent())];

@@ -2,8 +2,9 @@
 //! spans are a *segment*.
 
 use crate::hw::copy::copy_async;
+use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{rolled, rolled_by};
+use crate::hw::thread::{compiler_barrier, rolled, rolled_by};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Matrix, Scalar};
@@ -18,7 +19,11 @@ pub type TriangleTile<T> = [[T; PITCH as usize]; SIDE as usize];
 impl<T: Scalar> Shared<TriangleTile<T>> {
     /// Starts to copy the tile `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
     pub(crate) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
-        let ((lines, start, step), lane) = (self.line_of(l.from(down * SIDE, across * SIDE)), lane_id());
+        let tile = l.from(down * SIDE, across * SIDE);
+        if down != across && tile.has_aligned_rows(16) {
+            return self.for_each_vector(tile, copy_async);
+        }
+        let ((lines, start, step), lane) = (self.line_of(tile), compiler_barrier(lane_id()));
         let in_triangle = if step == PITCH { u32::MAX << lane } else { u32::MAX >> (SIDE - 1 - lane) };
         let inside = if lane < lines.columns { !u32::MAX.unbounded_shl(lines.rows) } else { 0 };
         let wanted = if down == across { inside & in_triangle } else { inside };
@@ -29,24 +34,39 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         }
     }
 
-    /// Writes the tile, or else `zeros`, at the corner of `target`, as far as that goes. It tells whether all that this
-    /// lane wrote is finite.
-    pub(crate) fn write(self, target: Matrix<T>, zeros: bool) -> bool {
+    /// Writes the tile, or else `zeros`, at the corner of `target`, as far as that goes.
+    pub(crate) fn write(self, target: Matrix<T>, zeros: bool) {
         /// Loads in flight.
         const TOGETHER: u32 = 8;
-        let ((lines, mut from, step), mut finite) = (self.line_of(target), true);
+        if target.has_aligned_rows(16) & target.columns.min(SIDE).is_multiple_of(Matrix::<T>::VECTOR) {
+            return self.for_each_vector(target, |from, to, is_inside| {
+                to.store_if(is_inside, if zeros { [0; 4] } else { from.load() })
+            });
+        }
+        let (lines, mut from, step) = self.line_of(target);
         let (count, mut to) = (if lane_id() < lines.columns { lines.rows } else { 0 }, lines.at(0, lane_id()));
         for first in rolled_by(0..lines.rows.min(SIDE), TOGETHER) {
             let values: [T; TOGETHER as usize] =
                 core::array::from_fn(|i| if zeros { T::ZERO } else { from.offset(i as u32 * step).load() });
             for i in 0..TOGETHER {
-                let (value, is_inside) = (values[i as usize], i < count.saturating_sub(first));
-                to.store_if(is_inside, value);
-                (to, finite) = (to.offset(lines.row_stride), finite & (value.finite() | !is_inside));
+                to.store_if(i < count.saturating_sub(first), values[i as usize]);
+                to = to.offset(lines.row_stride);
             }
             from = from.offset(TOGETHER * step);
         }
-        finite
+    }
+
+    /// Visits this lane's vectors of the tile, with their places in a `matrix` of aligned rows, and whether it has them.
+    #[inline(always)]
+    fn for_each_vector(self, matrix: Matrix<T>, visit: impl Fn(Shared<[u32; 4]>, Global<[u32; 4]>, bool)) {
+        let (vector, lane) = (Matrix::<T>::VECTOR, compiler_barrier(lane_id()));
+        let (row, column) = (lane / (SIDE / vector), lane % (SIDE / vector) * vector);
+        let mine = Matrix { column_stride: 1, ..matrix }.from(row, column);
+        let (mut place, rows) = (mine.origin, if mine.columns > 0 { mine.rows } else { 0 });
+        for down in (0..SIDE / vector).map(|pass| pass * vector) {
+            visit(self.at(row).at(column).offset(down * PITCH).cast(), place.cast(), down < rows);
+            place = place.offset(i64::from(vector) * mine.row_stride);
+        }
     }
 
     /// The lanes lie along whichever axis of `matrix` is closer in memory, and each copies a line along the other. This

@@ -119,7 +119,7 @@ impl<T: Scalar> Sweep<'_, T> {
         for segment in rolled(first..end) {
             let row = segment * SIDE + lane_id();
             let mut x = self.row_of_x::<RANK>(row, failure);
-            let (mut old_is_finite, mut new_is_finite) = (true, true);
+            let mut finite = Finite { old: true, new: true };
             let target = |across: u32| new.from(segment * SIDE, across * SIDE);
             for across in rolled(0..segment) {
                 let (tile, spare) = (tiles.at(turn % 2), tiles.at(!turn % 2));
@@ -132,9 +132,9 @@ impl<T: Scalar> Sweep<'_, T> {
                 sync_warp();
                 let rotate = |column, old| memory.rotation(column).apply::<DOWN>(old, &mut x);
                 if RANK == 1 {
-                    for_each_element::<T, 4>(tile, SIDE, &mut old_is_finite, rotate)
+                    for_each_element::<T, 4>(tile, SIDE, &mut finite, rotate)
                 } else {
-                    for_each_element::<T, 1>(tile, SIDE, &mut old_is_finite, rotate)
+                    for_each_element::<T, 1>(tile, SIDE, &mut finite, rotate)
                 }
                 sync_warp();
                 turn += 1;
@@ -142,7 +142,7 @@ impl<T: Scalar> Sweep<'_, T> {
                 if job.relay & (across + 1 == segment) {
                     break;
                 }
-                new_is_finite &= tile.write(target(across), false);
+                tile.write(target(across), false);
                 sync_warp(); // The next fetch overwrites this tile.
             }
 
@@ -158,16 +158,16 @@ impl<T: Scalar> Sweep<'_, T> {
                     own.send(self.mailboxes(segment))
                 }
             };
-            let root = clear::<T, RANK, DOWN>(tiles.at(turn % 2), rows, &mut x, &mut old_is_finite, send);
+            let root = clear::<T, RANK, DOWN>(tiles.at(turn % 2), rows, &mut x, &mut finite, send);
             sync_warp();
             for back in rolled(0..1 + u32::from(job.relay & (segment > 0))) {
-                new_is_finite &= tiles.at((turn - back) % 2).write(target(segment - back), false);
+                tiles.at((turn - back) % 2).write(target(segment - back), false);
             }
             sync_warp(); // The next fetch overwrites this tile, and the next pass reads what was just written.
             turn += 1;
             failure.note((row < new.rows) & !root.finite(), if DOWN { row as i32 + 1 } else { OVERFLOW });
-            failure.note((pass == 0) & !old_is_finite, NOT_FINITE);
-            failure.note(!new_is_finite, OVERFLOW);
+            failure.note((pass == 0) & !finite.old, NOT_FINITE);
+            failure.note((row < new.rows) & !finite.new, OVERFLOW);
         }
     }
 
@@ -189,23 +189,29 @@ impl<T: Scalar> Sweep<'_, T> {
     }
 }
 
+/// Whether all the elements of L that a lane has read, and has written, are finite.
+struct Finite {
+    old: bool,
+    new: bool,
+}
+
 /// Replaces the first `columns` elements of this lane's row of `tile`, in order, and the rest of the last `RUNS` fours.
-/// It clears `finite` if one of those that it reads is not.
 ///
 /// Each warp of a relay runs the diagonal once, so unrolled code there would make all later warps wait on the instruction
 /// cache.
 fn for_each_element<T: Scalar, const RUNS: usize>(
     tile: Shared<TriangleTile<T>>,
     columns: u32,
-    finite: &mut bool,
+    finite: &mut Finite,
     mut replace: impl FnMut(u32, T) -> T,
 ) {
     for first in rolled_by(0..columns.div_ceil(4), RUNS as u32) {
         let mut runs: [_; RUNS] = core::array::from_fn(|run| tile.run(lane_id() as usize, first as usize + run));
         for i in 0..4 * RUNS {
             let element = &mut runs[i / 4][i % 4];
-            *finite &= element.finite();
+            finite.old &= element.finite();
             *element = replace(4 * first + i as u32, *element);
+            finite.new &= element.finite();
         }
         (0..RUNS).for_each(|run| store_four(tile.at(lane_id()).at(4 * (first + run as u32)), runs[run]));
     }
@@ -217,7 +223,7 @@ fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
     tile: Shared<TriangleTile<T>>,
     rows: u32,
     x: &mut [T; RANK],
-    finite: &mut bool,
+    finite: &mut Finite,
     send: impl Fn(Rotation<T, RANK>),
 ) -> T {
     let (memory, diagonal) = (dynamic_shared_mem::<Memory<T, RANK>>(), tile.at(lane_id()).at(lane_id()));

@@ -79,7 +79,7 @@ pub struct Updating {
 /// What a warp receives for one reflector from the warps of the same index in the cluster's blocks.
 #[repr(C)]
 pub struct WarpInbox {
-    pub sums: [[f32; 8]; LARGEST_CLUSTER],
+    pub sums: [[f32; LARGEST_CLUSTER]; 8],
     pub pivot_row: [[f32; 4]; 2],
 }
 

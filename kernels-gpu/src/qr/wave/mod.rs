@@ -182,14 +182,20 @@ fn finish<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     }
     let has_followers = WIDTH * (index + 1) < columns || arguments.product.first.columns > 0;
     if index < assignment.panels() {
-        if !is_factored {
-            panel::factor(memory, place, index, width, has_followers);
+        // A panel of one chunk is left to the block that has it, which spares every column an exchange.
+        let is_alone = BLOCKS == 1 || index + 1 == place.chunks;
+        let keeps_t = place.rank == if is_alone { index % BLOCKS } else { 0 };
+        if !is_factored && (keeps_t || !is_alone) {
+            panel::factor(memory, place, index, width, has_followers, is_alone);
             sync_threads();
         }
         if has_followers {
-            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, arguments.published(matrix), index, width);
+            let published = arguments.published(matrix);
+            publish::block_reflector::<H, SPLIT, BLOCKS>(memory, place, published, index, width, keeps_t);
         }
-        publish::tau(memory, place, arguments.tau.matrix(matrix).from(peeled + WIDTH * index, 0));
+        if keeps_t {
+            publish::tau(memory, arguments.tau.matrix(matrix).from(peeled + WIDTH * index, 0));
+        }
     }
     if BLOCKS > 1 {
         // No block may end while it is exchanging with another. After the stores below, this would wait for them.

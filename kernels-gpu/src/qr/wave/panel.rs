@@ -19,8 +19,17 @@ use crate::tile::Scalar;
 const COLUMNS_PER_WARP: u32 = 8;
 
 /// Factors the first `width` columns of the strip `index`. T is complete only if `wants_t`.
+///
+/// If `is_alone`, this block has all the rows, and the others of its cluster make no such call.
 #[doc(alias = "geqr2", alias = "larft")]
-pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, index: u32, width: u32, wants_t: bool) {
+pub fn factor<const BLOCKS: u32>(
+    memory: Shared<Memory>,
+    place: Place<BLOCKS>,
+    index: u32,
+    width: u32,
+    wants_t: bool,
+    is_alone: bool,
+) {
     let leaders = width.div_ceil(COLUMNS_PER_WARP);
     if place.warp >= leaders {
         return;
@@ -29,9 +38,9 @@ pub fn factor<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, i
     let rows = Rows::new(memory, place, index);
     // An instance for each height would be a little faster, but each lengthens the first call.
     if rows.chunks <= 2 {
-        Panel::<4, BLOCKS>::load(memory, place, rows).run(steps);
+        Panel::<4, BLOCKS>::load(memory, place, rows, is_alone).run(steps);
     } else {
-        Panel::<20, BLOCKS>::load(memory, place, rows).run(steps);
+        Panel::<20, BLOCKS>::load(memory, place, rows, BLOCKS == 1).run(steps);
     }
 
     // The warp's own 8 × 8 block of T joins the rest.
@@ -138,16 +147,18 @@ struct Panel<const R: usize, const BLOCKS: u32> {
     factoring: Shared<Factoring>,
     published: Shared<[Barrier; WIDTH as usize]>,
     cluster_sums: ClusterSums<BLOCKS>,
+    /// Whether no other block has any of the rows.
+    is_alone: bool,
     /// The last column whose tail was magnified.
     magnified: u32,
 }
 
 impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
-    fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows) -> Self {
+    fn load(memory: Shared<Memory>, place: Place<BLOCKS>, rows: Rows, is_alone: bool) -> Self {
         let factoring = memory.cast::<Factoring>();
         let columns = rows.load(place.warp * COLUMNS_PER_WARP);
         let (published, cluster_sums) = (field!(memory.barriers.reflectors), ClusterSums::new(memory, place));
-        Panel { columns, rows, place, factoring, published, cluster_sums, magnified: u32::MAX }
+        Panel { columns, rows, place, factoring, published, cluster_sums, is_alone, magnified: u32::MAX }
     }
 
     fn run(mut self, steps: u32) {
@@ -217,7 +228,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
         let tau = field!(factoring.t_near_diagonal).at(column).at(7).load();
 
         let mut product = sum_over_lanes(self.products(&v));
-        if BLOCKS > 1 {
+        if !self.is_alone {
             product = self.cluster_sums.sum(product);
         }
         let weight = -tau * product;
@@ -251,7 +262,7 @@ impl<const R: usize, const BLOCKS: u32> Panel<R, BLOCKS> {
             pivot_row[j] = warp_shuffle_idx(self.columns[j][0], column);
         }
         let mut product = sum_over_lanes(self.products(tail));
-        if BLOCKS > 1 {
+        if !self.is_alone {
             (product, pivot_row) = self.cluster_sums.sum_with_row(product, pivot_row, self.rows.head[0] < WIDTH);
         }
         (spread(product), pivot_row)

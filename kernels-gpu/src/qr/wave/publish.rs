@@ -11,13 +11,14 @@ use crate::hw::wgmma::{Tile, swizzled};
 use crate::tile::Matrix;
 use crate::tile::split::split;
 
-/// Publishes the block's part of the panel `index`, which has `width` reflectors.
+/// Publishes the block's part of the panel `index`, which has `width` reflectors. One block `keeps_t`.
 pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
     memory: Shared<Memory>,
     place: Place<BLOCKS>,
     published: Published,
     index: u32,
     width: u32,
+    keeps_t: bool,
 ) {
     // A thread takes a run of eight entries from each of two lines of a tile.
     let (lines, first) = ([thread_idx_x() / 8, (thread_idx_x() + THREADS) / 8], thread_idx_x() % 8 * 8);
@@ -27,7 +28,7 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
             store_run::<H, SPLIT>(published.v(place, index, place.chunk(local)), lines[i], first, runs[i]);
         }
     }
-    if place.rank == 0 {
+    if keeps_t {
         for line in lines {
             store_run::<H, SPLIT>(published.t(place, index), line, first, t_run(memory, width, line, first));
         }
@@ -74,9 +75,9 @@ fn store_run<H: Half, const SPLIT: bool>(tile: Global<SplitTile>, line: u32, fir
 }
 
 /// Writes the first 64 entries of `tau`.
-pub fn tau<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, tau: Matrix<f32>) {
+pub fn tau(memory: Shared<Memory>, tau: Matrix<f32>) {
     let (factoring, column) = (memory.cast::<Factoring>(), thread_idx_x());
-    if place.rank == 0 && column < tau.rows.min(WIDTH) {
+    if column < tau.rows.min(WIDTH) {
         tau.at(column, 0).store(field!(factoring.t).at(column).at(column).load());
     }
 }

@@ -75,7 +75,7 @@ impl Round {
         let [count, floor, ..] = field!(board.outcome).load();
         rank.floor = f32::from_bits(floor);
         for index in stepping(thread_idx_x(), self.span.count, WARPS as u32 * LANES) {
-            if self.span.column(index) < self.gram.rows {
+            if (count > 0) & (self.span.column(index) < self.gram.rows) {
                 self.catch_up(index, count);
             }
         }
@@ -152,20 +152,29 @@ impl Round {
     fn catch_up(self, index: u32, count: u32) {
         let Round { board, span, gram, first, done } = self;
         let mut own = Standing::load(span.record(index));
-        for start in stepping(0, count, GROUP as u32) {
-            let noted = |i: usize| field!(board.steps).at((start + i as u32).min(count - 1));
-            let pivots: [_; GROUP] = from_fn(|i| {
-                let noted = noted(i);
+        let noted = |step: u32| field!(board.steps).at(step.min(count - 1));
+        let pivots_from = |start: u32| -> [_; GROUP] {
+            from_fn(|i| {
+                let noted = noted(start + i as u32);
                 field!(noted.pivot).load()
-            });
-            let of_gram = pivots.map(|[_, column, ..]| symmetric(gram, span.column(index), column).load());
-            let mut sums = span.products(index, pivots.map(|[copy, ..]| copy), 0, done + start);
+            })
+        };
+        // These loads are scattered, so each group's are under way during the one before.
+        let load = |start: u32| {
+            pivots_from(start).map(|[_, column, ..]| symmetric(gram, span.column(index), column).load_if(start < count))
+        };
+        let mut of_gram = load(0);
+        for start in stepping(0, count, GROUP as u32) {
+            let pivots = pivots_from(start);
+            let sums = span.products(index, pivots.map(|[copy, ..]| copy), 0, done + start);
+            let mut rests: [_; GROUP] = from_fn(|i| of_gram[i] - sums[i]);
+            of_gram = load(start + GROUP as u32);
             for i in 0..GROUP {
                 if start + (i as u32) < count {
-                    let (step, noted) = (done + start + i as u32, noted(i));
-                    let element = (of_gram[i] - sums[i]) * field!(noted.inverse).load();
+                    let (step, noted) = (done + start + i as u32, noted(start + i as u32));
+                    let element = rests[i] * field!(noted.inverse).load();
                     for later in i + 1..GROUP {
-                        sums[later] = element.fma(span.element(step, pivots[later][0]).load(), sums[later]);
+                        rests[later] = (-element).fma(span.element(step, pivots[later][0]).load(), rests[later]);
                     }
                     span.element(step, index).store(element);
                     own.take_step(element, field!(noted.turn).load(), first + step, pivots[i][2]);
