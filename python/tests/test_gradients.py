@@ -90,7 +90,9 @@ def test_the_fused_gradients_of_a_triangular_solve_are_torchs(device, upper, lef
     leaves = [inputs[index].requires_grad_() for index in varied]
 
     def gradients(solve):
-        return torch.autograd.grad(solve(*inputs, upper=upper, left=left, unitriangular=unitriangular).sin().sum(), leaves)
+        return torch.autograd.grad(
+            solve(*inputs, upper=upper, left=left, unitriangular=unitriangular).sin().sum(), leaves
+        )
 
     assert_close(gradients(trifactor.solve_triangular), gradients(torch.linalg.solve_triangular))
 

@@ -31,7 +31,7 @@ def solve_triangular(
         return product + x if unit else product
 
     def solve(transposed: bool, _: object, sides: Array) -> Array:
-        variant = {"upper": upper, "transposed": transposed, "unit_diagonal": unit, "right": right}
+        variant: dict[str, Any] = {"upper": upper, "transposed": transposed, "unit_diagonal": unit, "right": right}
         return call("solve_triangular", a, sides, precision=precision, **variant)[0]
 
     x: Array = jax.lax.custom_linear_solve(multiply, b, partial(solve, transposed), partial(solve, not transposed))

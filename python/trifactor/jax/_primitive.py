@@ -33,7 +33,9 @@ primitive = Primitive(TARGET)
 primitive.multiple_results = True
 
 
-def call(operation: str, *inputs: Array, stand_in: StandIn = None, **settings: str | bool | float | None) -> list[Array]:
+def call(
+    operation: str, *inputs: Array, stand_in: StandIn = None, **settings: str | bool | float | None
+) -> list[Array]:
     """The outputs of an operation. A setting of None keeps its default."""
     given = {name: value for name, value in settings.items() if value is not None}
     words = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}

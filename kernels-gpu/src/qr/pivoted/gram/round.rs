@@ -124,8 +124,8 @@ impl Round {
 
             // Every lane reckons as if it were the pivot.
             let sums = own.sums();
-            let is_noise = !(own.left > NOISE * f64::from(sums.above.squares + sums.left));
-            let inverse = if is_noise { 0.0 } else { own.left.quick_inverse_root() };
+            let is_signal = own.left > NOISE * f64::from(sums.above.squares + sums.left);
+            let inverse = if is_signal { own.left.quick_inverse_root() } else { 0.0 };
             let mut tried = Estimate { status: 0, ..rank.estimate };
             let turn = tried.admit(Crew::WARP, pivot, sums.above, (own.left * inverse) as f32);
             let element = rest * warp_shuffle_idx(inverse, pivot);

@@ -19,7 +19,7 @@ pub(super) struct Standing {
     pub shift: i32,
 }
 
-/// A [`Standing`] in memory.
+/// A column's standing, in memory.
 pub type Record = [[u32; 4]; 2];
 
 impl Standing {
