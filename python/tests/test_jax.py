@@ -19,12 +19,19 @@ from jax.sharding import AxisType, NamedSharding  # noqa: E402
 
 import trifactor.jax as ours  # noqa: E402
 
+
+def solve_from_triangle(a, b, upper=False):
+    half = jnp.triu(a) if upper else jnp.tril(a)
+    return jnp.linalg.solve(half + half.mT - half * np.eye(a.shape[-1], dtype=a.dtype), b)
+
+
 P = jax.P
 theirs = SimpleNamespace(
     qr=jnp.linalg.qr,
     cholesky=jnp.linalg.cholesky,
     lstsq=jnp.linalg.lstsq,
     cho_solve=jax.scipy.linalg.cho_solve,
+    solve_positive_definite=solve_from_triangle,
     solve_triangular=jax.scipy.linalg.solve_triangular,
 )
 
@@ -52,6 +59,8 @@ CASES = {
     "cholesky upper": (lambda it, a: it.cholesky(a, upper=True, symmetrize_input=False), dominant(4, 4)),
     "cho_solve": (lambda it, c, b: it.cho_solve((c, True), b), dominant(4, 4), normal(3, 4, 2)),
     "cho_solve upper": (lambda it, c, b: it.cho_solve((c, False), b), dominant(2, 4, 4), normal(4)),
+    "definite": (lambda it, a, b: it.solve_positive_definite(a, b), dominant(2, 4, 4), normal(4, 3)),
+    "definite upper": (lambda it, a, b: it.solve_positive_definite(a, b, upper=True), dominant(4, 4), normal(4)),
     "triangular": (lambda it, a, b: it.solve_triangular(a, b), dominant(2, 1, 4, 4), normal(3, 4, 2)),
     "triangular unit": (lambda it, a, b: it.solve_triangular(a, b, "T", True, True), normal(4, 4), normal(4, 5)),
     "lstsq tall": (lambda it, a, b: it.lstsq(a, b)[:3], normal(6, 3), normal(6)),

@@ -297,7 +297,7 @@ def test_results_may_be_changed_in_place_and_made_in_inference_mode(patched):
 
 
 def covariance(x):
-    return x @ x.mT + torch.eye(x.shape[-2])
+    return x @ x.mT + torch.eye(x.shape[-2], device=x.device)
 
 
 def densities(x):

@@ -74,6 +74,7 @@ mod log_determinant;
 mod lstsq;
 mod product;
 mod qr;
+mod qr_gradient;
 mod qr_pivoted;
 mod solve;
 mod solve_gradients;
@@ -120,6 +121,7 @@ operations! {
     ;
     Product => product,
     CholeskyGradient => cholesky_gradient,
+    QrGradient => qr_gradient,
     SidesGradient => solve_gradients::by_sides,
     SolveGradients => solve_gradients::by_both,
 }

@@ -8,7 +8,7 @@ use crate::device::cpu::triangular::{self, Triangle};
 use crate::device::cpu::{Footprint, Member, multiply};
 use crate::methods::product::{Multiply, Written};
 use crate::methods::solve;
-use crate::plan::{Builder, Operand, copy};
+use crate::plan::{Builder, MatrixCopy, Operand, Part, copy};
 use crate::{Error, Real, Result};
 use faer::Accum;
 use faer::reborrow::ReborrowMut;
@@ -88,7 +88,11 @@ impl<T: Real> Gradients<T> {
 
 impl<T: Real> Job for Gradients<T> {
     fn plan(&self, plan: &mut Builder) {
-        let zeroed = plan.beside(|plan| self.of_triangle.iter().for_each(|&[_, d_a]| copy(plan, d_a.nothing(), d_a)));
+        let zeroed = plan.beside(|plan| match self.lower_product() {
+            Some([c, ..]) if self.unit_diagonal || is_empty(self.d_x) => copy(plan, c.nothing(), c),
+            Some([c, ..]) => MatrixCopy::new(Part::Cleared, c.transposed(), c.transposed()).plan(plan),
+            None => (),
+        });
         if is_empty(self.d_x) {
             return;
         }

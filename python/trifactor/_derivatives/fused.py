@@ -1,4 +1,4 @@
-"""Backward passes whose last native call zeroes the gradients of idle matrices itself.
+"""Backward passes of one native call each, which zeroes the gradients of idle matrices itself.
 
 They cannot be differentiated again, so they serve only where nothing records them.
 """
@@ -8,7 +8,6 @@ from collections.abc import Callable
 from torch import Tensor
 
 from .._settings import Settings
-from .matrices import mirrored
 from .rule import Context, Derivatives
 
 
@@ -30,10 +29,7 @@ def _qr(call: Context, _: None, q: Tensor, r: Tensor, d_q: Tensor, d_r: Tensor |
     """For the usual layer, which uses Q alone."""
     if d_r is not None or r.shape[-2] != r.shape[-1]:
         return ()
-    # A failed Q becomes zero, so the solve is given that matrix's own cotangent.
-    q = q.nan_to_num()
-    product = d_q - call.times(q, mirrored(call.times(d_q.mT, q)))
-    return (call.run("sides_gradient", r, product, upper=True, right=True),)
+    return (call.run("qr_gradient", r.mT, d_q.mT, q.mT, column_major=True).mT,)
 
 
 #: Each takes the arguments of its rule's `backward`, with None for the cotangent of an unused output. It gives nothing

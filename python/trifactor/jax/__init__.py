@@ -4,6 +4,6 @@ The calls run on the CPU and on NVIDIA GPUs, and work under jit, vmap, jvp, grad
 fails gets NaN. `precision` says how a GPU multiplies float32 matrices: "full", "split-bf16" or "tf32".
 """
 
-from ._linalg import QRResult, cho_solve, cholesky, lstsq, qr, solve_triangular
+from ._linalg import QRResult, cho_solve, cholesky, lstsq, qr, solve_positive_definite, solve_triangular
 
-__all__ = ["QRResult", "cho_solve", "cholesky", "lstsq", "qr", "solve_triangular"]
+__all__ = ["QRResult", "cho_solve", "cholesky", "lstsq", "qr", "solve_positive_definite", "solve_triangular"]

@@ -52,6 +52,21 @@ def cholesky_solve(factor: Array, b: Array, precision: str, upper: bool) -> Arra
     return x
 
 
+def solve_positive_definite(a: Array, b: Array, precision: str, upper: bool) -> Array:
+    """The X of A·X = B, from one triangle of a positive definite A."""
+    a, b = aligned(a, b)
+
+    def multiply(x: Array) -> Array:
+        lower = jnp.tril(a.mT if upper else a)
+        return _times(lower + jnp.tril(lower, -1).mT, x)
+
+    def solve(_: object, sides: Array) -> Array:
+        return call("solve", a, sides, precision=precision, upper=upper)[0]
+
+    x: Array = jax.lax.custom_linear_solve(multiply, b, solve, symmetric=True)
+    return x
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def cholesky(a: Array, precision: str) -> Array:
     """L, from A's lower triangle."""

@@ -81,6 +81,12 @@ def cho_solve(
     return x
 
 
+def solve_positive_definite(a: ArrayLike, b: ArrayLike, *, upper: bool = False, precision: str = "full") -> Array:
+    """`cholesky` and `cho_solve` in one call, which reads one triangle of A. A small factor never leaves the chip."""
+    x: Array = _solve(a, b, _derivatives.solve_positive_definite, (precision, bool(upper)))
+    return x
+
+
 def solve_triangular(
     a: ArrayLike,
     b: ArrayLike,

@@ -39,7 +39,7 @@ pub fn gradient<T: Real>(l: MatRef<T>, d_l: MatRef<T>, threads: Par) -> Matrix {
 }
 
 /// Copies the lower triangle to the upper one.
-fn mirror(mut square: MatMut<f64>) {
+pub fn mirror<T: Real>(mut square: MatMut<T>) {
     for j in 0..square.ncols() {
         (0..j).for_each(|i| square[(i, j)] = square[(j, i)]);
     }

@@ -18,6 +18,9 @@ use kernels_gpu::entry::Grid;
 /// With fewer rows, the half of the last solve that symmetry spares costs less than the pass that fills it in.
 const FEWEST_ROWS_TO_MIRROR: usize = 129;
 
+/// A triangle of up to so many rows has too few products to repay the packing of a factor.
+const MOST_UNPACKED: usize = 256;
+
 /// More blocks would save few flops, and make the products thin.
 const MOST_BLOCKS: usize = 8;
 
@@ -48,7 +51,8 @@ pub fn gradient<T: Real>(plan: &mut Builder, [l, d_l, d_a]: [Operand<T>; 3]) {
             Substitution::upper(l_11.transposed(), turned, turned).plan(plan);
             plan.beside(|plan| copy(plan, turned, g.block(own.clone(), own.end..order)));
             plan.wait_for(&halved);
-            Multiply { written: Written::Lower, ..Multiply::subtract(rest, turned, l_21) }.plan_balanced(plan);
+            let (written, may_pack) = (Written::Lower, rest.rows > MOST_UNPACKED);
+            Multiply { written, may_pack, ..Multiply::subtract(rest, turned, l_21) }.plan_balanced(plan);
             directly(plan, [l_11, rest, g_11], 1.0);
         })
     }
@@ -61,7 +65,8 @@ fn halve<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>, pa
 /// Finds the `g` for which `g·l` has the lower triangle of `factor·given`.
 fn directly<T: Real>(plan: &mut Builder, [l, given, g]: [Operand<T>; 3], factor: f64) {
     let (upper, turned, outlines) = (l.transposed(), g.transposed(), [Outline::UPPER, Outline::LOWER]);
-    Multiply { outlines, written: Written::Mirrored, factor, ..Multiply::assign(g, upper, given) }.plan_balanced(plan);
+    let (written, may_pack) = (Written::Mirrored, l.rows > MOST_UNPACKED);
+    Multiply { outlines, written, factor, may_pack, ..Multiply::assign(g, upper, given) }.plan_balanced(plan);
     Substitution::upper(upper, turned, turned).plan(plan);
     if l.rows < plan.tuning.cholesky_block.unwrap_or(FEWEST_ROWS_TO_MIRROR) {
         return Substitution::upper(upper, g, g).plan(plan);

@@ -119,7 +119,7 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
     let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
     let [of_a, of_b] = [a, b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
     let by_wave = |plan: &mut Builder, a, b| {
-        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides }, status)
+        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides, is_careful: true }, status)
     };
     let scale = |plan: &mut Builder, status| {
         for (source, columns, target) in [(a, of_a, h), (b, of_b, sides)] {

@@ -30,6 +30,8 @@ pub enum Extra<T> {
     Transformed {
         sides: Operand<T>,
         product: Operand<T>,
+        /// Whether to refuse every update that one weight dominates. A solution feels that long before the factors do.
+        is_careful: bool,
     },
     /// The first columns of Q.
     Q(Operand<T>),
@@ -47,14 +49,15 @@ pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: 
     let none = a.block(0..0, 0..0); // Without columns too, since those count as strips.
     let (sides, product, formula) = match extra {
         Extra::Nothing => (none, none, Formula::Transformed),
-        Extra::Transformed { sides, product } => (sides, product, Formula::Transformed),
+        Extra::Transformed { sides, product, .. } => (sides, product, Formula::Transformed),
         Extra::Q(q) if q.columns == q.rows && has_room_beside(plan, a, q) => {
             (none, q.transposed(), Formula::QTransposed)
         }
         Extra::Q(q) => (none, q, Formula::Q),
     };
     let accuracy = accuracy(plan, a.rows > SHORT_ROWS && formula == Formula::Transformed);
-    let wave = Wave { a, h, tau, sides, product, status, formula, peeled: h.block(0..0, 0..0) };
+    let is_careful = matches!(extra, Extra::Transformed { is_careful: true, .. });
+    let wave = Wave { a, h, tau, sides, product, status, formula, is_careful, peeled: h.block(0..0, 0..0) };
     let count = if matches!(extra, Extra::Nothing) { columns_to_peel(plan, a) } else { 0 };
     if count == 0 {
         return wave.plan(plan, accuracy);
@@ -94,12 +97,13 @@ struct Wave<T> {
     product: Operand<T>,
     status: Operand<i32>,
     formula: Formula,
+    is_careful: bool,
     peeled: Operand<T>,
 }
 
 impl<T: Real> Wave<T> {
     fn plan(self, plan: &mut Builder, accuracy: Accuracy) {
-        let Wave { a, h, tau, sides, product, status, formula, peeled } = self;
+        let Wave { a, h, tau, sides, product, status, formula, is_careful, peeled } = self;
         let (rows, columns) = (a.rows - peeled.columns, a.columns - peeled.columns);
         let (cluster, kernel) = (cluster(plan, rows), kernel(plan, accuracy, rows).expect("the wave holds the matrix"));
         let [chunks, own_strips, extra_strips] = [rows, columns, product.columns].map(|n| n.div_ceil(WIDTH as usize));
@@ -108,8 +112,7 @@ impl<T: Real> Wave<T> {
         let (guards, least_rows) = if plan.accuracy == Accuracy::Full { FULL } else { FEWER_BITS };
         let most_growth = plan.tuning.wave_growth.map_or(guards.most_growth, |growth| growth as f32);
         let least_size = if plan.tuning.wave_unblocked.unwrap_or(true) { guards.least_size } else { 0.0 };
-        // A solution feels the errors of a dominant weight long before the factors do.
-        let guards = Guards { most_growth, least_size, checks_all_weights: (sides.columns > 0).into(), ..guards };
+        let guards = Guards { most_growth, least_size, checks_all_weights: is_careful.into(), ..guards };
         let panels_with =
             |least: usize, length: usize| (length + WIDTH as usize).saturating_sub(least) / WIDTH as usize;
         let gram_panels = panels_with(least_rows, rows).min(panels_with(LEAST_GRAM_COLUMNS, columns)) as u32;

@@ -35,7 +35,8 @@ fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, fit: Fit<T>, of_sides
     let ((transpose, tau), unknowns) = (room_for_factors(plan, r.transposed()), plan.aligned_scratch(x.shape()));
     let (of_equations, unused) = (Shifts::new(plan, transpose.shape(), Window::UNIT), plan.scratch(status.shape()));
     let solution = Solution { transpose, of_equations, sides, of_sides, unknowns, x, noise: noise(rcond) };
-    pivoted.pass(plan, Pass::Split, order, solution);
+    // A lane takes several elements, since a line's setting up costs more than they do.
+    pivoted.pass(plan, Pass::Split, order.div_ceil(4), solution);
     Measure::new(transpose, of_equations).plan_into(plan, transpose);
     geqrf(plan, transpose, transpose, tau, unused); // It fails only where A has.
 

@@ -75,7 +75,10 @@ pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     let most_cost = |task| if [Task::GEQRF, Task::CHOLESKY].contains(&task) { 1 << 38 } else { 1 << 27 };
     let mut problems: Vec<_> = all_paths(subject, most_cost).into_iter().map(small).collect();
     // The very smallest would leave out most of a kernel's loops, so those nearest to a few tiles come first.
-    problems.sort_by_key(|(problem, _)| (problem.cost().ilog2().abs_diff(SMALL.ilog2() - 1), problem.cost()));
+    // A sanitizer cannot track the barriers of a large batch, and takes long over each launch.
+    problems.sort_by_key(|(problem, kernels)| {
+        (problem.shape[0] > 3, kernels.len() > 8, problem.cost().ilog2().abs_diff(SMALL.ilog2() - 1), problem.cost())
+    });
     let mut reached = HashSet::new();
     problems.retain(|(_, kernels)| kernels.iter().filter(|&&kernel| reached.insert(kernel)).count() > 0);
     let cases = problems.into_iter().map(|(problem, _)| Case::Of(problem, Property::Accurate(Exact)));

@@ -34,3 +34,14 @@ pub fn cholesky(l: ArrayView2<f64>, d_l: ArrayView2<f64>, d_a: ArrayView2<f64>) 
     let size = dense::largest(column_lengths((first + second).view()));
     vec![Measure::residual(super::relative(dense::largest(column_lengths((found - due).view())), size))]
 }
+
+/// How far Lᵀ·dA + S·Q is from dQ, where S mirrors dQ·Qᵀ, relative to the size of the terms.
+pub fn qr(l: ArrayView2<f64>, d_q: ArrayView2<f64>, q: ArrayView2<f64>, d_a: ArrayView2<f64>) -> Vec<Measure> {
+    let terms = |l: ArrayView2<f64>, d_q: ArrayView2<f64>, q: ArrayView2<f64>, d_a: ArrayView2<f64>| {
+        dense::product(l.t(), d_a) + dense::product(dense::mirror(dense::product(d_q, q.t())).view(), q)
+    };
+    let l = dense::lower(l);
+    let errors = terms(l.view(), d_q, q, d_a) - d_q;
+    let sizes = terms(l.abs().view(), d_q.abs().view(), q.abs().view(), d_a.abs().view()) + d_q.abs();
+    vec![Measure::residual(worst_relative(column_lengths(errors.view()), column_lengths(sizes.view())))]
+}

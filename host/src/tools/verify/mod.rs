@@ -145,6 +145,7 @@ fn measure(task: Task, operands: &[Array2<f64>], epsilon: f64) -> Vec<Measure> {
         (Operation::CholeskyGradient, &[factor, d_factor, d_a]) => {
             derivatives::cholesky(turned(factor, upper), turned(d_factor, upper), d_a)
         }
+        (Operation::QrGradient, &[l, d_q, q, d_a]) => derivatives::qr(l, d_q, q, d_a),
         (Operation::SidesGradient, &[a, d_x, d_b]) => solved(backwards, a, d_x, d_b),
         (Operation::SolveGradients, &[a, d_x, x, d_b, d_a]) => {
             let (is_turned, [x, sides]) = (transposed != right, [x, d_b].map(|it| turned(it, right)));

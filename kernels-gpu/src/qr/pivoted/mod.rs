@@ -21,6 +21,7 @@ use crate::hw::warp::{warp_ballot, warp_max};
 use crate::scaling::passes::Shifts;
 use crate::solve::condition::Column;
 use crate::tile::{Batch, Scalar};
+use core::hint::select_unpredictable;
 
 /// Pivoted factors, whole or in the making.
 #[repr(C)]
@@ -56,7 +57,7 @@ impl<T: Scalar> Sums<T> {
     fn claim(self, shift: i32, floor: T) -> u64 {
         // An f64 less its last four bits has room for an exponent of 14 bits, and for the flag.
         let squares = (self.left.to_f64().to_bits() >> 4) + (((4096 - 2 * shift) as u64) << 48);
-        if self.left > T::ZERO { squares | u64::from(self.are_above(floor)) << 63 } else { 0 }
+        select_unpredictable(self.left > T::ZERO, squares | u64::from(self.are_above(floor)) << 63, 0)
     }
 
     /// The floor once this column has failed the rank test.

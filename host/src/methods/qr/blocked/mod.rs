@@ -57,7 +57,11 @@ pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<
     plan.scoped(|plan| factor_blocks(plan, h, tau.block(0..end, 0..1), width));
     if end < count {
         let (rest, sides) = (h.block(end..h.rows, end..count), h.from(end, count));
-        let extra = if sides.columns > 0 { Extra::Transformed { sides, product: sides } } else { Extra::Nothing };
+        let extra = if sides.columns > 0 {
+            Extra::Transformed { sides, product: sides, is_careful: true }
+        } else {
+            Extra::Nothing
+        };
         // Columns in the window cannot overflow, and those that are not finite have been reported.
         let unused = plan.scratch([h.batch, 1, 1]);
         wave::factor(plan, [rest, rest, tau.from(end, 0)], extra, unused);

@@ -72,7 +72,9 @@ impl<T: Real> Pivoting<T> {
             pivoted.finish(plan);
         } else if let Some(tau) = pivoted.unfactored.filter(|_| wave_takes(plan, a, b)) {
             measure.plan_into(plan, sides);
-            wave::factor(plan, [pivoted.h, pivoted.h, tau], Extra::Transformed { sides, product: sides }, status);
+            // The rounding errors of dependent columns would have updates refused, to no purpose.
+            let extra = Extra::Transformed { sides, product: sides, is_careful: false };
+            wave::factor(plan, [pivoted.h, pivoted.h, tau], extra, status);
         } else {
             pivoted.finish(plan);
             Measure { status, ..measure }.plan_into(plan, sides);

@@ -114,18 +114,17 @@ impl Round {
         let (Round { board, span, first, done, .. }, lane) = (self, lane_id());
         for count in rolled(0..most) {
             let (step, k) = (done + count, first + done + count);
-            let bid = own.bid(k, rank.floor);
+            // Every lane reckons as if it were the pivot, beside the election. The vote reads the result, which
+            // is never negative, so that no compiler puts it off.
+            let (bid, sums) = (own.bid(k, rank.floor), own.sums());
+            let is_signal = own.left.is_normal() & (own.left > NOISE * f64::from(sums.above.squares + sums.left));
+            let inverse = core::hint::select_unpredictable(is_signal, inverse_root(own.left), 0.0);
             let pivot = bid.winning_lane();
-            if !warp_any(bid.beats(bar)) {
+            if !warp_any(bid.beats(bar) & (inverse >= 0.0)) {
                 return count;
             }
             let [sum] = span.products(span.copy_of(lane), [span.copy_of(pivot)], done & !3, step);
             let rest = field!(board.left).at(pivot).at(lane).load() - sum;
-
-            // Every lane reckons as if it were the pivot.
-            let sums = own.sums();
-            let is_signal = own.left > NOISE * f64::from(sums.above.squares + sums.left);
-            let inverse = if is_signal { own.left.quick_inverse_root() } else { 0.0 };
             let mut tried = Estimate { status: 0, ..rank.estimate };
             let turn = tried.admit(Crew::WARP, pivot, sums.above, (own.left * inverse) as f32);
             let element = rest * warp_shuffle_idx(inverse, pivot);
@@ -183,4 +182,12 @@ impl Round {
         }
         own.store(span.record(index));
     }
+}
+
+/// `1 / √value` for a normal number, without the branch that other numbers need. One step of third order refines 20 bits.
+#[inline(always)]
+fn inverse_root(value: f64) -> f64 {
+    let rough = value.rough_inverse_root();
+    let error = (-value * rough).fma(rough, 1.0);
+    (rough * error).fma(error.fma(0.375, 0.5), rough)
 }

@@ -10,6 +10,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, rolled_by};
 use crate::hw::warp::LANES;
 use crate::tile::{Scalar, divide};
+use core::hint::select_unpredictable;
 
 const RECORD_WORDS: usize = size_of::<Record>() / size_of::<f64>();
 
@@ -81,6 +82,15 @@ impl Span {
                     sums[i] = own[1].fma(other[1], own[0].fma(other[0], sums[i]));
                 }
             }
+        }
+        if N == 1 {
+            // Without a loop, the last terms overlap with what follows.
+            for step in (0..3).map(|extra| whole + extra) {
+                let place = |column: Shared<f64>| select_unpredictable(step < end, column.offset(step), self.words);
+                let sum = place(own).load().fma(place(others[0]).load(), sums[0]);
+                sums[0] = select_unpredictable(step < end, sum, sums[0]);
+            }
+            return sums;
         }
         for step in rolled(whole..end) {
             let own = own.offset(step).load();
