@@ -24,6 +24,7 @@ use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max, warp_shuffle
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent};
 use crate::tile::fragment::load_four;
+use crate::tile::lines::stepping;
 use crate::tile::{Matrix, Scalar};
 
 #[repr(C)]
@@ -31,8 +32,6 @@ pub struct Memory<P: Packing, const BLOCKS: usize> {
     slab_pair: SlabPair<P, BLOCKS>,
     staging: [Staging<P::Scalar, BLOCKS>; BLOCKS],
     scales: [[P::Scalar; SIDE as usize]; BLOCKS],
-    /// For each warp, the rows from its first failed pivot to the end, or 0. The largest count is the earliest failure.
-    failed_rows: [u32; BLOCKS],
 }
 
 pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) {
@@ -43,15 +42,13 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
     let (staging, scales) = (field!(memory.staging).at(warp), field!(memory.scales));
     let l = arguments.l.matrix(index).from(first_row, 0);
 
-    let mut failed_rows = 0;
+    let (mut sides_are_finite, mut has_failed) = (true, false);
     if warp < warps {
         staging.fetch(arguments.a.matrix(index).from(first_row, 0), warp + 1);
         commit_copies();
         let b = arguments.b.matrix(index);
         for side in (lane / SIDE..b.columns).step_by(2) {
-            if !b.load_or_zero(first_row + lane % SIDE, side).finite() {
-                failed_rows = (order as i32 + 1 - NOT_FINITE) as u32; // More than any pivot gives, so this status wins.
-            }
+            sides_are_finite &= b.load_or_zero(first_row + lane % SIDE, side).finite();
         }
         wait_copies::<0>();
         sync_warp();
@@ -73,19 +70,13 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
             // The warps with the most zeros finish first, so these writes overlap the rest of the chain.
             staging.fill(l.from(0, first_row + SIDE), BLOCKS as u32, P::Scalar::ZERO);
         }
-        if let Some(row) = staging.first_failure(warp, order - first_row) {
-            failed_rows = failed_rows.max(order - first_row - row);
-        }
+        has_failed = staging.first_failure(warp, order - first_row).is_some();
     }
 
     let mut status = 0;
-    if sync_threads_or(failed_rows > 0) {
-        let failed_rows = warp_max(failed_rows);
-        if lane == 0 {
-            field!(memory.failed_rows).at(warp).store(failed_rows);
-        }
-        sync_threads();
-        status = order as i32 + 1 - warp_max(field!(memory.failed_rows).at(lane % BLOCKS as u32).load()) as i32;
+    if sync_threads_or(has_failed | !sides_are_finite) {
+        let minor = failed_minor(field!(memory.staging).at(0), order);
+        status = if sync_threads_or(!sides_are_finite) { NOT_FINITE } else { minor as i32 };
         staging.fill(l, BLOCKS as u32, P::Scalar::NAN);
     }
 
@@ -106,6 +97,12 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         }
     }
     arguments.status.matrix(index).origin.store_if(thread_idx_x() == 0, status);
+}
+
+/// The order of the first leading minor whose pivot failed. `l` is the first band, which the others follow in memory.
+fn failed_minor<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, order: u32) -> u32 {
+    let rows_from = |row: u32| if l.element(row, row).load() > T::ZERO { 0 } else { order - row };
+    order + 1 - warp_max(stepping(lane_id(), order, LANES).map(rows_from).fold(0, u32::max))
 }
 
 /// A lane holds every 32nd element of a vector, and so at most this many.

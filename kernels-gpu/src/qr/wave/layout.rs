@@ -79,7 +79,8 @@ pub struct Updating {
 /// What a warp receives for one reflector from the warps of the same index in the cluster's blocks.
 #[repr(C)]
 pub struct WarpInbox {
-    pub sums: [[f32; LARGEST_CLUSTER]; 8],
+    /// One block's sums lie together, which makes its send quicker.
+    pub sums: [[f32; 8]; LARGEST_CLUSTER],
     pub pivot_row: [[f32; 4]; 2],
 }
 

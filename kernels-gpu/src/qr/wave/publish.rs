@@ -29,7 +29,7 @@ pub fn block_reflector<H: Half, const SPLIT: bool, const BLOCKS: u32>(
         }
     }
     if keeps_t {
-        for line in lines {
+        for line in rolled(0..2).map(|half| lines[0] + half * THREADS / 8) {
             store_run::<H, SPLIT>(published.t(place, index), line, first, t_run(memory, width, line, first));
         }
     }

@@ -74,7 +74,7 @@ impl<const BLOCKS: u32> ClusterSums<BLOCKS> {
         for round in 0..BLOCKS.div_ceil(4) {
             let rank = 4 * round + lane_id() % 4;
             if rank < BLOCKS {
-                field!(inbox.sums).at(column).at(self.place.rank).send_to(rank, sum, barrier);
+                field!(inbox.sums).at(self.place.rank).at(column).send_to(rank, sum, barrier);
             }
         }
         if lane_id() == 0 {
@@ -84,12 +84,9 @@ impl<const BLOCKS: u32> ClusterSums<BLOCKS> {
         barrier.wait_remote(self.count / 2);
         self.count += 1;
 
-        let pair = |first: u32| field!(inbox.sums).at(column).at(first).cast::<[f32; 2]>().load();
-        let [first, second] = pair(0);
-        let mut total = first + second;
-        for rank in (1..BLOCKS / 2).map(|index| 2 * index) {
-            let [first, second] = pair(rank);
-            total = total + first + second;
+        let mut total = field!(inbox.sums).at(0).at(column).load();
+        for rank in 1..BLOCKS {
+            total += field!(inbox.sums).at(rank).at(column).load();
         }
         total
     }

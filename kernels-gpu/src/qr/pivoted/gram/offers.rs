@@ -57,8 +57,8 @@ impl Shared<Election> {
         floor: f32,
     ) -> (Standing, Bid) {
         self.offer_to_block::<WARPS>(span, least, floor);
-        sync_threads();
         let (candidate, bar) = if CLUSTERED {
+            sync_cluster(); // Other blocks will copy this one's candidates, with the last round's rows of R.
             let (offers, landed) = (field!(self.of_blocks).at(round % 2), field!(self.landed).at(round % 2));
             if warp_id() == 0 {
                 self.offer_to_cluster::<WARPS>(span, offers, landed, floor);
@@ -66,6 +66,7 @@ impl Shared<Election> {
             landed.wait_remote(round / 2);
             offers.take(span.blocks)
         } else {
+            sync_threads();
             field!(self.of_warps).take(WARPS as u32)
         };
         (candidate, best_of_warp(bar))
