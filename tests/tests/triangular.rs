@@ -90,4 +90,6 @@ fn a_relay_of_tiles() {
 fn halves_joined_by_products() {
     check_all(&[[2, 43, 6]], "triangular.leaf=10,expect=multiply");
     check_all(&[[1, 139, 5]], "triangular.leaf=70,multiply.method=warpgroups,expect=multiply");
+    // Aligned columns go into a turned band, which here has a short last step and short last rows.
+    check_all(&[[1, 140, 5]], "triangular.leaf=72,multiply.method=warpgroups,expect=multiply");
 }

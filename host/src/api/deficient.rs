@@ -66,6 +66,8 @@ impl Options {
     /// QR with column pivoting, and the rank by [`rcond`](Self::rcond). It heeds [`mode`](Self::mode) and
     /// [`max_rank`](Self::max_rank).
     ///
+    /// Each pivot is the longest column that is left, or beyond 256 columns is within 2% of it.
+    ///
     /// ```
     /// let qr = trifactor::Options::new().qr_pivoted(&ndarray::array![[1.0, 2.0], [2.0, 4.0], [3.0, 6.0]])?;
     /// assert_eq!((qr.permutation.to_vec(), qr.rank), (vec![1, 0], vec![1]));

@@ -39,6 +39,7 @@ def qr_pivoted(
     """A[:, P] = Q·R, where each column of the order P is the one with the most left in it, and the rank of A.
 
     `rcond` judges the rank, as in `lstsq`. `max_rank` stops after so many columns, and trims Q and R to that.
+    Beyond 256 columns, a pivot may be up to 2% shorter than another column.
 
     Input that is not finite, or overflow, gives NaN and the rank 0. It does not wait for the GPU.
     """
