@@ -2,7 +2,7 @@
 
 use super::Length::Columns;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
-use crate::device::cpu::{Footprint, Member, multiply};
+use crate::device::cpu::{Footprint, Matrix, Member, multiply};
 use crate::methods::product::Multiply;
 use crate::plan::{Builder, Operand};
 use crate::{Real, Result};
@@ -35,11 +35,14 @@ impl<T: Real> Job for Product<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let (a, b) = (member.input(self.a), member.input(self.b));
-        multiply(member.output(self.c), Accum::Replace, a, b, T::ONE, member.threads);
+        // In f32, a long sum after one large term would lose more than a GPU's partial sums do.
+        let [a, b] = [self.a, self.b].map(|factor| Matrix::<f64>::copy_of(member.input(factor)));
+        let mut c = Matrix::zeros(self.c.rows, self.c.columns);
+        multiply(c.view_mut(), Accum::Replace, a.view(), b.view(), 1.0, member.threads);
+        member.store(self.c, c.view());
     }
 
     fn footprint(&self) -> Footprint {
-        Footprint::of(&[self.a, self.b])
+        Footprint::of(&[self.a, self.b, self.c])
     }
 }
