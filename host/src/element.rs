@@ -2,22 +2,50 @@
 
 use std::fmt;
 
+use kernels_gpu::element::{Scalar, c64, c128};
+use kernels_gpu::entry::Listed;
+
 pub use kernels_gpu::element::Tag;
 
-/// What a matrix is made of: `f32` or `f64`. The trait is sealed.
-///
-/// An element has a real type, which its norms have, a conjugate, and a [`DataType`] that names it at run time.
-pub trait Element: Copy + Send + Sync + 'static + sealed::Stored + kernels_gpu::element::Element {}
+/// What a matrix is made of: `f32`, `f64`, or a [`Complex`](crate::Complex) of either. The trait is sealed.
+pub trait Element:
+    Copy
+    + Send
+    + Sync
+    + 'static
+    + sealed::Stored
+    + Listed<Real = <Self as Element>::Component, Wide = <Self as Element>::Double>
+    + faer::traits::ComplexField<Real = <Self as Element>::Component>
+{
+    /// The type of its real and imaginary parts, which norms and weights have. A real element is its own.
+    type Component: Real;
+    #[doc(hidden)]
+    type Double: sealed::Double;
+}
 
 /// An [`Element`] that is its own conjugate: `f32` or `f64`. The trait is sealed.
-pub trait Real: Copy + Send + Sync + 'static + Element + sealed::Sealed {}
+pub trait Real: Copy + Send + Sync + 'static + Element<Component = Self, Double = f64> + Scalar {}
 
-impl Element for f32 {}
-impl Element for f64 {}
+macro_rules! elements {
+    ($($element:ty: $component:ty, $double:ty;)*) => {$(
+        impl Element for $element {
+            type Component = $component;
+            type Double = $double;
+        }
+    )*};
+}
+
+elements! {
+    f32: f32, f64;
+    f64: f64, f64;
+    c64: f32, c128;
+    c128: f64, c128;
+}
+
 impl Real for f32 {}
 impl Real for f64 {}
 
-/// The type of a buffer's values, named at run time. It displays as Rust's name for the type.
+/// The type of a buffer's values, named at run time. It displays as `f32`, `complex64` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DataType {
@@ -29,6 +57,10 @@ pub enum DataType {
     I32,
     /// `i64`, which permutations and ranks have. It is no [`Element`].
     I64,
+    /// `Complex<f32>`, which NumPy and PyTorch call `complex64`.
+    C64,
+    /// `Complex<f64>`, which they call `complex128`.
+    C128,
 }
 
 impl DataType {
@@ -44,6 +76,8 @@ impl DataType {
             DataType::F64 => size_of::<f64>(),
             DataType::I32 => size_of::<i32>(),
             DataType::I64 => size_of::<i64>(),
+            DataType::C64 => size_of::<c64>(),
+            DataType::C128 => size_of::<c128>(),
         }
     }
 }
@@ -54,6 +88,8 @@ impl From<Tag> for DataType {
         match element {
             Tag::F32 => DataType::F32,
             Tag::F64 => DataType::F64,
+            Tag::C64 => DataType::C64,
+            Tag::C128 => DataType::C128,
         }
     }
 }
@@ -65,12 +101,16 @@ impl fmt::Display for DataType {
             DataType::F64 => "f64",
             DataType::I32 => "i32",
             DataType::I64 => "i64",
+            DataType::C64 => "complex64",
+            DataType::C128 => "complex128",
         })
     }
 }
 
 pub(crate) mod sealed {
-    use super::DataType;
+    use super::{DataType, Element, c64, c128};
+    use ndarray::LinalgScalar;
+    use std::ops::{Div, Mul};
 
     /// A type that a buffer can hold.
     pub trait Stored: bytemuck::Pod {
@@ -93,17 +133,20 @@ pub(crate) mod sealed {
         const DATA_TYPE: DataType = DataType::I64;
     }
 
-    /// What the crate needs of a [`Real`](super::Real).
-    pub trait Sealed: kernels_gpu::entry::Listed + bytemuck::Pod + faer::traits::RealField {
-        /// The name by which the command line knows the type.
-        const NAME: &'static str;
+    impl Stored for c64 {
+        const DATA_TYPE: DataType = DataType::C64;
     }
 
-    impl Sealed for f32 {
-        const NAME: &'static str = "f32";
+    impl Stored for c128 {
+        const DATA_TYPE: DataType = DataType::C128;
     }
 
-    impl Sealed for f64 {
-        const NAME: &'static str = "f64";
+    /// An element whose parts are f64.
+    pub trait Double:
+        Element<Component = f64, Double = Self> + LinalgScalar + Mul<f64, Output = Self> + Div<f64, Output = Self>
+    {
     }
+
+    impl Double for f64 {}
+    impl Double for c128 {}
 }

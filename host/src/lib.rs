@@ -21,5 +21,6 @@ pub use api::{cholesky, geqrf, lstsq, qr, solve};
 pub use device::{Device, DeviceBuffer, Stream};
 pub use element::{DataType, Element, Real};
 pub use error::{Error, Result};
+pub use num_complex::Complex;
 pub use operations::{Length, Operation, QrMode};
 pub use precision::Precision;

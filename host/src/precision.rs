@@ -1,8 +1,9 @@
-//! How accurately f32 matrices are multiplied.
+//! How accurately f32 and complex64 matrices are multiplied.
 
-/// The least accuracy that products of f32 matrices may have.
+/// The least accuracy that products of f32 and complex64 matrices may have.
 ///
-/// A plan is free to be more accurate, and is on small matrices. It has no effect on f64 or on the `cpu` device.
+/// A plan is free to be more accurate, and is on small matrices. It has no effect on f64, on complex128 or on the `cpu`
+/// device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {

@@ -4,6 +4,7 @@
 pub use crate::api::{Computed, kernels};
 pub use crate::device::Program;
 pub use crate::element::Tag;
+pub use crate::element::sealed::Double;
 pub use crate::operations::{Description, Holds, Input, OPERATIONS, Role, Setting, Variant, describe};
 pub use crate::plan::{Bindings, Buffer, Builder, Capabilities, Operand, Tuning, WORKSPACE_ALIGNMENT, copy};
 #[cfg(feature = "tools")]

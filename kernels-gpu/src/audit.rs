@@ -5,7 +5,7 @@
 use crate::field;
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 pub const THREADS: u32 = 128;
 /// The side of the square of the product that one block owns.

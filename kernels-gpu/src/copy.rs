@@ -1,7 +1,7 @@
 //! Copies a matrix, or a triangle of it, between any two layouts. Whatever lies outside the source counts as zero.
 
 use crate::hw::thread::{block_idx_x, thread_idx_x};
-use crate::tile::{Batch, Scalar, divide};
+use crate::tile::{Batch, Element, Scalar, divide};
 
 pub const THREADS: u32 = 256;
 /// The elements that a thread copies, all from one column.
@@ -24,13 +24,13 @@ pub enum Part {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub source: Batch<T>,
     pub target: Batch<T>,
     pub part: Part,
     /// What the source is multiplied by, unless the part has ones.
-    pub factor: T,
-    /// Each row is multiplied by the sign of this matrix's diagonal element. It may have no rows.
+    pub factor: T::Real,
+    /// Each row is multiplied by the sign of this matrix's diagonal element, which is real. It may have no rows.
     pub signs: Batch<T>,
     /// If not zero, source and target are transposes, and `part` and `signs` speak of the matrices themselves.
     pub turned: u32,
@@ -40,7 +40,7 @@ pub struct Arguments<T> {
 
 /// One block for each tile of the target.
 #[doc(alias = "lacpy")]
-pub fn copy<T: Scalar>(job: Arguments<T>) {
+pub fn copy<T: Element>(job: Arguments<T>) {
     let (width, height, shape) = (1 << job.width_bits, THREADS >> job.width_bits, job.target.first);
     let (rest, across) = divide(block_idx_x(), (shape.columns + width - 1) >> job.width_bits);
     let (matrix, down) = divide(rest, divide(shape.rows - 1, height * DEPTH).0 + 1);
@@ -64,15 +64,19 @@ pub fn copy<T: Scalar>(job: Arguments<T>) {
     for k in 0..DEPTH as usize {
         let row = first_row + k as u32 * height;
         let ((i, j), has_ones) = (unturned(row), matches!(job.part, Part::UnitLower | Part::Identity));
-        let value = if has_ones { unit_lower(i, j, values[k]) } else { values[k] * job.factor };
+        let value = if has_ones { unit_lower(i, j, values[k]) } else { values[k].times_real(job.factor) };
         // Adding zero turns the −0 of a negated zero back into 0.
-        let value = if signs.rows > 0 { value.fma(T::ONE.with_sign_of(diagonals[k]), T::ZERO) } else { value };
+        let value = if signs.rows > 0 {
+            value.fma_real(T::Real::ONE.with_sign_of(diagonals[k].real_part()), T::ZERO)
+        } else {
+            value
+        };
         target.at(row, column).store_if(target.contains(row, column) & ((job.part != Part::Cleared) | (j < i)), value);
     }
 }
 
 /// An element of a unit lower triangle, given what is stored in its place.
-pub fn unit_lower<T: Scalar>(row: u32, column: u32, stored: T) -> T {
+pub fn unit_lower<T: Element>(row: u32, column: u32, stored: T) -> T {
     match (column < row, column == row) {
         (true, _) => stored,
         (_, true) => T::ONE,
@@ -88,6 +92,12 @@ crate::entry::kernels! {
         }
         f64 {
             copy_f64: threads THREADS, blocks 4, shared () => copy;
+        }
+        c64 {
+            copy_c64: threads THREADS, blocks 4, shared () => copy;
+        }
+        c128 {
+            copy_c128: threads THREADS, blocks 3, shared () => copy;
         }
     }
 }

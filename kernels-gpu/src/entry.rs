@@ -4,7 +4,7 @@
 //! instances that take one argument struct are a family. A planner asks a family for the instances of its element type,
 //! and picks among them by their [`Room`], their [`Accuracy`] and what they [`Need`] of the device.
 
-use crate::element::Scalar;
+use crate::element::{Element, c64, c128};
 use core::marker::PhantomData;
 
 /// What a kernel uses beyond the instructions of sm_80.
@@ -95,34 +95,42 @@ impl<A> Kernel<A> {
 
 /// The instances of one kernel, or of several that take the same arguments.
 pub trait KernelFamily: 'static {
-    type Arguments<T: Scalar>: 'static;
+    type Arguments<T: Element>: 'static;
 }
 
 /// A family's instances for each element type.
 pub struct Instances<F: KernelFamily> {
     pub(crate) f32: &'static [Kernel<F::Arguments<f32>>],
     pub(crate) f64: &'static [Kernel<F::Arguments<f64>>],
+    pub(crate) c64: &'static [Kernel<F::Arguments<c64>>],
+    pub(crate) c128: &'static [Kernel<F::Arguments<c128>>],
 }
 
 impl<F: KernelFamily> Instances<F> {
-    pub(crate) const NONE: Self = Instances { f32: &[], f64: &[] };
+    pub(crate) const NONE: Self = Instances { f32: &[], f64: &[], c64: &[], c128: &[] };
 }
 
 /// An element type that has a list in [`Instances`].
-pub trait Listed: Scalar {
+pub trait Listed: Element {
     fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<Self>>];
 }
 
-impl Listed for f32 {
-    fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f32>>] {
-        instances.f32
-    }
+macro_rules! listed {
+    ($($element:ident),*) => {$(
+        impl Listed for $element {
+            fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<Self>>] {
+                instances.$element
+            }
+        }
+    )*};
 }
 
-impl Listed for f64 {
-    fn list<F: KernelFamily>(instances: &Instances<F>) -> &'static [Kernel<F::Arguments<f64>>] {
-        instances.f64
-    }
+listed!(f32, f64, c64, c128);
+
+/// The elements, by the names that `kernels!` knows.
+pub(crate) mod named {
+    pub use crate::element::{c64, c128};
+    pub use core::primitive::{f32, f64};
 }
 
 /// The blocks of a launch, along one axis.
@@ -174,7 +182,7 @@ macro_rules! kernels {
         $($($(
             #[cfg(all(target_arch = "nvptx64", $name))]
             const _: () = {
-                type T = $element;
+                type T = $crate::entry::named::$element;
 
                 #[unsafe(no_mangle)]
                 pub extern "ptx-kernel" fn $name(arguments: $arguments, condition: $crate::hw::global::Global<u32>) {
@@ -192,13 +200,13 @@ macro_rules! kernels {
                 use $crate::entry::{KernelFamily, Instances, Kernel, KernelInfo};
                 struct This;
                 impl KernelFamily for This {
-                    type Arguments<T: $crate::element::Scalar> = $arguments;
+                    type Arguments<T: $crate::element::Element> = $arguments;
                 }
                 #[allow(clippy::needless_update, reason = "a family may lack an element type")]
                 static INSTANCES: Instances<This> = Instances {
                     $($element: {
                         #[allow(dead_code)]
-                        type T = $element;
+                        type T = $crate::entry::named::$element;
                         &[$(
                             Kernel::new(KernelInfo {
                                 name: stringify!($name),
@@ -221,7 +229,7 @@ macro_rules! kernels {
         #[cfg(not(target_arch = "nvptx64"))]
         pub(crate) fn declared() -> Vec<&'static $crate::entry::KernelInfo> {
             let all = std::iter::empty();
-            $($(let all = all.chain($family::<$element>().iter().map(|kernel| &kernel.info));)*)*
+            $($(let all = all.chain($family::<$crate::entry::named::$element>().iter().map(|kernel| &kernel.info));)*)*
             all.collect()
         }
     };

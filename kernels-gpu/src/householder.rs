@@ -1,6 +1,9 @@
 //! The Householder reflector I − τ·v·vᵀ that maps a column (α, x) to (β, 0). As in LAPACK, β = −sign(α)·‖(α, x)‖ and
 //! v = (1, x / (α − β)). Each kernel sums the squares of the *tail* x in its own way, and this module does the rest.
 //!
+//! For complex columns β is real, with the sign opposite to α's real part, and τ = (β − α) / β is complex. It is then
+//! the adjoint, I − τ̄·v·vᴴ, that maps the column. Only a real α above a tail of zeros gives the identity.
+//!
 //! **Overflow.** Kernels first scale each column by a power of two, so that its norm is below 2³².
 //!
 //! **Underflow.** What remains of a dependent column shrinks at every step, until its squares underflow and the
@@ -12,9 +15,9 @@
 //! | f32 | below 2⁻⁵⁰ | below 2⁴⁰ | 2⁻⁵⁹ |
 //! | f64 | below 2⁻⁴⁰⁹ | below 2³²¹ | 2⁻³⁴⁴ |
 
-use crate::element::Tag;
 use crate::hw::math::rough_reciprocal_f64;
-use crate::tile::Scalar;
+use crate::scaling::times_power;
+use crate::tile::{Element, Scalar, normal_root};
 
 /// Whether a tail with this sum of squares must be magnified. Otherwise squares that underflowed cannot matter.
 pub fn is_faint<T: Scalar>(squares: T) -> bool {
@@ -32,18 +35,44 @@ fn magnification_exponent<T: Scalar>() -> i32 {
 
 /// A reflector whose three numbers are each good to about an ulp.
 #[doc(alias = "larfg")]
-pub struct Reflector<T> {
-    pub beta: T,
+pub struct Reflector<T: Element> {
+    pub beta: T::Real,
     pub tau: T,
     /// Turns the tail, as it was summed, into v's.
     pub scale: T,
 }
 
-impl<T: Scalar> Reflector<T> {
+impl<T: Element> Reflector<T> {
     /// From α and the `squares` of a tail that is not faint, or has been `magnified`. α and β are in the column's own
     /// scale either way. A tail of zeros gives the identity. It is a short chain of instructions with no branch.
-    pub fn new(alpha: T, squares: T, magnified: bool) -> Self {
-        let growth = if magnified { magnification_exponent::<T>() } else { 0 };
+    pub fn new(alpha: T, squares: T::Real, magnified: bool) -> Self {
+        let growth = if magnified { magnification_exponent::<T::Real>() } else { 0 };
+        if T::IS_COMPLEX {
+            return Self::of_complex(alpha, squares, growth);
+        }
+        let Reflector { beta, tau, scale } = Reflector::of_real(alpha.real_part(), squares, growth);
+        Reflector { beta, tau: T::of_real(tau), scale: T::of_real(scale) }
+    }
+
+    /// The column is first brought near 1, so that no square of α leaves the range.
+    fn of_complex(alpha: T, squares: T::Real, growth: i32) -> Self {
+        let (zero, grown) = (T::Real::ZERO, times_power(alpha, growth));
+        let exponent = grown.magnitude().exponent().max(squares.exponent() / 2);
+        let (head, tail) = (times_power(grown, -exponent), times_power(times_power(squares, -exponent), -exponent));
+        let beta = -normal_root(head.add_square_to(tail)).with_sign_of(head.real_part());
+        let pivot = head - T::of_real(beta);
+        let scale = times_power(pivot.conjugate().over_real(pivot.absolute_square()), -exponent);
+        let is_identity = (squares == zero) & (alpha.imaginary_part() == zero);
+        Reflector {
+            beta: if is_identity { alpha.real_part() } else { times_power(times_power(beta, exponent), -growth) },
+            tau: if is_identity { T::ZERO } else { pivot.over_real(-beta) },
+            scale: if squares == zero { T::ZERO } else { scale },
+        }
+    }
+}
+
+impl<T: Scalar<Real = T>> Reflector<T> {
+    fn of_real(alpha: T, squares: T, growth: i32) -> Self {
         let size = alpha.magnitude() * T::power_of_two(growth);
         let total = size.fma(size, squares);
         // Beside an α whose square may overflow, the tail is negligible.
@@ -72,10 +101,7 @@ impl<T: Scalar> Reflector<T> {
 }
 
 fn rough_reciprocal<T: Scalar>(value: T) -> T {
-    match T::TAG {
-        Tag::F32 => value.quick_reciprocal(),
-        Tag::F64 => T::from_f64(rough_reciprocal_f64(value.to_f64())),
-    }
+    if T::TAG.is_double() { T::from_f64(rough_reciprocal_f64(value.to_f64())) } else { value.quick_reciprocal() }
 }
 
 /// A reflector from the hardware's own inverse root and reciprocal, good to a few ulps, for a chain of pivots on which
@@ -90,7 +116,7 @@ pub struct QuickReflector<T> {
     pub scale: T,
 }
 
-impl<T: Scalar> QuickReflector<T> {
+impl<T: Scalar<Real = T>> QuickReflector<T> {
     pub fn new(alpha: T, squared: T) -> Self {
         let inverse_norm = squared.quick_inverse_root();
         let scale = squared.fma(inverse_norm, alpha.magnitude()).quick_reciprocal().with_sign_of(alpha);

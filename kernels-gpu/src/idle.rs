@@ -3,7 +3,7 @@
 
 use crate::hw::thread::{block_idx_x, rolled, sync_threads_or, thread_idx_x};
 use crate::tile::lines::stepping;
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 pub const THREADS: u32 = 128;
 
@@ -20,14 +20,14 @@ pub struct Arguments<T> {
 }
 
 /// One block for each matrix. Failures are rare, so it is built to leave quickly rather than to fill quickly.
-pub fn clear<T: Scalar>(job: Arguments<T>) {
+pub fn clear<T: Element>(job: Arguments<T>) {
     /// Loads in flight.
     const TOGETHER: u32 = 8;
     let (matrix, thread) = (block_idx_x(), thread_idx_x());
     let (factor, cotangent, mut has_failed) = (job.factor.matrix(matrix), job.cotangent.matrix(matrix), false);
     for first in stepping(thread, factor.rows, TOGETHER * THREADS) {
         for row in (0..TOGETHER).map(|i| first + i * THREADS) {
-            has_failed |= factor.load_or_zero(row, row).to_f64().is_nan();
+            has_failed |= factor.load_or_zero(row, row).signed_size().to_f64().is_nan();
         }
     }
     if !sync_threads_or(has_failed) {
@@ -54,6 +54,12 @@ crate::entry::kernels! {
         }
         f64 {
             clear_idle_f64: threads THREADS, blocks 1, shared () => clear;
+        }
+        c64 {
+            clear_idle_c64: threads THREADS, blocks 1, shared () => clear;
+        }
+        c128 {
+            clear_idle_c128: threads THREADS, blocks 1, shared () => clear;
         }
     }
 }

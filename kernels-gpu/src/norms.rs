@@ -7,17 +7,17 @@ use crate::poison::report_overflow;
 use crate::scaling::passes::Shifts;
 use crate::scaling::shifted;
 use crate::tile::cut::{Cut, THREADS};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 /// Each thread's largest magnitude, and each one's sum of squares.
 pub type Memory = [[f64; THREADS as usize]; 2];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub a: Batch<T>,
     /// A row for each part of the cut, and a column for each of `a`.
-    pub norms: Batch<T>,
+    pub norms: Batch<T::Real>,
     /// Each norm is shifted as its column is here.
     pub shifts: Shifts,
     /// Receives the overflow of a norm. It may have no rows.
@@ -26,15 +26,19 @@ pub struct Arguments<T> {
 }
 
 #[doc(alias = "nrm2")]
-pub fn of_columns<T: Scalar>(job: Arguments<T>) {
+pub fn of_columns<T: Element>(job: Arguments<T>) {
     let (share, memory) = (job.cut.share(job.a), dynamic_shared_mem::<Memory>());
-    let (mut largest, mut squares) = (T::ZERO, 0.0);
+    let (mut largest, mut squares) = (T::Real::ZERO, 0.0);
     share.for_each(job.a, |_| 0, |_, value, _| largest = largest.larger(value.magnitude()));
     let scale = f64::power_of_two(-job.cut.reduce(share, memory.at(0), largest.to_f64(), f64::larger).exponent());
-    share.for_each(job.a, |_| 0, |_, value, _| squares = (value.to_f64() * scale).fma(value.to_f64() * scale, squares));
+    share.for_each(
+        job.a,
+        |_| 0,
+        |_, value, _| squares = value.converted::<T::Wide>().times_real(scale).add_square_to(squares),
+    );
     let root = job.cut.reduce(share, memory.at(1), squares, |left, right| left + right).square_root();
     if share.leads {
-        let norm = T::from_f64(shifted(root, job.shifts.of(share.matrix, share.column) - scale.exponent()));
+        let norm = T::Real::from_f64(shifted(root, job.shifts.of(share.matrix, share.column) - scale.exponent()));
         job.norms.matrix(share.matrix).at(share.part, share.column).store(norm);
         if !norm.finite() & (job.status.first.rows > 0) {
             report_overflow(job.status.matrix(share.matrix).origin);
@@ -50,6 +54,12 @@ crate::entry::kernels! {
         }
         f64 {
             norms_f64: threads THREADS, blocks 4, shared Memory => of_columns;
+        }
+        c64 {
+            norms_c64: threads THREADS, blocks 4, shared Memory => of_columns;
+        }
+        c128 {
+            norms_c128: threads THREADS, blocks 4, shared Memory => of_columns;
         }
     }
 }

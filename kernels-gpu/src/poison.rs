@@ -3,7 +3,7 @@
 
 use crate::hw::global::Global;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element};
 
 pub const THREADS: u32 = 256;
 
@@ -35,7 +35,7 @@ pub struct Arguments<T> {
 
 /// One block for each matrix. Failures are rare, so it is built to leave quickly rather than to fill quickly.
 #[inline(always)]
-pub fn fill_failed<T: Scalar>(Arguments { status, second, results }: Arguments<T>) {
+pub fn fill_failed<T: Element>(Arguments { status, second, results }: Arguments<T>) {
     let stored = status.matrix(block_idx_x()).origin;
     let mut status = stored.load();
     if status > 0 && second.first.rows > 0 {
@@ -50,7 +50,7 @@ pub fn fill_failed<T: Scalar>(Arguments { status, second, results }: Arguments<T
 }
 
 #[inline(always)]
-fn fill<T: Scalar>(batch: Batch<T>) {
+fn fill<T: Element>(batch: Batch<T>) {
     let matrix = batch.matrix(block_idx_x());
     let mut index = u64::from(thread_idx_x());
     let columns = u64::from(matrix.columns).max(1); // Division by zero would need a call.
@@ -68,6 +68,12 @@ crate::entry::kernels! {
         }
         f64 {
             poison_f64: threads THREADS, blocks 1, shared () => fill_failed;
+        }
+        c64 {
+            poison_c64: threads THREADS, blocks 1, shared () => fill_failed;
+        }
+        c128 {
+            poison_c128: threads THREADS, blocks 1, shared () => fill_failed;
         }
     }
 }

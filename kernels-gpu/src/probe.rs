@@ -10,7 +10,7 @@ use crate::hw::math::{Bf16, F16, Half};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::{cluster, copy, mma, warp, wgmma};
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 use core::array::from_fn;
 
 pub const THREADS: u32 = 128;

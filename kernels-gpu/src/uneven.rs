@@ -6,7 +6,7 @@
 use crate::hw::global::Global;
 use crate::hw::thread::thread_idx_x;
 use crate::tile::cut::{Cut, Share, THREADS};
-use crate::tile::{Batch, Matrix, Scalar};
+use crate::tile::{Batch, Element, Matrix};
 
 /// As many entries as fit in the 4 KB that a kernel's arguments may have.
 pub const LISTED: usize = 120;
@@ -62,8 +62,8 @@ pub struct Moving<T> {
     pub cut: Cut,
 }
 
-/// It does no arithmetic, so the instance of an element moves integers of the same size too.
-pub fn move_matrices<T: Scalar>(job: Moving<T>) {
+/// It does no arithmetic, so the instance of a real element moves integers of the same size too.
+pub fn move_matrices<T: Element>(job: Moving<T>) {
     let share = job.cut.share(job.padded);
     let (listed, padded) = (matrix_of::<T>(job.list.offset(share.matrix)), job.padded.matrix(share.matrix));
     let (source, target) = if job.gathers { (listed, padded) } else { (padded, listed) };
@@ -94,6 +94,12 @@ crate::entry::kernels! {
         }
         f64 {
             uneven_move_f64: threads THREADS, blocks 4, shared () => move_matrices;
+        }
+        c64 {
+            uneven_move_c64: threads THREADS, blocks 4, shared () => move_matrices;
+        }
+        c128 {
+            uneven_move_c128: threads THREADS, blocks 3, shared () => move_matrices;
         }
     }
 }

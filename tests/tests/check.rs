@@ -1,12 +1,13 @@
 //! The correctness suite itself: its reach, its known answers, and that its measures fail on planted faults.
 
 use kernels_gpu::all_kernels;
+use kernels_gpu::element::Element as _;
 use ndarray::{Array3, Axis};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 use tests::reference;
-use trifactor::Device;
 use trifactor::unstable::check::{self, Arithmetic, Case, Family, Kind, Problem, Spectrum, Subject, Task};
+use trifactor::{Complex, DataType, Device, Element, Options};
 
 fn subject(device: Device) -> Subject {
     Subject { device, tuning: Default::default() }
@@ -44,8 +45,8 @@ fn known_answers_and_empty_shapes_are_right() {
 }
 
 /// A right result of `task` on the cpu, with its inputs.
-fn solved(task: Task, shape: [usize; 3]) -> (Vec<Array3<f32>>, Vec<Array3<f32>>) {
-    let problem = Problem::new(task, Arithmetic::FULL, shape);
+fn solved<T: Element>(task: Task, shape: [usize; 3]) -> (Vec<Array3<T>>, Vec<Array3<T>>) {
+    let problem = Problem::new(task, if T::IS_COMPLEX { Arithmetic::COMPLEX } else { Arithmetic::FULL }, shape);
     let kind = if task.is_rectangular() { Kind::Spectrum } else { Kind::DefiniteSpectrum };
     let inputs = problem.inputs(kind(Spectrum::Flat).array(shape, 0).view()).unwrap();
     let outputs = check::solve(&problem, &subject(Device::cpu()), &inputs).unwrap().outputs;
@@ -54,25 +55,35 @@ fn solved(task: Task, shape: [usize; 3]) -> (Vec<Array3<f32>>, Vec<Array3<f32>>)
 
 #[test]
 fn a_planted_error_in_any_entry_of_any_output_is_seen() {
+    assert_seen([0.05_f32, f32::NAN]);
+    assert_seen([Complex::new(0.05_f32, 0.0), Complex::new(0.0, 0.05), Complex::new(0.0, f32::NAN)]);
+}
+
+fn assert_seen<T: Element, const N: usize>(errors: [T; N]) {
     let shapes = |task: Task| if task.is_rectangular() { vec![[2, 6, 4], [2, 4, 6]] } else { vec![[2, 5, 5]] };
     for (task, shape) in
         Task::all().into_iter().flat_map(|task| shapes(task).into_iter().map(move |shape| (task, shape)))
     {
         let (inputs, outputs) = solved(task, shape);
-        let are_small = |outputs: &[Array3<f32>]| -> Vec<bool> {
+        let are_small = |outputs: &[Array3<T>]| -> Vec<bool> {
             let measures = check::measures(task, &inputs, outputs);
             measures.iter().map(|matrix| matrix.iter().all(|measure| measure.ratio < 15.0)).collect()
         };
         assert_eq!(are_small(&outputs), [true, true], "{task}");
+        let (operation, options) = task.request(&Options::new());
+        let signature = options.signature(operation, DataType::of::<T>()).unwrap();
         for (place, output) in outputs.iter().enumerate() {
+            // An output that is real has no imaginary part to be wrong.
+            let is_whole = signature.outputs()[place].data_type() == DataType::of::<T>();
             for ((row, column), _) in output.index_axis(Axis(0), 1).indexed_iter() {
-                for error in [0.05, f32::NAN] {
+                for error in errors.into_iter().filter(|&error| is_whole || error.real_part().converted::<f64>() != 0.0)
+                {
                     let mut spoilt = outputs.clone();
                     spoilt[place][[1, row, column]] += error;
                     assert_eq!(
                         are_small(&spoilt),
                         [true, false],
-                        "{task}: {error} at {row}, {column} of output {place}"
+                        "{task}: {error:?} at {row}, {column} of output {place}"
                     );
                 }
             }
@@ -82,7 +93,7 @@ fn a_planted_error_in_any_entry_of_any_output_is_seen() {
 
 #[test]
 fn the_blocked_measures_are_those_of_the_definitions() {
-    let (inputs, outputs) = solved(Task::GEQRF, [1, 230, 200]);
+    let (inputs, outputs) = solved::<f32>(Task::GEQRF, [1, 230, 200]);
     let [a, h, tau] = [&inputs[0], &outputs[0], &outputs[1]].map(|it| it.index_axis(Axis(0), 0).mapv(f64::from));
     let (q, unit) = (reference::householder_product(&h, &tau.column(0)), 230.0 * f64::from(f32::EPSILON));
     let thin = q.slice(ndarray::s![.., ..200]);

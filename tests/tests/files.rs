@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayD, IxDyn, array};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::fs;
+use trifactor::Complex;
 use trifactor::unstable::formats::{self, Decimal, Numbers, Outputs, Reading, TableOptions};
 
 fn read_with(name: &str, bytes: impl AsRef<[u8]>, options: &TableOptions) -> Result<Reading<Numbers>, String> {
@@ -195,9 +196,25 @@ fn every_form_of_matrix_market_is_read() {
 }
 
 #[test]
+fn complex_matrix_market_files_of_each_symmetry_are_read() {
+    let (z, w, zero) = (Complex::new(1.0, 2.0), Complex::new(3.0, -4.5), Complex::ZERO);
+    for (kind, body, expected) in [
+        ("array complex general", "2 2\n1 2\n3 -4.5\n0 0\n1 2\n", array![[z, zero], [w, z]]),
+        ("array complex hermitian", "2 2\n0 0\n3 -4.5\n0 0\n", array![[zero, w.conj()], [w, zero]]),
+        ("coordinate complex hermitian", "2 2 1\n1 2 3 -4.5\n", array![[zero, w], [w.conj(), zero]]),
+        ("coordinate complex symmetric", "2 2 2\n1 1 1 2\n2 1 3 -45D-1\n", array![[z, w], [w, zero]]),
+        ("coordinate complex skew-symmetric", "2 2 1\n2 1 3 -4.5\n", array![[zero, -w], [w, zero]]),
+    ] {
+        assert_eq!(read("a.mtx", market(kind, body)).unwrap().contents, Numbers::C128(expected.into_dyn()), "{kind}");
+    }
+}
+
+#[test]
 fn a_faulty_matrix_market_file_is_refused() {
     for (kind, body, cause) in [
-        ("coordinate complex general", "1 1 1\n1 1 1 0\n", "line 1: the matrix is complex"),
+        ("coordinate complex general", "1 1 1\n1 1 1\n", "line 4: the entry has no imaginary part"),
+        ("array complex general", "1 1\n1 2 3\n", "line 4: `3` follows the entry"),
+        ("coordinate complex hermitian", "2 2 2\n2 1 5 1\n1 2 5 -1\n", "line 5: the entry's mirror image"),
         ("coordinate real general", "2 2 3\n1 1 1\n", "truncated: line 3 declares 3 entries, and 1 follow"),
         ("coordinate real general", "2 2 1\n1 1 1\n2 2 1\n", "line 5: there are more entries"),
         ("coordinate real general", "2 2 1\n0 1 1\n", "line 4: the row `0` is not a whole number from 1 to 2"),
@@ -233,6 +250,15 @@ fn npy_files_of_any_order_and_real_type_are_read() {
 }
 
 #[test]
+fn complex_npy_files_keep_their_type() {
+    let by_columns = npy(">c8", "True", "(2, 2)", &[1., 2., 3., 4., 5., 6., 7., 8.].map(f32::to_be_bytes).concat());
+    let expected = array![[1.0, 5.0], [3.0, 7.0]].mapv(|re| Complex::new(re, re + 1.0));
+    assert_eq!(read("a.npy", by_columns).unwrap().contents, Numbers::C64(expected.into_dyn()));
+    let double = npy("<c16", "False", "(1,)", &[0.1, -0.2].map(f64::to_le_bytes).concat());
+    assert_eq!(read("a.npy", double).unwrap().contents, Numbers::C128(array![Complex::new(0.1, -0.2)].into_dyn()));
+}
+
+#[test]
 fn npy_headers_of_python_2_are_read() {
     let expected = Numbers::F64(array![[1.0, 2.0], [3.0, 4.0]].into_dyn());
     assert_eq!(read("a.npy", npy("|u1", "False", "(2L, 2L)", &[1, 2, 3, 4])).unwrap().contents, expected);
@@ -247,7 +273,7 @@ fn a_faulty_npy_file_is_refused() {
     assert_refused("a.npy", npy("<f4", "False", "(2, 2)", &[0; 17]), "longer than one array");
     assert_refused("a.npy", npy("<f8", "False", "(4294967296, 4294967296, 4)", &[]), "truncated");
     assert_refused("a.npy", npy("<f8", "False", "(4294967296, 4294967296, 0)", &[]), "too large");
-    assert_refused("a.npy", npy("<c8", "False", "(1, 1)", &[0; 8]), "complex");
+    assert_refused("a.npy", npy("<c32", "False", "(1, 1)", &[0; 32]), "not supported");
     assert_refused("a.npy", npy("|O", "False", "(1, 1)", &[0; 8]), "does not hold numbers");
     assert_refused("a.npy", npy("<U1", "False", "(1, 1)", &[0; 4]), "not supported");
     assert_refused("a.npy", &npy("<f4", "False", "(1,)", &[])[..20], "truncated inside its header");
@@ -280,6 +306,8 @@ fn written(name: &str, array: &Numbers) -> Vec<u8> {
     match array {
         Numbers::F32(array) => outputs.stage(&path, array.view()).unwrap(),
         Numbers::F64(array) => outputs.stage(&path, array.view()).unwrap(),
+        Numbers::C64(array) => outputs.stage(&path, array.view()).unwrap(),
+        Numbers::C128(array) => outputs.stage(&path, array.view()).unwrap(),
     }
     outputs.commit().unwrap();
     fs::read(path).unwrap()
@@ -305,7 +333,7 @@ fn names() -> impl Strategy<Value = &'static str> {
 }
 
 fn bits(array: Numbers) -> ArrayD<u64> {
-    array.into_f64().unwrap().mapv(|value| if value.is_nan() { u64::MAX } else { value.to_bits() })
+    array.into_elements::<f64>().unwrap().mapv(|value| if value.is_nan() { u64::MAX } else { value.to_bits() })
 }
 
 fn seeded() -> ProptestConfig {
@@ -318,6 +346,17 @@ proptest! {
     #[test]
     fn a_matrix_reads_back_exactly(name in names(), matrix in matrices()) {
         prop_assert_eq!(bits(read(name, written(name, &matrix)).unwrap().contents), bits(matrix));
+    }
+
+    #[test]
+    fn a_complex_matrix_reads_back_exactly(name in "a\\.(npy|mtx)", parts in matrices()) {
+        let parts = parts.into_elements::<f64>().unwrap();
+        let matrix = parts.mapv(|part| Complex::new(part, -part / 3.0));
+        let found = read(&name, written(&name, &Numbers::C128(matrix.clone()))).unwrap().contents;
+        let found = found.into_elements::<Complex<f64>>().unwrap();
+        for part in [|it: Complex<f64>| it.re, |it: Complex<f64>| it.im] {
+            prop_assert_eq!(bits(Numbers::F64(found.mapv(part))), bits(Numbers::F64(matrix.mapv(part))));
+        }
     }
 
     #[test]

@@ -6,11 +6,13 @@ use ndarray::{Array, Array2, Array3, ArrayRef2, Axis, Dimension, s};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use tests::reference::{self, norm};
+use tests::reference::{self, adjoint, norm};
 use trifactor::unstable::check::{
     Arithmetic, Case, Kind, Placement, Problem, Property, Spectrum, Subject, TUNINGS, Task,
 };
-use trifactor::{Device, Options, Precision, Real};
+use trifactor::{Complex, Device, Element, Options, Precision};
+
+type Number = Complex<f64>;
 
 fn config(cases: u32) -> ProptestConfig {
     let given = ProptestConfig::default();
@@ -53,23 +55,33 @@ fn holds(problem: Problem, property: Property, subject: &Subject) -> Result<(), 
 /// Calls a function that is generic in the type, in the type of `$problem`.
 macro_rules! typed {
     ($function:ident($problem:expr, $subject:expr)) => {{
-        let call = if $problem.arithmetic == Arithmetic::Double { $function::<f64> } else { $function::<f32> };
+        let call = match $problem.arithmetic {
+            Arithmetic::Single(_) => $function::<f32>,
+            Arithmetic::Double => $function::<f64>,
+            Arithmetic::ComplexSingle(_) => $function::<Complex<f32>>,
+            Arithmetic::ComplexDouble => $function::<Complex<f64>>,
+        };
         call(&$problem, &$subject.options($problem.arithmetic))
     }};
 }
 
-fn wide<T: Real, D: Dimension>(array: &Array<T, D>) -> Array<f64, D> {
-    array.mapv(|value| value.to_f64())
+fn wide<T: Element, D: Dimension>(array: &Array<T, D>) -> Array<Number, D> {
+    array.mapv(|value| value.converted())
 }
 
 /// Fails unless ‖found − due‖₁ is within 20·n·ε of ‖due‖₁, where ε is that of the products.
-fn agree(what: &str, problem: &Problem, found: &ArrayRef2<f64>, due: &ArrayRef2<f64>) -> Result<(), TestCaseError> {
+fn agree(
+    what: &str,
+    problem: &Problem,
+    found: &ArrayRef2<Number>,
+    due: &ArrayRef2<Number>,
+) -> Result<(), TestCaseError> {
     let n = problem.shape[1].max(problem.shape[2]) as f64;
-    let unit = match problem.arithmetic {
-        Arithmetic::Double => n * f64::EPSILON,
-        Arithmetic::Single(Precision::Full) => n * f64::from(f32::EPSILON),
-        Arithmetic::Single(Precision::SplitBf16) => n.sqrt() * 2f64.powi(-17),
-        Arithmetic::Single(_) => n.sqrt() * 2f64.powi(-11),
+    let unit = match problem.arithmetic.precision() {
+        _ if problem.arithmetic.element().is_double() => n * f64::EPSILON,
+        Precision::Full => n * f64::from(f32::EPSILON),
+        Precision::SplitBf16 => n.sqrt() * 2f64.powi(-17),
+        _ => n.sqrt() * 2f64.powi(-11),
     };
     let (error, bound) = (norm(&(found - due)), 20.0 * unit * norm(due));
     prop_assert!(error <= bound, "{problem}: {what} is off by {error:e}, and may be by {bound:e}");
@@ -77,41 +89,41 @@ fn agree(what: &str, problem: &Problem, found: &ArrayRef2<f64>, due: &ArrayRef2<
 }
 
 /// On every family: the reflectors are orthogonal, and take R back to A.
-fn reflectors_rebuild<T: Real>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
+fn reflectors_rebuild<T: Element>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
     let a = problem.matrices::<T>();
     let found = options.geqrf(&a)?;
     prop_assert_eq!(found.status, vec![0; problem.shape[0]]);
     for ((a, h), tau) in wide(&a).outer_iter().zip(wide(&found.h).outer_iter()).zip(wide(&found.tau).outer_iter()) {
         let (q, r) = (reference::householder_product(&h, &tau), h.triu(0));
         agree("Q·R", problem, &q.dot(&r), &a)?;
-        agree("Qᵀ·Q", problem, &q.t().dot(&q), &Array2::eye(a.nrows()))?;
+        agree("Qᴴ·Q", problem, &adjoint(&q).dot(&q), &Array2::eye(a.nrows()))?;
     }
     Ok(())
 }
 
 /// On every family: the factor's square is the reference factor's.
-fn factor_rebuilds<T: Real>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
+fn factor_rebuilds<T: Element>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
     let a = problem.matrices::<T>();
     let found = options.cholesky(&a)?;
     for (a, l) in wide(&a).outer_iter().zip(wide(&found.factor).outer_iter()) {
         let due = reference::cholesky(&a);
-        agree("L·Lᵀ", problem, &l.dot(&l.t()), &due.dot(&due.t()))?;
+        agree("L·Lᴴ", problem, &l.dot(&adjoint(&l)), &due.dot(&adjoint(&due)))?;
     }
     Ok(())
 }
 
 /// Well-conditioned matrices, whose results are as certain as their residuals, and right-hand sides.
-fn benign<T: Real>(problem: &Problem) -> (Array3<T>, Array3<T>) {
+fn benign<T: Element>(problem: &Problem) -> (Array3<T>, Array3<T>) {
     let ([batch, rows, _], seed) = (problem.shape, problem.first_kind as u64);
     let kind = if problem.task.is_rectangular() { Kind::Spectrum } else { Kind::DefiniteSpectrum };
     (kind(Spectrum::Flat).array(problem.shape, seed), Kind::Lower.array([batch, rows, problem.sides], seed))
 }
 
-fn each<T: Real>(batch: &Array3<T>, index: usize) -> Array2<f64> {
+fn each<T: Element>(batch: &Array3<T>, index: usize) -> Array2<Number> {
     wide(&batch.index_axis(Axis(0), index).to_owned())
 }
 
-fn qr_results<T: Real>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
+fn qr_results<T: Element>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
     let (a, b) = benign::<T>(problem);
     let (fit, factors) = (options.lstsq(&a, &b)?, options.clone().positive(true).qr(&a)?);
     let k = problem.shape[1].min(problem.shape[2]);
@@ -128,7 +140,7 @@ fn qr_results<T: Real>(problem: &Problem, options: &Options) -> Result<(), TestC
     Ok(())
 }
 
-fn cholesky_results<T: Real>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
+fn cholesky_results<T: Element>(problem: &Problem, options: &Options) -> Result<(), TestCaseError> {
     let (a, b) = benign::<T>(problem);
     let factor = options.cholesky(&a)?.factor;
     let (halfway, solution) = (options.solve_triangular(&factor, &b)?, options.solve(&a, &b)?.x);
@@ -137,14 +149,14 @@ fn cholesky_results<T: Real>(problem: &Problem, options: &Options) -> Result<(),
         let y = reference::forward_substitution(&l, &each(&b, index));
         agree("L", problem, &each(&factor, index), &l)?;
         agree("L⁻¹·B", problem, &each(&halfway, index), &y)?;
-        agree("the solution", problem, &each(&solution, index), &reference::back_substitution(&l.t(), &y))?;
+        agree("the solution", problem, &each(&solution, index), &reference::back_substitution(&adjoint(&l), &y))?;
     }
     Ok(())
 }
 
 fn placements() -> impl Strategy<Value = Placement> {
     use Placement::*;
-    select(vec![Guarded, Transposed, Sliced, Misaligned, Padded, Reversed, Broadcast, InPlace])
+    select(vec![Guarded, Transposed, Sliced, Misaligned, Padded, Reversed, Broadcast, InPlace, Conjugated, Adjoint])
 }
 
 proptest! {

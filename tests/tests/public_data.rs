@@ -69,7 +69,7 @@ fn certified_regressions_come_within_a_digit_of_lapack() {
 
 fn matrix(name: &str) -> Array2<f64> {
     let numbers = formats::read(&path(&format!("{name}.mtx")), &Default::default()).unwrap().contents;
-    numbers.into_f64().unwrap().into_dimensionality().unwrap()
+    numbers.into_elements::<f64>().unwrap().into_dimensionality().unwrap()
 }
 
 /// Runs `task`, and holds every measure to LAPACK's mark.

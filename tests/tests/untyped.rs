@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use trifactor::unstable::check::{Arithmetic, Problem, Task};
-use trifactor::unstable::{Buffer, Operand, Tag};
+use trifactor::unstable::{Buffer, Operand};
 use trifactor::{
     DataType, Device, DeviceBuffer, Error, Layout, Length, Operation, Options, Port, Real, Result, Stream,
 };
@@ -157,23 +157,9 @@ fn outputs_may_lie_in_each_others_gaps() -> Result<()> {
 
 #[test]
 fn only_a_complex_operand_is_changed_by_conjugation() {
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    #[repr(transparent)]
-    struct Imaginary(f32);
-    // SAFETY: it is an f32.
-    unsafe impl kernels_gpu::hw::Plain for Imaginary {}
-    impl kernels_gpu::element::Element for Imaginary {
-        type Real = f32;
-        const TAG: Tag = Tag::F32;
-        const IS_COMPLEX: bool = true;
-        fn conjugate(self) -> Self {
-            Imaginary(-self.0)
-        }
-    }
-
     let real = Operand::<f64>::contiguous(Buffer::Argument(0), [2, 5, 3]);
     assert_eq!(real.adjoint(), real.transposed());
-    let complex = Operand::<Imaginary>::contiguous(Buffer::Argument(0), [2, 5, 3]);
+    let complex = Operand::<trifactor::Complex<f32>>::contiguous(Buffer::Argument(0), [2, 5, 3]);
     assert_ne!(complex.adjoint(), complex.transposed());
     assert_eq!(complex.adjoint().adjoint(), complex);
     assert_eq!(complex.adjoint().block(1..3, 0..4).conjugated(), complex.block(0..4, 1..3).transposed());

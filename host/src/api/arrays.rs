@@ -1,9 +1,9 @@
 //! The upper level: ndarray arrays in, and ndarray arrays out.
 
-use super::compute::{typed, without_columns};
+use super::compute::{reals, typed, without_columns};
 use super::{Cholesky, LeastSquares, Options, Qr, Reflectors, Solution};
 use crate::operations::{Operation, QrMode};
-use crate::{Real, Result};
+use crate::{Element, Result};
 use ndarray::{Array, ArrayRef, Dimension};
 
 /// Householder QR of each matrix in LAPACK's compact form, with the default [`Options`].
@@ -13,7 +13,7 @@ use ndarray::{Array, ArrayRef, Dimension};
 /// assert!((reflectors.h[[0, 0]] + 5.0).abs() < 1e-14 && (reflectors.tau[0] - 1.6).abs() < 1e-14);
 /// # Ok::<(), trifactor::Error>(())
 /// ```
-pub fn geqrf<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
+pub fn geqrf<T: Element, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
     Options::new().geqrf(a)
 }
 
@@ -26,7 +26,7 @@ pub fn geqrf<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Reflectors<T, 
 /// assert!((qr.q.dot(&qr.r) - a).iter().all(|error| error.abs() < 1e-5));
 /// # Ok::<(), trifactor::Error>(())
 /// ```
-pub fn qr<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
+pub fn qr<T: Element, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
     Options::new().qr(a)
 }
 
@@ -40,10 +40,10 @@ pub fn qr<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
 /// assert!((line.x[0] - 1.0).abs() < 1e-14 && (line.x[1] - 2.0).abs() < 1e-14);
 /// # Ok::<(), trifactor::Error>(())
 /// ```
-pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
+pub fn lstsq<T: Element, D: Dimension, E: Dimension>(
     a: &ArrayRef<T, D>,
     b: &ArrayRef<T, E>,
-) -> Result<LeastSquares<T, E>> {
+) -> Result<LeastSquares<T, E, T::Component>> {
     Options::new().lstsq(a, b)
 }
 
@@ -56,11 +56,11 @@ pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
 /// assert!((cholesky.factor[[0, 1, 0]] - 1.0).abs() < 1e-6 && cholesky.factor[[1, 1, 0]].is_nan());
 /// # Ok::<(), trifactor::Error>(())
 /// ```
-pub fn cholesky<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
+pub fn cholesky<T: Element, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
     Options::new().cholesky(a)
 }
 
-/// Solves each symmetric positive definite system A·X = B, with the default [`Options`].
+/// Solves each symmetric or Hermitian positive definite system A·X = B, with the default [`Options`].
 ///
 /// ```
 /// use ndarray::array;
@@ -69,7 +69,7 @@ pub fn cholesky<T: Real, D: Dimension>(a: &ArrayRef<T, D>) -> Result<Cholesky<T,
 /// assert!((solution.x[0] - 1.0).abs() < 1e-14 && (solution.x[1] - 2.0).abs() < 1e-14);
 /// # Ok::<(), trifactor::Error>(())
 /// ```
-pub fn solve<T: Real, D: Dimension, E: Dimension>(a: &ArrayRef<T, D>, b: &ArrayRef<T, E>) -> Result<Solution<T, E>> {
+pub fn solve<T: Element, D: Dimension, E: Dimension>(a: &ArrayRef<T, D>, b: &ArrayRef<T, E>) -> Result<Solution<T, E>> {
     Options::new().solve(a, b)
 }
 
@@ -88,13 +88,13 @@ pub fn solve<T: Real, D: Dimension, E: Dimension>(a: &ArrayRef<T, D>, b: &ArrayR
 /// [`Device`](crate::Error::Device) if the driver fails.
 impl Options {
     /// Householder QR in LAPACK's compact form, signs included. Deficient rank is no failure.
-    pub fn geqrf<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
+    pub fn geqrf<T: Element, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Reflectors<T, D>> {
         let ([h, tau], status) = self.call(Operation::Geqrf, &[a.view().into_dyn()])?;
         Ok(Reflectors { h: typed(h)?, tau: typed(tau)?, status })
     }
 
     /// QR with explicit factors, as [`mode`](Self::mode) and [`positive`](Self::positive) choose.
-    pub fn qr<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
+    pub fn qr<T: Element, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Qr<T, D>> {
         if self.settings.variant.mode == QrMode::R {
             let ([r], status) = self.call(Operation::Qr, &[a.view().into_dyn()])?;
             return Ok(Qr { q: without_columns(a), r: typed(r)?, status });
@@ -105,9 +105,9 @@ impl Options {
 
     /// Q·C, for the square Q of [`geqrf`](Self::geqrf)'s reflectors, without forming Q.
     ///
-    /// [`transposed`](Self::transposed) and [`right`](Self::right) give the other three products.
+    /// [`adjoint`](Self::adjoint), [`transposed`](Self::transposed) and [`right`](Self::right) give the other products.
     #[doc(alias = "ormqr")]
-    pub fn apply_q<T: Real, D: Dimension, E: Dimension>(
+    pub fn apply_q<T: Element, D: Dimension, E: Dimension>(
         &self,
         h: &ArrayRef<T, D>,
         tau: &ArrayRef<T, D::Smaller>,
@@ -123,7 +123,7 @@ impl Options {
     /// `h` is not wide: of a wide matrix's H, pass the leading square. `tau` may be shorter than `h` is wide, and only
     /// that many reflectors are read. So padding `h` to a square gives the complete Q.
     #[doc(alias = "orgqr")]
-    pub fn householder_product<T: Real, D: Dimension>(
+    pub fn householder_product<T: Element, D: Dimension>(
         &self,
         h: &ArrayRef<T, D>,
         tau: &ArrayRef<T, D::Smaller>,
@@ -134,25 +134,25 @@ impl Options {
 
     /// The X that minimises ‖A·X − B‖, of least norm if A is wide. Deficient rank, by [`rcond`](Self::rcond), fails.
     #[doc(alias = "gels")]
-    pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
+    pub fn lstsq<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
-    ) -> Result<LeastSquares<T, E>> {
+    ) -> Result<LeastSquares<T, E, T::Component>> {
         let ([x, residuals], status) = self.call(Operation::Lstsq, &[a.view().into_dyn(), b.view().into_dyn()])?;
-        Ok(LeastSquares { x: typed(x)?, residuals: typed(residuals)?, status })
+        Ok(LeastSquares { x: typed(x)?, residuals: reals(residuals)?, status })
     }
 
     /// The Cholesky factor of A plus [`jitter`](Self::jitter), from the triangle that [`upper`](Self::upper) chooses.
     #[doc(alias = "potrf")]
-    pub fn cholesky<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
+    pub fn cholesky<T: Element, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<Cholesky<T, D>> {
         let ([factor], status) = self.call(Operation::Cholesky, &[a.view().into_dyn()])?;
         Ok(Cholesky { factor: typed(factor)?, status })
     }
 
-    /// Solves A·X = B for a symmetric positive definite A, which is read as by [`cholesky`](Self::cholesky).
+    /// Solves A·X = B for a symmetric or Hermitian positive definite A, which is read as by [`cholesky`](Self::cholesky).
     #[doc(alias = "posv")]
-    pub fn solve<T: Real, D: Dimension, E: Dimension>(
+    pub fn solve<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
@@ -163,7 +163,7 @@ impl Options {
 
     /// Solves A·X = B, given the Cholesky factor of A: L, or U with [`upper`](Self::upper).
     #[doc(alias = "potrs")]
-    pub fn cholesky_solve<T: Real, D: Dimension, E: Dimension>(
+    pub fn cholesky_solve<T: Element, D: Dimension, E: Dimension>(
         &self,
         factor: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
@@ -174,10 +174,10 @@ impl Options {
 
     /// Solves A·X = B for a triangular A. A zero on its diagonal gives infinities or NaN.
     ///
-    /// It heeds [`upper`](Self::upper), [`transposed`](Self::transposed), [`right`](Self::right) and
-    /// [`unit_diagonal`](Self::unit_diagonal).
+    /// It heeds [`upper`](Self::upper), [`transposed`](Self::transposed), [`adjoint`](Self::adjoint),
+    /// [`right`](Self::right) and [`unit_diagonal`](Self::unit_diagonal).
     #[doc(alias = "trsm")]
-    pub fn solve_triangular<T: Real, D: Dimension, E: Dimension>(
+    pub fn solve_triangular<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
@@ -188,16 +188,16 @@ impl Options {
 
     /// The inverse of each A, given its Cholesky factor: L, or U with [`upper`](Self::upper).
     #[doc(alias = "potri")]
-    pub fn cholesky_inverse<T: Real, D: Dimension>(&self, factor: &ArrayRef<T, D>) -> Result<Array<T, D>> {
+    pub fn cholesky_inverse<T: Element, D: Dimension>(&self, factor: &ArrayRef<T, D>) -> Result<Array<T, D>> {
         let ([inverse], _) = self.call(Operation::CholeskyInverse, &[factor.view().into_dyn()])?;
         typed(inverse)
     }
 
-    /// The factor of A + X·Xᵀ, or with [`downdate`](Self::downdate) of A − X·Xᵀ, given that of A.
+    /// The factor of A + X·Xᴴ, or with [`downdate`](Self::downdate) of A − X·Xᴴ, given that of A.
     ///
     /// X has as many rows as A, or is a vector. With [`upper`](Self::upper) the factor may be the R of a QR, whose matrix
-    /// then gains or loses X's columns as rows. An update accepts any diagonal.
-    pub fn cholesky_update<T: Real, D: Dimension, E: Dimension>(
+    /// then gains or loses the rows of Xᴴ. An update accepts any diagonal.
+    pub fn cholesky_update<T: Element, D: Dimension, E: Dimension>(
         &self,
         factor: &ArrayRef<T, D>,
         x: &ArrayRef<T, E>,
@@ -208,11 +208,11 @@ impl Options {
     }
 
     /// The natural logarithm of the determinant of each A, given its Cholesky factor of either triangle.
-    pub fn log_determinant<T: Real, D: Dimension>(
+    pub fn log_determinant<T: Element, D: Dimension>(
         &self,
         factor: &ArrayRef<T, D>,
-    ) -> Result<Array<T, <D::Smaller as Dimension>::Smaller>> {
+    ) -> Result<Array<T::Component, <D::Smaller as Dimension>::Smaller>> {
         let ([logarithm], _) = self.call(Operation::LogDeterminant, &[factor.view().into_dyn()])?;
-        typed(logarithm)
+        reals(logarithm)
     }
 }

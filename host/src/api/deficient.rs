@@ -1,12 +1,12 @@
 //! The operations on arrays that answer for matrices of deficient rank, or nearly so.
 
-use super::compute::{typed, without_columns};
+use super::compute::{reals, typed, without_columns};
 use super::{LeastNorm, LeastSquares, Options, PivotedCholesky, PivotedQr, SafeCholesky};
 use crate::operations::{Operation, QrMode};
-use crate::{Real, Result};
+use crate::{Element, Real, Result};
 use ndarray::{Array, Array1, ArrayD, ArrayRef, ArrayViewD, CowArray, Dimension, IxDyn};
 
-/// The weights w and the ridge λ of a least-squares problem, which then minimises Σ wᵢ·rᵢ² + Σ λⱼ·xⱼ².
+/// The weights w and the ridge λ of a least-squares problem, which then minimises Σ wᵢ·|rᵢ|² + Σ λⱼ·|xⱼ|².
 ///
 /// ```
 /// use ndarray::array;
@@ -46,12 +46,14 @@ impl<'a, T: Real> Weighting<'a, T> {
         Weighting { ridge: ridges.view().into_dyn().into(), ..self }
     }
 
-    fn inputs<'b, D: Dimension, E: Dimension>(
-        &'b self,
-        a: &'b ArrayRef<T, D>,
-        b: &'b ArrayRef<T, E>,
-    ) -> [ArrayViewD<'b, T>; 4] {
-        [a.view().into_dyn(), b.view().into_dyn(), self.weights.view(), self.ridge.view()]
+    /// What `call` makes of the inputs of a weighted operation.
+    fn with_inputs<U: Element<Component = T>, R>(
+        &self,
+        [a, b]: [ArrayViewD<U>; 2],
+        call: impl FnOnce(&[ArrayViewD<U>]) -> R,
+    ) -> R {
+        let [weights, ridge] = [&self.weights, &self.ridge].map(|values| values.mapv(U::of_real));
+        call(&[a.view(), b.view(), weights.view(), ridge.view()])
     }
 }
 
@@ -74,7 +76,7 @@ impl Options {
     /// # Ok::<(), trifactor::Error>(())
     /// ```
     #[doc(alias = "geqp3")]
-    pub fn qr_pivoted<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<PivotedQr<T, D>> {
+    pub fn qr_pivoted<T: Element, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<PivotedQr<T, D>> {
         let inputs = [a.view().into_dyn()];
         let (q, r, [permutation, rank], status) = if self.settings.variant.mode == QrMode::R {
             let ([r], indices, status) = self.call_with_indices(Operation::QrPivoted, &inputs)?;
@@ -96,41 +98,45 @@ impl Options {
     /// # Ok::<(), trifactor::Error>(())
     /// ```
     #[doc(alias = "gelsy")]
-    pub fn least_norm<T: Real, D: Dimension, E: Dimension>(
+    pub fn least_norm<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
-    ) -> Result<LeastNorm<T, E>> {
+    ) -> Result<LeastNorm<T, E, T::Component>> {
         self.any_rank(Operation::LeastNorm, &[a.view().into_dyn(), b.view().into_dyn()])
     }
 
     /// [`lstsq`](Self::lstsq) with weights and a ridge. The residual norms are weighted, and leave out the ridge.
     ///
     /// A weight or ridge that is negative or not finite gives its matrix the status −1.
-    pub fn lstsq_weighted<T: Real, D: Dimension, E: Dimension>(
+    pub fn lstsq_weighted<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
-        weighting: &Weighting<T>,
-    ) -> Result<LeastSquares<T, E>> {
-        let ([x, residuals], status) = self.call(Operation::LstsqWeighted, &weighting.inputs(a, b))?;
-        Ok(LeastSquares { x: typed(x)?, residuals: typed(residuals)?, status })
+        weighting: &Weighting<T::Component>,
+    ) -> Result<LeastSquares<T, E, T::Component>> {
+        let ([x, residuals], status) = weighting.with_inputs([a.view().into_dyn(), b.view().into_dyn()], |inputs| {
+            self.call(Operation::LstsqWeighted, inputs)
+        })?;
+        Ok(LeastSquares { x: typed(x)?, residuals: reals(residuals)?, status })
     }
 
     /// [`least_norm`](Self::least_norm) with weights and a ridge, as [`lstsq_weighted`](Self::lstsq_weighted) has them.
-    pub fn least_norm_weighted<T: Real, D: Dimension, E: Dimension>(
+    pub fn least_norm_weighted<T: Element, D: Dimension, E: Dimension>(
         &self,
         a: &ArrayRef<T, D>,
         b: &ArrayRef<T, E>,
-        weighting: &Weighting<T>,
-    ) -> Result<LeastNorm<T, E>> {
-        self.any_rank(Operation::LeastNormWeighted, &weighting.inputs(a, b))
+        weighting: &Weighting<T::Component>,
+    ) -> Result<LeastNorm<T, E, T::Component>> {
+        weighting.with_inputs([a.view().into_dyn(), b.view().into_dyn()], |inputs| {
+            self.any_rank(Operation::LeastNormWeighted, inputs)
+        })
     }
 
     /// Cholesky with pivoting, from the lower triangle of a semidefinite A. It stops by
     /// [`tolerance`](Self::tolerance) or [`max_rank`](Self::max_rank), and reads only the columns that it needs.
     #[doc(alias = "pstrf")]
-    pub fn cholesky_pivoted<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<PivotedCholesky<T, D>> {
+    pub fn cholesky_pivoted<T: Element, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<PivotedCholesky<T, D>> {
         let ([factor], [permutation, rank], status) =
             self.call_with_indices(Operation::CholeskyPivoted, &[a.view().into_dyn()])?;
         Ok(PivotedCholesky { factor: typed(factor)?, permutation: indices(permutation)?, rank: ranks(rank), status })
@@ -139,18 +145,21 @@ impl Options {
     /// [`cholesky`](Self::cholesky) of A itself, or else with the first jitter that succeeds, for each matrix by itself.
     ///
     /// [`jitter`](Self::jitter) and [`tries`](Self::tries) choose the jitters.
-    pub fn cholesky_safe<T: Real, D: Dimension>(&self, a: &ArrayRef<T, D>) -> Result<SafeCholesky<T, D>> {
+    pub fn cholesky_safe<T: Element, D: Dimension>(
+        &self,
+        a: &ArrayRef<T, D>,
+    ) -> Result<SafeCholesky<T, D, T::Component>> {
         let ([factor, jitter], status) = self.call(Operation::CholeskySafe, &[a.view().into_dyn()])?;
-        Ok(SafeCholesky { factor: typed(factor)?, jitter: jitter.into_iter().collect(), status })
+        Ok(SafeCholesky { factor: typed(factor)?, jitter: jitter.into_iter().map(T::real_part).collect(), status })
     }
 
-    fn any_rank<T: Real, E: Dimension>(
+    fn any_rank<T: Element, E: Dimension>(
         &self,
         operation: Operation,
         inputs: &[ArrayViewD<T>],
-    ) -> Result<LeastNorm<T, E>> {
+    ) -> Result<LeastNorm<T, E, T::Component>> {
         let ([x, residuals], [rank], status) = self.call_with_indices(operation, inputs)?;
-        Ok(LeastNorm { x: typed(x)?, residuals: typed(residuals)?, rank: ranks(rank), status })
+        Ok(LeastNorm { x: typed(x)?, residuals: reals(residuals)?, rank: ranks(rank), status })
     }
 }
 

@@ -1,12 +1,12 @@
 //! The operations on lists of arrays of different shapes.
 
 use super::axes::Axes;
-use super::compute::{row_major, typed, without_columns};
+use super::compute::{reals, row_major, typed, without_columns};
 use super::uneven::of_call;
 use super::{Cholesky, Computed, LeastSquares, Options, Qr, Reflectors, Signature};
 use crate::memory::filled;
 use crate::operations::{Operation, QrMode};
-use crate::{DeviceBuffer, Error, Real, Result, Stream};
+use crate::{DeviceBuffer, Element, Error, Result, Stream};
 use ndarray::{Array, ArrayD, ArrayRef, ArrayViewD, Dimension};
 use std::ops::{Deref, Range};
 
@@ -36,7 +36,7 @@ impl Options {
 
 impl Foreach<'_> {
     /// [`Options::geqrf`] of each.
-    pub fn geqrf<T: Real, D: Dimension>(
+    pub fn geqrf<T: Element, D: Dimension>(
         self,
         a: &[impl Deref<Target = ArrayRef<T, D>>],
     ) -> Result<Vec<Reflectors<T, D>>> {
@@ -46,7 +46,7 @@ impl Foreach<'_> {
     }
 
     /// [`Options::qr`] of each.
-    pub fn qr<T: Real, D: Dimension>(self, a: &[impl Deref<Target = ArrayRef<T, D>>]) -> Result<Vec<Qr<T, D>>> {
+    pub fn qr<T: Element, D: Dimension>(self, a: &[impl Deref<Target = ArrayRef<T, D>>]) -> Result<Vec<Qr<T, D>>> {
         if self.0.settings.variant.mode == QrMode::R {
             return self.call(Operation::Qr, &[views(a)], |index, [r], status| {
                 Ok(Qr { q: without_columns(&a[index]), r: typed(r)?, status })
@@ -56,18 +56,18 @@ impl Foreach<'_> {
     }
 
     /// [`Options::lstsq`] of each pair.
-    pub fn lstsq<T: Real, D: Dimension, E: Dimension>(
+    pub fn lstsq<T: Element, D: Dimension, E: Dimension>(
         self,
         a: &[impl Deref<Target = ArrayRef<T, D>>],
         b: &[impl Deref<Target = ArrayRef<T, E>>],
-    ) -> Result<Vec<LeastSquares<T, E>>> {
+    ) -> Result<Vec<LeastSquares<T, E, T::Component>>> {
         self.call(Operation::Lstsq, &[views(a), views(b)], |_, [x, residuals], status| {
-            Ok(LeastSquares { x: typed(x)?, residuals: typed(residuals)?, status })
+            Ok(LeastSquares { x: typed(x)?, residuals: reals(residuals)?, status })
         })
     }
 
     /// [`Options::cholesky`] of each.
-    pub fn cholesky<T: Real, D: Dimension>(
+    pub fn cholesky<T: Element, D: Dimension>(
         self,
         a: &[impl Deref<Target = ArrayRef<T, D>>],
     ) -> Result<Vec<Cholesky<T, D>>> {
@@ -77,7 +77,7 @@ impl Foreach<'_> {
     }
 
     /// [`Options::cholesky_solve`] of each pair.
-    pub fn cholesky_solve<T: Real, D: Dimension, E: Dimension>(
+    pub fn cholesky_solve<T: Element, D: Dimension, E: Dimension>(
         self,
         factors: &[impl Deref<Target = ArrayRef<T, D>>],
         b: &[impl Deref<Target = ArrayRef<T, E>>],
@@ -86,7 +86,7 @@ impl Foreach<'_> {
     }
 
     /// [`Options::solve_triangular`] of each pair.
-    pub fn solve_triangular<T: Real, D: Dimension, E: Dimension>(
+    pub fn solve_triangular<T: Element, D: Dimension, E: Dimension>(
         self,
         a: &[impl Deref<Target = ArrayRef<T, D>>],
         b: &[impl Deref<Target = ArrayRef<T, E>>],
@@ -95,7 +95,7 @@ impl Foreach<'_> {
     }
 
     /// What `result` makes of each call's index, outputs and statuses.
-    fn call<T: Real, R, const N: usize>(
+    fn call<T: Element, R, const N: usize>(
         self,
         operation: Operation,
         lists: &[Vec<ArrayViewD<T>>],
@@ -110,7 +110,7 @@ impl Foreach<'_> {
 
     /// The outputs and statuses of any operation, given a list for each of its inputs.
     #[doc(hidden)]
-    pub fn compute<T: Real>(self, operation: Operation, lists: &[Vec<ArrayViewD<T>>]) -> Result<Vec<Computed<T>>> {
+    pub fn compute<T: Element>(self, operation: Operation, lists: &[Vec<ArrayViewD<T>>]) -> Result<Vec<Computed<T>>> {
         let (signature, count) = (Signature::new(self.0, operation, T::TAG), lists[0].len());
         if let Some(other) = lists.iter().find(|list| list.len() != count) {
             return Err(Error::Invalid(format!(
@@ -130,10 +130,11 @@ impl Foreach<'_> {
 
         // The inputs cross to the device in one copy, and the outputs come back in another.
         let stream = Stream::new(self.0.chosen_device())?;
-        let (sources, bytes) = packed((0..count).flat_map(arrays).map(|array| array.len() * size_of::<T>()));
+        let ported = || (0..count).flat_map(|index| arrays(index).zip(signature.inputs()));
+        let (sources, bytes) = packed(ported().map(|(array, port)| array.len() * port.data_type().bytes()));
         let mut staged = filled(0, bytes)?;
-        for (array, place) in (0..count).flat_map(arrays).zip(&sources) {
-            staged[place.clone()].copy_from_slice(bytemuck::cast_slice(&row_major(array)?));
+        for ((array, port), place) in ported().zip(&sources) {
+            staged[place.clone()].copy_from_slice(bytemuck::cast_slice(&row_major(array, port)?));
         }
         let inputs = DeviceBuffer::<u8>::from_slice(&stream, &staged)?;
         drop(staged);
@@ -147,6 +148,7 @@ impl Foreach<'_> {
         unsafe { plan.run(&from, &to, workspace.as_mut_ptr().cast(), stream.as_raw()) }?;
         let staged = outputs.to_vec(&stream)?;
         targets.iter_mut().zip(places).for_each(|(target, place)| target.copy_from_slice(&staged[place]));
+        results.iter_mut().for_each(|result| result.promote_reals(&signature));
         Ok(results)
     }
 }

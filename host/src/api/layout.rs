@@ -1,7 +1,7 @@
 //! How a batch of matrices lies in memory.
 
 use crate::plan::{Buffer, Operand};
-use crate::{Error, Result};
+use crate::{DataType, Error, Result};
 use std::ops::Range;
 
 /// The shape and strides of a batch of matrices, each in the order batch, rows, columns.
@@ -12,13 +12,18 @@ use std::ops::Range;
 pub struct Layout {
     shape: [usize; 3],
     strides: [isize; 3],
+    is_conjugated: bool,
 }
 
 impl Layout {
     /// Matrices one after another, each stored row by row.
     pub fn row_major(shape: [usize; 3]) -> Layout {
         // Sizes that wrap here are refused when a plan is made.
-        Layout { shape, strides: [shape[1].wrapping_mul(shape[2]) as isize, shape[2] as isize, 1] }
+        Layout {
+            shape,
+            strides: [shape[1].wrapping_mul(shape[2]) as isize, shape[2] as isize, 1],
+            is_conjugated: false,
+        }
     }
 
     /// Matrices one after another, each stored column by column, as LAPACK and cuSOLVER keep them.
@@ -30,7 +35,19 @@ impl Layout {
     pub fn strided(shape: [usize; 3], strides: [isize; 3]) -> Layout {
         // An axis of one element is never stepped along. Its stride must not steer a plan off a fast path.
         let plain = Layout::row_major(shape).strides;
-        Layout { shape, strides: [0, 1, 2].map(|axis| if shape[axis] > 1 { strides[axis] } else { plain[axis] }) }
+        Layout {
+            shape,
+            strides: [0, 1, 2].map(|axis| if shape[axis] > 1 { strides[axis] } else { plain[axis] }),
+            is_conjugated: false,
+        }
+    }
+
+    /// The same memory, read or written as the conjugates of what it holds. Real values are unaffected.
+    ///
+    /// With the strides of a transpose, this gives the conjugate transpose without a copy.
+    #[must_use]
+    pub fn conjugated(self) -> Layout {
+        Layout { is_conjugated: !self.is_conjugated, ..self }
     }
 
     /// Batch, rows and columns.
@@ -80,10 +97,12 @@ impl Layout {
     }
 
     /// This layout in the caller's buffer `index`. A lone matrix is repeated to fill `batch`.
-    pub(super) fn operand<T>(&self, index: usize, batch: usize) -> Operand<T> {
+    pub(super) fn operand<T>(&self, index: usize, batch: usize, held: DataType) -> Operand<T> {
         let ([own_batch, rows, columns], [batch_stride, row_stride, column_stride]) = (self.shape, self.strides);
         let strides = [if own_batch == batch { batch_stride } else { 0 }, row_stride, column_stride];
-        Operand::strided(Buffer::Argument(index), [batch, rows, columns], strides)
+        let mut operand = Operand::strided(Buffer::Argument(index), [batch, rows, columns], strides);
+        operand.is_conjugated = self.is_conjugated && matches!(held, DataType::C64 | DataType::C128);
+        operand
     }
 
     /// The length and stride of each axis that has more than one element.

@@ -35,7 +35,7 @@ impl Options {
         Options { device: Some(device), ..self }
     }
 
-    /// How accurately a GPU multiplies f32 matrices.
+    /// How accurately a GPU multiplies f32 and complex64 matrices.
     pub fn precision(mut self, precision: Precision) -> Self {
         self.settings.precision = precision;
         self
@@ -55,7 +55,7 @@ impl Options {
 
     /// Makes the operations that read one triangle, `cholesky_pivoted` aside, read the upper one and not the lower.
     ///
-    /// The Cholesky factor is then the U of A = Uᵀ·U.
+    /// The Cholesky factor is then the U of A = Uᴴ·U.
     pub fn upper(mut self, upper: bool) -> Self {
         self.settings.variant.upper = upper;
         self
@@ -105,9 +105,17 @@ impl Options {
         self
     }
 
-    /// Makes `apply_q` use Qᵀ, and `solve_triangular` use Aᵀ.
+    /// Makes `apply_q` use Qᵀ, and `solve_triangular` use Aᵀ, without conjugating. See [`adjoint`](Self::adjoint).
     pub fn transposed(mut self, transposed: bool) -> Self {
         self.settings.variant.transposed = transposed;
+        self
+    }
+
+    /// Makes `apply_q` use the conjugate transpose Qᴴ, which is Q's inverse, and `solve_triangular` use Aᴴ.
+    ///
+    /// For real matrices it is [`transposed`](Self::transposed). The two together leave just the conjugate.
+    pub fn adjoint(mut self, adjoint: bool) -> Self {
+        self.settings.variant.adjoint = adjoint;
         self
     }
 
@@ -147,6 +155,7 @@ impl Options {
             ("positive", _) => self.positive(truth()?),
             ("upper", _) => self.upper(truth()?),
             ("transposed", _) => self.transposed(truth()?),
+            ("adjoint", _) => self.adjoint(truth()?),
             ("right", _) => self.right(truth()?),
             ("unit_diagonal", _) => self.unit_diagonal(truth()?),
             ("downdate", _) => self.downdate(truth()?),

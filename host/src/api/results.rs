@@ -1,4 +1,6 @@
 //! What the operations that can fail return. Statuses list the batch in row-major order, and 0 is success.
+//!
+//! `R` is the [`Component`](crate::Element::Component) of `T`.
 
 use ndarray::{Array, Dimension};
 
@@ -8,7 +10,7 @@ use ndarray::{Array, Dimension};
 pub struct Reflectors<T, D: Dimension> {
     /// R on and above the diagonal. Below it, column `j` holds the reflector `vⱼ` after its leading 1.
     pub h: Array<T, D>,
-    /// The reflectors' scales: Q is the product of the `I − tau[j]·vⱼ·vⱼᵀ`.
+    /// The reflectors' scales: Q is the product of the `I − tau[j]·vⱼ·vⱼᴴ`.
     pub tau: Array<T, D::Smaller>,
     /// For each matrix, 0; or −1 if it is not finite; or −2 if its R overflows. Unless it is 0, its results are NaN.
     pub status: Vec<i32>,
@@ -26,7 +28,7 @@ pub struct Qr<T, D: Dimension> {
     pub status: Vec<i32>,
 }
 
-/// A = L·Lᵀ, or Uᵀ·U.
+/// A = L·Lᴴ, or Uᴴ·U.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cholesky<T, D: Dimension> {
@@ -51,11 +53,11 @@ pub struct Solution<T, D: Dimension> {
 /// The solution of a least-squares problem.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct LeastSquares<T, D: Dimension> {
+pub struct LeastSquares<T, D: Dimension, R = T> {
     /// The X that minimises ‖A·X − B‖, of least norm if A is wide.
     pub x: Array<T, D>,
     /// The 2-norm, not its square, of each column of A·X − B.
-    pub residuals: Array<T, D::Smaller>,
+    pub residuals: Array<R, D::Smaller>,
     /// For each matrix, 0; or the first `j` whose first `j` columns (rows, if A is wide) are dependent to within
     /// [`rcond`](crate::Options::rcond); or −1 if A or B is not finite; or −2 if X or a residual norm overflows.
     /// Unless it is 0, the results are NaN.
@@ -81,11 +83,11 @@ pub struct PivotedQr<T, D: Dimension> {
 /// The solution of a least-squares problem of any rank.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct LeastNorm<T, D: Dimension> {
+pub struct LeastNorm<T, D: Dimension, R = T> {
     /// The X of least norm among those that minimise ‖A·X − B‖.
     pub x: Array<T, D>,
     /// The 2-norm, not its square, of each column of A·X − B.
-    pub residuals: Array<T, D::Smaller>,
+    pub residuals: Array<R, D::Smaller>,
     /// For each matrix, its rank by [`rcond`](crate::Options::rcond).
     pub rank: Vec<usize>,
     /// For each matrix, 0; or −1 if an input is not finite; or −2 if X or a residual norm overflows. Unless it is 0, the
@@ -93,13 +95,13 @@ pub struct LeastNorm<T, D: Dimension> {
     pub status: Vec<i32>,
 }
 
-/// A with its rows and columns permuted is about L·Lᵀ.
+/// A with its rows and columns permuted is about L·Lᴴ.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PivotedCholesky<T, D: Dimension> {
     /// L, which is lower triangular. Its columns beyond the rank are zero.
     pub factor: Array<T, D>,
-    /// The row and column of A that each of L·Lᵀ is.
+    /// The row and column of A that each of L·Lᴴ is.
     pub permutation: Array<usize, D::Smaller>,
     /// For each matrix, the columns that were computed before it stopped.
     pub rank: Vec<usize>,
@@ -108,14 +110,14 @@ pub struct PivotedCholesky<T, D: Dimension> {
     pub status: Vec<i32>,
 }
 
-/// A + jitter·I = L·Lᵀ, or Uᵀ·U.
+/// A + jitter·I = L·Lᴴ, or Uᴴ·U.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct SafeCholesky<T, D: Dimension> {
+pub struct SafeCholesky<T, D: Dimension, R = T> {
     /// L or U, with zeros in the other triangle.
     pub factor: Array<T, D>,
     /// For each matrix, the jitter that it needed, which is 0 for most.
-    pub jitter: Vec<T>,
+    pub jitter: Vec<R>,
     /// For each matrix, the [Cholesky status](Cholesky::status) of its last try. Unless it is 0, the results are NaN.
     pub status: Vec<i32>,
 }

@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::{Layout, Options, UntypedPlan};
 use crate::element::Tag;
-use crate::operations::{self, Call, Description, Holds, Input, Length, Operation, Output, Settings};
+use crate::operations::{self, Call, Description, Input, Length, Operation, Output, Settings};
 use crate::plan::Operand;
 use crate::{DataType, Error, Result};
 
@@ -65,8 +65,10 @@ impl Options {
         match element {
             DataType::F32 => Ok(Signature::new(self, operation, Tag::F32)),
             DataType::F64 => Ok(Signature::new(self, operation, Tag::F64)),
+            DataType::C64 => Ok(Signature::new(self, operation, Tag::C64)),
+            DataType::C128 => Ok(Signature::new(self, operation, Tag::C128)),
             DataType::I32 | DataType::I64 => {
-                Err(Error::Invalid(format!("matrices are of f32 or f64, not of {element}")))
+                Err(Error::Invalid(format!("matrices are of f32, f64, complex64 or complex128, not of {element}")))
             }
         }
     }
@@ -80,7 +82,7 @@ impl Signature {
         let input = |(index, &Input(name, role))| {
             let columns = (!role.is_vector()).then_some(Length::Columns(index));
             let axes = [Length::Rows(index)].into_iter().chain(columns).collect();
-            Port { name, data_type: Holds::Elements.data_type(element), axes }
+            Port { name, data_type: role.holds().data_type(element), axes }
         };
         let output = |Output(name, holds, axes): Output| {
             let axes = axes.iter().map(|length| length.under(options.settings.variant)).collect();
@@ -167,12 +169,14 @@ impl Signature {
         let (batch, count, first_output) = (outputs[0].shape()[0], self.result_count(), first + inputs.len());
         let operands = |ports: &[Port], layouts: &[Layout], first: usize| {
             let each = ports.iter().zip(layouts).zip(first..);
-            each.map(|((port, layout), index)| (layout.operand(index, batch), port.data_type)).collect()
+            each.map(|((port, layout), index)| (layout.operand(index, batch, port.data_type), port.data_type)).collect()
         };
         Call {
             inputs: operands(&self.inputs, inputs, first),
             results: operands(&self.outputs, &outputs[..count], first_output),
-            status: outputs.get(count).map_or(Operand::absent(), |status| status.operand(first_output + count, batch)),
+            status: outputs
+                .get(count)
+                .map_or(Operand::absent(), |status| status.operand(first_output + count, batch, DataType::I32)),
             settings: self.settings(),
         }
     }

@@ -4,7 +4,7 @@ use super::buffers::Addresses;
 use super::{Layout, Options, Signature, UntypedPlan};
 use crate::operations::Operation;
 use crate::plan::Bindings;
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
@@ -47,12 +47,12 @@ impl Options {
     ///
     /// # Errors
     /// [`Error::Invalid`] if the layouts or settings do not suit the operation.
-    pub fn plan<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
+    pub fn plan<T: Element>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
         Plan::new(self, operation, |signature| signature.plan(inputs))
     }
 
     /// Like [`plan`](Self::plan), for outputs of these layouts. No two elements of an output may share an address.
-    pub fn plan_strided<T: Real>(
+    pub fn plan_strided<T: Element>(
         &self,
         operation: Operation,
         inputs: &[Layout],
@@ -64,12 +64,12 @@ impl Options {
     /// Like [`plan`](Self::plan), but the first output replaces the input that [`Operation`] names.
     ///
     /// Pass that buffer to [`Plan::run`] as both.
-    pub fn plan_in_place<T: Real>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
+    pub fn plan_in_place<T: Element>(&self, operation: Operation, inputs: &[Layout]) -> Result<Plan<T>> {
         Plan::new(self, operation, |signature| signature.plan_in_place(inputs))
     }
 }
 
-impl<T: Real> Plan<T> {
+impl<T: Element> Plan<T> {
     fn new(
         options: &Options,
         operation: Operation,
@@ -91,7 +91,9 @@ impl<T: Real> Plan<T> {
 
     /// Puts the work on `stream`, a `CUstream` or `cudaStream_t`. Null is CUDA's default stream.
     ///
-    /// An output that is a permutation or a rank holds `i64`, so its pointer must be cast.
+    /// An output that is a permutation or a rank holds `i64`, and a real input or output of a complex operation holds
+    /// [`T::Component`](Element::Component), so their pointers must be cast. Each pointer is aligned to the size of
+    /// what it holds.
     ///
     /// `status` receives one integer for each matrix, and may be null if the operation has no statuses. `workspace` is
     /// aligned to 256 bytes; its contents do not matter, and it may be null if none is needed. Off the GPU the

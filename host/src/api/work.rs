@@ -7,7 +7,7 @@ use crate::device::{Program, cpu};
 use crate::element::Tag;
 use crate::operations::{self, Call, Job, uneven};
 use crate::plan::{Bindings, Builder, Launches};
-use crate::{Precision, Real, Result};
+use crate::{Complex, Element, Precision, Result};
 use rayon::prelude::*;
 use std::ffi::c_void;
 use std::fmt;
@@ -34,10 +34,12 @@ impl Work<Launches> {
         match signature.element {
             Tag::F32 => Self::of::<f32>(signature, calls),
             Tag::F64 => Self::of::<f64>(signature, calls),
+            Tag::C64 => Self::of::<Complex<f32>>(signature, calls),
+            Tag::C128 => Self::of::<Complex<f64>>(signature, calls),
         }
     }
 
-    fn of<T: Real>(Signature { operation, options, .. }: &Signature, calls: Vec<Call>) -> Result<Self> {
+    fn of<T: Element>(Signature { operation, options, .. }: &Signature, calls: Vec<Call>) -> Result<Self> {
         let Some(capabilities) = options.chosen_device().capabilities()? else {
             let bind = |mut call: Call| {
                 call.settings.precision = Precision::Full;

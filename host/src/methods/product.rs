@@ -3,9 +3,10 @@
 //! A block computes one tile of C, and walks the inner dimension in steps. Where the tiles are too few to fill the GPU,
 //! the inner dimension is cut into parts (split-K), and a second launch adds their products.
 
-use crate::Real;
+use crate::Element;
 use crate::element::Tag;
 use crate::plan::{Bindings, Branch, Builder, Measure, Operand, ProductMethod, Shifts};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::multiply::packed::{self, PackedChunk};
 use kernels_gpu::multiply::threads::{self, PartArguments};
@@ -52,7 +53,7 @@ struct Cut {
     parts: usize,
 }
 
-impl<T: Real> Multiply<T> {
+impl<T: Element> Multiply<T> {
     /// `c ← a·b`.
     pub fn assign(c: Operand<T>, a: Operand<T>, b: Operand<T>) -> Self {
         let (outlines, balance) = ([Outline::FULL; 2], Shifts::none());
@@ -91,7 +92,7 @@ impl<T: Real> Multiply<T> {
         let ([batch, rows, columns], inner) = (self.c.shape(), self.a.columns);
         let has_warpgroups = match T::TAG {
             Tag::F32 => plan.usable(instances::by_warpgroups::<f32>()).next().is_some(),
-            Tag::F64 => false,
+            Tag::F64 | Tag::C64 | Tag::C128 => false,
         };
         let (work, side) = FEWEST_FOR_WARPGROUPS;
         let is_large = batch * rows * columns * inner >= work && rows.min(columns).min(2 * inner) >= side;
@@ -107,7 +108,8 @@ impl<T: Real> Multiply<T> {
 
     /// Adds the product's launches to `plan`. Their workspace is at most 20 MiB on 132 multiprocessors, and for the
     /// warpgroups a padded copy of `b`.
-    pub fn plan(self, plan: &mut Builder) {
+    pub fn plan(mut self, plan: &mut Builder) {
+        [self.a, self.b, self.c] = Operand::first_plain([self.a, self.b, self.c]);
         let Multiply { a, b, c, .. } = self;
         assert!(a.rows == c.rows && b.columns == c.columns && a.columns == b.rows, "the shapes do not make a product");
         if c.shape().contains(&0) {
@@ -161,10 +163,14 @@ impl<T: Real> Multiply<T> {
     fn cut_for_warps(self, plan: &Builder) -> Cut {
         let (multiprocessors, tiles) =
             (plan.device.multiprocessors, |tiling| self.c.batch * self.written_tiles(tiling));
-        let sizes = [128, 64].into_iter().filter(|&rows| plan.tuning.multiply_rows.is_none_or(|forced| forced == rows));
-        let choices = sizes.flat_map(|rows| {
+        let mut sizes = Vec::from_iter(plan.usable(instances::by_warps::<T>()).map(|kernel| kernel.room.rows));
+        sizes.dedup();
+        if let Some(forced) = plan.tuning.multiply_rows.filter(|forced| sizes.contains(forced)) {
+            sizes = vec![forced];
+        }
+        let choices = sizes.into_iter().flat_map(|rows| {
             let tiling = warps::tiling::<T>(rows as u32);
-            let most = (4 * multiprocessors * 64 / rows / tiles(tiling)).min(self.steps(tiling) / FEWEST_STEPS);
+            let most = (4 * multiprocessors * 64 / rows.max(64) / tiles(tiling)).min(self.steps(tiling) / FEWEST_STEPS);
             (1..=most.max(1)).map(move |parts| Cut { tiling, parts })
         });
         let time = |&Cut { tiling, parts }: &Cut| {
@@ -199,7 +205,7 @@ impl<T: Real> Multiply<T> {
             a: Lines { batch: at.batch(self.a), outline: self.outlines[0] },
             b: Lines { batch: at.batch(self.b.transposed()), outline: self.outlines[1].transposed() },
             target: self.target(at),
-            factor: T::from_f64(self.factor),
+            factor: T::Component::rounded_from(self.factor),
             parts: cut.parts as u32,
             part_length,
             tiles,

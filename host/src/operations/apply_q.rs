@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, ImplicitQ, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand, copy};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "apply_q",
@@ -14,11 +14,11 @@ pub const DESCRIPTION: Description = Description {
     rule: Rule::ANY,
     results: |_| &[Output("the product", Holds::Elements, &[Rows(2), Columns(2)])],
     statuses: Statuses::None,
-    settings: &[Setting::Transposed, Setting::Right],
+    settings: &[Setting::Transposed, Setting::Adjoint, Setting::Right],
     replaceable: Some(2),
 };
 
-/// `out = Q·c`, or `Qᵀ·c`.
+/// `out = Q·c`, or `Qᴴ·c`.
 struct ApplyQ<T> {
     h: Operand<T>,
     tau: Operand<T>,
@@ -27,13 +27,14 @@ struct ApplyQ<T> {
     transposed: bool,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
-    let Variant { transposed, right, .. } = call.settings.variant;
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
+    let variant @ Variant { transposed, right, .. } = call.settings.variant;
     let [c, out] = [call.input(2), call.result(0)].map(|operand| adjoint_if(right, operand));
-    Ok(ApplyQ::<T> { h: call.input(0), tau: call.input(1), c, out, transposed: transposed != right })
+    let [h, tau] = [0, 1].map(|index| call.input::<T>(index).conjugated_if(transposed));
+    Ok(ApplyQ { h, tau, c, out, transposed: variant.is_turned() })
 }
 
-impl<T: Real> Job for ApplyQ<T> {
+impl<T: Element> Job for ApplyQ<T> {
     fn plan(&self, plan: &mut Builder) {
         let ApplyQ { h, tau, c, out, transposed } = *self;
         if is_empty(tau) {

@@ -1,13 +1,12 @@
-//! The Cholesky factor: L·Lᵀ = A + jitter·I.
+//! The Cholesky factor: L·Lᴴ = A + jitter·I.
 
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
 use crate::device::cpu::{self, Footprint, Member};
-use crate::element::Tag;
 use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky",
@@ -31,24 +30,21 @@ struct Cholesky<T> {
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let [a, l] = [call.input(0), call.result(0)].map(|operand| adjoint_if(call.settings.variant.upper, operand));
     Ok(Cholesky::<T> { a, l, jitter: jitter::<T>(call.settings)?, status: call.status })
 }
 
 /// The jitter, if it is finite in `T`.
-pub(super) fn jitter<T: Real>(Settings { jitter, .. }: Settings) -> Result<f64> {
-    let largest = match T::TAG {
-        Tag::F32 => f32::MAX.into(),
-        Tag::F64 => f64::MAX,
-    };
+pub(super) fn jitter<T: Element>(Settings { jitter, .. }: Settings) -> Result<f64> {
+    let largest = if T::TAG.is_double() { f64::MAX } else { f32::MAX.into() };
     if jitter.abs() <= largest {
         return Ok(jitter);
     }
     Err(Error::Invalid(format!("the jitter must be finite in {}, and is {jitter:e}", T::DATA_TYPE)))
 }
 
-impl<T: Real> Job for Cholesky<T> {
+impl<T: Element> Job for Cholesky<T> {
     fn plan(&self, plan: &mut Builder) {
         cholesky::factor(plan, self.a, self.l, self.jitter, self.status)
     }

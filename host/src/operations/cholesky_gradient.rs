@@ -1,4 +1,4 @@
-//! The backward pass of a Cholesky factorisation: from the gradient by L to the symmetric one by A = L·Lᵀ.
+//! The backward pass of a Cholesky factorisation: from the gradient by L to the Hermitian one by A = L·Lᴴ.
 
 use super::Length::{Columns, Rows};
 use super::idle::Idle;
@@ -7,7 +7,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, Member, inverse};
 use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_gradient",
@@ -26,18 +26,18 @@ struct CholeskyGradient<T> {
     d_a: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let [l, d_l] = [0, 1].map(|index| adjoint_if(call.settings.variant.upper, call.input(index)));
     Ok(CholeskyGradient::<T> { l, d_l, d_a: call.result(0) })
 }
 
-impl<T: Real> CholeskyGradient<T> {
+impl<T: Element> CholeskyGradient<T> {
     fn idle(&self) -> Idle<T> {
         Idle { factor: self.l, cotangent: self.d_l, is_lower: true, gradients: [Some(self.d_a), None] }
     }
 }
 
-impl<T: Real> Job for CholeskyGradient<T> {
+impl<T: Element> Job for CholeskyGradient<T> {
     fn plan(&self, plan: &mut Builder) {
         cholesky::gradient(plan, [self.l, self.d_l, self.d_a]);
         self.idle().plan(plan);

@@ -1,4 +1,4 @@
-//! The inverse of L·Lᵀ.
+//! The inverse of L·Lᴴ.
 
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, Member, inverse};
 use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_inverse",
@@ -24,11 +24,11 @@ struct CholeskyInverse<T> {
     inverse: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(CholeskyInverse::<T> { l: adjoint_if(call.settings.variant.upper, call.input(0)), inverse: call.result(0) })
 }
 
-impl<T: Real> Job for CholeskyInverse<T> {
+impl<T: Element> Job for CholeskyInverse<T> {
     fn plan(&self, plan: &mut Builder) {
         cholesky::inverse(plan, self.l, self.inverse)
     }

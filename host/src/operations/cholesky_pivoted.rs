@@ -1,4 +1,4 @@
-//! Cholesky with pivoting, of a semidefinite matrix: A[P][:, P] ≈ L·Lᵀ.
+//! Cholesky with pivoting, of a semidefinite matrix: A[P][:, P] ≈ L·Lᴴ.
 
 use super::Length::{self, Rows};
 use super::job::{is_empty, zero};
@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, Member, pivoted_cholesky};
 use crate::methods::cholesky::Pivoted;
 use crate::plan::Builder;
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_pivoted",
@@ -18,7 +18,7 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let (tolerance, status) = (call.settings.tolerance, call.status);
     if let Some(refused) = tolerance.filter(|tolerance| !(0.0..f64::INFINITY).contains(tolerance)) {
         return Err(Error::Invalid(format!("the tolerance must be finite and at least 0, and is {refused}")));
@@ -27,7 +27,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(Pivoted::<T> { a: call.input(0), l: call.result(0), permutation, rank, tolerance, status })
 }
 
-impl<T: Real> Job for Pivoted<T> {
+impl<T: Element> Job for Pivoted<T> {
     fn plan(&self, plan: &mut Builder) {
         if is_empty(self.a) {
             zero(plan, self.rank);

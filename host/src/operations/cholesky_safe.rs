@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{self, Footprint, Member};
 use crate::methods::cholesky;
 use crate::plan::{Builder, Operand};
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_safe",
@@ -26,16 +26,16 @@ const DEFAULT_TRIES: usize = 6;
 const MOST_TRIES: usize = 100;
 
 /// It reads the lower triangle of `a`, and zeroes the upper one of `l`.
-struct CholeskySafe<T> {
+struct CholeskySafe<T: Element> {
     a: Operand<T>,
     l: Operand<T>,
-    used: Operand<T>,
+    used: Operand<T::Component>,
     first: f64,
     tries: u32,
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let (first, tries) = (super::cholesky::jitter::<T>(call.settings)?, call.settings.tries.unwrap_or(DEFAULT_TRIES));
     if first < 0.0 {
         return Err(Error::Invalid(format!("the first jitter to try cannot be negative, and is {first:e}")));
@@ -47,7 +47,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(CholeskySafe::<T> { a, l, used: call.result(1), first, tries: tries as u32, status: call.status })
 }
 
-impl<T: Real> Job for CholeskySafe<T> {
+impl<T: Element> Job for CholeskySafe<T> {
     fn plan(&self, plan: &mut Builder) {
         let CholeskySafe { a, l, used, first, tries, status } = *self;
         if is_empty(a) {
@@ -60,7 +60,7 @@ impl<T: Real> Job for CholeskySafe<T> {
 
     fn on_cpu(&self, member: &Member) {
         let outcome = cpu::cholesky::factor_safely(member.input(self.a), self.first, self.tries, member.threads);
-        member.finish([self.l, self.used], outcome, self.status);
+        member.finish_with_reals(self.l, self.used, outcome, self.status);
     }
 
     fn footprint(&self) -> Footprint {

@@ -1,4 +1,4 @@
-//! Solves L·Lᵀ·X = B.
+//! Solves L·Lᴴ·X = B.
 
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
@@ -7,7 +7,7 @@ use crate::device::cpu::triangular::{self, Triangle};
 use crate::device::cpu::{Footprint, Member};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_solve",
@@ -26,12 +26,12 @@ struct CholeskySolve<T> {
     x: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let l = adjoint_if(call.settings.variant.upper, call.input(0));
     Ok(CholeskySolve::<T> { l, b: call.input(1), x: call.result(0) })
 }
 
-impl<T: Real> Job for CholeskySolve<T> {
+impl<T: Element> Job for CholeskySolve<T> {
     fn plan(&self, plan: &mut Builder) {
         solve::factored(plan, self.l, self.b, self.x)
     }

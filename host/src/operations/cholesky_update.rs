@@ -1,4 +1,4 @@
-//! The factor of L·Lᵀ ± X·Xᵀ.
+//! The factor of L·Lᴴ ± X·Xᴴ.
 
 use super::Length::{Columns, Rows};
 use super::job::adjoint_if;
@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, Member, update};
 use crate::methods::cholesky::Update;
 use crate::plan::Builder;
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "cholesky_update",
@@ -18,13 +18,13 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let variant = call.settings.variant;
     let [old, new] = [call.input(0), call.result(0)].map(|operand| adjoint_if(variant.upper, operand));
     Ok(Update::<T> { old, x: call.input(1), new, downdate: variant.downdate, status: call.status })
 }
 
-impl<T: Real> Job for Update<T> {
+impl<T: Element> Job for Update<T> {
     fn plan(&self, plan: &mut Builder) {
         self.add_to(plan)
     }

@@ -8,7 +8,6 @@ use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 /// The ports, shape rule and settings of one operation.
 pub struct Description {
     pub name: &'static str,
-    /// They all hold elements.
     pub inputs: &'static [Input],
     /// The shapes that the first input may have. Those of the others follow from their roles.
     pub rule: Rule,
@@ -52,6 +51,10 @@ pub enum Role {
 }
 
 impl Role {
+    pub fn holds(self) -> Holds {
+        if matches!(self, Role::Weights | Role::Ridge) { Holds::Reals } else { Holds::Elements }
+    }
+
     /// Whether the input is one column, and as an array has one axis after the batch's.
     pub fn is_vector(self) -> bool {
         matches!(self, Role::Scales | Role::Weights | Role::Ridge)
@@ -95,8 +98,9 @@ pub enum Holds {
 impl Holds {
     pub fn data_type(self, element: Tag) -> DataType {
         match (self, element) {
-            (Holds::Elements | Holds::Reals, Tag::F32) => DataType::F32,
-            (Holds::Elements | Holds::Reals, Tag::F64) => DataType::F64,
+            (Holds::Elements, _) => element.into(),
+            (Holds::Reals, Tag::F32 | Tag::C64) => DataType::F32,
+            (Holds::Reals, Tag::F64 | Tag::C128) => DataType::F64,
             (Holds::Indices, _) => DataType::I64,
             (Holds::Statuses, _) => DataType::I32,
         }

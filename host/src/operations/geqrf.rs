@@ -5,7 +5,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
 use crate::device::cpu::{Footprint, Householder, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "geqrf",
@@ -26,11 +26,11 @@ struct Geqrf<T> {
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(Geqrf::<T> { a: call.input(0), h: call.result(0), tau: call.result(1), status: call.status })
 }
 
-impl<T: Real> Job for Geqrf<T> {
+impl<T: Element> Job for Geqrf<T> {
     fn plan(&self, plan: &mut Builder) {
         qr::geqrf(plan, self.a, self.h, self.tau, self.status)
     }

@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
 use crate::device::cpu::{Footprint, ImplicitQ, Matrix, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "householder_product",
@@ -24,11 +24,11 @@ struct HouseholderProduct<T> {
     q: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(HouseholderProduct::<T> { h: call.input(0), tau: call.input(1), q: call.result(0) })
 }
 
-impl<T: Real> Job for HouseholderProduct<T> {
+impl<T: Element> Job for HouseholderProduct<T> {
     fn plan(&self, plan: &mut Builder) {
         if is_empty(self.tau) {
             MatrixCopy::new(Part::Identity, self.h, self.q).plan(plan);

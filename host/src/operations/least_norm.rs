@@ -3,10 +3,10 @@
 use super::Length::Columns;
 use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Statuses, lstsq};
-use crate::device::cpu::{Footprint, Matrix, Member, Outcome, least_norm};
+use crate::device::cpu::{Footprint, Member, Outcome, WithReals, least_norm};
 use crate::methods::solve::{self, Fit};
 use crate::plan::Builder;
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "least_norm",
@@ -24,18 +24,18 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-struct LeastNorm<T> {
+struct LeastNorm<T: Element> {
     fit: Fit<T>,
     rcond: f64,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let fit = Fit { rank: call.result(2), ..lstsq::operands(call) };
     Ok(LeastNorm::<T> { fit, rcond: lstsq::rcond(T::TAG, call.settings)? })
 }
 
 /// Adds the launches for a problem of any shape.
-pub(super) fn plan<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
+pub(super) fn plan<T: Element>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
     if is_empty(fit.a) {
         zero(plan, fit.rank);
         lstsq::plan(plan, fit, rcond);
@@ -44,7 +44,7 @@ pub(super) fn plan<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
     }
 }
 
-impl<T: Real> Job for LeastNorm<T> {
+impl<T: Element> Job for LeastNorm<T> {
     fn plan(&self, builder: &mut Builder) {
         plan(builder, self.fit, self.rcond)
     }
@@ -61,8 +61,8 @@ impl<T: Real> Job for LeastNorm<T> {
 }
 
 /// Stores a solution, its residual norms and its rank, or else the failure.
-pub(super) fn finish<T: Real>(member: &Member, fit: Fit<T>, solved: Outcome<([Matrix; 2], usize)>) {
+pub(super) fn finish<T: Element>(member: &Member, fit: Fit<T>, solved: Outcome<(WithReals<T::Double>, usize)>) {
     let found = solved.as_ref().map_or(0, |&(_, rank)| rank);
-    let succeeded = member.finish([fit.x, fit.residuals], solved.map(|(results, _)| results), fit.status);
+    let succeeded = member.finish_with_reals(fit.x, fit.residuals, solved.map(|(results, _)| results), fit.status);
     member.store_indices(fit.rank, [if succeeded { found } else { 0 }]);
 }

@@ -7,7 +7,7 @@ use crate::device::cpu::{Footprint, Member, least_squares};
 use crate::element::Tag;
 use crate::methods::solve::{self, Fit};
 use crate::plan::{Builder, Operand};
-use crate::{Error, Precision, Real, Result};
+use crate::{Element, Error, Precision, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "lstsq",
@@ -32,17 +32,17 @@ pub(super) fn dependent(count: i32) -> String {
     )
 }
 
-struct Lstsq<T> {
+struct Lstsq<T: Element> {
     fit: Fit<T>,
     rcond: f64,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(Lstsq::<T> { fit: operands(call), rcond: rcond(T::TAG, call.settings)? })
 }
 
 /// The operands that every operation of least squares has.
-pub(super) fn operands<T: Real>(call: &Call) -> Fit<T> {
+pub(super) fn operands<T: Element>(call: &Call) -> Fit<T> {
     let (a, b, x, residuals) = (call.input(0), call.input(1), call.result(0), call.result(1));
     Fit { a, b, x, residuals, rank: Operand::absent(), status: call.status }
 }
@@ -50,10 +50,10 @@ pub(super) fn operands<T: Real>(call: &Call) -> Fit<T> {
 /// The default lies above the rounding of the products, which would make dependent columns look independent.
 pub(super) fn rcond(element: Tag, settings: Settings) -> Result<f64> {
     let rcond = settings.rcond.unwrap_or(match (element, settings.precision) {
-        (Tag::F64, _) => 32.0 * f64::EPSILON,
-        (Tag::F32, Precision::Full) => 32.0 * f64::from(f32::EPSILON),
-        (Tag::F32, Precision::SplitBf16) => 2f64.powi(-14),
-        (Tag::F32, Precision::Tf32) => 2f64.powi(-9),
+        (Tag::F64 | Tag::C128, _) => 32.0 * f64::EPSILON,
+        (Tag::F32 | Tag::C64, Precision::Full) => 32.0 * f64::from(f32::EPSILON),
+        (Tag::F32 | Tag::C64, Precision::SplitBf16) => 2f64.powi(-14),
+        (Tag::F32 | Tag::C64, Precision::Tf32) => 2f64.powi(-9),
     });
     if (0.0..1.0).contains(&rcond) {
         return Ok(rcond);
@@ -62,7 +62,7 @@ pub(super) fn rcond(element: Tag, settings: Settings) -> Result<f64> {
 }
 
 /// Adds the launches for a problem of any shape.
-pub(super) fn plan<T: Real>(plan: &mut Builder, Fit { a, b, x, residuals, status, .. }: Fit<T>, rcond: f64) {
+pub(super) fn plan<T: Element>(plan: &mut Builder, Fit { a, b, x, residuals, status, .. }: Fit<T>, rcond: f64) {
     if is_empty(b) {
         zero(plan, x);
         zero(plan, residuals);
@@ -76,13 +76,11 @@ pub(super) fn plan<T: Real>(plan: &mut Builder, Fit { a, b, x, residuals, status
 
 /// Whether the `cpu` device refines a solution. That takes six times the work for each side, so only a few are refined.
 pub(super) fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
-    match element {
-        Tag::F32 => false, // Results that are rounded from f64 have digits to spare.
-        Tag::F64 => sides <= 4.max(unknowns / 4),
-    }
+    // Results that are rounded from f64 have digits to spare.
+    element.is_double() && sides <= 4.max(unknowns / 4)
 }
 
-impl<T: Real> Job for Lstsq<T> {
+impl<T: Element> Job for Lstsq<T> {
     fn plan(&self, builder: &mut Builder) {
         plan(builder, self.fit, self.rcond)
     }
@@ -91,7 +89,7 @@ impl<T: Real> Job for Lstsq<T> {
         let Fit { a, b, x, residuals, status, .. } = self.fit;
         let (a, b) = (member.input(a), member.input(b));
         let refine = refines(T::TAG, a.ncols(), b.ncols());
-        member.finish([x, residuals], least_squares::solve(a, b, self.rcond, refine, member.threads), status);
+        member.finish_with_reals(x, residuals, least_squares::solve(a, b, self.rcond, refine, member.threads), status);
     }
 
     fn footprint(&self) -> Footprint {

@@ -13,7 +13,7 @@ pub use description::{Description, Holds, Input, Length, Output, Role, Rule, Sta
 pub use job::{Call, Job};
 pub use settings::{QrMode, Setting, Settings, Variant};
 
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 /// Declares [`Operation`], with the module of each variant. The variants' order is public, so a new one goes last.
 ///
@@ -25,6 +25,7 @@ macro_rules! operations {
         ///
         /// In the lists of inputs and outputs, A is `m × n`, `k` is the smaller of the two, and B has `s` columns.
         /// `r` is the smaller of `k` and the [`max_rank`](crate::Options::max_rank). Permutations and ranks are `i64`.
+        /// Norms, weights, ridges, jitters and logarithms are real, even for complex matrices.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Operation {
@@ -49,7 +50,7 @@ macro_rules! operations {
         }
 
         /// The job of `operation`, whose operands have passed its shape rule. This checks its settings.
-        pub fn bind<T: Real>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
+        pub fn bind<T: Element>(operation: Operation, call: &Call) -> Result<Box<dyn Job>> {
             let job: Box<dyn Job> = match operation {
                 $(Operation::$variant => Box::new($($module)::+::bind::<T>(call)?),)*
                 $(Operation::$inner => Box::new($($inner_module)::+::bind::<T>(call)?),)*

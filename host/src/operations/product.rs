@@ -1,12 +1,13 @@
-//! Aᵀ·B, which derivatives are made of.
+//! Aᴴ·B, which derivatives are made of.
 
 use super::Length::Columns;
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Statuses};
 use crate::device::cpu::{Footprint, Matrix, Member, multiply};
 use crate::methods::product::Multiply;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 use faer::Accum;
+use kernels_gpu::element::Element as _;
 
 pub const DESCRIPTION: Description = Description {
     name: "product",
@@ -25,20 +26,20 @@ struct Product<T> {
     c: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(Product::<T> { a: call.input::<T>(0).adjoint(), b: call.input(1), c: call.result(0) })
 }
 
-impl<T: Real> Job for Product<T> {
+impl<T: Element> Job for Product<T> {
     fn plan(&self, plan: &mut Builder) {
         Multiply::assign(self.c, self.a, self.b).plan_balanced(plan)
     }
 
     fn on_cpu(&self, member: &Member) {
         // In f32, a long sum after one large term would lose more than a GPU's partial sums do.
-        let [a, b] = [self.a, self.b].map(|factor| Matrix::<f64>::copy_of(member.input(factor)));
+        let [a, b] = [self.a, self.b].map(|factor| Matrix::<T::Double>::copy_of(member.input(factor)));
         let mut c = Matrix::zeros(self.c.rows, self.c.columns);
-        multiply(c.view_mut(), Accum::Replace, a.view(), b.view(), 1.0, member.threads);
+        multiply(c.view_mut(), Accum::Replace, a.view(), b.view(), T::Double::ONE, member.threads);
         member.store(self.c, c.view());
     }
 

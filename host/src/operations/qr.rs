@@ -6,7 +6,7 @@ use super::{Call, Description, Holds, Input, Job, Output, QrMode, Role, Rule, Se
 use crate::device::cpu::{Footprint, Householder, Member};
 use crate::methods::qr;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "qr",
@@ -34,14 +34,14 @@ struct Qr<T> {
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let variant = call.settings.variant;
     let (q, r) =
         if variant.mode == QrMode::R { (None, call.result(0)) } else { (Some(call.result(0)), call.result(1)) };
     Ok(Qr::<T> { a: call.input(0), q, r, positive: variant.positive, status: call.status })
 }
 
-impl<T: Real> Job for Qr<T> {
+impl<T: Element> Job for Qr<T> {
     fn plan(&self, plan: &mut Builder) {
         let Qr { a, q, r, positive, status } = *self;
         if is_empty(a) {

@@ -1,6 +1,6 @@
 //! The backward pass of A = Q·R, for a square R that is not used itself. Every operand is transposed.
 //!
-//! dA = (dQ − Q·S)·R⁻ᵀ, where S is the symmetric matrix with the lower triangle of dQᵀ·Q.
+//! dA = (dQ − Q·S)·R⁻ᴴ, where S is the Hermitian matrix with the lower triangle of dQᴴ·Q.
 
 use super::Length::{Columns, Rows};
 use super::idle::Idle;
@@ -10,7 +10,7 @@ use crate::device::cpu::{Footprint, Matrix, Member, inverse, multiply};
 use crate::methods::product::{Multiply, Written};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand, copy};
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 use faer::Accum;
 use faer::reborrow::ReborrowMut;
 
@@ -24,7 +24,7 @@ pub const DESCRIPTION: Description = Description {
     replaceable: None,
 };
 
-/// `lᵀ·d_a = d_q − S·q`, from the lower triangles of `l` and of `d_q·qᵀ`.
+/// `lᴴ·d_a = d_q − S·q`, from the lower triangles of `l` and of `d_q·qᴴ`.
 struct QrGradient<T> {
     l: Operand<T>,
     d_q: Operand<T>,
@@ -32,7 +32,7 @@ struct QrGradient<T> {
     d_a: Operand<T>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let [l, d_q, q] = [0, 1, 2].map(|index| call.input::<T>(index));
     if q.shape() != d_q.shape() {
         return Err(Error::Invalid("Q and the gradient by Q must have one shape".into()));
@@ -40,32 +40,32 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     Ok(QrGradient { l, d_q, q, d_a: call.result(0) })
 }
 
-impl<T: Real> QrGradient<T> {
+impl<T: Element> QrGradient<T> {
     fn idle(&self) -> Idle<T> {
         Idle { factor: self.l, cotangent: self.d_q, is_lower: false, gradients: [Some(self.d_a), None] }
     }
 }
 
-impl<T: Real> Job for QrGradient<T> {
+impl<T: Element> Job for QrGradient<T> {
     fn plan(&self, plan: &mut Builder) {
         let &QrGradient { l, d_q, q, d_a } = self;
         plan.scoped(|plan| {
             let (s, copied) = (plan.aligned_scratch(l.shape()), plan.beside(|plan| copy(plan, d_q, d_a)));
-            Multiply { written: Written::Mirrored, ..Multiply::assign(s, d_q, q.transposed()) }.plan_balanced(plan);
+            Multiply { written: Written::Mirrored, ..Multiply::assign(s, d_q, q.adjoint()) }.plan_balanced(plan);
             plan.wait_for(&copied);
             Multiply::subtract(d_a, s, q).plan_balanced(plan);
         });
-        solve::triangular(plan, l.transposed(), d_a, d_a, true, false);
+        solve::triangular(plan, l.adjoint(), d_a, d_a, true, false);
         self.idle().plan(plan);
     }
 
     fn on_cpu(&self, member: &Member) {
         let (d_q, q, mut s) = (member.input(self.d_q), member.input(self.q), Matrix::zeros(self.l.rows, self.l.rows));
-        multiply(s.view_mut(), Accum::Replace, d_q, q.transpose(), T::ONE, member.threads);
+        multiply(s.view_mut(), Accum::Replace, d_q, q.adjoint(), T::ONE, member.threads);
         inverse::mirror(s.view_mut());
         let mut d_a = member.output_from(self.d_q, self.d_a);
         multiply(d_a.rb_mut(), Accum::Add, s.view(), q, -T::ONE, member.threads);
-        triangular::solve(Triangle::lower(member.input(self.l)).transposed_if(true), d_a, member.threads);
+        triangular::solve(Triangle::lower(member.input(self.l)).adjoint_if(true), d_a, member.threads);
         self.idle().on_cpu(member);
     }
 

@@ -6,7 +6,7 @@ use crate::device::cpu::pivoted_qr::Pivoted;
 use crate::device::cpu::{Footprint, Member};
 use crate::methods::qr::pivoted;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "qr_pivoted",
@@ -42,7 +42,7 @@ struct QrPivoted<T> {
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let (a, r) = (call.input(0), usize::from(call.settings.variant.mode != QrMode::R));
     Ok(QrPivoted::<T> {
         a,
@@ -55,7 +55,7 @@ pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
     })
 }
 
-impl<T: Real> Job for QrPivoted<T> {
+impl<T: Element> Job for QrPivoted<T> {
     fn plan(&self, plan: &mut Builder) {
         let QrPivoted { a, q, r, permutation, rank, rcond, status } = *self;
         pivoted::Pivoting { a, steps: r.rows, rcond, permutation, rank, status }.explicit(plan, q, r)

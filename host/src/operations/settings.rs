@@ -22,6 +22,7 @@ pub enum Setting {
     Positive,
     Upper,
     Transposed,
+    Adjoint,
     Right,
     UnitDiagonal,
     Downdate,
@@ -39,6 +40,7 @@ pub struct Variant {
     pub positive: bool,
     pub upper: bool,
     pub transposed: bool,
+    pub adjoint: bool,
     pub right: bool,
     pub unit_diagonal: bool,
     pub downdate: bool,
@@ -51,11 +53,17 @@ impl Variant {
         positive: false,
         upper: false,
         transposed: false,
+        adjoint: false,
         right: false,
         unit_diagonal: false,
         downdate: false,
         max_rank: None,
     };
+
+    /// Whether a product from the left has the adjoint of its matrix. That matrix is conjugated first if `transposed`.
+    pub fn is_turned(self) -> bool {
+        self.transposed ^ self.adjoint ^ self.right
+    }
 
     /// Fails if the settings contradict each other.
     pub(super) fn check(self) -> Result<()> {
@@ -73,6 +81,7 @@ impl Variant {
             Setting::Positive => both.map(|positive| Variant { positive, ..self }).into(),
             Setting::Upper => both.map(|upper| Variant { upper, ..self }).into(),
             Setting::Transposed => both.map(|transposed| Variant { transposed, ..self }).into(),
+            Setting::Adjoint => both.map(|adjoint| Variant { adjoint, ..self }).into(),
             Setting::Right => both.map(|right| Variant { right, ..self }).into(),
             Setting::UnitDiagonal => both.map(|unit_diagonal| Variant { unit_diagonal, ..self }).into(),
             Setting::Downdate => both.map(|downdate| Variant { downdate, ..self }).into(),
@@ -110,6 +119,7 @@ impl Settings {
                 Setting::Positive => kept.variant.positive = self.variant.positive,
                 Setting::Upper => kept.variant.upper = self.variant.upper,
                 Setting::Transposed => kept.variant.transposed = self.variant.transposed,
+                Setting::Adjoint => kept.variant.adjoint = self.variant.adjoint,
                 Setting::Right => kept.variant.right = self.variant.right,
                 Setting::UnitDiagonal => kept.variant.unit_diagonal = self.variant.unit_diagonal,
                 Setting::Downdate => kept.variant.downdate = self.variant.downdate,

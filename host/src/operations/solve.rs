@@ -7,7 +7,7 @@ use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, S
 use crate::device::cpu::{Footprint, Member, cholesky, finite_copy};
 use crate::methods::solve;
 use crate::plan::{Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 
 pub const DESCRIPTION: Description = Description {
     name: "solve",
@@ -28,12 +28,12 @@ struct Solve<T> {
     status: Operand<i32>,
 }
 
-pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
     let (a, jitter) = (adjoint_if(call.settings.variant.upper, call.input(0)), jitter::<T>(call.settings)?);
     Ok(Solve::<T> { a, b: call.input(1), x: call.result(0), jitter, status: call.status })
 }
 
-impl<T: Real> Job for Solve<T> {
+impl<T: Element> Job for Solve<T> {
     fn plan(&self, plan: &mut Builder) {
         solve::positive_definite(plan, self.a, self.b, self.x, self.jitter, self.status)
     }

@@ -9,7 +9,7 @@ use crate::device::cpu::{Footprint, Member, multiply};
 use crate::methods::product::{Multiply, Written};
 use crate::methods::solve;
 use crate::plan::{Builder, MatrixCopy, Operand, Part, copy};
-use crate::{Error, Real, Result};
+use crate::{Element, Error, Result};
 use faer::Accum;
 use faer::reborrow::ReborrowMut;
 
@@ -28,7 +28,7 @@ pub mod by_sides {
         ..solve_triangular::DESCRIPTION
     };
 
-    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
         Ok(Gradients::<T>::new(call))
     }
 }
@@ -43,9 +43,10 @@ pub mod by_both {
         ..by_sides::DESCRIPTION
     };
 
-    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
         let (job, Variant { transposed, right, .. }) = (Gradients::<T>::new(call), call.settings.variant);
-        let (x, d_a) = (adjoint_if(right, call.input(2)), adjoint_if(transposed != right, call.result(1)));
+        let d_a = adjoint_if(call.settings.variant.is_turned(), call.result::<T>(1).conjugated_if(transposed));
+        let x = adjoint_if(right, call.input(2));
         if x.shape() != job.d_x.shape() {
             return Err(Error::Invalid("X and the gradient by X must have one shape".into()));
         }
@@ -53,7 +54,7 @@ pub mod by_both {
     }
 }
 
-/// `aᵀ·d_b = d_x`, from one triangle of `a`. The same triangle of `d_a` is that of `−d_b·xᵀ`, and the rest is zero.
+/// `aᴴ·d_b = d_x`, from one triangle of `a`. The same triangle of `d_a` is that of `−d_b·xᴴ`, and the rest is zero.
 struct Gradients<T> {
     a: Operand<T>,
     d_x: Operand<T>,
@@ -64,19 +65,19 @@ struct Gradients<T> {
     unit_diagonal: bool,
 }
 
-impl<T: Real> Gradients<T> {
+impl<T: Element> Gradients<T> {
     fn new(call: &Call) -> Self {
         let Variant { upper, transposed, right, unit_diagonal, .. } = call.settings.variant;
         let (is_turned, [d_x, d_b]) =
-            (transposed != right, [call.input(1), call.result(0)].map(|it| adjoint_if(right, it)));
-        let a = adjoint_if(is_turned, call.input(0));
+            (call.settings.variant.is_turned(), [call.input(1), call.result(0)].map(|it| adjoint_if(right, it)));
+        let a = adjoint_if(is_turned, call.input::<T>(0).conjugated_if(transposed));
         Gradients { a, d_x, d_b, of_triangle: None, upper: upper != is_turned, unit_diagonal }
     }
 
-    /// `[c, left, right]`, where `c` is `d_a` or its transpose, and its lower triangle is that of `−left·rightᵀ`.
+    /// `[c, left, right]`, where `c` is `d_a` or its adjoint, and its lower triangle is that of `−left·rightᴴ`.
     fn lower_product(&self) -> Option<[Operand<T>; 3]> {
         let [x, d_a] = self.of_triangle?;
-        Some(if self.upper { [d_a.transposed(), x, self.d_b] } else { [d_a, self.d_b, x] })
+        Some(if self.upper { [d_a.adjoint(), x, self.d_b] } else { [d_a, self.d_b, x] })
     }
 
     /// A unit diagonal is not read, so it shows no failure.
@@ -86,7 +87,7 @@ impl<T: Real> Gradients<T> {
     }
 }
 
-impl<T: Real> Job for Gradients<T> {
+impl<T: Element> Job for Gradients<T> {
     fn plan(&self, plan: &mut Builder) {
         let zeroed = plan.beside(|plan| match self.lower_product() {
             Some([c, ..]) if self.unit_diagonal || is_empty(self.d_x) => copy(plan, c.nothing(), c),
@@ -96,12 +97,12 @@ impl<T: Real> Job for Gradients<T> {
         if is_empty(self.d_x) {
             return;
         }
-        solve::triangular(plan, self.a.transposed(), self.d_x, self.d_b, !self.upper, self.unit_diagonal);
+        solve::triangular(plan, self.a.adjoint(), self.d_x, self.d_b, !self.upper, self.unit_diagonal);
         plan.wait_for(&zeroed);
         if let Some([c, left, right]) = self.lower_product() {
             let skipped = usize::from(self.unit_diagonal);
             let c = c.block(skipped..c.rows, 0..c.columns - skipped);
-            let right = right.block(0..c.columns, 0..right.columns).transposed();
+            let right = right.block(0..c.columns, 0..right.columns).adjoint();
             let product = Multiply::assign(c, left.from(skipped, 0), right);
             Multiply { written: Written::Lower, factor: -1.0, ..product }.plan_balanced(plan);
         }
@@ -109,12 +110,12 @@ impl<T: Real> Job for Gradients<T> {
     }
 
     fn on_cpu(&self, member: &Member) {
-        let (matrix, upper) = (member.input(self.a.transposed()), !self.upper);
-        let turned = Triangle { matrix, upper, unit_diagonal: self.unit_diagonal };
-        triangular::solve(turned, member.output_from(self.d_x, self.d_b), member.threads);
+        let a =
+            Triangle { upper: self.upper, unit_diagonal: self.unit_diagonal, ..Triangle::lower(member.input(self.a)) };
+        triangular::solve(a.adjoint_if(true), member.output_from(self.d_x, self.d_b), member.threads);
         if let Some([c, left, right]) = self.lower_product() {
             let (mut c, left, right) = (member.output(c), member.input(left), member.input(right));
-            multiply(c.rb_mut(), Accum::Replace, left, right.transpose(), -T::ONE, member.threads);
+            multiply(c.rb_mut(), Accum::Replace, left, right.adjoint(), -T::ONE, member.threads);
             (0..c.ncols()).for_each(|j| c.rb_mut().get_mut(..j + usize::from(self.unit_diagonal), j).fill(T::ZERO));
         }
         self.idle().into_iter().for_each(|idle| idle.on_cpu(member));

@@ -7,7 +7,7 @@
 use super::job::is_empty;
 use super::{Call, Operation, Output, bind, describe};
 use crate::plan::{Builder, List, Operand};
-use crate::{DataType, Real, Result};
+use crate::{Complex, DataType, Element, Result};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
@@ -31,7 +31,7 @@ fn padding(operation: Operation) -> Option<Padding> {
 }
 
 /// Adds the launches of `operation` for each of `calls`, which have the same settings.
-pub fn plan<T: Real>(plan: &mut Builder, operation: Operation, calls: &[Call]) -> Result<()> {
+pub fn plan<T: Element>(plan: &mut Builder, operation: Operation, calls: &[Call]) -> Result<()> {
     let (mut groups, mut alone) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for call in calls {
         match likeness(padding(operation), call) {
@@ -60,14 +60,20 @@ pub fn plan<T: Real>(plan: &mut Builder, operation: Operation, calls: &[Call]) -
             // The identity must stay positive definite under a negative jitter.
             let one = padding(operation) == Some(Padding::Identity);
             let mut diagonal = if one { T::from_f64(1.0 - 1.5 * call.settings.jitter.min(0.0)) } else { T::ZERO };
-            for &(input, _) in inputs {
-                list.take(group.len()).gather(plan, input.cast(), std::mem::replace(&mut diagonal, T::ZERO));
+            for &(input, data_type) in inputs {
+                let (matrices, diagonal) = (list.take(group.len()), std::mem::replace(&mut diagonal, T::ZERO));
+                match data_type == T::DATA_TYPE {
+                    true => matrices.gather(plan, input.cast(), diagonal),
+                    false => matrices.gather(plan, input.cast(), diagonal.real_part()),
+                }
             }
             job.plan(plan);
             for &(output, data_type) in outputs {
                 match data_type {
                     DataType::F32 | DataType::I32 => list.take(group.len()).scatter(plan, output.cast::<f32>()),
                     DataType::F64 | DataType::I64 => list.take(group.len()).scatter(plan, output.cast::<f64>()),
+                    DataType::C64 => list.take(group.len()).scatter(plan, output.cast::<Complex<f32>>()),
+                    DataType::C128 => list.take(group.len()).scatter(plan, output.cast::<Complex<f64>>()),
                 }
             }
         });
@@ -132,7 +138,10 @@ fn padded_call(plan: &mut Builder, operation: Operation, group: &[&Call]) -> Cal
         let each = |(&[rows, columns], &(_, data_type)): (&[usize; 2], &(_, DataType))| {
             let operand = match data_type {
                 DataType::F32 | DataType::I32 => plan.aligned_scratch::<f32>([group.len(), rows, columns]).cast(),
-                DataType::F64 | DataType::I64 => plan.aligned_scratch::<f64>([group.len(), rows, columns]).cast(),
+                DataType::F64 | DataType::I64 | DataType::C64 => {
+                    plan.aligned_scratch::<f64>([group.len(), rows, columns]).cast()
+                }
+                DataType::C128 => plan.aligned_scratch::<Complex<f64>>([group.len(), rows, columns]).cast(),
             };
             (operand, data_type)
         };

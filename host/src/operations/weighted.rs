@@ -4,7 +4,7 @@ use super::{Call, Description, Input, Job, Role, least_norm, lstsq};
 use crate::device::cpu::{self, Footprint, Member};
 use crate::methods::solve::{Fit, Weighted};
 use crate::plan::{Buffer, Builder, Operand};
-use crate::{Real, Result};
+use crate::{Element, Result};
 use faer::MatRef;
 
 const INPUTS: &[Input] = &[
@@ -19,7 +19,7 @@ pub mod full_rank {
 
     pub const DESCRIPTION: Description = Description { name: "lstsq_weighted", inputs: INPUTS, ..lstsq::DESCRIPTION };
 
-    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
         Fitting::<T>::new(call, Operand::absent())
     }
 }
@@ -30,17 +30,17 @@ pub mod any_rank {
     pub const DESCRIPTION: Description =
         Description { name: "least_norm_weighted", inputs: INPUTS, ..least_norm::DESCRIPTION };
 
-    pub fn bind<T: Real>(call: &Call) -> Result<impl Job + use<T>> {
+    pub fn bind<T: Element>(call: &Call) -> Result<impl Job + use<T>> {
         Fitting::<T>::new(call, call.result(2))
     }
 }
 
-struct Fitting<T> {
+struct Fitting<T: Element> {
     problem: Weighted<T>,
     rcond: f64,
 }
 
-impl<T: Real> Fitting<T> {
+impl<T: Element> Fitting<T> {
     /// With a `rank` to write, the problem may have any.
     fn new(call: &Call, rank: Operand<i64>) -> Result<Self> {
         let fit = Fit { rank, ..lstsq::operands(call) };
@@ -49,7 +49,7 @@ impl<T: Real> Fitting<T> {
     }
 }
 
-impl<T: Real> Job for Fitting<T> {
+impl<T: Element> Job for Fitting<T> {
     fn plan(&self, plan: &mut Builder) {
         let method = if self.problem.fit.rank.rows > 0 { least_norm::plan } else { lstsq::plan };
         self.problem.plan(plan, |plan, system| method(plan, system, self.rcond))
@@ -57,16 +57,17 @@ impl<T: Real> Job for Fitting<T> {
 
     fn on_cpu(&self, member: &Member) {
         let Weighted { fit, weights, ridge } = self.problem;
-        let method = |a: MatRef<f64>, b: MatRef<f64>| {
+        let method = |a: MatRef<T::Double>, b: MatRef<T::Double>| {
             if fit.rank.rows > 0 {
-                return cpu::least_norm::solve(a, b, self.rcond, member.threads).map(|([x, _], rank)| (x, rank));
+                return cpu::least_norm::solve(a, b, self.rcond, member.threads).map(|((x, _), rank)| (x, rank));
             }
             let refine = lstsq::refines(T::TAG, a.ncols(), b.ncols());
-            let [x, _] = cpu::least_squares::solve(a, b, self.rcond, refine, member.threads)?;
+            let (x, _) = cpu::least_squares::solve(a, b, self.rcond, refine, member.threads)?;
             Ok((x, a.nrows().min(a.ncols())))
         };
-        let inputs = [fit.a, fit.b, weights, ridge].map(|input| member.input(input));
-        let solved = cpu::weighted::solve(inputs, self.problem.system_shape(), &method, member.threads);
+        let (inputs, weighting) =
+            ([fit.a, fit.b].map(|it| member.input(it)), [weights, ridge].map(|it| member.input(it)));
+        let solved = cpu::weighted::solve(inputs, weighting, self.problem.system_shape(), &method, member.threads);
         least_norm::finish(member, fit, solved);
     }
 

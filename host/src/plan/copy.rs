@@ -1,8 +1,9 @@
 //! Copies between layouts.
 
 use super::{Builder, Operand};
-use crate::Real;
+use crate::Element;
 use kernels_gpu::copy::{Arguments, DEPTH, THREADS, instances};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 
 pub use kernels_gpu::copy::Part;
@@ -19,11 +20,22 @@ pub struct MatrixCopy<T> {
 }
 
 /// Adds a launch that copies `source` to `target`, unless they are the same.
-pub fn copy<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>) {
+pub fn copy<T: Element>(plan: &mut Builder, source: Operand<T>, target: Operand<T>) {
     MatrixCopy::new(Part::All, source, target).plan(plan);
 }
 
-impl<T: Real> MatrixCopy<T> {
+/// Has `part` plan steps that fill `output`, through an operand that is not conjugated. They must not read what it held.
+pub fn with_plain_output<T: Element>(
+    plan: &mut Builder,
+    output: Operand<T>,
+    part: impl FnOnce(&mut Builder, Operand<T>),
+) {
+    let [plain] = Operand::first_plain([output]);
+    part(plan, plain);
+    copy(plan, plain, output);
+}
+
+impl<T: Element> MatrixCopy<T> {
     pub fn new(part: Part, source: Operand<T>, target: Operand<T>) -> Self {
         MatrixCopy { source, target, part, factor: 1.0, signs: None }
     }
@@ -49,7 +61,7 @@ impl<T: Real> MatrixCopy<T> {
             source: at.batch(source),
             target: at.batch(target),
             part,
-            factor: T::from_f64(factor),
+            factor: T::Component::rounded_from(factor),
             signs: at.batch(signs.unwrap_or(source.nothing())),
             turned: turned.into(),
             width_bits: width.ilog2(),

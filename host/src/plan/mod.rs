@@ -15,10 +15,10 @@ mod uneven;
 
 pub use builder::{Branch, Builder};
 pub use capabilities::Capabilities;
-pub use copy::{MatrixCopy, Part, copy};
+pub use copy::{MatrixCopy, Part, copy, with_plain_output};
 pub use cut::cut;
 pub use operand::{Bindings, Buffer, Operand};
-pub use poison::{poison, poison_after_attempts};
+pub use poison::{poison, poison_with_reals};
 pub use scaling::{Measure, Rescale, Shifts, inspect};
 pub use tuning::{CholeskyMethod, PivotingMethod, ProductMethod, QrMethod, TriangularMethod, Tuning};
 pub use uneven::List;

@@ -79,11 +79,6 @@ impl<T> Operand<T> {
         self.column_stride.abs() <= self.row_stride.abs()
     }
 
-    /// This operand or its transpose, whichever [is by rows](Self::is_by_rows).
-    pub fn by_rows(self) -> Self {
-        if self.is_by_rows() { self } else { self.transposed() }
-    }
-
     /// The same block of every matrix.
     pub fn block(self, rows: Range<usize>, columns: Range<usize>) -> Self {
         assert!(rows.end <= self.rows && columns.end <= self.columns, "the block lies outside the matrix");
@@ -140,7 +135,8 @@ impl<T> Operand<T> {
     /// The same layout from the same address, for values of another type.
     pub fn cast<U>(self) -> Operand<U> {
         let strides = [self.batch_stride, self.row_stride, self.column_stride];
-        Operand { offset_bytes: self.offset_bytes, ..Operand::strided(self.buffer, self.shape(), strides) }
+        let Operand { offset_bytes, is_conjugated, .. } = self;
+        Operand { offset_bytes, is_conjugated, ..Operand::strided(self.buffer, self.shape(), strides) }
     }
 
     /// The bytes of a contiguous operand, as one row of words.
@@ -159,6 +155,23 @@ impl<T: Element> Operand<T> {
     /// The conjugate transpose.
     pub fn adjoint(self) -> Self {
         self.transposed().conjugated()
+    }
+
+    pub fn conjugated_if(self, wanted: bool) -> Self {
+        if wanted { self.conjugated() } else { self }
+    }
+
+    /// This operand or its adjoint, whichever [is by rows](Self::is_by_rows).
+    pub fn by_rows(self) -> Self {
+        if self.is_by_rows() { self } else { self.adjoint() }
+    }
+
+    /// The operands of a problem, or else all their conjugates, so that the first is not conjugated.
+    ///
+    /// Every problem here stays true when all of it is conjugated. A kernel asks this for the input that it copies
+    /// asynchronously, since such a copy cannot conjugate.
+    pub fn first_plain<const N: usize>(operands: [Self; N]) -> [Self; N] {
+        operands.map(|operand| operand.conjugated_if(operands[0].is_conjugated))
     }
 }
 
@@ -194,11 +207,10 @@ impl<'a> Bindings<'a> {
         Global::new(self.address(operand.buffer).wrapping_add_signed(operand.offset_bytes as i64))
     }
 
-    /// `operand` as a kernel takes it.
+    /// `operand` as a kernel takes it, at a [conjugated](Global::conjugated) address if it is conjugated.
     pub fn batch<T: Copy>(&self, operand: Operand<T>) -> Batch<T> {
-        assert!(!operand.is_conjugated, "a kernel sees memory as it is, and must be told to conjugate it");
         let first = Matrix {
-            origin: self.pointer(operand),
+            origin: Global::new(self.pointer(operand).address() | u64::from(operand.is_conjugated)),
             rows: operand.rows as u32,
             columns: operand.columns as u32,
             row_stride: operand.row_stride as i64,

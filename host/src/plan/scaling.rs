@@ -1,7 +1,7 @@
 //! Plans the [scaling](kernels_gpu::scaling) of rows and columns by powers of two.
 
 use super::{Bindings, Builder, Operand, cut};
-use crate::Real;
+use crate::Element;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::scaling::Window;
 use kernels_gpu::scaling::passes;
@@ -66,7 +66,7 @@ pub struct Measure<T> {
     pub status: Operand<i32>,
 }
 
-impl<T: Real> Measure<T> {
+impl<T: Element> Measure<T> {
     pub fn new(source: Operand<T>, columns: Shifts) -> Self {
         Measure { source, columns, rows: Shifts::none(), upper: false, status: Operand::absent() }
     }
@@ -118,7 +118,7 @@ pub struct Rescale<T> {
     pub status: Operand<i32>,
 }
 
-impl<T: Real> Rescale<T> {
+impl<T: Element> Rescale<T> {
     /// Shifts the columns of `target` in place.
     pub fn new(target: Operand<T>, columns: Shifts) -> Self {
         let (rows, absent) = (Shifts::none(), Operand::absent());
@@ -142,7 +142,7 @@ impl<T: Real> Rescale<T> {
 }
 
 /// Plans the search for an [extreme](passes::inspect) matrix, and returns the two flags that it leaves.
-pub fn inspect<T: Real>(
+pub fn inspect<T: Element>(
     plan: &mut Builder,
     triangle: Operand<T>,
     sides: Shifts,

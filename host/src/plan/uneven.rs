@@ -1,7 +1,7 @@
 //! Plans the [moves](kernels_gpu::uneven) between matrices of different shapes and a padded batch of them.
 
 use super::{Builder, Operand, cut};
-use crate::Real;
+use crate::Element;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::uneven::{Entry, LISTED, Listing, Moving, entry_of, listing, moving};
 
@@ -35,16 +35,16 @@ impl<'a> List<'a> {
     }
 
     /// Fills `padded` with the matrices, each continued by a `diagonal` from its bottom right corner, and by zeros.
-    pub fn gather<T: Real>(self, plan: &mut Builder, padded: Operand<T>, diagonal: T) {
+    pub fn gather<T: Element>(self, plan: &mut Builder, padded: Operand<T>, diagonal: T) {
         self.launch(plan, padded, true, diagonal)
     }
 
     /// Fills each matrix from the top left corner of its counterpart in `padded`.
-    pub fn scatter<T: Real>(self, plan: &mut Builder, padded: Operand<T>) {
+    pub fn scatter<T: Element>(self, plan: &mut Builder, padded: Operand<T>) {
         self.launch(plan, padded, false, T::ZERO)
     }
 
-    fn launch<T: Real>(self, plan: &mut Builder, padded: Operand<T>, gathers: bool, diagonal: T) {
+    fn launch<T: Element>(self, plan: &mut Builder, padded: Operand<T>, gathers: bool, diagonal: T) {
         let by_columns = self.matrices.iter().find(|it| it.column_stride.abs() > it.row_stride.abs());
         let ((cut, grid), entries) = (cut(plan, padded, by_columns.map_or(padded, |it| it.cast())), self.entries);
         plan.launch(plan.instance(moving()), grid, move |at| Moving {

@@ -1,6 +1,6 @@
 //! An operation together with the settings that change what its result means.
 
-use crate::unstable::{Description, Holds, Input, OPERATIONS, Role, Setting, Variant, describe};
+use crate::unstable::{Description, Holds, Input, OPERATIONS, Role, Setting, Tag, Variant, describe};
 use crate::{Operation, Options, QrMode};
 use ndarray::{Array3, ArrayViewD, Axis};
 use std::fmt;
@@ -20,7 +20,7 @@ impl Task {
     pub const SOLVE: Task = Task::new(Operation::Solve);
     pub const TRIANGULAR: Task = Task::new(Operation::SolveTriangular);
     pub const APPLY_Q: Task =
-        Task { operation: Operation::ApplyQ, variant: Variant { transposed: true, ..Variant::DEFAULT } };
+        Task { operation: Operation::ApplyQ, variant: Variant { adjoint: true, ..Variant::DEFAULT } };
 
     /// `operation` with the default settings.
     pub const fn new(operation: Operation) -> Task {
@@ -36,6 +36,12 @@ impl Task {
         let of =
             |&operation| describe(operation).variants().into_iter().map(move |variant| Task { operation, variant });
         OPERATIONS.iter().flat_map(of).collect()
+    }
+
+    /// Those of them that differ for this element. A real matrix's transpose is its adjoint.
+    pub fn distinct(element: Tag) -> Vec<Task> {
+        let differs = |task: &Task| element.is_complex() || !task.variant.transposed;
+        Task::all().into_iter().filter(differs).collect()
     }
 
     /// The tasks that have plans of their own. The others are these on transposed operands, or with a flag set.
@@ -57,10 +63,11 @@ impl Task {
 
     /// The operation, and `base` with this task's settings.
     pub fn request(self, base: &Options) -> (Operation, Options) {
-        let Variant { mode, positive, upper, transposed, right, unit_diagonal, downdate, max_rank } = self.variant;
+        let Variant { mode, positive, upper, transposed, adjoint, right, unit_diagonal, downdate, max_rank } =
+            self.variant;
         let options = base.clone().mode(mode).positive(positive).upper(upper).downdate(downdate);
         let options = max_rank.into_iter().fold(options, Options::max_rank);
-        (self.operation, options.transposed(transposed).right(right).unit_diagonal(unit_diagonal))
+        (self.operation, options.transposed(transposed).adjoint(adjoint).right(right).unit_diagonal(unit_diagonal))
     }
 
     /// The shape of each input, for matrices of `shape` and so many right-hand `sides`.
@@ -132,13 +139,15 @@ impl Task {
 /// The name by which `check --only` selects it.
 impl fmt::Display for Task {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Variant { mode, positive, upper, transposed, right, unit_diagonal, downdate, max_rank } = self.variant;
+        let Variant { mode, positive, upper, transposed, adjoint, right, unit_diagonal, downdate, max_rank } =
+            self.variant;
         let settings = [
             (mode == QrMode::Complete, "complete"),
             (mode == QrMode::R, "r"),
             (positive, "positive"),
             (upper, "upper"),
             (transposed, "transposed"),
+            (adjoint, "adjoint"),
             (right, "right"),
             (unit_diagonal, "unit"),
             (downdate, "downdate"),

@@ -46,7 +46,7 @@ impl Folder {
     }
 
     pub fn load(&self, name: &str) -> ArrayD<f64> {
-        self.read(name).into_f64().unwrap()
+        self.read(name).into_elements::<f64>().unwrap()
     }
 
     /// The name and bytes of every file. A pipe or a device counts as empty.

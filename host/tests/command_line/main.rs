@@ -1,5 +1,6 @@
 //! The commands on files, through the real program.
 
+mod complex;
 mod deficient;
 mod folder;
 #[cfg(target_os = "linux")]

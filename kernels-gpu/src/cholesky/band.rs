@@ -7,8 +7,9 @@ use super::block::{Block, Pivots, SIDE};
 use super::packed::{Packed, Packing, Slab};
 use super::staging::Staging;
 use crate::hw::shared::Shared;
-use crate::tile::Scalar;
 use crate::tile::fragment::lane_place;
+use crate::tile::product::Real;
+use crate::tile::{Element, Scalar};
 
 /// The scales of a band's rows and columns, in shared memory.
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ pub struct Scales<T> {
 pub struct Band<P: Packing, const BLOCKS: usize> {
     pub blocks: [Block<P::Scalar>; BLOCKS],
     /// The reciprocals of the scales of this lane's two rows.
-    unscale: [P::Scalar; 2],
+    unscale: [Real<P>; 2],
     /// Holds A at first, and receives L.
     staging: Shared<Staging<P::Scalar, BLOCKS>>,
 }
@@ -29,7 +30,7 @@ impl<P: Packing, const BLOCKS: usize> Band<P, BLOCKS> {
     /// The blocks that `read` takes from `staging`, scaled, plus `sums`.
     pub fn new(
         staging: Shared<Staging<P::Scalar, BLOCKS>>,
-        scales: Scales<P::Scalar>,
+        scales: Scales<Real<P>>,
         sums: [Block<P::Scalar>; BLOCKS],
         read: impl Fn(u32) -> Block<P::Scalar>,
     ) -> Self {
@@ -39,16 +40,16 @@ impl<P: Packing, const BLOCKS: usize> Band<P, BLOCKS> {
         for (index, block) in (0..).zip(&mut blocks) {
             let Block(a) = read(index);
             for half in 0..2 {
-                let column_scales: [P::Scalar; 2] =
+                let column_scales: [Real<P>; 2] =
                     scales.columns.offset(SIDE * index + 8 * half as u32 + 2 * t).cast().load();
                 for i in 0..4 {
                     let (r, e) = (i / 2, i % 2);
                     let sum = &mut block.0[half][r][e];
-                    *sum = (a[half][r][e] * row_scales[r]).fma(column_scales[e], *sum);
+                    *sum = a[half][r][e].times_real(row_scales[r]).fma_real(column_scales[e], *sum);
                 }
             }
         }
-        Band { blocks, unscale: row_scales.map(|scale| P::Scalar::power_of_two(-scale.exponent())), staging }
+        Band { blocks, unscale: row_scales.map(|scale| Real::<P>::power_of_two(-scale.exponent())), staging }
     }
 
     /// The first unfinished block.

@@ -8,8 +8,8 @@
 use super::packed::Outlet;
 use crate::hw::shared::Shared;
 use crate::hw::warp::warp_shuffle_idx;
-use crate::tile::Scalar;
 use crate::tile::fragment::{lane_place, load_four};
+use crate::tile::{Element, Scalar};
 use core::marker::PhantomData;
 
 /// The rows and columns of a block.
@@ -54,7 +54,7 @@ fn reaches(pair: u32, half: u32) -> bool {
 }
 
 /// A row's two values of a pair, after the first column has been taken from the second.
-fn reduced<T: Scalar>([first, second]: [T; 2], multiplier: T) -> [T; 2] {
+fn reduced<T: Element>([first, second]: [T; 2], multiplier: T) -> [T; 2] {
     [first, first.fma(multiplier, second)]
 }
 
@@ -64,7 +64,7 @@ fn inverse_root<T: Scalar>(pivot: T) -> T {
     (-pivot * root).fma(root, T::ONE).fma(root * T::from_f64(0.5), root)
 }
 
-impl<T: Scalar> Block<T> {
+impl<T: Element> Block<T> {
     pub const ZERO: Self = Block([[[T::ZERO; 2]; 2]; 2]);
 
     /// The values of `pair` in the row `g + 8·r`.
@@ -85,7 +85,7 @@ impl<T: Scalar> Block<T> {
     fn finish(&mut self, half: u32, [multiplier, first_root, second_root, _]: [T; 4]) {
         for row in &mut self.0[half as usize] {
             let [first, second] = reduced(*row, multiplier);
-            *row = [first * first_root, second * second_root];
+            *row = [first.times_real(first_root.real_part()), second.times_real(second_root.real_part())];
         }
     }
 
@@ -100,17 +100,19 @@ impl<T: Scalar> Block<T> {
     ) -> Self {
         let (g, t) = lane_place();
         for half in 0..2 {
-            let mut mine = [T::ZERO; 3];
+            let mut mine = (T::ZERO, T::Real::ZERO, T::Real::ZERO);
             for owner in 0..4 {
                 let pair = 4 * half + owner;
-                let first = warp_shuffle_idx(self.0[half as usize][half as usize][0], 4 * (2 * owner) + owner);
+                let first =
+                    warp_shuffle_idx(self.0[half as usize][half as usize][0].real_part(), 4 * (2 * owner) + owner);
                 let below = self.pair_in_row(pair, 2 * owner + 1, half);
                 // The second pivot is determinant / first, so its reciprocal can be computed beside the first one.
-                let determinant = first * below[1] - below[0] * below[0];
+                let determinant = first * below[1].real_part() - below[0].absolute_square();
                 let first_reciprocal = -first.quick_reciprocal();
                 let second_reciprocal = first * -determinant.quick_reciprocal();
-                let (multiplier, second) = (below[0] * first_reciprocal, -determinant * first_reciprocal);
-                mine = if t == owner { [multiplier, first, second] } else { mine };
+                let (multiplier, second) =
+                    (below[0].conjugate().times_real(first_reciprocal), -determinant * first_reciprocal);
+                mine = if t == owner { (multiplier, first, second) } else { mine };
 
                 let mut rows = [[T::ZERO; 2]; 2];
                 for r in 0..2 {
@@ -123,8 +125,13 @@ impl<T: Scalar> Block<T> {
                         // By symmetry, a column's multipliers come from the row of the same index.
                         let [p, q] = reduced(self.pair_in_row(pair, 2 * t, target), multiplier);
                         let [u, v] = reduced(self.pair_in_row(pair, 2 * t + 1, target), multiplier);
-                        let multipliers =
-                            [p * first_reciprocal, q * second_reciprocal, u * first_reciprocal, v * second_reciprocal];
+                        let multipliers = [
+                            (p, first_reciprocal),
+                            (q, second_reciprocal),
+                            (u, first_reciprocal),
+                            (v, second_reciprocal),
+                        ]
+                        .map(|(value, reciprocal)| value.conjugate().times_real(reciprocal));
                         for r in target..2 {
                             self.eliminate(pair, target, r, rows[r as usize], multipliers);
                         }
@@ -135,18 +142,18 @@ impl<T: Scalar> Block<T> {
                     early_pairs_done();
                 }
             }
-            let entry = [mine[0], inverse_root(mine[1]), inverse_root(mine[2]), T::ZERO];
+            let entry = [mine.0, T::of_real(inverse_root(mine.1)), T::of_real(inverse_root(mine.2)), T::ZERO];
             pivots.cast().put_four(Pivots::<T, BLOCKS>::of_pair(4 * half + t), g == 0, entry);
             self.finish(half, entry);
             // `finish` got a pair's second pivot by elimination, which rounds differently from the determinant. The
             // diagonal element must come from the same pivot as the root that scaled its column.
             let diagonal = &mut self.0[half as usize][half as usize][1];
-            *diagonal = if g == 2 * t + 1 { mine[2] * entry[2] } else { *diagonal };
+            *diagonal = if g == 2 * t + 1 { T::of_real(mine.2 * entry[2].real_part()) } else { *diagonal };
         }
         self
     }
 
-    /// `self·L⁻ᵀ`, for the diagonal block L that left `pivots`.
+    /// `self·L⁻ᴴ`, for the diagonal block L that left `pivots`.
     ///
     /// It calls `await_rest` before it reads any but those of the early pairs.
     #[doc(alias = "trsm")]
@@ -175,13 +182,13 @@ impl<T: Scalar> Block<T> {
         self
     }
 
-    /// This block with zeros above its diagonal.
+    /// This block with zeros above its diagonal, and no imaginary part on it.
     pub fn lower_triangle(mut self) -> Self {
         let (g, t) = lane_place();
         self.0[1][0] = [T::ZERO; 2];
         for half in 0..2 {
             for (e, value) in (0..2).zip(&mut self.0[half][half]) {
-                *value = if 2 * t + e <= g { *value } else { T::ZERO };
+                *value = if 2 * t + e <= g { if 2 * t + e == g { value.made_real() } else { *value } } else { T::ZERO };
             }
         }
         self

@@ -4,16 +4,16 @@
 
 use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, warp_shuffle_xor};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 use core::f64::consts::{LN_2, SQRT_2};
 
 pub const THREADS: u32 = 128;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub l: Batch<T>,
-    pub out: Batch<T>,
+    pub out: Batch<T::Real>,
 }
 
 /// `fraction · 2^exponent`. The fraction lies within a factor of √2 of 1, unless it is zero or not finite.
@@ -50,7 +50,7 @@ impl Wide {
     }
 }
 
-pub fn log_determinant<T: Scalar>(Arguments { l, out }: Arguments<T>) {
+pub fn log_determinant<T: Element>(Arguments { l, out }: Arguments<T>) {
     let index = block_idx_x() * (THREADS / LANES) + thread_idx_x() / LANES;
     if index >= l.count {
         return;
@@ -58,11 +58,11 @@ pub fn log_determinant<T: Scalar>(Arguments { l, out }: Arguments<T>) {
     let l = l.matrix(index);
     let mut product = Wide::new(1.0, 0.0);
     for row in (lane_id()..l.rows).step_by(LANES as usize) {
-        product = product.times(Wide::new(l.at(row, row).load().to_f64().abs(), 0.0));
+        product = product.times(Wide::new(l.at(row, row).load().converted::<T::Wide>().signed_size().abs(), 0.0));
     }
     for level in 0..5 {
         let [fraction, exponent] = warp_shuffle_xor([product.fraction, product.exponent], 1 << level);
         product = product.times(Wide { fraction, exponent });
     }
-    out.matrix(index).origin.store_if(lane_id() == 0, T::from_f64(2.0 * product.logarithm()));
+    out.matrix(index).origin.store_if(lane_id() == 0, T::Real::from_f64(2.0 * product.logarithm()));
 }

@@ -4,7 +4,7 @@ use super::{Arguments, determinant, inverse, pivoted, resident, retry, tiny, upd
 use crate::entry::{Accuracy, Need, Room};
 use crate::hw::math::{Bf16, F16};
 use crate::tile::Batch;
-use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitF16};
+use crate::tile::product::{Complexes, Double, DoubleHopper, SplitBf16, SplitF16};
 
 const TINY: Room = Room { matrices: tiny::THREADS as usize, rows: tiny::MOST_ROWS, columns: tiny::MOST_ROWS };
 
@@ -21,6 +21,12 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_tiny_f64: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+        }
+        c64 {
+            cholesky_tiny_c64: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+        }
+        c128 {
+            cholesky_tiny_c128: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
         }
     }
 
@@ -50,6 +56,20 @@ crate::entry::kernels! {
             cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => resident::factor::<Double, 4>;
         }
+        c64 {
+            cholesky_resident_16_c64: threads 32, blocks 20, shared resident::Memory<Complexes<SplitF16>, 1>,
+                room Room::new(16, 16) => resident::factor::<Complexes<SplitF16>, 1>;
+            cholesky_resident_32_c64: threads 64, blocks 8, shared resident::Memory<Complexes<SplitF16>, 2>,
+                room Room::new(32, 32) => resident::factor::<Complexes<SplitF16>, 2>;
+            cholesky_resident_64_c64: threads 128, blocks 3, shared resident::Memory<Complexes<SplitF16>, 4>,
+                room Room::new(64, 64) => resident::factor::<Complexes<SplitF16>, 4>;
+        }
+        c128 {
+            cholesky_resident_16_c128: threads 32, blocks 12, shared resident::Memory<Complexes<Double>, 1>,
+                room Room::new(16, 16) => resident::factor::<Complexes<Double>, 1>;
+            cholesky_resident_32_c128: threads 64, blocks 4, shared resident::Memory<Complexes<Double>, 2>,
+                room Room::new(32, 32) => resident::factor::<Complexes<Double>, 2>;
+        }
     }
 
     /// The kernels of the wavefront, fastest first.
@@ -74,6 +94,14 @@ crate::entry::kernels! {
             cholesky_wavefront_f64: threads 192, blocks 2, shared wavefront::Memory<Double, 4, 2>
                 => wavefront::with_warps::<Double, true, 4, 2, false>;
         }
+        c64 {
+            cholesky_wavefront_c64: threads 192, blocks 2, shared wavefront::Memory<Complexes<SplitF16>, 4, 2>
+                => wavefront::with_warps::<Complexes<SplitF16>, true, 4, 2, false>;
+        }
+        c128 {
+            cholesky_wavefront_c128: threads 128, blocks 2, shared wavefront::Memory<Complexes<Double>, 2, 2>
+                => wavefront::with_warps::<Complexes<Double>, true, 2, 2, false>;
+        }
     }
 
     /// The kernels that run before a wavefront.
@@ -83,6 +111,12 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_prepare_f64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::prepare;
+        }
+        c64 {
+            cholesky_prepare_c64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::prepare;
+        }
+        c128 {
+            cholesky_prepare_c128: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::prepare;
         }
     }
 
@@ -94,6 +128,12 @@ crate::entry::kernels! {
         f64 {
             cholesky_conclude_f64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::conclude;
         }
+        c64 {
+            cholesky_conclude_c64: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::conclude;
+        }
+        c128 {
+            cholesky_conclude_c128: threads wavefront::EDGE_THREADS, blocks 1, shared () => wavefront::conclude;
+        }
     }
 
     /// The kernels of the log-determinant.
@@ -103,6 +143,12 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_determinant_f64: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+        c64 {
+            cholesky_determinant_c64: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+        c128 {
+            cholesky_determinant_c128: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
         }
     }
 
@@ -126,6 +172,16 @@ crate::entry::kernels! {
             cholesky_retry_64_f64: threads 128, blocks 2, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => retry::by_blocks::<Double, 4>;
         }
+        c64 {
+            cholesky_retry_tiny_c64: threads tiny::THREADS, blocks 1, shared (), room TINY => retry::by_threads;
+            cholesky_retry_64_c64: threads 128, blocks 2, shared resident::Memory<Complexes<SplitF16>, 4>,
+                room Room::new(64, 64) => retry::by_blocks::<Complexes<SplitF16>, 4>;
+        }
+        c128 {
+            cholesky_retry_tiny_c128: threads tiny::THREADS, blocks 1, shared (), room TINY => retry::by_threads;
+            cholesky_retry_32_c128: threads 64, blocks 2, shared resident::Memory<Complexes<Double>, 2>,
+                room Room::new(32, 32) => retry::by_blocks::<Complexes<Double>, 2>;
+        }
     }
 
     /// The kernels that run before a wavefront that retries.
@@ -136,6 +192,14 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_retry_prepare_f64: threads wavefront::EDGE_THREADS, blocks 1, shared ()
+                => wavefront::prepare_retry;
+        }
+        c64 {
+            cholesky_retry_prepare_c64: threads wavefront::EDGE_THREADS, blocks 1, shared ()
+                => wavefront::prepare_retry;
+        }
+        c128 {
+            cholesky_retry_prepare_c128: threads wavefront::EDGE_THREADS, blocks 1, shared ()
                 => wavefront::prepare_retry;
         }
     }
@@ -166,6 +230,28 @@ crate::entry::kernels! {
             cholesky_inverse_128_f64: threads 128, blocks 1, shared inverse::Memory<T, 128, 1>, room squares(1, 128)
                 => inverse::invert::<T, 128, 1>;
         }
+        c64 {
+            cholesky_inverse_8_c64: threads 64, blocks 1, shared inverse::Memory<T, 8, 8>, room squares(8, 8)
+                => inverse::invert::<T, 8, 8>;
+            cholesky_inverse_16_c64: threads 64, blocks 1, shared inverse::Memory<T, 16, 4>, room squares(4, 16)
+                => inverse::invert::<T, 16, 4>;
+            cholesky_inverse_32_c64: threads 64, blocks 1, shared inverse::Memory<T, 32, 2>, room squares(2, 32)
+                => inverse::invert::<T, 32, 2>;
+            cholesky_inverse_64_c64: threads 64, blocks 1, shared inverse::Memory<T, 64, 1>, room squares(1, 64)
+                => inverse::invert::<T, 64, 1>;
+            cholesky_inverse_128_c64: threads 128, blocks 1, shared inverse::Memory<T, 128, 1>, room squares(1, 128)
+                => inverse::invert::<T, 128, 1>;
+        }
+        c128 {
+            cholesky_inverse_8_c128: threads 64, blocks 1, shared inverse::Memory<T, 8, 8>, room squares(8, 8)
+                => inverse::invert::<T, 8, 8>;
+            cholesky_inverse_16_c128: threads 64, blocks 1, shared inverse::Memory<T, 16, 4>, room squares(4, 16)
+                => inverse::invert::<T, 16, 4>;
+            cholesky_inverse_32_c128: threads 64, blocks 1, shared inverse::Memory<T, 32, 2>, room squares(2, 32)
+                => inverse::invert::<T, 32, 2>;
+            cholesky_inverse_64_c128: threads 64, blocks 1, shared inverse::Memory<T, 64, 1>, room squares(1, 64)
+                => inverse::invert::<T, 64, 1>;
+        }
     }
 
     /// The kernels that make a matrix symmetric.
@@ -176,6 +262,14 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_mirror_f64: threads inverse::MIRROR_THREADS, blocks 1, shared inverse::MirrorMemory<T>
+                => inverse::mirror;
+        }
+        c64 {
+            cholesky_mirror_c64: threads inverse::MIRROR_THREADS, blocks 1, shared inverse::MirrorMemory<T>
+                => inverse::mirror;
+        }
+        c128 {
+            cholesky_mirror_c128: threads inverse::MIRROR_THREADS, blocks 1, shared inverse::MirrorMemory<T>
                 => inverse::mirror;
         }
     }
@@ -198,6 +292,18 @@ crate::entry::kernels! {
             cholesky_update_16_f64: threads update::THREADS, blocks 1, shared update::Memory<T, 16>,
                 room Room::new(update::THREADS, 16) => update::update::<T, 16>;
         }
+        c64 {
+            cholesky_update_1_c64: threads update::THREADS, blocks 1, shared update::Memory<T, 1>,
+                room Room::new(update::THREADS, 1) => update::update::<T, 1>;
+            cholesky_update_4_c64: threads update::THREADS, blocks 1, shared update::Memory<T, 4>,
+                room Room::new(update::THREADS, 4) => update::update::<T, 4>;
+        }
+        c128 {
+            cholesky_update_1_c128: threads update::THREADS, blocks 1, shared update::Memory<T, 1>,
+                room Room::new(update::THREADS, 1) => update::update::<T, 1>;
+            cholesky_update_4_c128: threads update::THREADS, blocks 1, shared update::Memory<T, 4>,
+                room Room::new(update::THREADS, 4) => update::update::<T, 4>;
+        }
     }
 
     /// The kernels that run before the steps of a pivoted factorisation.
@@ -208,6 +314,14 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_pivoted_begin_f64: threads pivoted::EDGE_THREADS, blocks 1, shared pivoted::EdgeMemory
+                => pivoted::begin;
+        }
+        c64 {
+            cholesky_pivoted_begin_c64: threads pivoted::EDGE_THREADS, blocks 1, shared pivoted::EdgeMemory
+                => pivoted::begin;
+        }
+        c128 {
+            cholesky_pivoted_begin_c128: threads pivoted::EDGE_THREADS, blocks 1, shared pivoted::EdgeMemory
                 => pivoted::begin;
         }
     }
@@ -230,6 +344,18 @@ crate::entry::kernels! {
             cholesky_pivoted_256_f64: threads 256, blocks 2, shared pivoted::Memory<8>, room Room::new(256, 1)
                 => pivoted::alone::<T, 8>;
         }
+        c64 {
+            cholesky_pivoted_32_c64: threads 32, blocks 16, shared pivoted::Memory<1>, room Room::new(32, 1)
+                => pivoted::alone::<T, 1>;
+            cholesky_pivoted_256_c64: threads 256, blocks 2, shared pivoted::Memory<8>, room Room::new(256, 1)
+                => pivoted::alone::<T, 8>;
+        }
+        c128 {
+            cholesky_pivoted_32_c128: threads 32, blocks 16, shared pivoted::Memory<1>, room Room::new(32, 1)
+                => pivoted::alone::<T, 1>;
+            cholesky_pivoted_256_c128: threads 256, blocks 2, shared pivoted::Memory<8>, room Room::new(256, 1)
+                => pivoted::alone::<T, 8>;
+        }
     }
 
     /// Its steps with many blocks to a matrix.
@@ -240,6 +366,12 @@ crate::entry::kernels! {
         f64 {
             cholesky_pivoted_spread_f64: threads 256, blocks 2, shared pivoted::Memory<8> => pivoted::spread::<T, 8>;
         }
+        c64 {
+            cholesky_pivoted_spread_c64: threads 256, blocks 2, shared pivoted::Memory<8> => pivoted::spread::<T, 8>;
+        }
+        c128 {
+            cholesky_pivoted_spread_c128: threads 256, blocks 2, shared pivoted::Memory<8> => pivoted::spread::<T, 8>;
+        }
     }
 
     /// The kernels that run after those steps.
@@ -249,6 +381,12 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_pivoted_gather_f64: threads pivoted::EDGE_THREADS, blocks 1, shared () => pivoted::gather;
+        }
+        c64 {
+            cholesky_pivoted_gather_c64: threads pivoted::EDGE_THREADS, blocks 1, shared () => pivoted::gather;
+        }
+        c128 {
+            cholesky_pivoted_gather_c128: threads pivoted::EDGE_THREADS, blocks 1, shared () => pivoted::gather;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The inverse of `L·Lᵀ`, as `Wᵀ·W` for the W with `W·L = I`.
+//! The inverse of `L·Lᴴ`, as `Wᴴ·W` for the W with `W·L = I`.
 //!
 //! Solving that equation, and not `L·W = I`, is what keeps the residual of the inverse small when L is ill-conditioned.
 //!
@@ -6,7 +6,7 @@
 //! found from right to left. A column of L is not needed once every row has passed it, so W takes L's place. Each thread
 //! then sums one column of the inverse. An element and its mirror image add the same products in the same order.
 //!
-//! Larger matrices are made of a solve and a product. [`mirror`] completes a symmetric result of which a solve has left
+//! Larger matrices are made of a solve and a product. [`mirror`] completes a Hermitian result of which a solve has left
 //! one triangle.
 
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
@@ -14,11 +14,12 @@ use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::LANES;
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Matrix, Scalar, divide};
+use crate::tile::{Batch, Element, Matrix, divide};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
+    /// It is not conjugated.
     pub l: Batch<T>,
     /// Neighbouring threads write neighbouring columns.
     pub inverse: Batch<T>,
@@ -35,7 +36,7 @@ const TOGETHER: u32 = 8;
 
 /// One block for each `MATRICES` matrices of at most `ORDER` rows.
 #[doc(alias = "potri")]
-pub fn invert<T: Scalar, const ORDER: usize, const MATRICES: usize>(job: Arguments<T>) {
+pub fn invert<T: Element, const ORDER: usize, const MATRICES: usize>(job: Arguments<T>) {
     let (place, line) = (thread_idx_x() / ORDER as u32, thread_idx_x() % ORDER as u32);
     let (matrix, square) =
         (block_idx_x() * MATRICES as u32 + place, dynamic_shared_mem::<Memory<T, ORDER, MATRICES>>().at(place));
@@ -61,7 +62,7 @@ pub fn invert<T: Scalar, const ORDER: usize, const MATRICES: usize>(job: Argumen
     }
 }
 
-impl<T: Scalar, const ORDER: usize> Shared<[Row<T, ORDER>; ORDER]> {
+impl<T: Element, const ORDER: usize> Shared<[Row<T, ORDER>; ORDER]> {
     fn element(self, row: u32, column: u32) -> Shared<T> {
         self.at(row).cast::<[T; ORDER]>().at(column)
     }
@@ -76,7 +77,7 @@ impl<T: Scalar, const ORDER: usize> Shared<[Row<T, ORDER>; ORDER]> {
         commit_copies();
         wait_copies::<0>();
         let diagonal = self.element(line, line);
-        diagonal.store(if line < l.rows { T::ONE / diagonal.load() } else { T::ONE });
+        diagonal.store(if line < l.rows { T::ONE.divided_by(diagonal.load()) } else { T::ONE });
     }
 
     /// The elements `(row, 4·run..4·run + 4)` of W, given those to their right.
@@ -111,7 +112,9 @@ impl<T: Scalar, const ORDER: usize> Shared<[Row<T, ORDER>; ORDER]> {
                 for half in 0..TOGETHER as usize / 4 {
                     let others = load_four(self.element(row, first + 4 * half as u32));
                     for i in 0..4 {
-                        sums[4 * half + i] = mine.fma(others[i], sums[4 * half + i]);
+                        // A fused complex product would not round as its mirror image does.
+                        let (other, sum) = (others[i].conjugate(), &mut sums[4 * half + i]);
+                        *sum = if T::IS_COMPLEX { *sum + mine * other } else { mine.fma(other, *sum) };
                     }
                 }
             }
@@ -126,8 +129,9 @@ pub const MIRROR_SIDE: u32 = LANES;
 /// The odd pitch lets a warp read a column with no conflict of banks.
 pub type MirrorMemory<T> = [[T; MIRROR_SIDE as usize + 1]; MIRROR_SIDE as usize];
 
-/// Copies the lower triangle of each matrix to the upper one. One block for each tile, of which about half leave at once.
-pub fn mirror<T: Scalar>(batch: Batch<T>) {
+/// Copies the adjoint of the lower triangle of each matrix to the upper one. One block for each tile, of which about
+/// half leave at once.
+pub fn mirror<T: Element>(batch: Batch<T>) {
     const ROWS: usize = (MIRROR_SIDE * LANES / MIRROR_THREADS) as usize;
     let tiles = batch.first.rows.div_ceil(MIRROR_SIDE);
     let (rest, across) = divide(block_idx_x(), tiles);
@@ -147,6 +151,6 @@ pub fn mirror<T: Scalar>(batch: Batch<T>) {
     sync_threads();
     for row in first..first + ROWS as u32 {
         let wanted = (left + row < top + lane) & (top + lane < matrix.rows);
-        matrix.at(left + row, top + lane).store_if(wanted, tile.at(lane).at(row).load());
+        matrix.at(left + row, top + lane).store_if(wanted, tile.at(lane).at(row).load().conjugate());
     }
 }

@@ -1,4 +1,5 @@
-//! Cholesky factors: `L·Lᵀ = A`, from the lower triangle of A.
+//! Cholesky factors: `L·Lᴴ = A`, from the lower triangle of A, which is not conjugated. The imaginary part of its diagonal
+//! is ignored, and that of L is zero.
 //!
 //! - [`tiny`] gives a matrix to a thread.
 //! - [`resident`] gives it to a thread block, which holds it as one tile.
@@ -34,12 +35,12 @@ pub use block::SIDE;
 pub use packed::Packing;
 
 use crate::scaling::{Window, exponent};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 /// The arguments of the kernels that hold a whole matrix, and so can solve `A·x = b` as well.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub a: Batch<T>,
     /// Has no rows if the factor is not wanted.
     pub l: Batch<T>,
@@ -47,7 +48,7 @@ pub struct Arguments<T> {
     pub b: Batch<T>,
     pub x: Batch<T>,
     pub status: Batch<i32>,
-    pub jitter: T,
+    pub jitter: T::Real,
 }
 
 /// The shift of a row and its column that keeps a tiny `diagonal` clear of the subnormals. It is zero for any other.

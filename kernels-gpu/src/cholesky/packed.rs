@@ -1,16 +1,17 @@
 //! Finished blocks of L in the form that the tensor cores read, and where they are sent.
 //!
-//! Every product here is `L₁·L₂ᵀ`, so one form serves both factors, and a block is split once however often it is used.
+//! Every product here is `L₁·L₂ᴴ`, so one form serves both factors, and a block is split once however often it is used.
 
 use super::block::Block;
+use crate::element::{Complex, ComplexPart};
 use crate::field;
 use crate::hw::Plain;
 use crate::hw::global::Global;
 use crate::hw::math::Half;
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
-use crate::tile::Scalar;
-use crate::tile::product::{F64, Parts, Product, Split};
+use crate::tile::Element;
+use crate::tile::product::{ComplexLeft, Complexes, F64, Parts, Product, Split};
 use core::mem::transmute_copy;
 
 /// A product whose operands can be stored: a lane's four values of one row make two words.
@@ -18,6 +19,8 @@ pub trait Packing: Product {
     type Word: Plain;
 
     fn words(row: Self::Right) -> [Self::Word; 2];
+    fn negated(word: Self::Word) -> Self::Word;
+    /// The conjugates.
     fn as_right(row: [Self::Word; 2]) -> Self::Right;
     /// Negating here also gives the left operand registers of its own. If it shared those of the right operand, which
     /// the instruction wants in another order, ptxas would move them before every product.
@@ -29,6 +32,10 @@ impl<H: Half> Packing for Split<H> {
 
     fn words(row: Self::Right) -> [Self::Word; 2] {
         [row.high, row.low]
+    }
+
+    fn negated(word: Self::Word) -> Self::Word {
+        word.map(|pair| pair ^ 0x8000_8000)
     }
 
     fn as_right([high, low]: [Self::Word; 2]) -> Self::Right {
@@ -48,6 +55,10 @@ impl<const HOPPER: bool> Packing for F64<HOPPER> {
         row
     }
 
+    fn negated(word: Self::Word) -> Self::Word {
+        word.map(|value| -value)
+    }
+
     fn as_right(row: [Self::Word; 2]) -> Self::Right {
         row
     }
@@ -55,6 +66,33 @@ impl<const HOPPER: bool> Packing for F64<HOPPER> {
     fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left {
         let [upper, lower] = rows.map(|[first, second]| [-first[0], -first[1], -second[0], -second[1]]);
         Self::left(upper, lower)
+    }
+}
+
+impl<P: Packing<Scalar: ComplexPart>> Packing for Complexes<P> {
+    /// A word of the real parts, and one of the imaginary parts.
+    type Word = [P::Word; 2];
+
+    fn words(row: Self::Right) -> [Self::Word; 2] {
+        let (real, imaginary) = (P::words(row.re), P::words(row.im));
+        [[real[0], imaginary[0]], [real[1], imaginary[1]]]
+    }
+
+    fn negated(word: Self::Word) -> Self::Word {
+        word.map(P::negated)
+    }
+
+    fn as_right(row: [Self::Word; 2]) -> Self::Right {
+        Complex::new(P::as_right(row.map(|word| word[0])), P::as_right(row.map(|word| P::negated(word[1]))))
+    }
+
+    fn as_negated_left(rows: [[Self::Word; 2]; 2]) -> Self::Left {
+        let part = |part: fn(Self::Word) -> P::Word| P::as_negated_left(rows.map(|row| row.map(part)));
+        ComplexLeft {
+            real: part(|word| word[0]),
+            imaginary: part(|word| word[1]),
+            opposite: part(|word| P::negated(word[1])),
+        }
     }
 }
 
@@ -119,7 +157,7 @@ impl<P: Packing> Packed<P> {
         }
     }
 
-    /// `block − self·otherᵀ`. Unless `SPLIT`, it uses only the first words, and so only the high halves.
+    /// `block − self·otherᴴ`. Unless `SPLIT`, it uses only the first words, and so only the high halves.
     pub fn subtract_product<const SPLIT: bool>(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
         Block([0, 1].map(|half| {
             let [[p, q], [u, v]] = block.0[half];
@@ -170,12 +208,12 @@ impl<T: Plain> Outlet<T> {
     }
 }
 
-impl<T: Scalar> Outlet<[T; 4]> {
+impl<T: Element> Outlet<[T; 4]> {
     /// Writes one entry, 16 bytes at a time.
     pub fn put_four(self, index: u32, wanted: bool, values: [T; 4]) {
         let to = self.offset(index).cast::<[u32; 4]>();
-        // SAFETY: eight scalars are at least two vectors, and have no padding.
-        let vectors: [[u32; 4]; 2] = unsafe { transmute_copy(&[values; 2]) };
+        // SAFETY: sixteen elements are at least four vectors, and have no padding.
+        let vectors: [[u32; 4]; 4] = unsafe { transmute_copy(&[values; 4]) };
         for part in 0..size_of::<T>() / 4 {
             to.offset(part as u32).put(wanted, vectors[part]);
         }

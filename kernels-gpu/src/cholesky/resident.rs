@@ -22,16 +22,17 @@ use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max, warp_shuffle_idx};
 use crate::poison::{NOT_FINITE, OVERFLOW};
-use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent};
+use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, times_power};
 use crate::tile::fragment::load_four;
 use crate::tile::lines::stepping;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::product::Real;
+use crate::tile::{Element, Matrix, Scalar};
 
 #[repr(C)]
 pub struct Memory<P: Packing, const BLOCKS: usize> {
     slab_pair: SlabPair<P, BLOCKS>,
     staging: [Staging<P::Scalar, BLOCKS>; BLOCKS],
-    scales: [[P::Scalar; SIDE as usize]; BLOCKS],
+    scales: [[Real<P>; SIDE as usize]; BLOCKS],
 }
 
 pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) {
@@ -54,8 +55,8 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
         sync_warp();
         if lane < SIDE {
             let diagonal = staging.element(lane, first_row + lane);
-            let shifted = diagonal.load() + arguments.jitter;
-            diagonal.store(shifted);
+            let shifted = diagonal.load().real_part() + arguments.jitter;
+            diagonal.store(P::Scalar::of_real(shifted));
             scales.at(warp).at(lane).store(scale_for(shifted));
         }
     }
@@ -100,33 +101,33 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
 }
 
 /// The order of the first leading minor whose pivot failed. `l` is the first band, which the others follow in memory.
-fn failed_minor<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, order: u32) -> u32 {
-    let rows_from = |row: u32| if l.element(row, row).load() > T::ZERO { 0 } else { order - row };
+fn failed_minor<T: Element, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, order: u32) -> u32 {
+    let rows_from = |row: u32| if l.element(row, row).load().real_part() > T::Real::ZERO { 0 } else { order - row };
     order + 1 - warp_max(stepping(lane_id(), order, LANES).map(rows_from).fold(0, u32::max))
 }
 
 /// A lane holds every 32nd element of a vector, and so at most this many.
 const MOST_GROUPS: usize = 5;
 
-/// One warp solves `L·Lᵀ·x = b` for the first column of `b`, and tells whether this lane's part of x is finite.
+/// One warp solves `L·Lᴴ·x = b` for the first column of `b`, and tells whether this lane's part of x is finite.
 /// `l` is the first band, which the others follow in memory.
 #[doc(alias = "potrs")]
-fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) -> bool {
+fn solve<T: Element, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) -> bool {
     let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));
     let row = |group: usize| LANES * group as u32 + lane;
     let held = |group: usize| row(group).min(SIDE * BLOCKS as u32 - 1);
     let rows_in = |group: usize| b.rows.saturating_sub(LANES * group as u32).min(LANES);
-    let (mut values, mut reciprocals) = ([T::ZERO; MOST_GROUPS], [T::ZERO; MOST_GROUPS]);
-    let mut largest = T::ZERO;
+    let (mut values, mut reciprocals) = ([T::ZERO; MOST_GROUPS], [T::Real::ZERO; MOST_GROUPS]);
+    let mut largest = T::Real::ZERO;
     for group in 0..groups {
         values[group] = b.load_or_zero(row(group), 0);
-        reciprocals[group] = T::ONE / l.element(held(group), held(group)).load();
+        reciprocals[group] = T::Real::ONE / l.element(held(group), held(group)).load().real_part();
         largest = largest.larger(values[group].magnitude());
     }
     let above_zero = warp_max((exponent(largest, 0) - EXPONENT_OF_ZERO) as u32);
     let shift = Window::moderate::<T>().shift(above_zero as i32 + EXPONENT_OF_ZERO);
     for group in 0..groups {
-        values[group] *= T::power_of_two(shift);
+        values[group] = times_power(values[group], shift);
     }
 
     for group in 0..groups {
@@ -137,14 +138,14 @@ fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matri
             }
             for i in 0..4 {
                 let owner = 4 * four + i as u32;
-                let known = warp_shuffle_idx(values[group] * reciprocals[group], owner);
+                let known = warp_shuffle_idx(values[group].times_real(reciprocals[group]), owner);
                 for later in group..groups {
                     let updated = (-known).fma(columns[later][i], values[later]);
                     values[later] = if later > group || lane > owner { updated } else { values[later] };
                 }
             }
         }
-        values[group] *= reciprocals[group];
+        values[group] = values[group].times_real(reciprocals[group]);
     }
 
     let mut finite = true;
@@ -152,15 +153,15 @@ fn solve<T: Scalar, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matri
         for owner in (0..rows_in(group)).rev() {
             let mut elements = [T::ZERO; MOST_GROUPS];
             for earlier in 0..group + 1 {
-                elements[earlier] = l.element(LANES * group as u32 + owner, held(earlier)).load();
+                elements[earlier] = l.element(LANES * group as u32 + owner, held(earlier)).load().conjugate();
             }
-            let known = warp_shuffle_idx(values[group] * reciprocals[group], owner);
+            let known = warp_shuffle_idx(values[group].times_real(reciprocals[group]), owner);
             for earlier in 0..group + 1 {
                 let updated = (-known).fma(elements[earlier], values[earlier]);
                 values[earlier] = if earlier < group || lane < owner { updated } else { values[earlier] };
             }
         }
-        let solved = values[group] * reciprocals[group] * T::power_of_two(-shift);
+        let solved = times_power(values[group].times_real(reciprocals[group]), -shift);
         x.store_inside(row(group), 0, solved);
         finite &= solved.finite() | (row(group) >= x.rows);
     }

@@ -6,7 +6,7 @@
 use super::packed::Packing;
 use super::{resident, tiny};
 use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
-use crate::tile::{Batch, Crew, Matrix, Scalar};
+use crate::tile::{Batch, Crew, Element, Matrix, Scalar};
 
 /// The jitters to try, each ten times the last.
 #[repr(C)]
@@ -22,13 +22,13 @@ pub struct Jitters<T> {
 impl<T: Scalar> Jitters<T> {
     /// The first jitter of `a`, for a `crew` that makes this call together. What is not finite is left out of the mean,
     /// so that the status names its row and not the first.
-    pub(super) fn first_for(self, a: Matrix<T>, crew: Crew) -> f64 {
+    pub(super) fn first_for<E: Element<Real = T>>(self, a: Matrix<E>, crew: Crew) -> f64 {
         if self.first > 0.0 {
             return self.first;
         }
         let (mut row, mut mean) = (crew.member(), 0.0);
         while row < a.rows {
-            let value = a.at(row, row).load();
+            let value = a.at(row, row).load().real_part();
             mean += if value.finite() { value.to_f64() / f64::from(a.rows) } else { 0.0 };
             row += crew.size;
         }
@@ -38,15 +38,15 @@ impl<T: Scalar> Jitters<T> {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub a: Batch<T>,
     pub l: Batch<T>,
     pub status: Batch<i32>,
-    pub jitters: Jitters<T>,
+    pub jitters: Jitters<T::Real>,
 }
 
 /// One thread for each matrix.
-pub fn by_threads<T: Scalar>(job: Arguments<T>) {
+pub fn by_threads<T: Element>(job: Arguments<T>) {
     let matrix = block_idx_x() * tiny::THREADS + thread_idx_x();
     if matrix < job.a.count {
         let has_failed = || job.status.matrix(matrix).origin.load() != 0;
@@ -65,22 +65,22 @@ pub fn by_blocks<P: Packing, const BLOCKS: usize>(job: Arguments<P::Scalar>) {
 }
 
 /// Returns the jitter that succeeded, or NaN.
-fn retry<T: Scalar>(
+fn retry<T: Element>(
     Arguments { a, l, status, jitters }: Arguments<T>,
     matrix: u32,
     crew: Crew,
     has_failed: impl Fn() -> bool,
     factor: impl Fn(super::Arguments<T>),
-) -> T {
+) -> T::Real {
     let no_sides = Batch { first: Matrix { rows: 0, columns: 0, ..a.first }, ..a };
     let (mut jitter, mut tried) = (0.0, 0);
     while has_failed() {
         if tried == jitters.tries {
-            return T::NAN;
+            return T::Real::NAN;
         }
         jitter = if tried == 0 { jitters.first_for(a.matrix(matrix), crew) } else { 10.0 * jitter };
-        factor(super::Arguments { a, l, b: no_sides, x: no_sides, status, jitter: T::from_f64(jitter) });
+        factor(super::Arguments { a, l, b: no_sides, x: no_sides, status, jitter: T::Real::from_f64(jitter) });
         tried += 1;
     }
-    T::from_f64(jitter)
+    T::Real::from_f64(jitter)
 }

@@ -10,7 +10,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot};
 use crate::tile::fragment::lane_place;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 
 /// One row of a tile. The padding puts the rows that a block's lanes reach at once in different banks.
 #[repr(C)]
@@ -29,19 +29,19 @@ enum Movement<T> {
     Fill(T),
 }
 
-impl<T: Scalar> Movement<T> {
+impl<T: Element> Movement<T> {
     fn apply<Run: Plain>(self, here: Shared<T>, there: Global<T>, inside: bool) {
         let (here, there) = (here.cast::<Run>(), there.cast::<Run>());
         match self {
             Movement::Fetch => copy_async(here, there, inside),
             Movement::Store => there.store_if(inside, here.load()),
-            // SAFETY: a run is no longer than four scalars, and any bits are valid.
+            // SAFETY: a run is no longer than four elements, and any bits are valid.
             Movement::Fill(value) => there.store_if(inside, unsafe { core::mem::transmute_copy(&[value; 4]) }),
         }
     }
 }
 
-impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
+impl<T: Element, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
     pub(super) fn element(self, row: u32, column: u32) -> Shared<T> {
         self.cast::<Row<T, BLOCKS>>().offset(row).cast::<T>().offset(column)
     }
@@ -56,10 +56,10 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
     }
 
     /// Writes a block, with this lane's two rows multiplied by `factors`.
-    pub(super) fn put_block(self, block: u32, Block(values): Block<T>, factors: [T; 2]) {
+    pub(super) fn put_block(self, block: u32, Block(values): Block<T>, factors: [T::Real; 2]) {
         for i in 0..4 {
             let (half, r) = (i / 2, i % 2);
-            self.pair(block, half, r).store(values[half][r].map(|value| value * factors[r]));
+            self.pair(block, half, r).store(values[half][r].map(|value| value.times_real(factors[r])));
         }
     }
 
@@ -67,7 +67,7 @@ impl<T: Scalar, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
     pub(super) fn first_failure(self, block: u32, rows: u32) -> Option<u32> {
         sync_warp();
         let row = lane_id() % SIDE;
-        let sound = self.element(row, SIDE * block + row).load() > T::ZERO;
+        let sound = self.element(row, SIDE * block + row).load().real_part() > T::Real::ZERO;
         let failed = warp_ballot(!sound & (row < rows));
         (failed != 0).then(|| failed.trailing_zeros())
     }

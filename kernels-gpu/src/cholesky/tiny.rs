@@ -5,8 +5,8 @@
 use super::{Arguments, lift_for};
 use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::poison::{NOT_FINITE, OVERFLOW};
-use crate::scaling::{Window, exponent};
-use crate::tile::Scalar;
+use crate::scaling::{Window, exponent, times_power};
+use crate::tile::{Element, Scalar};
 
 pub const THREADS: u32 = 128;
 
@@ -15,7 +15,7 @@ pub const MOST_ROWS: usize = 8;
 
 type Triangle<T> = [[T; MOST_ROWS]; MOST_ROWS];
 
-pub fn factor<T: Scalar>(arguments: Arguments<T>) {
+pub fn factor<T: Element>(arguments: Arguments<T>) {
     let index = block_idx_x() * THREADS + thread_idx_x();
     if index >= arguments.a.count {
         return;
@@ -29,30 +29,31 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
         }
     }
 
-    let (mut scales, mut reciprocals) = ([T::ONE; MOST_ROWS], [T::ZERO; MOST_ROWS]);
+    let (mut scales, mut reciprocals) = ([T::Real::ONE; MOST_ROWS], [T::Real::ZERO; MOST_ROWS]);
     let mut status = 0;
     for row in 0..MOST_ROWS {
         if row < order {
-            let diagonal = l[row][row] + arguments.jitter;
-            scales[row] = T::power_of_two(lift_for(diagonal));
-            let lifted = |value: T, column: usize| value * scales[row] * scales[column];
-            let mut pivot = lifted(diagonal, row);
+            let diagonal = l[row][row].real_part() + arguments.jitter;
+            scales[row] = T::Real::power_of_two(lift_for(diagonal));
+            let lifted = |value: T, column: usize| value.times_real(scales[row]).times_real(scales[column]);
+            let mut pivot = lifted(T::of_real(diagonal), row).real_part();
             for column in 0..row {
-                let subtract = |rest, k: usize| (-l[row][k]).fma(l[column][k], rest);
-                l[row][column] = (0..column).fold(lifted(l[row][column], column), subtract) * reciprocals[column];
-                pivot = (-l[row][column]).fma(l[row][column], pivot);
+                let subtract = |rest, k: usize| (-l[row][k]).fma(l[column][k].conjugate(), rest);
+                l[row][column] =
+                    (0..column).fold(lifted(l[row][column], column), subtract).times_real(reciprocals[column]);
+                pivot = (-l[row][column]).fma(l[row][column].conjugate(), T::of_real(pivot)).real_part();
             }
-            if status == 0 && !(pivot > T::ZERO && pivot.finite()) {
+            if status == 0 && !(pivot > T::Real::ZERO && pivot.finite()) {
                 status = row as i32 + 1;
             }
-            l[row][row] = pivot.square_root();
-            reciprocals[row] = T::ONE / l[row][row];
+            l[row][row] = T::of_real(pivot.square_root());
+            reciprocals[row] = T::Real::ONE / l[row][row].real_part();
         }
     }
     for row in 0..MOST_ROWS {
-        if scales[row] != T::ONE {
+        if scales[row] != T::Real::ONE {
             reciprocals[row] *= scales[row];
-            l[row] = l[row].map(|element| element * T::power_of_two(-scales[row].exponent()));
+            l[row] = l[row].map(|element| times_power(element, -scales[row].exponent()));
         }
     }
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
@@ -83,17 +84,24 @@ pub fn factor<T: Scalar>(arguments: Arguments<T>) {
     }
 }
 
-/// Solves `l·lᵀ·x = b`, which has `rows` rows.
-fn solve<T: Scalar>(l: &Triangle<T>, reciprocals: &[T; MOST_ROWS], b: [T; MOST_ROWS], rows: u32) -> [T; MOST_ROWS] {
-    let largest = (0..MOST_ROWS).fold(T::ZERO, |largest, row| largest.larger(b[row].magnitude()));
+/// Solves `l·lᴴ·x = b`, which has `rows` rows.
+fn solve<T: Element>(
+    l: &Triangle<T>,
+    reciprocals: &[T::Real; MOST_ROWS],
+    b: [T; MOST_ROWS],
+    rows: u32,
+) -> [T; MOST_ROWS] {
+    let largest = (0..MOST_ROWS).fold(T::Real::ZERO, |largest, row| largest.larger(b[row].magnitude()));
     let shift = Window::moderate::<T>().shift(exponent(largest, 0));
     let mut x = [T::ZERO; MOST_ROWS];
     for row in 0..MOST_ROWS {
-        let rest = (0..row).fold(b[row] * T::power_of_two(shift), |rest, k| (-l[row][k]).fma(x[k], rest));
-        x[row] = if (row as u32) < rows { rest * reciprocals[row] } else { T::ZERO };
+        let rest = (0..row).fold(times_power(b[row], shift), |rest, k| (-l[row][k]).fma(x[k], rest));
+        x[row] = if (row as u32) < rows { rest.times_real(reciprocals[row]) } else { T::ZERO };
     }
     for row in (0..MOST_ROWS).rev() {
-        x[row] = (row + 1..MOST_ROWS).fold(x[row], |rest, k| (-l[k][row]).fma(x[k], rest)) * reciprocals[row];
+        x[row] = (row + 1..MOST_ROWS)
+            .fold(x[row], |rest, k| (-l[k][row].conjugate()).fma(x[k], rest))
+            .times_real(reciprocals[row]);
     }
-    x.map(|element| element * T::power_of_two(-shift))
+    x.map(|element| times_power(element, -shift))
 }

@@ -2,35 +2,17 @@
 
 use super::{Element, Tag};
 use crate::hw::math;
-use core::fmt::Debug;
-use core::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
+use core::ops::Div;
 
 /// A real element: `f32` or `f64`.
-pub trait Scalar:
-    Element<Real = Self>
-    + Debug
-    + PartialOrd
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-    + AddAssign
-    + SubAssign
-    + MulAssign
-{
-    const ZERO: Self;
-    const ONE: Self;
-    const NAN: Self;
+pub trait Scalar: Element + PartialOrd + Div<Output = Self> {
     /// The distance from 1 to the next larger number.
     const EPSILON: Self;
     /// The exponent of the largest finite number.
     const MAX_EXPONENT: i32;
 
-    fn from_f64(value: f64) -> Self;
+    fn rounded_from(value: f64) -> Self;
     fn to_f64(self) -> f64;
-    /// `self · factor + addend`, rounded once. Rust never fuses the two by itself.
-    fn fma(self, factor: Self, addend: Self) -> Self;
     fn square_root(self) -> Self;
     /// `1 / √self` to about two ulps. For f32, subnormal input counts as zero.
     fn quick_inverse_root(self) -> Self;
@@ -38,11 +20,9 @@ pub trait Scalar:
     fn quick_reciprocal(self) -> Self;
     /// `1 / √self` to 20 bits or more, in one instruction. Subnormal input counts as zero.
     fn rough_inverse_root(self) -> Self;
-    fn magnitude(self) -> Self;
     /// The larger of the two, ignoring NaN.
     fn larger(self, other: Self) -> Self;
     fn with_sign_of(self, other: Self) -> Self;
-    fn finite(self) -> bool;
     /// `⌊log₂ |self|⌋`; `−MAX_EXPONENT` for zero and subnormals, and `MAX_EXPONENT + 1` if not finite.
     fn exponent(self) -> i32;
     /// `2^exponent`, with the exponent clamped so that both the result and its reciprocal are normal.
@@ -53,33 +33,69 @@ macro_rules! scalar {
     ($float:ident, $tag:ident, $bits:ident, $fma:path, $root:path, $inverse_root:expr, $reciprocal:expr, $rough:expr) => {
         impl Element for $float {
             type Real = Self;
+            type Wide = f64;
             const TAG: Tag = Tag::$tag;
-            const IS_COMPLEX: bool = false;
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const NAN: Self = $float::NAN;
 
             #[inline(always)]
-            fn conjugate(self) -> Self {
+            fn of_parts(real: Self, _: Self) -> Self {
+                real
+            }
+            #[inline(always)]
+            fn real_part(self) -> Self {
                 self
+            }
+            #[inline(always)]
+            fn imaginary_part(self) -> Self {
+                0.0
+            }
+            #[inline(always)]
+            fn fma(self, factor: Self, addend: Self) -> Self {
+                $fma(self, factor, addend)
+            }
+            #[inline(always)]
+            fn add_square_to(self, sum: Self) -> Self {
+                $fma(self, self, sum)
+            }
+            #[inline(always)]
+            fn absolute_square(self) -> Self {
+                self * self
+            }
+            #[inline(always)]
+            fn divided_by(self, divisor: Self) -> Self {
+                self / divisor
+            }
+            #[inline(always)]
+            fn magnitude(self) -> Self {
+                self.abs()
+            }
+            #[inline(always)]
+            fn signed_size(self) -> Self {
+                self
+            }
+            #[inline(always)]
+            fn along(size: Self, other: Self) -> Self {
+                size.copysign(other)
+            }
+            #[inline(always)]
+            fn finite(self) -> bool {
+                self.is_finite()
             }
         }
 
         impl Scalar for $float {
-            const ZERO: Self = 0.0;
-            const ONE: Self = 1.0;
-            const NAN: Self = $float::NAN;
             const EPSILON: Self = $float::EPSILON;
             const MAX_EXPONENT: i32 = $float::MAX_EXP - 1;
 
             #[inline(always)]
-            fn from_f64(value: f64) -> Self {
+            fn rounded_from(value: f64) -> Self {
                 value as $float
             }
             #[inline(always)]
             fn to_f64(self) -> f64 {
                 self.into()
-            }
-            #[inline(always)]
-            fn fma(self, factor: Self, addend: Self) -> Self {
-                $fma(self, factor, addend)
             }
             #[inline(always)]
             fn square_root(self) -> Self {
@@ -98,20 +114,12 @@ macro_rules! scalar {
                 $rough(self)
             }
             #[inline(always)]
-            fn magnitude(self) -> Self {
-                self.abs()
-            }
-            #[inline(always)]
             fn larger(self, other: Self) -> Self {
                 self.max(other)
             }
             #[inline(always)]
             fn with_sign_of(self, other: Self) -> Self {
                 self.copysign(other)
-            }
-            #[inline(always)]
-            fn finite(self) -> bool {
-                self.is_finite()
             }
             #[inline(always)]
             fn exponent(self) -> i32 {

@@ -7,6 +7,7 @@ use super::shared::Shared;
 use super::twin::asynchronous as twin;
 
 /// Starts to copy 4, 8 or 16 bytes (`cp.async`). Unless `wanted`, it writes zeros and reads nothing.
+/// `from` is not conjugated.
 #[inline(always)]
 #[track_caller]
 pub fn copy_async<T: Plain>(to: Shared<T>, from: Global<T>, wanted: bool) {

@@ -1,10 +1,14 @@
 //! Typed addresses in global memory, and the atomic accesses that [`handoff`](crate::handoff) is made of.
 
 use super::twin::memory as twin;
-use super::{Plain, from_words, to_words};
+use super::{Plain, from_vectors, from_words, has_two_vectors, to_vectors, to_words};
 use core::marker::PhantomData;
 
 /// The address of a `T` in global memory.
+///
+/// The lowest bit of a complex number's address says that it is *conjugated*: loads and stores through it conjugate the
+/// value. Offsets keep that bit, so any view can stand for its conjugate at no cost to the kernel that takes it. Such an
+/// address is never aligned for vectors, and no asynchronous copy or atomic access takes it.
 #[repr(transparent)]
 pub struct Global<T> {
     address: u64,
@@ -54,6 +58,23 @@ impl<T, const N: usize> Global<[T; N]> {
 }
 
 impl<T: Plain> Global<T> {
+    /// The address through which the same memory holds the conjugates.
+    #[inline(always)]
+    pub fn conjugated(self) -> Self {
+        Global::new(self.address ^ u64::from(T::HAS_CONJUGATE))
+    }
+
+    #[inline(always)]
+    pub fn is_conjugated(self) -> bool {
+        T::HAS_CONJUGATE && self.address & 1 != 0
+    }
+
+    /// The address through which memory is seen as it is.
+    #[inline(always)]
+    pub fn unconjugated(self) -> Self {
+        Global::new(self.address & !u64::from(T::HAS_CONJUGATE))
+    }
+
     #[inline(always)]
     #[track_caller]
     pub fn load(self) -> T {
@@ -64,7 +85,15 @@ impl<T: Plain> Global<T> {
     #[inline(always)]
     #[track_caller]
     pub fn load_if(self, wanted: bool) -> T {
-        from_words(twin::load_global(self.address, size_of::<T>(), wanted))
+        if const { has_two_vectors::<T>() } {
+            let second = self.address.wrapping_add(16);
+            from_vectors([twin::load_global(self.address, 16, wanted), twin::load_global(second, 16, wanted)])
+        } else if const { T::HAS_CONJUGATE } {
+            let stored = twin::load_global(self.unconjugated().address, size_of::<T>(), wanted);
+            from_words::<T, 4>(stored).seen_through(self.is_conjugated())
+        } else {
+            from_words(twin::load_global(self.address, size_of::<T>(), wanted))
+        }
     }
 
     #[inline(always)]
@@ -77,7 +106,16 @@ impl<T: Plain> Global<T> {
     #[inline(always)]
     #[track_caller]
     pub fn store_if(self, wanted: bool, value: T) {
-        twin::store_global(self.address, size_of::<T>(), wanted, to_words(value));
+        if const { has_two_vectors::<T>() } {
+            let [first, second] = to_vectors(value);
+            twin::store_global(self.address, 16, wanted, first);
+            twin::store_global(self.address.wrapping_add(16), 16, wanted, second);
+        } else if const { T::HAS_CONJUGATE } {
+            let stored = to_words(value.seen_through(self.is_conjugated()));
+            twin::store_global(self.unconjugated().address, size_of::<T>(), wanted, stored);
+        } else {
+            twin::store_global(self.address, size_of::<T>(), wanted, to_words(value));
+        }
     }
 }
 

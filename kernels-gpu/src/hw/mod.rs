@@ -40,11 +40,21 @@ use emulated as twin;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use emulated::scheduler::{Fault, Launch, emulate};
 
-/// Data that one instruction moves: 2, 4, 8 or 16 bytes, at an address that is a multiple of that size.
+/// Data that one instruction moves: 2, 4, 8 or 16 bytes, at an address that is a multiple of that size. Plain loads,
+/// stores and shuffles also take 32 bytes, as two such vectors.
 ///
 /// # Safety
 /// The type has no padding, and any bits are a valid value.
-pub unsafe trait Plain: Copy + 'static {}
+pub unsafe trait Plain: Copy + 'static {
+    /// Whether an address of this type may be [conjugated](global::Global::conjugated).
+    const HAS_CONJUGATE: bool = false;
+
+    /// The value that passes through such an address.
+    #[inline(always)]
+    fn seen_through(self, _is_conjugated: bool) -> Self {
+        self
+    }
+}
 
 // SAFETY: numbers, and arrays of them, have no padding and no invalid values.
 unsafe impl Plain for u16 {}
@@ -56,11 +66,17 @@ unsafe impl Plain for f32 {}
 unsafe impl Plain for f64 {}
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
-/// The bytes of `value` as words, padded with zeros.
+/// Callers ask in a `const` block, so that a narrower type's code never holds the other case. If LLVM had to remove it,
+/// it would shape the loops around the access less well.
+const fn has_two_vectors<T>() -> bool {
+    size_of::<T>() > 16
+}
+
+/// The bytes of `value` as `N` words, padded with zeros.
 #[inline(always)]
-fn to_words<T: Plain>(value: T) -> [u32; 4] {
-    const { assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16)) };
-    let mut words = [0; 4];
+fn to_words<T: Plain, const N: usize>(value: T) -> [u32; N] {
+    check_fit::<T, N>();
+    let mut words = [0; N];
     // SAFETY: `T` fits, and has no padding.
     unsafe { words.as_mut_ptr().cast::<T>().write_unaligned(value) };
     words
@@ -68,8 +84,26 @@ fn to_words<T: Plain>(value: T) -> [u32; 4] {
 
 /// The inverse of [`to_words`].
 #[inline(always)]
-fn from_words<T: Plain>(words: [u32; 4]) -> T {
-    const { assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16)) };
+fn from_words<T: Plain, const N: usize>(words: [u32; N]) -> T {
+    check_fit::<T, N>();
     // SAFETY: `T` is no larger than the words, and any bits are valid.
     unsafe { words.as_ptr().cast::<T>().read_unaligned() }
+}
+
+#[inline(always)]
+fn check_fit<T, const N: usize>() {
+    const { assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16 | 32)) };
+    // Constants are evaluated even in the branch that a type does not take, so this cannot be asserted in one.
+    assert!(const { size_of::<T>() <= 4 * N });
+}
+
+#[inline(always)]
+fn to_vectors<T: Plain>(value: T) -> [[u32; 4]; 2] {
+    let [a, b, c, d, e, f, g, h] = to_words(value);
+    [[a, b, c, d], [e, f, g, h]]
+}
+
+#[inline(always)]
+fn from_vectors<T: Plain>([[a, b, c, d], [e, f, g, h]]: [[u32; 4]; 2]) -> T {
+    from_words([a, b, c, d, e, f, g, h])
 }

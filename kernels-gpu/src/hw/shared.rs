@@ -1,7 +1,7 @@
 //! Typed addresses in the block's shared memory.
 
 use super::twin::memory as twin;
-use super::{Plain, from_words, to_words};
+use super::{Plain, from_vectors, from_words, has_two_vectors, to_vectors, to_words};
 use core::marker::PhantomData;
 
 /// The address of a `T` in shared memory.
@@ -84,19 +84,34 @@ impl<T: Plain> Shared<T> {
     #[inline(always)]
     #[track_caller]
     pub fn load(self) -> T {
+        if const { has_two_vectors::<T>() } {
+            return from_vectors([twin::load_shared(self.address, 16), twin::load_shared(self.address + 16, 16)]);
+        }
         from_words(twin::load_shared(self.address, size_of::<T>()))
     }
 
     #[inline(always)]
     #[track_caller]
     pub fn store(self, value: T) {
-        twin::store_shared(self.address, size_of::<T>(), to_words(value));
+        if const { has_two_vectors::<T>() } {
+            let [first, second] = to_vectors(value);
+            twin::store_shared(self.address, 16, first);
+            twin::store_shared(self.address + 16, 16, second);
+        } else {
+            twin::store_shared(self.address, size_of::<T>(), to_words(value));
+        }
     }
 
     /// Stores without a branch, so that the work that leads to `value` can overlap with what precedes it.
     #[inline(always)]
     #[track_caller]
     pub fn store_if(self, wanted: bool, value: T) {
-        twin::store_shared_if(self.address, size_of::<T>(), wanted, to_words(value));
+        if const { has_two_vectors::<T>() } {
+            let [first, second] = to_vectors(value);
+            twin::store_shared_if(self.address, 16, wanted, first);
+            twin::store_shared_if(self.address + 16, 16, wanted, second);
+        } else {
+            twin::store_shared_if(self.address, size_of::<T>(), wanted, to_words(value));
+        }
     }
 }

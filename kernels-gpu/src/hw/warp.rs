@@ -2,7 +2,7 @@
 
 use super::thread::thread_idx_x;
 use super::twin::sync as twin;
-use super::{Plain, from_words, to_words};
+use super::{Plain, from_vectors, from_words, has_two_vectors, to_vectors, to_words};
 
 pub const LANES: u32 = 32;
 
@@ -36,6 +36,10 @@ pub fn elect_one() -> bool {
 #[inline(always)]
 #[track_caller]
 pub fn warp_shuffle_idx<T: Plain>(value: T, lane: u32) -> T {
+    if const { has_two_vectors::<T>() } {
+        let [first, second] = to_vectors(value);
+        return from_vectors([twin::shuffle(first, 4, lane), twin::shuffle(second, 4, lane)]);
+    }
     from_words(twin::shuffle(to_words(value), size_of::<T>().div_ceil(4), lane))
 }
 
@@ -43,6 +47,10 @@ pub fn warp_shuffle_idx<T: Plain>(value: T, lane: u32) -> T {
 #[inline(always)]
 #[track_caller]
 pub fn warp_shuffle_xor<T: Plain>(value: T, mask: u32) -> T {
+    if const { has_two_vectors::<T>() } {
+        let [first, second] = to_vectors(value);
+        return from_vectors([twin::shuffle_xor(first, 4, mask), twin::shuffle_xor(second, 4, mask)]);
+    }
     from_words(twin::shuffle_xor(to_words(value), size_of::<T>().div_ceil(4), mask))
 }
 

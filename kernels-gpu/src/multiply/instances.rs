@@ -2,7 +2,7 @@
 
 use super::{Arguments, packed, threads, warpgroups, warps};
 use crate::entry::{Accuracy, Need, Room};
-use crate::tile::product::{Double, DoubleHopper, SplitBf16, SplitTf32, Tf32};
+use crate::tile::product::{Complexes, Double, DoubleHopper, SplitBf16, SplitTf32, Tf32};
 
 const fn tile(rows: u32) -> Room {
     Room::new(rows, warps::TILE_COLUMNS)
@@ -19,33 +19,53 @@ crate::entry::kernels! {
         f64 {
             multiply_tiny_f64: threads threads::THREADS, blocks 1, shared () => threads::multiply;
         }
+        c64 {
+            multiply_tiny_c64: threads threads::THREADS, blocks 1, shared () => threads::multiply;
+        }
+        c128 {
+            multiply_tiny_c128: threads threads::THREADS, blocks 1, shared () => threads::multiply;
+        }
     }
 
     /// The kernels that multiply by `mma.sync`, fastest first. The room is a block's tile of C.
     pub fn by_warps -> Arguments<T> {
         f32 {
-            multiply_128_tf32: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+            multiply_128_tf32: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 2>, room tile(128),
                 accuracy Accuracy::Tf32 => warps::multiply::<Tf32, 4, 2>;
-            multiply_128_bf16: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+            multiply_128_bf16: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 2>, room tile(128),
                 accuracy Accuracy::SplitBf16 => warps::multiply::<SplitBf16, 4, 2>;
-            multiply_128_full: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128)
+            multiply_128_full: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 2>, room tile(128)
                 => warps::multiply::<SplitTf32, 4, 2>;
-            multiply_64_tf32: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+            multiply_64_tf32: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 2>, room tile(64),
                 accuracy Accuracy::Tf32 => warps::multiply::<Tf32, 2, 2>;
-            multiply_64_bf16: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+            multiply_64_bf16: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 2>, room tile(64),
                 accuracy Accuracy::SplitBf16 => warps::multiply::<SplitBf16, 2, 2>;
-            multiply_64_full: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64)
+            multiply_64_full: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 2>, room tile(64)
                 => warps::multiply::<SplitTf32, 2, 2>;
         }
         f64 {
-            multiply_128_f64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128),
+            multiply_128_f64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 1>, room tile(128),
                 needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 4, 1>;
-            multiply_128_f64: threads warps::THREADS, blocks 2, shared warps::Memory<4>, room tile(128)
+            multiply_128_f64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 1>, room tile(128)
                 => warps::multiply::<Double, 4, 1>;
-            multiply_64_f64_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64),
+            multiply_64_f64_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64),
                 needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 2, 1>;
-            multiply_64_f64: threads warps::THREADS, blocks 3, shared warps::Memory<2>, room tile(64)
+            multiply_64_f64: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64)
                 => warps::multiply::<Double, 2, 1>;
+        }
+        c64 {
+            multiply_64_tf32_c64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 2, 1>, room tile(64),
+                accuracy Accuracy::Tf32 => warps::multiply::<Complexes<Tf32>, 2, 1>;
+            multiply_64_bf16_c64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 2, 1>, room tile(64),
+                accuracy Accuracy::SplitBf16 => warps::multiply::<Complexes<SplitBf16>, 2, 1>;
+            multiply_64_full_c64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 2, 1>, room tile(64)
+                => warps::multiply::<Complexes<SplitTf32>, 2, 1>;
+        }
+        c128 {
+            multiply_32_c128_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<T, 1, 1>, room tile(32),
+                needs &[Need::FastF64] => warps::multiply::<Complexes<DoubleHopper>, 1, 1>;
+            multiply_32_c128: threads warps::THREADS, blocks 2, shared warps::Memory<T, 1, 1>, room tile(32)
+                => warps::multiply::<Complexes<Double>, 1, 1>;
         }
     }
 
@@ -73,6 +93,12 @@ crate::entry::kernels! {
         }
         f64 {
             multiply_parts_f64: threads threads::THREADS, blocks 1, shared () => threads::add_parts;
+        }
+        c64 {
+            multiply_parts_c64: threads threads::THREADS, blocks 1, shared () => threads::add_parts;
+        }
+        c128 {
+            multiply_parts_c128: threads threads::THREADS, blocks 1, shared () => threads::add_parts;
         }
     }
 }

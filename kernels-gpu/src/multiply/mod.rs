@@ -19,7 +19,7 @@ pub mod warps;
 
 use crate::hw::thread::rolled;
 use crate::tile::fragment::Sums;
-use crate::tile::{Batch, Matrix, Outline, Scalar, divide};
+use crate::tile::{Batch, Element, Matrix, Outline, divide};
 use core::ops::Range;
 
 /// Consecutive tiles go down this many before moving right, so that those which run together share operands.
@@ -40,7 +40,7 @@ pub enum Written {
     All,
     /// The lower triangle. The rest is left alone.
     Lower,
-    /// The lower triangle, which is copied to the upper one too.
+    /// The Hermitian matrix that has this lower triangle. Its diagonal is real.
     Mirrored,
 }
 
@@ -56,13 +56,14 @@ pub struct Target<T> {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
+    /// It is not conjugated.
     pub a: Lines<T>,
     pub b: Lines<T>,
     /// It has `parts` matrices for each of `a`.
     pub target: Target<T>,
     /// A power of two or its negative. It is 1 or −1 if the product is added.
-    pub factor: T,
+    pub factor: T::Real,
     pub parts: u32,
     /// The length of a part of the inner dimension: a whole number of a tile's steps.
     pub part_length: u32,
@@ -107,7 +108,7 @@ impl Tiling {
     }
 
     #[inline(always)]
-    fn share<T>(self, job: &Arguments<T>, number: u32) -> Share {
+    fn share<T: Element>(self, job: &Arguments<T>, number: u32) -> Share {
         let (shape, written) = ([job.target.c.first.rows, job.target.c.first.columns], job.target.written);
         let (result, mut tile) = divide(number, job.tiles);
         let mut group = 0;
@@ -133,7 +134,7 @@ impl Tiling {
     }
 }
 
-impl<T: Scalar> Target<T> {
+impl<T: Element> Target<T> {
     /// What a warp's sums at `(row, column)` start as.
     #[inline(always)]
     fn load<const ROWS: usize, const COLUMNS: usize>(
@@ -151,12 +152,15 @@ impl<T: Scalar> Target<T> {
         index: u32,
         row: u32,
         column: u32,
-        sums: Sums<T, ROWS, COLUMNS>,
+        mut sums: Sums<T, ROWS, COLUMNS>,
     ) {
         let (c, all) = (self.c.matrix(index), 8 * COLUMNS as i32);
         let reach = if self.written == Written::All { all } else { (row as i32).wrapping_sub(column as i32).min(all) };
+        if T::IS_COMPLEX && self.written == Written::Mirrored {
+            sums.each(|i, j, sum| *sum = if row + i == column + j { sum.made_real() } else { *sum });
+        }
         for copy in rolled(0..1 + u32::from(self.written == Written::Mirrored)) {
-            let c: Matrix<T> = if copy == 0 { c } else { c.transposed() };
+            let c: Matrix<T> = if copy == 0 { c } else { c.adjoint() };
             sums.store_lower(c.from(row, column), reach);
         }
     }

@@ -21,7 +21,7 @@ use crate::scaling::passes::Shifts;
 use crate::tile::fetch::Landing;
 use crate::tile::fragment::{Line, lane_place, load_four};
 use crate::tile::split::split;
-use crate::tile::{Crew, Scalar, divide};
+use crate::tile::{Crew, Element, Scalar, divide};
 use core::mem::offset_of;
 
 pub const THREADS: u32 = 256;

@@ -24,11 +24,11 @@ use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, grid_dim_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, elect_one, sync_warp, warp_any, warp_id};
 use crate::hw::wgmma::{self, Accumulator};
-use crate::tile::Scalar;
 use crate::tile::fragment::{Sums, lane_place, load_four};
 use crate::tile::lines::stepping;
 use crate::tile::product::{Parts, Product, SplitF16};
 use crate::tile::ring::{Gate, Ring};
+use crate::tile::{Element, Scalar};
 
 /// The tensor cores round sums toward zero. Over one step, that error is still the size of f32's own.
 pub const TILING: Tiling = Tiling { rows: 128, columns: 128, depth: 64 };

@@ -1,7 +1,7 @@
 //! The product by `mma.sync`, for any type and GPU.
 //!
 //! A block of four warps owns a tile of C, and each warp holds a quarter of it in registers: 32 columns, and `BANDS`
-//! bands of 16 rows. A step takes 128 bytes of each line through shared memory.
+//! bands of 16 rows. A step takes 128 bytes of each line through shared memory, and at least 16 elements.
 //!
 //! ```text
 //! global memory                      three stages in shared memory       registers
@@ -19,44 +19,44 @@ use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads};
 use crate::hw::warp::warp_id;
-use crate::tile::Scalar;
 use crate::tile::fetch::Landing;
 use crate::tile::fragment::{Sums, lane_place, load_four};
 use crate::tile::product::Product;
+use crate::tile::{Element, Matrix};
 
 pub const THREADS: u32 = 128;
 /// The columns of a block's tile. Its rows are 32 times the kernel's `BANDS`.
 pub const TILE_COLUMNS: u32 = 64;
-/// The bytes of a line that one stage holds.
-const STEP_BYTES: u32 = 128;
 /// Three stages of the large tile fit in 99 KB, and two such blocks on a multiprocessor of Hopper.
 const STAGES: usize = 3;
 
-type Line = [u8; STEP_BYTES as usize + 16];
+/// What one stage holds of a line, and padding.
+#[repr(C)]
+pub struct Line<T, const STEPS: usize>([[T; 16]; STEPS], [u32; 4]);
 
 #[repr(C)]
-pub struct ProductStage<const BANDS: usize> {
-    rows: [[Line; 32]; BANDS],
-    columns: [Line; TILE_COLUMNS as usize],
+pub struct ProductStage<T, const BANDS: usize, const STEPS: usize> {
+    rows: [[Line<T, STEPS>; 32]; BANDS],
+    columns: [Line<T, STEPS>; TILE_COLUMNS as usize],
 }
 
-pub type Memory<const BANDS: usize> = [ProductStage<BANDS>; STAGES];
+pub type Memory<T, const BANDS: usize, const STEPS: usize> = [ProductStage<T, BANDS, STEPS>; STAGES];
 
 /// That of a tile with so many rows.
 pub const fn tiling<T>(rows: u32) -> Tiling {
-    Tiling { rows, columns: TILE_COLUMNS, depth: STEP_BYTES / size_of::<T>() as u32 }
+    Tiling { rows, columns: TILE_COLUMNS, depth: if size_of::<T>() < 8 { 32 } else { 16 } }
 }
 
 /// One block for each part of each tile. A step is `STEPS` times 16 elements long.
 #[doc(alias = "gemm")]
 pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Arguments<P::Scalar>) {
-    const { assert!(STEPS * 16 * size_of::<P::Scalar>() == STEP_BYTES as usize) };
+    const { assert!(STEPS * 16 == tiling::<P::Scalar>(0).depth as usize) };
     let tiling = tiling::<P::Scalar>(32 * BANDS as u32);
     let share = tiling.share(&job, block_idx_x());
     if !share.is_wanted {
         return;
     }
-    let stage = |turn: u32| dynamic_shared_mem::<Memory<BANDS>>().at(turn % STAGES as u32);
+    let stage = |turn: u32| dynamic_shared_mem::<Memory<P::Scalar, BANDS, STEPS>>().at(turn % STAGES as u32);
     let (warp, turns) = (warp_id(), share.steps.end - share.steps.start);
     let (warp_row, warp_column) = (warp / 2 * tiling.rows / 2, warp % 2 * TILE_COLUMNS / 2);
     let (row, column) = (share.row + warp_row, share.column + warp_column);
@@ -69,9 +69,10 @@ pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Argumen
         sync_threads(); // The current step has arrived, and every warp has finished with the stage of the last one.
         if next < turns {
             let (stage, left) = (stage(next), (share.steps.start + next) * tiling.depth);
-            let fetch = |first: Shared<Line>, Lines { batch, outline }, top, rows| {
+            let fetch = |first: Shared<Line<P::Scalar, STEPS>>, Lines { batch, outline }, top, rows| {
                 let landing = Landing { first, rows, columns: tiling.depth, threads: THREADS };
-                landing.fetch_within::<P::Scalar>(batch.matrix(share.matrix), outline, top, left)
+                let matrix: Matrix<P::Scalar> = batch.matrix(share.matrix);
+                landing.fetch_within(Matrix { origin: matrix.origin.unconjugated(), ..matrix }, outline, top, left)
             };
             fetch(field!(stage.rows).cast(), job.a, share.row, tiling.rows);
             fetch(field!(stage.columns).cast(), job.b, share.column, TILE_COLUMNS);
@@ -79,31 +80,39 @@ pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Argumen
         commit_copies();
         if next == AHEAD - 1 {
             // The sums start as ±C, so that the products can be added whatever their sign.
-            sums.each(|_, _, sum| *sum *= job.factor);
+            sums.each(|_, _, sum| *sum = sum.times_real(job.factor));
         } else if next >= AHEAD {
             let stage = stage(next - AHEAD);
-            let rows = field!(stage.rows).cast::<Line>().offset(warp_row);
-            add_lines::<P, BANDS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column));
+            let rows = field!(stage.rows).cast::<Line<P::Scalar, STEPS>>().offset(warp_row);
+            let is_conjugated = job.b.batch.first.origin.is_conjugated();
+            add_lines::<P, BANDS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column), is_conjugated);
         }
     }
-    sums.each(|_, _, sum| *sum *= job.factor);
+    sums.each(|_, _, sum| *sum = sum.times_real(job.factor));
     job.target.store(share.result, row, column, sums);
 }
 
-/// Adds the products of a warp's `rows` and `columns`. Each lane takes 32 adjacent bytes of a line.
+/// Adds the products of a warp's `rows` and `columns`. Each lane takes an adjacent quarter of a line.
 fn add_lines<P: Product, const BANDS: usize, const STEPS: usize>(
     sums: &mut Sums<P::Scalar, BANDS, 4>,
-    rows: Shared<Line>,
-    columns: Shared<Line>,
+    rows: Shared<Line<P::Scalar, STEPS>>,
+    columns: Shared<Line<P::Scalar, STEPS>>,
+    conjugates_columns: bool,
 ) {
     let (g, t) = lane_place();
-    let values = |lines: Shared<Line>, line: usize, step: usize| {
-        load_four(lines.offset(g + line as u32).offset_bytes(32 * t).cast::<P::Scalar>().offset(4 * step as u32))
+    let values = |lines: Shared<Line<P::Scalar, STEPS>>, line: usize, step: usize| {
+        load_four(
+            lines
+                .offset(g + line as u32)
+                .offset_bytes(size_of::<[[P::Scalar; 4]; STEPS]>() as u32 * t)
+                .cast::<P::Scalar>()
+                .offset(4 * step as u32),
+        )
     };
     let mut right = [[P::right([P::Scalar::ZERO; 4]); STEPS]; 4];
     for j in 0..4 {
         for step in 0..STEPS {
-            right[j][step] = P::right(values(columns, 8 * j, step));
+            right[j][step] = P::right(values(columns, 8 * j, step).map(|it| it.conjugate_if(conjugates_columns)));
         }
     }
     for i in 0..BANDS {

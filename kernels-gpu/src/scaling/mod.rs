@@ -7,7 +7,7 @@
 
 pub mod passes;
 
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 
 /// Stands for the exponent of zero. It is below that of any number, however that is shifted.
 pub const EXPONENT_OF_ZERO: i32 = -(1 << 14);
@@ -26,8 +26,8 @@ impl Window {
 
     /// From 2⁻⁶⁴ to 2¹⁰³ in f32, and from 2⁻⁵¹² to 2⁹⁷⁰ in f64. The top leaves room for a growth of 1/ε and no more,
     /// because shifting down can cost a line its smallest elements.
-    pub fn moderate<T: Scalar>() -> Window {
-        Window { low: -(T::MAX_EXPONENT + 1) / 2, high: T::MAX_EXPONENT - digits::<T>() }
+    pub fn moderate<T: Element>() -> Window {
+        Window { low: -(T::Real::MAX_EXPONENT + 1) / 2, high: T::Real::MAX_EXPONENT - digits::<T::Real>() }
     }
 
     /// The shift of a line whose largest element has this [`exponent`].
@@ -41,16 +41,28 @@ fn digits<T: Scalar>() -> i32 {
     1 - T::EPSILON.exponent()
 }
 
-/// ⌊log₂ |value·2ˢʰⁱᶠᵗ|⌋, even where that number is subnormal or out of range.
+/// ⌊log₂ |value·2ˢʰⁱᶠᵗ|⌋, even where that number is subnormal or out of range. Of a complex value it is that of the
+/// larger part.
 #[doc(alias = "ilogb")]
-pub fn exponent<T: Scalar>(value: T, shift: i32) -> i32 {
-    let lift = if value.exponent() == -T::MAX_EXPONENT { digits::<T>() } else { 0 };
-    if value == T::ZERO { EXPONENT_OF_ZERO } else { (value * T::power_of_two(lift)).exponent() - lift + shift }
+pub fn exponent<T: Element>(value: T, shift: i32) -> i32 {
+    let value = if T::IS_COMPLEX { value.magnitude() } else { value.real_part() };
+    let lift = if value.exponent() == -T::Real::MAX_EXPONENT { digits::<T::Real>() } else { 0 };
+    if value == T::Real::ZERO {
+        EXPONENT_OF_ZERO
+    } else {
+        (value * T::Real::power_of_two(lift)).exponent() - lift + shift
+    }
 }
 
 /// value·2ˢʰⁱᶠᵗ. Three factors reach from the least subnormal to the largest number.
 #[doc(alias = "ldexp")]
-pub fn shifted<T: Scalar>(value: T, shift: i32) -> T {
+pub fn shifted<T: Element>(value: T, shift: i32) -> T {
     let third = shift / 3;
-    value * T::power_of_two(third) * T::power_of_two(third) * T::power_of_two(shift - 2 * third)
+    times_power(times_power(times_power(value, third), third), shift - 2 * third)
+}
+
+/// [`shifted`] by one factor, for a shift that [`Scalar::power_of_two`] reaches.
+#[inline(always)]
+pub fn times_power<T: Element>(value: T, shift: i32) -> T {
+    value.times_real(T::Real::power_of_two(shift))
 }

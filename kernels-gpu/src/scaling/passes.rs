@@ -8,7 +8,7 @@ use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::poison::{NOT_FINITE, OVERFLOW, report_overflow};
 use crate::tile::cut::{Cut, Share, THREADS};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 /// The shifts of the rows, or of the columns, of a batch.
 #[repr(C)]
@@ -55,7 +55,7 @@ pub struct Measuring<T> {
 /// The largest exponent that each thread has seen.
 pub type Memory = [i32; THREADS as usize];
 
-pub fn measure<T: Scalar>(job: Measuring<T>) {
+pub fn measure<T: Element>(job: Measuring<T>) {
     let mut share = job.cut.share(job.source);
     share.end = share.end.min(if job.upper { share.column + 1 } else { u32::MAX });
     let Share { matrix, column, end, leads, .. } = share;
@@ -67,7 +67,7 @@ pub fn measure<T: Scalar>(job: Measuring<T>) {
             finite &= value.finite();
         });
     } else {
-        let (copy, mut size) = (job.copy.matrix(matrix), T::ZERO);
+        let (copy, mut size) = (job.copy.matrix(matrix), T::Real::ZERO);
         let unshifted = |_| 0;
         share.for_each(job.source, unshifted, |row, value, _| {
             copy.at(row, column).store_if(row < end.min(copy.rows), value);
@@ -118,7 +118,7 @@ pub struct Rescaling<T> {
 /// Of a column that stays as it is, only the first element is checked for overflow. That is the last unknown of a back
 /// substitution, and depends on all the others.
 #[doc(alias = "lascl")]
-pub fn rescale<T: Scalar>(job: Rescaling<T>) {
+pub fn rescale<T: Element>(job: Rescaling<T>) {
     let mut share = job.cut.share(job.source);
     let Share { matrix, column, .. } = share;
     if job.refusals.first.rows > 0 && job.refusals.matrix(matrix).origin.load() <= 0 {
@@ -180,6 +180,12 @@ crate::entry::kernels! {
         f64 {
             scaling_measure_f64: threads THREADS, blocks 4, shared Memory => measure;
         }
+        c64 {
+            scaling_measure_c64: threads THREADS, blocks 4, shared Memory => measure;
+        }
+        c128 {
+            scaling_measure_c128: threads THREADS, blocks 3, shared Memory => measure;
+        }
     }
 
     /// The instances of [`rescale`].
@@ -189,6 +195,12 @@ crate::entry::kernels! {
         }
         f64 {
             scaling_rescale_f64: threads THREADS, blocks 4, shared () => rescale;
+        }
+        c64 {
+            scaling_rescale_c64: threads THREADS, blocks 4, shared () => rescale;
+        }
+        c128 {
+            scaling_rescale_c128: threads THREADS, blocks 3, shared () => rescale;
         }
     }
 

@@ -9,9 +9,9 @@
 //! ```
 //!
 //! z itself is never stored. Each later column carries its own α forward as α ← s·α + c·(its element of row j), so a
-//! step needs no reduction.
+//! step needs no reduction. γ is real. A complex α counts as |α|, and s then gets the opposite phase.
 
-use crate::tile::{Crew, Scalar, normal_root};
+use crate::tile::{Crew, Element, Scalar, normal_root};
 
 /// The pairs (s, c) of one step, for the small and the large estimate.
 pub type Turn<T> = [T; 4];
@@ -19,21 +19,21 @@ pub type Turn<T> = [T; 4];
 /// What the rows so far contribute to one column.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Column<T> {
+pub struct Column<T: Element> {
     /// The sum of the squares of the column's elements.
-    pub squares: T,
+    pub squares: T::Real,
     /// α for the small estimate, before the column is scaled to unit norm.
     pub small: T,
     /// The same for the large estimate.
     pub large: T,
 }
 
-impl<T: Scalar> Column<T> {
-    pub const EMPTY: Self = Column { squares: T::ZERO, small: T::ZERO, large: T::ZERO };
+impl<T: Element> Column<T> {
+    pub const EMPTY: Self = Column { squares: T::Real::ZERO, small: T::ZERO, large: T::ZERO };
 
     /// Takes in the column's `element` of the row whose step made `turn`.
     pub fn absorb(&mut self, element: T, turn: Turn<T>) {
-        self.squares = element.fma(element, self.squares);
+        self.squares = element.add_square_to(self.squares);
         self.small = turn[1].fma(element, turn[0] * self.small);
         self.large = turn[3].fma(element, turn[2] * self.large);
     }
@@ -49,7 +49,7 @@ pub struct Estimate<T> {
     pub status: i32,
 }
 
-impl<T: Scalar> Estimate<T> {
+impl<T: Scalar<Real = T>> Estimate<T> {
     pub fn new(rcond: T) -> Self {
         // From these values, the general step gives σ = 1 and z = (1) for the first column.
         Estimate { smallest: T::ONE + T::ONE, largest: T::ZERO, rcond, status: 0 }
@@ -61,12 +61,14 @@ impl<T: Scalar> Estimate<T> {
     }
 
     /// Adds the column `j`, whose sums and `diagonal` are those that the member `j % crew.size` passes.
-    pub fn admit(&mut self, crew: Crew, j: u32, column: Column<T>, diagonal: T) -> Turn<T> {
+    pub fn admit<E: Element<Real = T>>(&mut self, crew: Crew, j: u32, column: Column<E>, diagonal: T) -> Turn<E> {
         // A zero column makes NaN here, which fails the test below.
         let unit = diagonal.fma(diagonal, column.squares).rough_inverse_root();
         let gamma = crew.broadcast(diagonal * unit, j);
-        let small = Eigen::of(self.smallest, crew.broadcast(column.small * unit, j), gamma);
-        let large = Eigen::of(self.largest, crew.broadcast(column.large * unit, j), gamma);
+        let of_small = crew.broadcast(column.small.times_real(unit), j);
+        let small = Eigen::of(self.smallest, of_small.signed_size(), gamma);
+        let of_large = crew.broadcast(column.large.times_real(unit), j);
+        let large = Eigen::of(self.largest, of_large.signed_size(), gamma);
         // The eigenvalues multiply to σ²γ², which gives the smaller without cancellation.
         self.smallest *= gamma.magnitude() * small.value.rough_inverse_root();
         self.largest = large.value * large.value.rough_inverse_root();
@@ -74,7 +76,11 @@ impl<T: Scalar> Estimate<T> {
         if self.status == 0 && !sound {
             self.status = j as i32 + 1;
         }
-        [-small.vector[1], small.vector[0], large.vector[0], large.vector[1]]
+        let against = |s: T, alpha: E| {
+            if E::IS_COMPLEX { E::along(T::ONE, alpha.conjugate()).times_real(s) } else { E::of_real(s) }
+        };
+        let [small, large] = [small.vector, large.vector];
+        [against(-small[1], of_small), E::of_real(small[0]), against(large[0], of_large), E::of_real(large[1])]
     }
 }
 
@@ -84,7 +90,7 @@ struct Eigen<T> {
     vector: [T; 2],
 }
 
-impl<T: Scalar> Eigen<T> {
+impl<T: Scalar<Real = T>> Eigen<T> {
     fn of(sigma: T, alpha: T, gamma: T) -> Self {
         let half = T::from_f64(0.5);
         let (first, second, coupling) = (alpha.fma(alpha, sigma * sigma), gamma * gamma, alpha * gamma);

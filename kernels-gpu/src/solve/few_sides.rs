@@ -23,7 +23,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::block_idx_x;
 use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
-use crate::tile::{Scalar, divide};
+use crate::tile::{Element, divide};
 
 pub const THREADS: u32 = SIDE;
 
@@ -41,7 +41,7 @@ pub struct Arguments<T> {
 pub type Memory<T> = [TriangleTile<T>; 2];
 
 #[doc(alias = "trsv")]
-pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
+pub fn solve<T: Element>(Arguments { systems, relay, words }: Arguments<T>) {
     let Systems { l, b, x, unit_diagonal, .. } = systems;
     let lane = lane_id();
     // Tickets go out in the order of the segments, so a warp only waits for warps that are already running.
@@ -62,7 +62,7 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
     commit_copies();
     for segment in first..end {
         let row = segment * SIDE + lane;
-        let mut rest = b.load_or_zero(row, side) * scale;
+        let mut rest = b.load_or_zero(row, side).times_real(scale);
         let given = unit_diagonal.then(|| systems.given_reciprocal(matrix, row));
         for across in 0..segment + 1 {
             let (tile, spare) = (memory.at(turn % 2), memory.at(!turn % 2));
@@ -94,7 +94,7 @@ pub fn solve<T: Scalar>(Arguments { systems, relay, words }: Arguments<T>) {
 }
 
 /// This lane's element of `tile·vector`.
-fn product<T: Scalar>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
+fn product<T: Element>(tile: Shared<TriangleTile<T>>, vector: T) -> T {
     let mut sums = [T::ZERO; 4];
     for run in 0..SIDE as usize / 4 {
         let elements = tile.run(lane_id() as usize, run);

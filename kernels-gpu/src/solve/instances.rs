@@ -2,7 +2,7 @@
 
 use super::{few_sides, many_sides, rank, tiny};
 use crate::entry::{Need, Room};
-use crate::tile::product::{Double, DoubleHopper, LiftedTf32};
+use crate::tile::product::{Complexes, Double, DoubleHopper, LiftedTf32};
 
 crate::entry::kernels! {
     /// The kernels for the smallest triangles, smallest first.
@@ -17,6 +17,16 @@ crate::entry::kernels! {
             substitute_tiny_8_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
             substitute_tiny_16_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
         }
+        c64 {
+            substitute_tiny_4_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
+            substitute_tiny_8_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_16_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16)
+                => tiny::solve::<T, 16>;
+        }
+        c128 {
+            substitute_tiny_4_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
+            substitute_tiny_8_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+        }
     }
 
     /// The kernels for a few right-hand sides.
@@ -26,6 +36,12 @@ crate::entry::kernels! {
         }
         f64 {
             substitute_few_f64: threads few_sides::THREADS, blocks 1, shared few_sides::Memory<T> => few_sides::solve;
+        }
+        c64 {
+            substitute_few_c64: threads few_sides::THREADS, blocks 1, shared few_sides::Memory<T> => few_sides::solve;
+        }
+        c128 {
+            substitute_few_c128: threads few_sides::THREADS, blocks 1, shared few_sides::Memory<T> => few_sides::solve;
         }
     }
 
@@ -47,6 +63,16 @@ crate::entry::kernels! {
             substitute_many_64_f64: threads 128, blocks 2, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
                 => many_sides::solve::<Double, 2, 4>;
         }
+        c64 {
+            substitute_many_32_c64: threads 64, blocks 4, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
+                => many_sides::solve::<Complexes<LiftedTf32>, 1, 2>;
+        }
+        c128 {
+            substitute_many_32_c128_hopper: threads 64, blocks 4, shared many_sides::Memory<T, 1>,
+                room Room::new(32, 32), needs &[Need::FastF64] => many_sides::solve::<Complexes<DoubleHopper>, 1, 2>;
+            substitute_many_32_c128: threads 64, blocks 4, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
+                => many_sides::solve::<Complexes<Double>, 1, 2>;
+        }
     }
 
     /// The kernels of the rank test.
@@ -56,6 +82,12 @@ crate::entry::kernels! {
         }
         f64 {
             rank_f64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+        }
+        c64 {
+            rank_c64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+        }
+        c128 {
+            rank_c128: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
         }
     }
 }

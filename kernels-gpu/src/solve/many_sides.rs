@@ -27,7 +27,7 @@ use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use crate::tile::fetch::Landing;
 use crate::tile::fragment::{Line, lane_place, load_four};
 use crate::tile::product::Product;
-use crate::tile::{Matrix, Scalar, divide};
+use crate::tile::{Element, Matrix, divide};
 
 /// What is known of the sides.
 #[repr(u32)]
@@ -107,7 +107,7 @@ pub fn solve<P: Product, const HALVES: usize, const BANDS: usize>(job: Arguments
         let mut sums = start::<_, BANDS>(&job, matrix, [b, x].map(|all| all.from(row, 0)), row, side);
         let divides = sync_threads_or(needs_division(pivot)); // Every warp has finished with the last pivots.
         if thread_idx_x() < size {
-            let of_diagonal = if divides { pivot } else { P::Scalar::ONE / pivot };
+            let of_diagonal = if divides { pivot } else { P::Scalar::ONE.divided_by(pivot) };
             let stored = if is_read { of_diagonal } else { job.systems.given_reciprocal(matrix, row + thread_idx_x()) };
             field!(memory.pivots).cast::<P::Scalar>().offset(thread_idx_x()).store(stored);
         }
@@ -140,14 +140,14 @@ pub fn solve<P: Product, const HALVES: usize, const BANDS: usize>(job: Arguments
 
 /// This lane's four elements from `row` down, of each of its sides.
 #[inline(always)]
-fn load_band<T: Scalar>(matrix: Matrix<T>, row: u32) -> Band<T> {
+fn load_band<T: Element>(matrix: Matrix<T>, row: u32) -> Band<T> {
     let g = lane_place().0;
     [matrix.from(row, g).load_column(), matrix.from(row, g + 8).load_column()]
 }
 
 /// The right-hand sides of the row of tiles at `row`, where `b` and `x` start.
 #[inline(always)]
-fn start<T: Scalar, const BANDS: usize>(
+fn start<T: Element, const BANDS: usize>(
     job: &Arguments<T>,
     matrix: u32,
     [b, x]: [Matrix<T>; 2],
@@ -163,12 +163,12 @@ fn start<T: Scalar, const BANDS: usize>(
         return sums;
     }
     for term in rolled(0..1 + u32::from(job.add_x)) {
-        let scale = |r: u32| if term == 0 { job.systems.scale(matrix, side + g + 8 * r) } else { T::ONE };
+        let scale = |r: u32| if term == 0 { job.systems.scale(matrix, side + g + 8 * r) } else { T::Real::ONE };
         let (source, scales) = (if term == 0 { b } else { x }, [scale(0), scale(1)]);
         for band in 0..BANDS {
             let values = load_band(source, 16 * band as u32 + 4 * t);
             for i in 0..8 {
-                sums[band][i / 4][i % 4] = values[i / 4][i % 4].fma(scales[i / 4], sums[band][i / 4][i % 4]);
+                sums[band][i / 4][i % 4] = values[i / 4][i % 4].fma_real(scales[i / 4], sums[band][i / 4][i % 4]);
             }
         }
     }
@@ -177,7 +177,7 @@ fn start<T: Scalar, const BANDS: usize>(
 
 /// The element of a tile at `(row, column)`, and the next three.
 #[inline(always)]
-fn run<T: Scalar, const HALVES: usize>(tile: Shared<Tile<T, HALVES>>, row: u32, column: u32) -> [T; 4] {
+fn run<T: Element, const HALVES: usize>(tile: Shared<Tile<T, HALVES>>, row: u32, column: u32) -> [T; 4] {
     load_four(tile.at(column / 32).cast::<Line<T>>().offset(row).at(column % 32))
 }
 
@@ -246,7 +246,7 @@ fn finish<P: Product, const HALVES: usize, const BANDS: usize>(
         let (own, pivots) = (|i, quarter| run(tile, row + i, 16 * step + 4 * quarter), load_four(pivots.offset(row)));
         let solved = if divides {
             core::hint::cold_path();
-            substitute(sums[0], rolled(0..4), own, |value, i| value / pivots[i])
+            substitute(sums[0], rolled(0..4), own, |value, i| value.divided_by(pivots[i]))
         } else {
             substitute(sums[0], 0..4, own, |value, i| value * pivots[i])
         };
@@ -266,7 +266,7 @@ fn finish<P: Product, const HALVES: usize, const BANDS: usize>(
 ///
 /// `own(i, quarter)` is a run of this lane's row `i` of the triangle, and `divided` divides by that row's pivot.
 #[inline(always)]
-fn substitute<T: Scalar>(
+fn substitute<T: Element>(
     mut band: Band<T>,
     quarters: impl Iterator<Item = u32>,
     own: impl Fn(u32, u32) -> [T; 4],

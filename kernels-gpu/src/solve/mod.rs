@@ -15,9 +15,9 @@ pub mod tiny;
 pub(crate) mod triangle_tile;
 
 use crate::scaling::passes::Shifts;
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
-/// The systems `l·x = b`. Only the lower triangle of `l` is read, and `x` may be `b`.
+/// The systems `l·x = b`. Only the lower triangle of `l` is read, and it is not conjugated. `x` may be `b`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Systems<T> {
@@ -32,7 +32,7 @@ pub struct Systems<T> {
     pub shifts: Shifts,
 }
 
-impl<T: Scalar> Systems<T> {
+impl<T: Element> Systems<T> {
     /// The reciprocal of an element of a diagonal that is not read.
     fn given_reciprocal(&self, matrix: u32, row: u32) -> T {
         let given = self.reciprocals.matrix(matrix);
@@ -40,7 +40,7 @@ impl<T: Scalar> Systems<T> {
     }
 
     /// The factor of one right-hand side.
-    fn scale(&self, matrix: u32, side: u32) -> T {
-        T::power_of_two(self.shifts.of(matrix, side))
+    fn scale(&self, matrix: u32, side: u32) -> T::Real {
+        T::Real::power_of_two(self.shifts.of(matrix, side))
     }
 }

@@ -19,7 +19,7 @@ use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
 use crate::hw::warp::warp_id;
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Crew, Matrix, Scalar};
+use crate::tile::{Batch, Crew, Element, Matrix, Scalar};
 
 pub const THREADS: u32 = 512;
 
@@ -28,13 +28,14 @@ pub const SUMS: usize = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
+    /// Its diagonal is real.
     pub r: Batch<T>,
     /// Workspace, in which each of R's columns has its three sums and its size.
     pub sums: Batch<T>,
     /// Only a status of 0 is changed.
     pub status: Batch<i32>,
-    pub rcond: T,
+    pub rcond: T::Real,
     /// Unless it is null, this word is raised if the test refuses any matrix.
     pub refused: Global<u32>,
 }
@@ -47,7 +48,7 @@ pub struct Memory<T> {
     diagonal: TriangleTile<T>,
 }
 
-pub fn check<T: Scalar>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
+pub fn check<T: Element>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
     let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
     let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
     let mut estimate = Estimate::new(rcond);
@@ -60,7 +61,8 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond, refused }: Arguments
             for i in 0..SIDE {
                 piece.sums.absorb(piece.elements[i as usize], load_four(turns.at(i).at(0)));
             }
-            sums.from(0, column).store_column([piece.sums.squares, piece.sums.small, piece.sums.large, piece.size]);
+            let Column { squares, small, large } = piece.sums;
+            sums.from(0, column).store_column([T::of_real(squares), small, large, T::of_real(piece.size)]);
             column += THREADS - SIDE;
         }
         if leads {
@@ -77,8 +79,8 @@ pub fn check<T: Scalar>(Arguments { r, sums, status, rcond, refused }: Arguments
 }
 
 /// Takes the estimate through `columns`, of which each lane has a piece, and leaves the turns in `memory`.
-fn admit_tile<T: Scalar>(
-    estimate: &mut Estimate<T>,
+fn admit_tile<T: Element>(
+    estimate: &mut Estimate<T::Real>,
     Piece { elements, mut sums, .. }: Piece<T>,
     columns: core::ops::Range<u32>,
     memory: Shared<Memory<T>>,
@@ -90,7 +92,7 @@ fn admit_tile<T: Scalar>(
     }
     for j in columns {
         let element = element(j).load();
-        let turn = estimate.admit(Crew::WARP, j, sums, element);
+        let turn = estimate.admit(Crew::WARP, j, sums, element.real_part());
         sums.absorb(element, turn);
         if thread_idx_x() == 0 {
             store_four(field!(memory.turns).at(j / SIDE % 2).at(j % SIDE).at(0), turn);
@@ -99,23 +101,29 @@ fn admit_tile<T: Scalar>(
 }
 
 /// One segment of a column, and the sums of the segments above it, scaled by the power of two nearest `1/size`.
-struct Piece<T> {
+struct Piece<T: Element> {
     elements: [T; SIDE as usize],
     sums: Column<T>,
     /// Half the largest mean magnitude of the column's segments, down to this one.
-    size: T,
+    size: T::Real,
 }
 
-impl<T: Scalar> Piece<T> {
+impl<T: Element> Piece<T> {
     fn load(r: Matrix<T>, sums: Matrix<T>, top: u32, column: u32) -> Self {
         let elements: [T; SIDE as usize] = Matrix { rows: column + 1, ..r }.from(top, column).load_column();
         let earlier = Matrix { rows: if top > 0 { SUMS as u32 } else { 0 }, ..sums };
         let [squares, small, large, size_above] = earlier.from(0, column).load_column();
-        let share = T::from_f64(0.5 / f64::from(SIDE));
-        let size = elements.iter().fold(T::ZERO, |sum, element| element.magnitude().fma(share, sum)).larger(size_above);
-        let scale = T::power_of_two(-size.exponent());
-        let change = scale * T::power_of_two(size_above.exponent());
-        let sums = Column { squares: squares * change * change, small: small * change, large: large * change };
-        Piece { elements: elements.map(|element| element * scale), sums, size }
+        let (squares, size_above) = (squares.real_part(), size_above.real_part());
+        let share = T::Real::from_f64(0.5 / f64::from(SIDE));
+        let mean = elements.iter().fold(T::Real::ZERO, |sum, element| element.magnitude().fma(share, sum));
+        let size = mean.larger(size_above);
+        let scale = T::Real::power_of_two(-size.exponent());
+        let change = scale * T::Real::power_of_two(size_above.exponent());
+        let sums = Column {
+            squares: squares * change * change,
+            small: small.times_real(change),
+            large: large.times_real(change),
+        };
+        Piece { elements: elements.map(|element| element.times_real(scale)), sums, size }
     }
 }

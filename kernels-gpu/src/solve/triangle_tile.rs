@@ -7,7 +7,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, rolled, rolled_by};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_any, warp_shuffle_idx};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix, Scalar};
 
 pub const SIDE: u32 = LANES;
 
@@ -16,7 +16,7 @@ const PITCH: u32 = SIDE + 4;
 
 pub type TriangleTile<T> = [[T; PITCH as usize]; SIDE as usize];
 
-impl<T: Scalar> Shared<TriangleTile<T>> {
+impl<T: Element> Shared<TriangleTile<T>> {
     /// Starts to copy the tile `(down, across)` of the lower triangle `l`. What lies outside it becomes zero.
     pub(crate) fn fetch(self, l: Matrix<T>, down: u32, across: u32) {
         let tile = l.from(down * SIDE, across * SIDE);
@@ -86,7 +86,7 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
     /// Replaces the diagonal by its reciprocals, unless they are `given`. The whole warp makes this call together.
     fn invert_diagonal(self, given: Option<T>) {
         let element = self.at(lane_id()).at(lane_id());
-        element.store(given.unwrap_or_else(|| T::ONE / element.load()));
+        element.store(given.unwrap_or_else(|| T::ONE.divided_by(element.load())));
         sync_warp();
     }
 
@@ -123,7 +123,7 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
         core::hint::cold_path();
         for column in rolled(0..rows.min(SIDE)) {
             let element = self.at(lane_id()).at(column).load();
-            let solved = warp_shuffle_idx(rest, column) / warp_shuffle_idx(element, column);
+            let solved = warp_shuffle_idx(rest, column).divided_by(warp_shuffle_idx(element, column));
             if lane_id() >= column {
                 rest = if lane_id() == column { solved } else { (-element).fma(solved, rest) };
             }
@@ -134,13 +134,13 @@ impl<T: Scalar> Shared<TriangleTile<T>> {
 
 /// Whether the reciprocal of a diagonal element may overflow or be subnormal. Zero, which also pads the last tile, has
 /// the same effect as its reciprocal, and so has whatever is not finite.
-pub fn needs_division<T: Scalar>(diagonal: T) -> bool {
-    (diagonal.exponent().abs() >= T::MAX_EXPONENT - 1) & (diagonal != T::ZERO) & diagonal.finite()
+pub fn needs_division<T: Element>(diagonal: T) -> bool {
+    (diagonal.magnitude().exponent().abs() >= T::Real::MAX_EXPONENT - 1) & (diagonal != T::ZERO) & diagonal.finite()
 }
 
 /// Takes `rest[row]` through the columns `4·run..4·run + 4` of a tile's row, whose `elements` they are,
 /// with the diagonal inverted. `rest` is solved above that row.
-pub fn eliminate<T: Scalar, const N: usize>(rest: &mut [T; N], row: usize, run: usize, elements: [T; 4]) {
+pub fn eliminate<T: Element, const N: usize>(rest: &mut [T; N], row: usize, run: usize, elements: [T; 4]) {
     for i in 0..4 {
         let column = 4 * run + i;
         if column < row {

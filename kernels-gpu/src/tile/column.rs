@@ -1,8 +1,8 @@
 //! Moves the top of a column between global memory and one thread's registers.
 
-use super::{Matrix, Scalar};
+use super::{Element, Matrix};
 
-impl<T: Scalar> Matrix<T> {
+impl<T: Element> Matrix<T> {
     /// The first `N` elements of the first column, with zeros outside the matrix.
     pub fn load_column<const N: usize>(self) -> [T; N] {
         let (mut values, mut at) = ([T::ZERO; N], self.origin);

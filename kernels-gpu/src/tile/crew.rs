@@ -1,7 +1,7 @@
 //! Sums and broadcasts within a *crew*: the lanes of a warp that share one vector. A warp may hold several crews, and
 //! all its lanes must make each call together.
 
-use super::Scalar;
+use super::Element;
 use crate::hw::warp::{LANES, lane_id, warp_shuffle_idx, warp_shuffle_xor};
 
 /// `size` lanes that lie `stride` apart. Both are constant powers of two.
@@ -20,7 +20,7 @@ impl Crew {
     }
 
     /// The `value` of the member `member % size`.
-    pub fn broadcast<T: Scalar>(self, value: T, member: u32) -> T {
+    pub fn broadcast<T: Element>(self, value: T, member: u32) -> T {
         let others = (self.size - 1) * self.stride;
         if self.size == 1 {
             value
@@ -37,7 +37,7 @@ impl Crew {
         value
     }
 
-    pub fn sum<T: Scalar>(self, value: T) -> T {
+    pub fn sum<T: Element>(self, value: T) -> T {
         self.reduce(value, |value, partner| value + warp_shuffle_xor(value, partner))
     }
 

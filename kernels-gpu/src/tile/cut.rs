@@ -3,7 +3,7 @@
 //! A *group* of threads takes a few adjacent columns of one matrix, or a part of their rows. It is a whole block,
 //! unless the columns are so short that several groups can share one.
 
-use super::{Batch, Scalar, divide};
+use super::{Batch, Element, divide};
 use crate::hw::Plain;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -86,7 +86,12 @@ impl Cut {
 impl Share {
     /// Visits each element with its row and that row's `shift`. The last round may visit zeros in rows from `end` on.
     #[inline(always)]
-    pub fn for_each<T: Scalar>(self, source: Batch<T>, shift: impl Fn(u32) -> i32, mut visit: impl FnMut(u32, T, i32)) {
+    pub fn for_each<T: Element>(
+        self,
+        source: Batch<T>,
+        shift: impl Fn(u32) -> i32,
+        mut visit: impl FnMut(u32, T, i32),
+    ) {
         let (source, mut row) = (source.matrix(self.matrix), self.first);
         let mut from = source.at(row, self.column);
         while row < self.end {

@@ -1,6 +1,6 @@
 //! Asynchronous copies of a block of any matrix to shared memory, where its rows are contiguous.
 
-use super::{Matrix, Outline, Scalar};
+use super::{Element, Matrix, Outline};
 use crate::hw::copy::copy_async;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, rolled, thread_idx_x};
@@ -25,7 +25,7 @@ impl<L> Landing<L> {
 
     /// Starts to copy the top left corner of `source`, with zeros outside it.
     #[inline(always)]
-    pub fn fetch<T: Scalar>(&self, source: Matrix<T>) {
+    pub fn fetch<T: Element>(&self, source: Matrix<T>) {
         // Otherwise the offsets of all three ways would be hoisted out of the caller's loop, and fill its registers.
         let (thread, vector) = (compiler_barrier(thread_idx_x()) % self.threads, Matrix::<T>::VECTOR);
         if source.has_aligned_rows(16) & source.columns.min(self.columns).is_multiple_of(vector) {
@@ -43,7 +43,7 @@ impl<L> Landing<L> {
 
     /// Copies a `Run` from every `step`-th row, from one element down.
     #[inline(always)]
-    fn walk<T: Scalar, Run: crate::hw::Plain>(&self, source: Matrix<T>, row: u32, column: u32, step: u32) {
+    fn walk<T: Element, Run: crate::hw::Plain>(&self, source: Matrix<T>, row: u32, column: u32, step: u32) {
         let rows = if column < source.columns { source.rows.saturating_sub(row) } else { 0 };
         let mut from = source.at(row, column);
         for i in 0..self.rows / step {
@@ -54,7 +54,7 @@ impl<L> Landing<L> {
 
     /// Like [`fetch`](Self::fetch), for the block at `(top, left)` of a matrix with this `outline`.
     #[inline(always)]
-    pub fn fetch_within<T: Scalar>(&self, matrix: Matrix<T>, outline: Outline, top: u32, left: u32) {
+    pub fn fetch_within<T: Element>(&self, matrix: Matrix<T>, outline: Outline, top: u32, left: u32) {
         let source = matrix.from(top, left);
         if outline.covers(top..top + self.rows, left..left + self.columns) {
             return self.fetch(source);

@@ -1,7 +1,7 @@
 //! Moves the fragments of a [`Product`] between memory and registers.
 
 use super::product::Product;
-use super::{Matrix, Scalar};
+use super::{Element, Matrix};
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
 use core::array::from_fn;
@@ -13,24 +13,25 @@ pub fn lane_place() -> (u32, u32) {
 }
 
 /// Four adjacent values, from an address that is a multiple of 16.
-pub fn load_four<T: Scalar>(first: Shared<T>) -> [T; 4] {
+pub fn load_four<T: Element>(first: Shared<T>) -> [T; 4] {
     let vector = |i| first.cast::<[u32; 4]>().offset(i).load();
-    let vectors = [vector(0), if size_of::<T>() == 8 { vector(1) } else { [0; 4] }];
-    // SAFETY: four scalars are no larger than two vectors, and any bits are valid.
+    let later = |i| if 4 * (i as usize) < size_of::<T>() { vector(i) } else { [0; 4] };
+    let vectors = [vector(0), later(1), later(2), later(3)];
+    // SAFETY: four elements are no larger than four vectors, and any bits are valid.
     unsafe { transmute_copy(&vectors) }
 }
 
 /// The inverse of [`load_four`].
 #[inline(always)]
-pub fn store_four<T: Scalar>(first: Shared<T>, values: [T; 4]) {
+pub fn store_four<T: Element>(first: Shared<T>, values: [T; 4]) {
     for i in 0..size_of::<T>() / 4 {
-        // SAFETY: four scalars fill that many vectors, and have no padding.
+        // SAFETY: four elements fill that many vectors, and have no padding.
         let vector = unsafe { values.as_ptr().cast::<[u32; 4]>().add(i).read() };
         first.cast().offset_bytes(16 * i as u32).store(vector);
     }
 }
 
-impl<T: Scalar> Matrix<T> {
+impl<T: Element> Matrix<T> {
     /// Whether each row is contiguous, and starts at a multiple of `bytes`.
     pub fn has_aligned_rows(self, bytes: usize) -> bool {
         let starts = self.origin.address() | (self.row_stride as u64).wrapping_mul(size_of::<T>() as u64);
@@ -62,7 +63,7 @@ impl<T> Shared<Line<T>> {
 /// in its own way, so both operands of a product must come from the same one.
 pub struct Factor<T, const ROWS: usize, const STEPS: usize>(pub [[[T; 4]; STEPS]; ROWS]);
 
-impl<T: Scalar, const ROWS: usize> Factor<T, ROWS, 2> {
+impl<T: Element, const ROWS: usize> Factor<T, ROWS, 2> {
     /// Reads whole lines, from `first` on. A lane takes runs of 32 bytes.
     pub fn of_rows(first: Shared<Line<T>>) -> Self {
         let (g, t) = lane_place();
@@ -71,7 +72,7 @@ impl<T: Scalar, const ROWS: usize> Factor<T, ROWS, 2> {
     }
 }
 
-impl<T: Scalar> Factor<T, 4, 1> {
+impl<T: Element> Factor<T, 4, 1> {
     /// Reads the transpose of 16 lines, from `first` on.
     pub fn of_columns(first: Shared<Line<T>>) -> Self {
         let (g, t) = lane_place();
@@ -80,7 +81,7 @@ impl<T: Scalar> Factor<T, 4, 1> {
     }
 }
 
-impl<T: Scalar, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
+impl<T: Element, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
     /// The values, made ready as a right factor.
     pub fn as_right<P: Product<Scalar = T>>(&self) -> [[P::Right; STEPS]; ROWS] {
         let mut right = [[P::right([T::ZERO; 4]); STEPS]; ROWS];
@@ -97,7 +98,7 @@ impl<T: Scalar, const ROWS: usize, const STEPS: usize> Factor<T, ROWS, STEPS> {
 #[derive(Clone, Copy)]
 pub struct Sums<T, const ROWS: usize, const COLUMNS: usize>(pub [[[T; 4]; COLUMNS]; ROWS]);
 
-impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
+impl<T: Element, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
     pub const ZERO: Self = Sums([[[T::ZERO; 4]; COLUMNS]; ROWS]);
 
     /// Adds a product, of which `left` has two entries for each 16 rows, as a [`Factor`] does.

@@ -1,6 +1,6 @@
 //! Strided views of matrices in global memory.
 
-use super::Scalar;
+use super::Element;
 use crate::hw::global::Global;
 
 /// One matrix. Strides count elements.
@@ -47,9 +47,15 @@ impl<T: Copy> Matrix<T> {
     }
 }
 
-impl<T: Scalar> Matrix<T> {
+impl<T: Element> Matrix<T> {
     /// The elements in 16 bytes, the most that one instruction moves.
     pub const VECTOR: u32 = 16 / size_of::<T>() as u32;
+
+    /// The conjugate transpose.
+    #[inline(always)]
+    pub fn adjoint(self) -> Self {
+        Matrix { origin: self.origin.conjugated(), ..self.transposed() }
+    }
 
     /// How many elements of a 16-byte vector come before the start of a contiguous `row`. It repeats every four rows.
     #[inline(always)]

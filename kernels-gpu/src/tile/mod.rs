@@ -13,7 +13,7 @@ pub mod product;
 pub mod ring;
 pub mod split;
 
-pub use crate::element::Scalar;
+pub use crate::element::{Element, Scalar};
 pub use crew::Crew;
 pub use matrix::{Batch, Matrix};
 pub use outline::Outline;

@@ -5,23 +5,19 @@
 //! ones make a vector load, and `2t, 2t + 1, 2t + 8, 2t + 9` make two tiles of sums the next product's left factor.
 //! The lane's sums are those of [`hw::mma`](crate::hw::mma).
 
-use super::Scalar;
 use super::split::split;
-use crate::element::{Element, Tag};
+use crate::element::{Complex, ComplexPart, Element};
 use crate::hw::math::{Bf16, F16, Half};
 use crate::hw::mma::{mma_f64, mma_f64_wide, mma_half, mma_tf32};
 use core::marker::PhantomData;
 
 /// A precision of the tensor cores.
 pub trait Product: 'static {
-    type Scalar: Scalar;
+    type Scalar: Element;
     type Left: Copy;
     type Right: Copy;
     /// Whether [`add`](Self::add) rounds toward zero, so that a long sum drifts unless it is gathered in short parts.
-    const TRUNCATES: bool = match Self::Scalar::TAG {
-        Tag::F32 => true,
-        Tag::F64 => false,
-    };
+    const TRUNCATES: bool = !Self::Scalar::TAG.is_double();
     /// What the sum from [`add_small`](Self::add_small) is to be multiplied by.
     const SMALL_SCALE: f64 = 1.0;
 
@@ -56,7 +52,7 @@ pub trait Product: 'static {
             part = Self::add_small(part, &left[step], &right[step]);
         }
         if Self::SMALL_SCALE != 1.0 {
-            part = part.map(|sum| sum * Self::Scalar::from_f64(Self::SMALL_SCALE));
+            part = part.map(|sum| sum.times_real(Element::from_f64(Self::SMALL_SCALE)));
         }
         for step in 0..STEPS {
             part = Self::add_leading(part, &left[step], &right[step]);
@@ -69,6 +65,9 @@ pub trait Product: 'static {
         part
     }
 }
+
+/// The real type of a product's elements.
+pub type Real<P> = <<P as Product>::Scalar as Element>::Real;
 
 /// An operand as the sum of a leading part and what rounding it left.
 #[derive(Clone, Copy)]
@@ -255,6 +254,69 @@ impl<const HOPPER: bool> Product for F64<HOPPER> {
         }
         sums
     }
+}
+
+/// A complex product, as four real ones by `P`.
+pub struct Complexes<P>(PhantomData<P>);
+
+/// A complex left factor. It holds the imaginary part with both signs, since the tensor cores only add.
+#[derive(Clone, Copy)]
+pub struct ComplexLeft<L> {
+    pub real: L,
+    pub imaginary: L,
+    pub opposite: L,
+}
+
+impl<P: Product<Scalar: ComplexPart>> Complexes<P> {
+    /// Adds what `add` makes of each of the four pairs of parts.
+    #[inline(always)]
+    #[allow(clippy::type_complexity)]
+    fn by_parts(
+        sums: [Complex<P::Scalar>; 4],
+        left: &ComplexLeft<P::Left>,
+        right: &Complex<P::Right>,
+        add: impl Fn([P::Scalar; 4], &P::Left, &P::Right) -> [P::Scalar; 4],
+    ) -> [Complex<P::Scalar>; 4] {
+        let Complex { re, im } = apart(sums);
+        let (re, im) = (add(re, &left.real, &right.re), add(im, &left.imaginary, &right.re));
+        let (re, im) = (add(re, &left.opposite, &right.im), add(im, &left.real, &right.im));
+        [0, 1, 2, 3].map(|i| Complex::new(re[i], im[i]))
+    }
+}
+
+impl<P: Product<Scalar: ComplexPart>> Product for Complexes<P> {
+    type Scalar = Complex<P::Scalar>;
+    type Left = ComplexLeft<P::Left>;
+    type Right = Complex<P::Right>;
+    const SMALL_SCALE: f64 = P::SMALL_SCALE;
+
+    #[inline(always)]
+    fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left {
+        let (upper, lower) = (apart(upper), apart(lower));
+        let opposite = P::left(upper.im.map(|part| -part), lower.im.map(|part| -part));
+        ComplexLeft { real: P::left(upper.re, lower.re), imaginary: P::left(upper.im, lower.im), opposite }
+    }
+
+    #[inline(always)]
+    fn right(column: [Self::Scalar; 4]) -> Self::Right {
+        let Complex { re, im } = apart(column);
+        Complex::new(P::right(re), P::right(im))
+    }
+
+    #[inline(always)]
+    fn add_small(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        Self::by_parts(sums, left, right, P::add_small)
+    }
+
+    #[inline(always)]
+    fn add_leading(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        Self::by_parts(sums, left, right, P::add_leading)
+    }
+}
+
+#[inline(always)]
+fn apart<R: Copy>(values: [Complex<R>; 4]) -> Complex<[R; 4]> {
+    Complex::new(values.map(|value| value.re), values.map(|value| value.im))
 }
 
 /// The order in which an instruction takes the rows `g` and `g + 8`.

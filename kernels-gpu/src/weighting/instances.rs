@@ -13,6 +13,12 @@ crate::entry::kernels! {
         f64 {
             weighting_survey_f64: threads THREADS, blocks 4, shared () => system::survey;
         }
+        c64 {
+            weighting_survey_c64: threads THREADS, blocks 4, shared () => system::survey;
+        }
+        c128 {
+            weighting_survey_c128: threads THREADS, blocks 4, shared () => system::survey;
+        }
     }
 
     /// The instances of [`system::form`].
@@ -22,6 +28,12 @@ crate::entry::kernels! {
         }
         f64 {
             weighting_form_f64: threads THREADS, blocks 4, shared () => system::form;
+        }
+        c64 {
+            weighting_form_c64: threads THREADS, blocks 4, shared () => system::form;
+        }
+        c128 {
+            weighting_form_c128: threads THREADS, blocks 4, shared () => system::form;
         }
     }
 
@@ -33,6 +45,12 @@ crate::entry::kernels! {
         f64 {
             weighting_equilibrate_f64: threads THREADS, blocks 4, shared () => stiff::equilibrate;
         }
+        c64 {
+            weighting_equilibrate_c64: threads THREADS, blocks 4, shared () => stiff::equilibrate;
+        }
+        c128 {
+            weighting_equilibrate_c128: threads THREADS, blocks 4, shared () => stiff::equilibrate;
+        }
     }
 
     /// The instances of [`stiff::eliminate`].
@@ -42,6 +60,12 @@ crate::entry::kernels! {
         }
         f64 {
             weighting_eliminate_f64: threads THREADS, blocks 3, shared stiff::Memory => stiff::eliminate;
+        }
+        c64 {
+            weighting_eliminate_c64: threads THREADS, blocks 3, shared stiff::Memory => stiff::eliminate;
+        }
+        c128 {
+            weighting_eliminate_c128: threads THREADS, blocks 3, shared stiff::Memory => stiff::eliminate;
         }
     }
 
@@ -53,6 +77,12 @@ crate::entry::kernels! {
         f64 {
             weighting_restate_f64: threads THREADS, blocks 4, shared () => stiff::restate;
         }
+        c64 {
+            weighting_restate_c64: threads THREADS, blocks 4, shared () => stiff::restate;
+        }
+        c128 {
+            weighting_restate_c128: threads THREADS, blocks 4, shared () => stiff::restate;
+        }
     }
 
     /// The instances of [`residuals::weigh`].
@@ -62,6 +92,12 @@ crate::entry::kernels! {
         }
         f64 {
             weighting_weigh_f64: threads THREADS, blocks 4, shared () => residuals::weigh;
+        }
+        c64 {
+            weighting_weigh_c64: threads THREADS, blocks 4, shared () => residuals::weigh;
+        }
+        c128 {
+            weighting_weigh_c128: threads THREADS, blocks 4, shared () => residuals::weigh;
         }
     }
 
@@ -82,6 +118,12 @@ crate::entry::kernels! {
         }
         f64 {
             weighting_conclude_f64: threads THREADS, blocks 4, shared () => residuals::conclude;
+        }
+        c64 {
+            weighting_conclude_c64: threads THREADS, blocks 4, shared () => residuals::conclude;
+        }
+        c128 {
+            weighting_conclude_c128: threads THREADS, blocks 4, shared () => residuals::conclude;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What is known of a matrix's weights and ridge before they are applied. The `cpu` device follows the same rules.
 
 use crate::scaling::{exponent, shifted};
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 
 /// Weights are *stiff* if the positive ones span more powers of two than this. Below that, their roots are within a
 /// factor of 32, which bounds what QR of the stacked system can lose.

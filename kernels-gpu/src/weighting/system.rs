@@ -3,7 +3,7 @@
 use super::survey::Survey;
 use crate::hw::global::Global;
 use crate::tile::lines::Lines;
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 /// The weights or ridges in one line of the survey.
 pub const SURVEYED: u32 = 256;
@@ -12,13 +12,13 @@ pub const SURVEYED: u32 = 256;
 /// A's the slack.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Problem<T> {
+pub struct Problem<T: Element> {
     pub a: Batch<T>,
     pub b: Batch<T>,
     /// If it has no rows, every weight is 1.
-    pub weights: Batch<T>,
+    pub weights: Batch<T::Real>,
     /// It has no rows, or one, or one for each unknown.
-    pub ridge: Batch<T>,
+    pub ridge: Batch<T::Real>,
     /// One for each matrix, zeroed.
     pub surveys: Global<[u32; 4]>,
     /// A zeroed word, which is raised if any matrix is stiff. It is null if the plan has no stiff stage.
@@ -28,7 +28,7 @@ pub struct Problem<T> {
     pub lines: Lines,
 }
 
-impl<T: Scalar> Problem<T> {
+impl<T: Element> Problem<T> {
     #[inline(always)]
     pub fn ridge_rows(self) -> u32 {
         self.system.first.rows - self.a.first.rows
@@ -68,9 +68,9 @@ impl<T: Scalar> Problem<T> {
 
 /// Each line takes [`SURVEYED`] weights, and as many ridges.
 #[inline(always)]
-pub fn survey<T: Scalar>(job: Problem<T>) {
+pub fn survey<T: Element>(job: Problem<T>) {
     let line = job.lines.own();
-    let part = |values: Batch<T>| values.matrix(line.matrix).from(line.row * SURVEYED, 0).top(SURVEYED);
+    let part = |values: Batch<T::Real>| values.matrix(line.matrix).from(line.row * SURVEYED, 0).top(SURVEYED);
     let (weights, ridge, mut survey) = (part(job.weights), part(job.ridge), Survey::EMPTY);
     for i in line.along(weights.rows) {
         survey = survey.merged(Survey::of_weight(weights.at(i, 0).load().to_f64()));
@@ -89,7 +89,7 @@ pub fn survey<T: Scalar>(job: Problem<T>) {
 /// Each line is a row of the system. A stiff matrix gets the weights 0 and 1 alone, and an invalid one NaN, which the
 /// unweighted method then reports.
 #[inline(always)]
-pub fn form<T: Scalar>(job: Problem<T>) {
+pub fn form<T: Element>(job: Problem<T>) {
     let line = job.lines.own();
     let (matrix, row, slack) = (line.matrix, line.row, job.slack());
     let (weight, is_stiff) = (job.weight_of(matrix, row), job.is_stiff(matrix));
@@ -105,9 +105,9 @@ pub fn form<T: Scalar>(job: Problem<T>) {
     };
     // An ignored row of a wide system says only that its slack is 0.
     let of_slack = if counts { survey.root(job.ridge_of(matrix, 0)) } else { 1.0 };
-    let (root, diagonal) = (T::from_f64(root), T::from_f64(if is_ridge { root } else { of_slack }));
+    let (root, diagonal) = (T::Real::from_f64(root), T::from_f64(if is_ridge { root } else { of_slack }));
     let weighted = |source: Batch<T>, j: u32| {
-        source.matrix(matrix).at(row.saturating_sub(job.ridge_rows()), j).load_if(counts & !is_ridge) * root
+        source.matrix(matrix).at(row.saturating_sub(job.ridge_rows()), j).load_if(counts & !is_ridge).times_real(root)
     };
     for j in line.along(job.system.first.columns) {
         let of_diagonal = if j == row { diagonal } else { T::ZERO };

@@ -2,11 +2,11 @@
 
 use super::matrix::column;
 use super::vector::vectorised;
-use crate::Real;
+use crate::Element;
 use faer::{MatMut, MatRef};
 
 /// Copies a matrix to another layout or element.
-pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
+pub fn copy<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
     assert!(from.shape() == to.shape());
     let is_by_rows = to.nrows() == 1 || (to.row_stride() != 1 && to.ncols() > 1);
     let (from, to) = if is_by_rows { (from.transpose(), to.transpose_mut()) } else { (from, to) };
@@ -19,7 +19,7 @@ pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
     let (from, to) = (from.as_ptr(), to.as_ptr_mut());
     let source = move |i: usize, j: usize| from.wrapping_offset(i as isize * from_down + j as isize * from_across);
     let target = move |i: usize, j: usize| to.wrapping_offset(i as isize * to_down + j as isize * to_across);
-    let convert = |value: S| D::from_f64(value.to_f64());
+    let convert = |value: S| value.converted::<D>();
 
     const TILE: usize = 4;
     /// So many rows are finished at a time, while their cache lines are at hand.
@@ -68,7 +68,7 @@ pub fn copy<S: Real, D: Real>(from: MatRef<S>, to: MatMut<D>) {
 
 /// Whether every element passes `test`, which should have no branch.
 #[inline]
-pub fn all<T: Real>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
+pub fn all<T: Element>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
     let is_by_rows = matrix.nrows() == 1 || (matrix.row_stride() != 1 && matrix.ncols() > 1);
     let mut matrix = if is_by_rows { matrix.transpose() } else { matrix };
     if matrix.row_stride() != 1 {
@@ -89,6 +89,12 @@ pub fn all<T: Real>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
     })
 }
 
-pub fn is_finite<T: Real>(matrix: MatRef<T>) -> bool {
+pub fn is_finite<T: Element>(matrix: MatRef<T>) -> bool {
     all(matrix, |value| value.finite())
+}
+
+pub fn conjugate<T: Element>(matrix: MatMut<T>) {
+    if T::IS_COMPLEX {
+        matrix.col_iter_mut().flat_map(|column| column.iter_mut()).for_each(|value| *value = value.conjugate_if(true));
+    }
 }

@@ -1,4 +1,4 @@
-//! Least squares at any rank: pivoted QR up to the rank, and then the QR of the transpose of R's rows so far.
+//! Least squares at any rank: pivoted QR up to the rank, and then the QR of the adjoint of R's rows so far.
 
 use super::elementwise::copy;
 use super::householder::Householder;
@@ -6,15 +6,21 @@ use super::matrix::{Matrix, Scratch};
 use super::pivoted_qr::Pivoted;
 use super::scaling::{normalise, normalise_columns, quickly_shifted};
 use super::triangular::Triangle;
-use super::vector::{dot, multiply};
-use super::{Outcome, finite_copy};
-use crate::Real;
+use super::vector::{multiply, squares};
+use super::{Outcome, WithReals, finite_copy};
+use crate::Element;
+use crate::element::sealed::Double;
 use faer::{Accum, MatRef, Par};
 use kernels_gpu::qr::pivoted::rules::{is_spurious, noise, weight};
 
 /// The solutions of least norm and the norms of their residuals, and the rank.
 #[doc(alias = "gelsy")]
-pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, threads: Par) -> Outcome<([Matrix; 2], usize)> {
+pub fn solve<T: Element<Double = W>, W: Double>(
+    a: MatRef<T>,
+    b: MatRef<T>,
+    rcond: f64,
+    threads: Par,
+) -> Outcome<(WithReals<W>, usize)> {
     let (unknowns, sides, mut c) = (a.ncols(), b.ncols(), finite_copy(b)?);
     let Pivoted { qr, order, rank } = Pivoted::of(a, rcond, None, threads)?;
     let of_sides = normalise_columns(&mut c);
@@ -28,7 +34,7 @@ pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, threads: Par) -> O
     } else if rank > 0 {
         solve_kept_rows(&qr, rank, noise(rcond), &mut z);
         let (left, dependent) = (qr.h.view().get(rank.., rank..), z.view().get(rank.., ..));
-        multiply(c.view_mut().get_mut(rank.., ..), Accum::Add, left, dependent, -1.0, threads);
+        multiply(c.view_mut().get_mut(rank.., ..), Accum::Add, left, dependent, -W::ONE, threads);
     }
     let (mut x, mut norms) = (Matrix::zeros(unknowns, sides), Matrix::zeros(sides, 1));
     for (side, norm) in norms.column_mut(0).iter_mut().enumerate() {
@@ -37,27 +43,27 @@ pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, threads: Par) -> O
         }
         let residual = &mut c.column_mut(side)[rank..];
         let exponent = normalise(residual);
-        *norm = quickly_shifted(dot(residual, residual).sqrt(), exponent + of_sides[side]);
+        *norm = quickly_shifted(squares(residual).sqrt(), exponent + of_sides[side]);
     }
-    Ok(([x, norms], rank))
+    Ok(((x, norms), rank))
 }
 
-fn upper(qr: &Householder, order: usize) -> Triangle<'_, f64> {
-    Triangle { matrix: qr.h.view().get(..order, ..order), upper: true, unit_diagonal: false }
+fn upper<W: Double>(qr: &Householder<W>, order: usize) -> Triangle<'_, W> {
+    Triangle::upper(qr.h.view().get(..order, ..order))
 }
 
 /// Replaces `z`, whose first `rank` rows are the sides, by that solution of R's first `rank` rows which is shortest once
 /// it is unscaled.
-fn solve_kept_rows(qr: &Householder, rank: usize, noise: f64, z: &mut Matrix) {
+fn solve_kept_rows<W: Double>(qr: &Householder<W>, rank: usize, noise: f64, z: &mut Matrix<W>) {
     let exponents = &qr.exponents;
     let weights = Scratch::<f64>::from_fn(exponents.len(), |j| weight(exponents[j], exponents[0]));
     let mut transpose = Matrix::zeros(exponents.len(), rank);
     for j in 0..exponents.len() {
         let column = &qr.h.column(j)[..rank.min(j + 1)];
-        let norm = dot(column, column).sqrt();
+        let norm = squares(column).sqrt();
         for (i, &element) in column.iter().enumerate() {
             if j < rank || !is_spurious(element, norm, noise, [exponents[i], exponents[j]]) {
-                transpose.column_mut(i)[j] = element * weights[j];
+                transpose.column_mut(i)[j] = element.conjugate().times_real(weights[j]);
             }
         }
     }
@@ -67,9 +73,12 @@ fn solve_kept_rows(qr: &Householder, rank: usize, noise: f64, z: &mut Matrix) {
         let equations = z.column_mut(side).iter_mut().zip(rows.exponents.iter());
         equations.for_each(|(value, &exponent)| *value = quickly_shifted(*value, -exponent));
     }
-    upper(&rows, rank).transposed_if(true).solve(z.view_mut().get_mut(..rank, ..), qr.threads);
+    upper(&rows, rank).adjoint_if(true).solve(z.view_mut().get_mut(..rank, ..), qr.threads);
     rows.q(false).apply(z.view_mut(), qr.threads);
     for side in 0..sides {
-        z.column_mut(side).iter_mut().zip(weights.iter()).for_each(|(value, weight)| *value *= weight);
+        z.column_mut(side)
+            .iter_mut()
+            .zip(weights.iter())
+            .for_each(|(value, &weight)| *value = value.times_real(weight));
     }
 }

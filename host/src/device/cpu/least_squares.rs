@@ -1,24 +1,33 @@
-//! Least squares from the QR factorisation of A, or of Aᵀ if A is wide.
+//! Least squares from the QR factorisation of A, or of Aᴴ if A is wide.
 
-use super::elementwise::copy;
+use super::elementwise::{conjugate, copy};
 use super::householder::Householder;
 use super::matrix::Matrix;
 use super::rank::check_rank;
 use super::scaling::{self, exponent, moderate_columns, normalise, quickly_shifted, restore_columns, row_shifts};
 use super::triangular::Triangle;
-use super::vector::{dot, multiply, vectorised};
-use super::{Outcome, finite_copy};
-use crate::Real;
+use super::vector::{multiply, squares, vectorised};
+use super::{Outcome, WithReals, finite_copy};
+use crate::Element;
+use crate::element::sealed::Double;
 use faer::{Accum, MatMut, MatRef, Par};
 use kernels_gpu::poison::after_second_attempt;
 
 /// The solutions, and the norms of their residuals.
-pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, refine: bool, threads: Par) -> Outcome<[Matrix; 2]> {
+pub fn solve<T: Element<Double = W>, W: Double>(
+    a: MatRef<T>,
+    b: MatRef<T>,
+    rcond: f64,
+    refine: bool,
+    threads: Par,
+) -> Outcome<WithReals<W>> {
     let (unknowns, sides) = (a.ncols(), b.ncols());
     let mut b = finite_copy(b)?;
     let mut norms = Matrix::zeros(sides, 1);
     if a.nrows() < unknowns {
-        return Ok([least_norm(finite_copy(a.transpose())?, b, rcond, threads)?, norms]);
+        let mut adjoint = finite_copy(a.transpose())?;
+        conjugate(adjoint.view_mut());
+        return Ok((least_norm(adjoint, b, rcond, threads)?, norms));
     }
     let first = finite_copy(a)?;
     let mut kept = refine.then(|| Matrix::copy_of(first.view()));
@@ -56,19 +65,19 @@ pub fn solve<T: Real>(a: MatRef<T>, b: MatRef<T>, rcond: f64, refine: bool, thre
         }
         if !residual.is_empty() {
             let exponent = vectorised!(normalise(residual));
-            *norm = quickly_shifted(dot(residual, residual).sqrt(), exponent - shifts[j]);
+            *norm = quickly_shifted(squares(residual).sqrt(), exponent - shifts[j]);
         }
     }
-    Ok([x, norms])
+    Ok((x, norms))
 }
 
-fn factor_of_full_rank(a: Matrix, rcond: f64, threads: Par) -> Outcome<Householder> {
+fn factor_of_full_rank<W: Double>(a: Matrix<W>, rcond: f64, threads: Par) -> Outcome<Householder<W>> {
     let qr = Householder::normalised(a, threads);
     check_rank(&qr.h, rcond).map(|()| qr)
 }
 
-/// x = Q·(R⁻ᵀ·b, 0), where Aᵀ = Q·R.
-fn least_norm(transpose: Matrix, mut b: Matrix, rcond: f64, threads: Par) -> Outcome<Matrix> {
+/// x = Q·(R⁻ᴴ·b, 0), where Aᴴ = Q·R.
+fn least_norm<W: Double>(transpose: Matrix<W>, mut b: Matrix<W>, rcond: f64, threads: Par) -> Outcome<Matrix<W>> {
     let mut qr = factor_of_full_rank(transpose, rcond, threads)?;
     qr.exponents.iter_mut().for_each(|exponent| *exponent = -*exponent);
     let shifts = moderate_columns(b.view_mut(), Some(&qr.exponents));
@@ -80,22 +89,22 @@ fn least_norm(transpose: Matrix, mut b: Matrix, rcond: f64, threads: Par) -> Out
     Ok(x)
 }
 
-/// Replaces `y` by Q·y or Qᵀ·y.
-fn apply_q(qr: &Householder, y: &mut Matrix, transposed: bool) {
+/// Replaces `y` by Q·y or Qᴴ·y.
+fn apply_q<W: Double>(qr: &Householder<W>, y: &mut Matrix<W>, transposed: bool) {
     scaling::with_moderate_sides(y.view_mut(), |y| qr.q(transposed).apply(y, qr.threads));
 }
 
-/// Replaces the top rows of `y` by R⁻¹ or R⁻ᵀ times them.
-fn solve_r(qr: &Householder, y: MatMut<f64>, transposed: bool) {
+/// Replaces the top rows of `y` by R⁻¹ or R⁻ᴴ times them.
+fn solve_r<W: Double>(qr: &Householder<W>, y: MatMut<W>, transposed: bool) {
     let order = qr.exponents.len();
-    let r = Triangle { matrix: qr.h.view().get(..order, ..), upper: true, unit_diagonal: false };
-    r.transposed_if(transposed).solve(y.get_mut(..order, ..), qr.threads);
+    let r = Triangle::upper(qr.h.view().get(..order, ..));
+    r.adjoint_if(transposed).solve(y.get_mut(..order, ..), qr.threads);
 }
 
-/// One step of Björck's refinement of r + A·x = b and Aᵀ·r = 0 together.
+/// One step of Björck's refinement of r + A·x = b and Aᴴ·r = 0 together.
 ///
 /// Refining x alone would leave the error that a large residual brings, which goes with the square of the condition.
-fn correction(qr: &Householder, a: &Matrix, mut b: Matrix, y: &Matrix) -> Matrix {
+fn correction<W: Double>(qr: &Householder<W>, a: &Matrix<W>, mut b: Matrix<W>, y: &Matrix<W>) -> Matrix<W> {
     let ((rows, unknowns), sides) = (a.view().shape(), y.view().ncols());
     let x = Matrix::copy_of(y.view().get(..unknowns, ..));
     if rows == unknowns {
@@ -106,7 +115,7 @@ fn correction(qr: &Householder, a: &Matrix, mut b: Matrix, y: &Matrix) -> Matrix
         return b;
     }
     let mut r = Matrix::copy_of(y.view());
-    r.view_mut().get_mut(..unknowns, ..).fill(0.0);
+    r.view_mut().get_mut(..unknowns, ..).fill(W::ZERO);
     apply_q(qr, &mut r, false);
 
     // Knuth's two-sum: `step + lost` is exactly b − r.
@@ -128,13 +137,13 @@ fn correction(qr: &Householder, a: &Matrix, mut b: Matrix, y: &Matrix) -> Matrix
     step
 }
 
-/// Subtracts `a·x` or `aᵀ·x` from `c`, with some 20 bits more than f64 has, for elements of `a` under 2.
+/// Subtracts `a·x` or `aᴴ·x` from `c`, with some 20 bits more than f64 has, for elements of `a` under 2.
 ///
 /// The leading bits of `a` and `x` are cut to a grid so coarse that their product, which does the cancelling, is exact.
-fn subtract_accurately(c: &mut Matrix, a: &Matrix, transposed: bool, x: Matrix, threads: Par) {
+fn subtract_accurately<W: Double>(c: &mut Matrix<W>, a: &Matrix<W>, transposed: bool, x: Matrix<W>, threads: Par) {
     let (inner, sides) = x.view().shape();
-    let bits = (51 - inner.next_power_of_two().ilog2() as i32) / 2;
-    let rounder = quickly_shifted(1.5, 52 - bits);
+    let bits = (51 - inner.next_power_of_two().ilog2() as i32 - i32::from(W::IS_COMPLEX)) / 2;
+    let rounder = quickly_shifted(W::of_parts(1.5, 1.5), 52 - bits);
     let mut x_part = Matrix::zeros(inner, sides);
     vectorised!(for j in 0..sides {
         let exponent = exponent(x.column(j));
@@ -146,9 +155,9 @@ fn subtract_accurately(c: &mut Matrix, a: &Matrix, transposed: bool, x: Matrix, 
     combine(&mut a_part, a, |_, a| (a + rounder) - rounder);
 
     let mut product = Matrix::zeros(c.view().nrows(), sides);
-    let accumulate = |product: &mut Matrix, how, a: &Matrix, x: &Matrix| {
-        let a = if transposed { a.view().transpose() } else { a.view() };
-        multiply(product.view_mut(), how, a, x.view(), 1.0, threads);
+    let accumulate = |product: &mut Matrix<W>, how, a: &Matrix<W>, x: &Matrix<W>| match transposed {
+        true => multiply(product.view_mut(), how, a.view().adjoint(), x.view(), W::ONE, threads),
+        false => multiply(product.view_mut(), how, a.view(), x.view(), W::ONE, threads),
     };
     accumulate(&mut product, Accum::Replace, &a_part, &x_part);
     combine(c, &product, |c, product| c - product);
@@ -160,7 +169,7 @@ fn subtract_accurately(c: &mut Matrix, a: &Matrix, transposed: bool, x: Matrix, 
 }
 
 /// Replaces each element of `target` by a function of it and of that of `other`, in the rows that `other` has.
-fn combine(target: &mut Matrix, other: &Matrix, function: impl Fn(f64, f64) -> f64) {
+fn combine<W: Double>(target: &mut Matrix<W>, other: &Matrix<W>, function: impl Fn(W, W) -> W) {
     vectorised!(for j in 0..other.view().ncols() {
         for (target, &other) in target.column_mut(j).iter_mut().zip(other.column(j)) {
             *target = function(*target, other);

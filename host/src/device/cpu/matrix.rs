@@ -1,7 +1,7 @@
 //! Working copies. A thread keeps the memory of its small ones, so a batch of tiny matrices allocates only at its start.
 
 use super::elementwise::copy;
-use crate::Real;
+use crate::Element;
 use bytemuck::{Pod, Zeroable};
 use faer::{MatMut, MatRef};
 use std::cell::RefCell;
@@ -79,14 +79,14 @@ impl<T: Pod> DerefMut for Scratch<T> {
 }
 
 /// A column-major matrix.
-pub struct Matrix<T = f64> {
+pub struct Matrix<T> {
     values: Scratch<T>,
     rows: usize,
     columns: usize,
     stride: usize,
 }
 
-impl<T: Real> Matrix<T> {
+impl<T: Element> Matrix<T> {
     #[inline(always)]
     pub fn zeros(rows: usize, columns: usize) -> Self {
         // Long columns lie an odd number of cache lines apart, which spreads a row over the sets of the cache.
@@ -96,7 +96,7 @@ impl<T: Real> Matrix<T> {
     }
 
     #[inline]
-    pub fn copy_of<S: Real>(source: MatRef<S>) -> Self {
+    pub fn copy_of<S: Element>(source: MatRef<S>) -> Self {
         let mut matrix = Self::zeros(source.nrows(), source.ncols());
         copy(source, matrix.view_mut());
         matrix

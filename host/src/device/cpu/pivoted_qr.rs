@@ -1,21 +1,22 @@
 //! QR with column pivoting, by LAPACK's rule and with its downdate of the norms. The rank is estimated along the way.
 
-use super::householder::{Householder, make_reflector};
+use super::householder::{Householder, is_reflected, make_reflector};
 use super::matrix::{Matrix, column_mut};
 use super::rank::Condition;
 use super::reflectors::ImplicitQ;
 use super::scaling::normalise_columns;
-use super::vector::dot;
+use super::vector;
 use super::{FEWEST_ELEMENTS_TO_SHARE, Outcome, finite_copy};
-use crate::Real;
+use crate::Element;
+use crate::element::sealed::Double;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef, Par};
 use kernels_gpu::qr::pivoted::rules::raised_floor;
 
 /// The factors of a matrix whose columns have been put in `order`.
-pub struct Pivoted {
+pub struct Pivoted<W> {
     /// Beyond its reflectors, H holds what is left of the later columns.
-    pub qr: Householder,
+    pub qr: Householder<W>,
     pub order: Vec<usize>,
     pub rank: usize,
 }
@@ -30,13 +31,18 @@ struct Squares {
     summed: f64,
 }
 
-impl Pivoted {
+impl<W: Double> Pivoted<W> {
     /// Makes at most so many reflectors, or with `None` as many as the rank.
     #[doc(alias = "geqp3")]
-    pub fn of<T: Real>(a: MatRef<T>, rcond: f64, most_steps: Option<usize>, threads: Par) -> Outcome<Self> {
+    pub fn of<T: Element<Double = W>>(
+        a: MatRef<T>,
+        rcond: f64,
+        most_steps: Option<usize>,
+        threads: Par,
+    ) -> Outcome<Self> {
         let (mut h, (rows, columns)) = (finite_copy(a)?, a.shape());
         let mut exponents = normalise_columns(&mut h);
-        let sums = (0..columns).map(|j| dot(h.column(j), h.column(j)));
+        let sums = (0..columns).map(|j| vector::squares(h.column(j)));
         let mut squares: Vec<_> = sums.map(|whole| Squares { whole, left: whole, summed: whole }).collect();
         let steps = rows.min(columns).min(most_steps.unwrap_or(usize::MAX));
         let (mut order, mut tau) = (Vec::from_iter(0..columns), Vec::with_capacity(steps));
@@ -91,12 +97,12 @@ impl Squares {
 }
 
 /// The element to which [`make_reflector`] would take `x`.
-fn diagonal(x: &[f64]) -> f64 {
-    if x[1..].iter().all(|&value| value == 0.0) { x[0] } else { -dot(x, x).sqrt().copysign(x[0]) }
+fn diagonal<W: Double>(x: &[W]) -> f64 {
+    if is_reflected(x) { x[0].real_part() } else { -vector::squares(x).sqrt().copysign(x[0].real_part()) }
 }
 
 /// Applies one reflector to `columns`, and takes their first row out of their `squares`.
-fn reflect(reflector: ImplicitQ<f64>, mut columns: MatMut<f64>, squares: &mut [Squares], threads: Par) {
+fn reflect<W: Double>(reflector: ImplicitQ<W>, mut columns: MatMut<W>, squares: &mut [Squares], threads: Par) {
     if threads != Par::Seq && squares.len() > 8 && columns.nrows() * squares.len() > 8 * FEWEST_ELEMENTS_TO_SHARE {
         let middle = (squares.len() / 2).next_multiple_of(4);
         let ((left, right), (of_left, of_right)) = (columns.split_at_col_mut(middle), squares.split_at_mut(middle));
@@ -106,10 +112,10 @@ fn reflect(reflector: ImplicitQ<f64>, mut columns: MatMut<f64>, squares: &mut [S
     reflector.by_columns(columns.rb_mut());
     for (j, squares) in squares.iter_mut().enumerate() {
         let column = column_mut(columns.rb_mut(), j);
-        squares.left -= column[0] * column[0];
+        squares.left -= column[0].absolute_square();
         // Once half its digits are lost, the sum is made afresh.
         if squares.left < squares.summed * f64::EPSILON.sqrt() {
-            squares.summed = dot(&column[1..], &column[1..]);
+            squares.summed = vector::squares(&column[1..]);
             squares.left = squares.summed;
         }
     }

@@ -1,6 +1,6 @@
-//! Products with Q = H₁·H₂⋯Hₖ, where Hⱼ = I − τⱼ·vⱼ·vⱼᵀ, and vⱼ is 1 followed by what lies below H's diagonal.
+//! Products with Q = H₁·H₂⋯Hₖ, where Hⱼ = I − τⱼ·vⱼ·vⱼᴴ, and vⱼ is 1 followed by what lies below H's diagonal.
 //!
-//! The reflectors are taken a panel at a time. A wide matrix meets a panel as I − V·T·Vᵀ, by matrix products. Otherwise
+//! The reflectors are taken a panel at a time. A wide matrix meets a panel as I − V·T·Vᴴ, by matrix products. Otherwise
 //! a few columns stay in the cache while the reflectors pass over them one by one. Sums down a long column are pairwise
 //! or compensated, so that the error in a dependent column does not grow with the rows, and its rank shows.
 
@@ -9,7 +9,7 @@ use super::matrix::{Matrix, column, column_mut};
 use super::scaling::{is_moderate, with_moderate_sides};
 use super::triangular::Triangle;
 use super::vector::{OnBundle, RUN, by_bundles, dots, multiply, subtract_multiples};
-use crate::Real;
+use crate::Element;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::traits::pulp::{Arch, Simd, WithSimd};
 use faer::{Accum, MatMut, MatRef, Par};
@@ -33,7 +33,7 @@ pub fn panels(count: usize) -> impl DoubleEndedIterator<Item = Range<usize>> {
     (0..count.div_ceil(width)).map(move |index| index * width..count.min((index + 1) * width))
 }
 
-/// Q, or its transpose.
+/// Q, or its adjoint.
 #[derive(Clone, Copy)]
 pub struct ImplicitQ<'a, T> {
     pub h: MatRef<'a, T>,
@@ -41,7 +41,7 @@ pub struct ImplicitQ<'a, T> {
     pub transposed: bool,
 }
 
-impl<T: Real> ImplicitQ<'_, T> {
+impl<T: Element> ImplicitQ<'_, T> {
     /// Multiplies `c` from the left, whatever its size.
     #[doc(alias = "ormqr")]
     pub fn apply_in_range(self, c: MatMut<T>, threads: Par) {
@@ -49,7 +49,7 @@ impl<T: Real> ImplicitQ<'_, T> {
             return self.apply(c, threads);
         }
         let tau = MatRef::from_column_major_slice(self.tau, self.tau.len(), 1);
-        let [h, tau, mut product] = [self.h, tau, c.rb()].map(Matrix::<f64>::copy_of);
+        let [h, tau, mut product] = [self.h, tau, c.rb()].map(Matrix::<T::Double>::copy_of);
         let widened = ImplicitQ { h: h.view(), tau: tau.column(0), transposed: self.transposed };
         with_moderate_sides(product.view_mut(), |c| widened.apply(c, threads));
         copy(product.view(), c);
@@ -86,6 +86,12 @@ impl<T: Real> ImplicitQ<'_, T> {
         ImplicitQ { h: self.h.get(range.start.., range.clone()), tau: &self.tau[range], ..self }
     }
 
+    /// τ of the reflector `j`, or of its adjoint.
+    #[inline(always)]
+    fn scale(self, j: usize) -> T {
+        if self.transposed { self.tau[j].conjugate() } else { self.tau[j] }
+    }
+
     /// The order in which `count` factors meet a matrix on their right.
     #[inline(always)]
     fn order(self, count: usize) -> impl Iterator<Item = usize> {
@@ -118,7 +124,7 @@ impl<T: Real> ImplicitQ<'_, T> {
         Arch::new().dispatch(ByColumns(self, c));
     }
 
-    /// T is the inverse of diag(1/τ) + strict-upper(Vᵀ·V).
+    /// T is the inverse of diag(1/τ) + strict-upper(Vᴴ·V).
     #[doc(alias = "larfb")]
     fn by_products(self, c: MatMut<T>, threads: Par) {
         let mut v = Matrix::<T>::copy_of(self.h.get(.., ..self.tau.len()));
@@ -133,10 +139,11 @@ impl<T: Real> ImplicitQ<'_, T> {
         }
         let mut inverse_transpose = column_products(v.view(), v.view(), threads);
         for (j, &tau) in self.tau.iter().enumerate() {
-            inverse_transpose.column_mut(j)[j] = if tau == T::ZERO { T::ONE } else { T::ONE / tau };
+            inverse_transpose.column_mut(j)[j] =
+                if tau == T::ZERO { T::ONE } else { T::ONE.divided_by(tau.conjugate()) };
         }
         let mut weights = column_products(v.view(), c.rb(), threads);
-        Triangle::lower(inverse_transpose.view()).transposed_if(!self.transposed).solve(weights.view_mut(), threads);
+        Triangle::lower(inverse_transpose.view()).adjoint_if(!self.transposed).solve(weights.view_mut(), threads);
         multiply(c, Accum::Add, v.view(), weights.view(), -T::ONE, threads);
     }
 
@@ -153,7 +160,7 @@ impl<T: Real> ImplicitQ<'_, T> {
             let v = &column(self.h, j)[j + 1..];
             let mut weights: [T; N] = dots(simd, v, std::array::from_fn(|k| &c[k][j + 1..]));
             for k in 0..N {
-                weights[k] = self.tau[j] * (c[k][j] + weights[k]);
+                weights[k] = self.scale(j) * (c[k][j] + weights[k]);
                 c[k][j] -= weights[k];
             }
             subtract_multiples(simd, v, weights, c.each_mut().map(|c| &mut c[j + 1..]));
@@ -164,7 +171,7 @@ impl<T: Real> ImplicitQ<'_, T> {
 /// Applies contiguous reflectors to contiguous columns, a few of which share each load of a reflector.
 struct ByColumns<'a, 'b, T>(ImplicitQ<'a, T>, MatMut<'b, T>);
 
-impl<T: Real> WithSimd for ByColumns<'_, '_, T> {
+impl<T: Element> WithSimd for ByColumns<'_, '_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -184,7 +191,7 @@ impl<T: Real> WithSimd for ByColumns<'_, '_, T> {
     }
 }
 
-impl<T: Real> OnBundle<T> for ImplicitQ<'_, T> {
+impl<T: Element> OnBundle<T> for ImplicitQ<'_, T> {
     #[inline(always)]
     fn run<const N: usize>(&self, rows: &mut [[T; N]]) {
         assert!(self.h.nrows() == rows.len() && self.h.ncols() >= self.tau.len());
@@ -198,11 +205,11 @@ impl<T: Real> OnBundle<T> for ImplicitQ<'_, T> {
             for i in j + 1..rows.len() {
                 let (v, row) = (v(i), rows[i]);
                 for lane in 0..N {
-                    weights[lane] += v * row[lane];
+                    weights[lane] += v.conjugate() * row[lane];
                 }
             }
             for lane in 0..N {
-                weights[lane] *= self.tau[j];
+                weights[lane] *= self.scale(j);
             }
             for i in j..rows.len() {
                 let (v, mut row) = (if i == j { T::ONE } else { v(i) }, rows[i]);
@@ -215,11 +222,11 @@ impl<T: Real> OnBundle<T> for ImplicitQ<'_, T> {
     }
 }
 
-/// `aᵀ·b`, summed pairwise.
-fn column_products<T: Real>(a: MatRef<T>, b: MatRef<T>, threads: Par) -> Matrix<T> {
+/// `aᴴ·b`, summed pairwise.
+fn column_products<T: Element>(a: MatRef<T>, b: MatRef<T>, threads: Par) -> Matrix<T> {
     if a.nrows() <= RUN {
         let mut products = Matrix::zeros(a.ncols(), b.ncols());
-        multiply(products.view_mut(), Accum::Replace, a.transpose(), b, T::ONE, Par::Seq);
+        multiply(products.view_mut(), Accum::Replace, a.adjoint(), b, T::ONE, Par::Seq);
         return products;
     }
     let middle = a.nrows() / 2;

@@ -4,7 +4,7 @@ use super::elementwise::copy;
 use super::matrix::Matrix;
 use super::scaling::{is_moderate, with_moderate_sides};
 use super::vector::{OnBundle, by_bundles, multiply};
-use crate::Real;
+use crate::Element;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
@@ -17,15 +17,25 @@ pub struct Triangle<'a, T> {
     pub matrix: MatRef<'a, T>,
     pub upper: bool,
     pub unit_diagonal: bool,
+    /// Whether the triangle is the conjugate of what `matrix` holds.
+    pub is_conjugated: bool,
 }
 
-impl<'a, T: Real> Triangle<'a, T> {
+impl<'a, T: Element> Triangle<'a, T> {
     pub fn lower(matrix: MatRef<'a, T>) -> Self {
-        Triangle { matrix, upper: false, unit_diagonal: false }
+        Triangle { matrix, upper: false, unit_diagonal: false, is_conjugated: false }
     }
 
-    pub fn transposed_if(self, wanted: bool) -> Self {
-        if wanted { Triangle { matrix: self.matrix.transpose(), upper: !self.upper, ..self } } else { self }
+    pub fn upper(matrix: MatRef<'a, T>) -> Self {
+        Triangle { upper: true, ..Self::lower(matrix) }
+    }
+
+    pub fn adjoint_if(self, wanted: bool) -> Self {
+        if wanted {
+            Triangle { matrix: self.matrix.transpose(), upper: !self.upper, is_conjugated: !self.is_conjugated, ..self }
+        } else {
+            self
+        }
     }
 
     /// Replaces `b` by the solution.
@@ -43,29 +53,33 @@ impl<'a, T: Real> Triangle<'a, T> {
             false => (top_left, top, bottom_left, bottom_right, bottom),
         };
         Triangle { matrix: first, ..self }.solve(known.rb_mut(), threads);
-        multiply(rest.rb_mut(), Accum::Add, coupling, known.rb(), -T::ONE, threads);
+        match T::IS_COMPLEX && self.is_conjugated {
+            true => multiply(rest.rb_mut(), Accum::Add, coupling.conjugate(), known.rb(), -T::ONE, threads),
+            false => multiply(rest.rb_mut(), Accum::Add, coupling, known.rb(), -T::ONE, threads),
+        }
         Triangle { matrix: second, ..self }.solve(rest, threads);
     }
 
-    /// Solves with the triangle, and then with its transpose.
+    /// Solves with the triangle, and then with its adjoint.
     pub fn solve_twice(self, mut b: MatMut<T>, threads: Par) {
         self.solve(b.rb_mut(), threads);
-        self.transposed_if(true).solve(b, threads);
+        self.adjoint_if(true).solve(b, threads);
     }
 
     /// Has `work` solve with f64 copies of the triangle and of `b`.
-    fn widened(self, b: MatMut<T>, work: impl FnOnce(Triangle<f64>, MatMut<f64>)) {
+    fn widened(self, b: MatMut<T>, work: impl FnOnce(Triangle<T::Double>, MatMut<T::Double>)) {
         let (a, mut x) = (Matrix::copy_of(self.matrix), Matrix::copy_of(b.rb()));
-        work(Triangle { matrix: a.view(), upper: self.upper, unit_diagonal: self.unit_diagonal }, x.view_mut());
+        let Triangle { upper, unit_diagonal, is_conjugated, .. } = self;
+        work(Triangle { matrix: a.view(), upper, unit_diagonal, is_conjugated }, x.view_mut());
         copy(x.view(), b);
     }
 }
 
 /// It divides by the diagonal, whose reciprocals may be out of range.
-impl<T: Real> OnBundle<T> for Triangle<'_, T> {
+impl<T: Element> OnBundle<T> for Triangle<'_, T> {
     #[inline(always)]
     fn run<const N: usize>(&self, rows: &mut [[T; N]]) {
-        let order = rows.len();
+        let (order, seen) = (rows.len(), |value: T| if self.is_conjugated { value.conjugate() } else { value });
         assert!(self.matrix.shape() == (order, order));
         for step in 0..order {
             let place = |step| if self.upper { order - 1 - step } else { step };
@@ -75,13 +89,13 @@ impl<T: Real> OnBundle<T> for Triangle<'_, T> {
                 // SAFETY: both indices are under `order`.
                 let (weight, known) = unsafe { (*self.matrix.get_unchecked(i, j), *rows.get_unchecked(j)) };
                 for lane in 0..N {
-                    row[lane] -= weight * known[lane];
+                    row[lane] -= seen(weight) * known[lane];
                 }
             }
             if !self.unit_diagonal {
-                let diagonal = self.matrix[(i, i)];
+                let diagonal = seen(self.matrix[(i, i)]);
                 for lane in 0..N {
-                    row[lane] /= diagonal;
+                    row[lane] = row[lane].divided_by(diagonal);
                 }
             }
             rows[i] = row;
@@ -90,15 +104,15 @@ impl<T: Real> OnBundle<T> for Triangle<'_, T> {
 }
 
 /// Solves `a·x = b`, for sides of any size.
-pub fn solve<T: Real>(a: Triangle<T>, b: MatMut<T>, threads: Par) {
+pub fn solve<T: Element>(a: Triangle<T>, b: MatMut<T>, threads: Par) {
     if is_moderate(b.rb()) {
         return a.solve(b, threads);
     }
     a.widened(b, |a, b| with_moderate_sides(b, |b| a.solve(b, threads)));
 }
 
-/// Solves `l·lᵀ·x = b`.
-pub fn solve_factored<T: Real>(l: Triangle<T>, b: MatMut<T>, threads: Par) {
+/// Solves `l·lᴴ·x = b`.
+pub fn solve_factored<T: Element>(l: Triangle<T>, b: MatMut<T>, threads: Par) {
     if is_moderate(b.rb()) {
         return l.solve_twice(b, threads);
     }

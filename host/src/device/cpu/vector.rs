@@ -2,9 +2,10 @@
 
 use super::elementwise::copy;
 use super::matrix::Scratch;
-use crate::Real;
+use crate::{Element, Real};
 use faer::linalg::matmul::matmul;
 use faer::reborrow::ReborrowMut;
+use faer::traits::Conjugate;
 use faer::traits::pulp::{Arch, Simd, WithSimd};
 use faer::{Accum, MatMut, MatRef, Par};
 
@@ -28,9 +29,29 @@ pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
 /// The longest run of rows that is summed in order.
 pub const RUN: usize = 256;
 
-/// The dot products of `x` with each of `ys`. The sums of runs are added with Kahan's compensation.
+/// xᴴ·y for each of `ys`. With the parts as real vectors, the imaginary part is the product of i·x and y.
 #[inline(always)]
-pub fn dots<T: Real, S: Simd, const N: usize>(simd: S, x: &[T], ys: [&[T]; N]) -> [T; N] {
+pub fn dots<T: Element, S: Simd, const N: usize>(simd: S, x: &[T], ys: [&[T]; N]) -> [T; N] {
+    let ys = ys.map(parts);
+    let real = real_dots(simd, parts(x), ys);
+    let imaginary = if T::IS_COMPLEX { real_dots(simd, parts(&times_i(x)), ys) } else { real };
+    std::array::from_fn(|k| T::of_parts(real[k], imaginary[k]))
+}
+
+/// The real and imaginary parts, in turn.
+#[inline(always)]
+pub fn parts<T: Element>(values: &[T]) -> &[T::Component] {
+    bytemuck::cast_slice(values)
+}
+
+#[inline(always)]
+fn times_i<T: Element>(x: &[T]) -> Scratch<T> {
+    Scratch::from_fn(x.len(), |i| T::of_parts(-x[i].imaginary_part(), x[i].real_part()))
+}
+
+/// The sums of runs are added with Kahan's compensation.
+#[inline(always)]
+fn real_dots<T: Real, S: Simd, const N: usize>(simd: S, x: &[T], ys: [&[T]; N]) -> [T; N] {
     let simd = T::simd_ctx(simd);
     let lanes = size_of::<T::SimdVec<S>>() / size_of::<T>();
     let whole = x.len() - x.len() % (2 * lanes);
@@ -67,22 +88,41 @@ pub fn dots<T: Real, S: Simd, const N: usize>(simd: S, x: &[T], ys: [&[T]; N]) -
 }
 
 /// One of [`dots`].
-pub fn dot(x: &[f64], y: &[f64]) -> f64 {
-    struct Dot<'a>(&'a [f64], &'a [f64]);
-    impl WithSimd for Dot<'_> {
-        type Output = f64;
+pub fn dot<T: Element>(x: &[T], y: &[T]) -> T {
+    struct Dot<'a, T>(&'a [T], &'a [T]);
+    impl<T: Element> WithSimd for Dot<'_, T> {
+        type Output = T;
 
         #[inline(always)]
-        fn with_simd<S: Simd>(self, simd: S) -> f64 {
+        fn with_simd<S: Simd>(self, simd: S) -> T {
             dots(simd, self.0, [self.1])[0]
         }
     }
     Arch::new().dispatch(Dot(x, y))
 }
 
+/// ‖x‖².
+pub fn squares<T: Element>(x: &[T]) -> T::Component {
+    dot(parts(x), parts(x))
+}
+
 /// Subtracts a multiple of `x` from each of `ys`.
 #[inline(always)]
-pub fn subtract_multiples<T: Real, S: Simd, const N: usize>(simd: S, x: &[T], weights: [T; N], ys: [&mut [T]; N]) {
+pub fn subtract_multiples<T: Element, S: Simd, const N: usize>(simd: S, x: &[T], weights: [T; N], ys: [&mut [T]; N]) {
+    let mut ys = ys.map(bytemuck::cast_slice_mut::<T, T::Component>);
+    if T::IS_COMPLEX {
+        subtract_real_multiples(
+            simd,
+            parts(&times_i(x)),
+            weights.map(T::imaginary_part),
+            ys.each_mut().map(|y| &mut **y),
+        );
+    }
+    subtract_real_multiples(simd, parts(x), weights.map(T::real_part), ys);
+}
+
+#[inline(always)]
+fn subtract_real_multiples<T: Real, S: Simd, const N: usize>(simd: S, x: &[T], weights: [T; N], ys: [&mut [T]; N]) {
     let simd = T::simd_ctx(simd);
     let lanes = size_of::<T::SimdVec<S>>() / size_of::<T>();
     let mut negated = [T::simd_splat(&simd, &T::ZERO); N];
@@ -114,9 +154,9 @@ pub trait OnBundle<T> {
 }
 
 /// Does `work` on every column of `matrix`, a bundle of them at a time.
-pub fn by_bundles<T: Real>(mut matrix: MatMut<T>, work: &impl OnBundle<T>) {
+pub fn by_bundles<T: Element>(mut matrix: MatMut<T>, work: &impl OnBundle<T>) {
     #[inline(always)]
-    fn bundle<T: Real, const N: usize>(mut part: MatMut<T>, work: &impl OnBundle<T>) {
+    fn bundle<T: Element, const N: usize>(mut part: MatMut<T>, work: &impl OnBundle<T>) {
         let (rows, columns) = part.shape();
         if let Some(column) = part.rb_mut().col_mut(0).try_as_col_major_mut().filter(|_| N == 1) {
             return vectorised!(work.run::<N>(column.as_slice_mut().as_chunks_mut().0));
@@ -141,7 +181,14 @@ pub fn by_bundles<T: Real>(mut matrix: MatMut<T>, work: &impl OnBundle<T>) {
 }
 
 /// Adds `factor·a·b` to `c`, or replaces `c` by it.
-pub fn multiply<T: Real>(c: MatMut<T>, how: Accum, a: MatRef<T>, b: MatRef<T>, factor: T, threads: Par) {
+pub fn multiply<T: Element>(
+    c: MatMut<T>,
+    how: Accum,
+    a: MatRef<impl Conjugate<Canonical = T>>,
+    b: MatRef<impl Conjugate<Canonical = T>>,
+    factor: T,
+    threads: Par,
+) {
     /// A smaller product is over before another thread wakes.
     const FEWEST_TERMS_TO_SHARE: usize = 1 << 20;
     let threads = if c.nrows() * c.ncols() * a.ncols() < FEWEST_TERMS_TO_SHARE { Par::Seq } else { threads };

@@ -2,27 +2,30 @@
 
 mod stiff;
 
-use super::Outcome;
 use super::matrix::{Matrix, Scratch};
 use super::scaling::{normalise, quickly_shifted};
-use super::vector::{dot, multiply};
-use crate::Real;
+use super::vector::{multiply, squares};
+use super::{Outcome, WithReals};
+use crate::Element;
+use crate::element::sealed::Double;
 use faer::{Accum, MatRef, Par};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::poison::NOT_FINITE;
 use kernels_gpu::weighting::residuals::of_stiff_row;
 use kernels_gpu::weighting::survey::Survey;
 
 /// An unweighted method, which gives the solution of a system and its rank.
-pub type Method<'a> = &'a dyn Fn(MatRef<f64>, MatRef<f64>) -> Outcome<(Matrix, usize)>;
+pub type Method<'a, W> = &'a dyn Fn(MatRef<W>, MatRef<W>) -> Outcome<(Matrix<W>, usize)>;
 
 /// The solutions and the norms of their weighted residuals, and the rank. The system has the given `shape`.
-pub fn solve<T: Real>(
-    [a, b, weights, ridge]: [MatRef<T>; 4],
+pub fn solve<T: Element<Double = W>, W: Double>(
+    [a, b]: [MatRef<T>; 2],
+    [weights, ridge]: [MatRef<T::Component>; 2],
     shape: [usize; 2],
-    method: Method,
+    method: Method<W>,
     threads: Par,
-) -> Outcome<([Matrix; 2], usize)> {
-    let survey_of = |values: MatRef<T>, of: fn(f64) -> Survey| {
+) -> Outcome<(WithReals<W>, usize)> {
+    let survey_of = |values: MatRef<T::Component>, of: fn(f64) -> Survey| {
         values.col(0).iter().fold(Survey::EMPTY, |survey, value| survey.merged(of(value.to_f64())))
     };
     let survey = survey_of(weights, Survey::of_weight).merged(survey_of(ridge, Survey::of_ridge));
@@ -45,21 +48,21 @@ pub fn solve<T: Real>(
     for (j, norm) in norms.column_mut(0).iter_mut().enumerate() {
         let residual = residuals.column_mut(j);
         let exponent = normalise(residual);
-        *norm = quickly_shifted(dot(residual, residual).sqrt(), exponent);
+        *norm = quickly_shifted(squares(residual).sqrt(), exponent);
     }
-    Ok(([x, norms], rank))
+    Ok(((x, norms), rank))
 }
 
-fn without_ignored_rows<T: Real>(source: MatRef<T>, weights: &[f64]) -> Matrix {
+fn without_ignored_rows<T: Element<Double = W>, W: Double>(source: MatRef<T>, weights: &[f64]) -> Matrix<W> {
     let mut copy = Matrix::copy_of(source);
     for i in (0..weights.len()).filter(|&i| weights[i] == 0.0) {
-        copy.view_mut().row_mut(i).fill(0.0);
+        copy.view_mut().row_mut(i).fill(W::ZERO);
     }
     copy
 }
 
 /// A matrix with the element that `value` gives for each row and column.
-fn tabulate([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> f64) -> Matrix {
+fn tabulate<W: Double>([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> W) -> Matrix<W> {
     let mut matrix = Matrix::zeros(rows, columns);
     for j in 0..columns {
         matrix.column_mut(j).iter_mut().enumerate().for_each(|(i, slot)| *slot = value(i, j));
@@ -67,68 +70,70 @@ fn tabulate([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> f64) ->
     matrix
 }
 
-struct Problem<'a> {
-    a: MatRef<'a, f64>,
-    b: MatRef<'a, f64>,
+struct Problem<'a, W> {
+    a: MatRef<'a, W>,
+    b: MatRef<'a, W>,
     weights: &'a [f64],
     /// One for each of the ridge's rows in the system.
     ridge: &'a [f64],
     survey: Survey,
-    method: Method<'a>,
+    method: Method<'a, W>,
     threads: Par,
 }
 
 /// Each way to solve it gives X, the weighted residuals and the rank.
-impl Problem<'_> {
+impl<W: Double> Problem<'_, W> {
     /// The stacked system and its sides, with each row multiplied by the `root` of its weight or ridge.
-    fn stack(&self, root: impl Fn(f64) -> f64) -> [Matrix; 2] {
+    fn stack(&self, root: impl Fn(f64) -> f64) -> [Matrix<W>; 2] {
         let (top, roots) = (self.ridge.len(), Scratch::from_fn(self.weights.len(), |i| root(self.weights[i])));
         let [mut system, sides] = [self.a, self.b].map(|source| {
-            let value = |i: usize, j| i.checked_sub(top).map_or(0.0, |i| roots[i] * source[(i, j)]);
+            let value = |i: usize, j| i.checked_sub(top).map_or(W::ZERO, |i| source[(i, j)].times_real(roots[i]));
             tabulate([top + source.nrows(), source.ncols()], value)
         });
-        self.ridge.iter().enumerate().for_each(|(j, &ridge)| system.column_mut(j)[j] = root(ridge));
+        self.ridge.iter().enumerate().for_each(|(j, &ridge)| system.column_mut(j)[j] = W::of_real(root(ridge)));
         [system, sides]
     }
 
-    fn stacked(&self) -> Outcome<(Matrix, Matrix, usize)> {
+    fn stacked(&self) -> Outcome<(Matrix<W>, Matrix<W>, usize)> {
         let [system, sides] = self.stack(|weight| self.survey.root(weight));
         let (x, rank) = (self.method)(system.view(), sides.view())?;
         let mut differences = Matrix::copy_of(self.b);
-        multiply(differences.view_mut(), Accum::Add, self.a, x.view(), -1.0, self.threads);
-        let residuals = tabulate(self.b.shape().into(), |i, j| self.weights[i].sqrt() * differences.column(j)[i]);
+        multiply(differences.view_mut(), Accum::Add, self.a, x.view(), -W::ONE, self.threads);
+        let residuals =
+            tabulate(self.b.shape().into(), |i, j| differences.column(j)[i].times_real(self.weights[i].sqrt()));
         Ok((x, residuals, rank))
     }
 
-    fn with_slack(&self, ridge: f64) -> Outcome<(Matrix, Matrix, usize)> {
+    fn with_slack(&self, ridge: f64) -> Outcome<(Matrix<W>, Matrix<W>, usize)> {
         let (rows, weights) = (self.a.nrows(), self.weights);
         let root = |i: usize, of: f64| self.survey.of_row(weights[i]).root(of);
         let roots = Scratch::from_fn(rows, |i| root(i, weights[i]));
         let system = tabulate([rows, rows + self.a.ncols()], |i, j| match j.checked_sub(rows) {
-            Some(j) => roots[i] * self.a[(i, j)],
-            None if i != j => 0.0,
-            None if weights[i] > 0.0 => root(i, ridge),
-            None => 1.0,
+            Some(j) => self.a[(i, j)].times_real(roots[i]),
+            None if i != j => W::ZERO,
+            None if weights[i] > 0.0 => W::of_real(root(i, ridge)),
+            None => W::ONE,
         });
-        let sides = tabulate(self.b.shape().into(), |i, j| roots[i] * self.b[(i, j)]);
+        let sides = tabulate(self.b.shape().into(), |i, j| self.b[(i, j)].times_real(roots[i]));
         let (solution, rank) = (self.method)(system.view(), sides.view())?;
-        let residual = |i: usize, j| if weights[i] > 0.0 { ridge.sqrt() * solution.column(j)[i] } else { 0.0 };
+        let residual =
+            |i: usize, j| if weights[i] > 0.0 { solution.column(j)[i].times_real(ridge.sqrt()) } else { W::ZERO };
         Ok((Matrix::copy_of(solution.view().get(rows.., ..)), tabulate(self.b.shape().into(), residual), rank))
     }
 
-    fn stiff(&self) -> Outcome<(Matrix, Matrix, usize)> {
+    fn stiff(&self) -> Outcome<(Matrix<W>, Matrix<W>, usize)> {
         let (top, survey) = (self.ridge.len(), self.survey);
         let root = |i: usize| survey.root(if i < top { self.ridge[i] } else { self.weights[i - top] });
         let roots = Scratch::from_fn(top + self.weights.len(), root);
         let unweighted = self.stack(|weight| f64::from(weight > 0.0));
         let (x, remainders, rank) = stiff::solve(unweighted, top, &roots, self.method, self.threads)?;
 
-        let magnitudes = |source: MatRef<f64>| tabulate(source.shape().into(), |i, j| source[(i, j)].abs());
+        let magnitudes = |source: MatRef<W>| tabulate(source.shape().into(), |i, j| source[(i, j)].magnitude());
         let (mut terms, of_a, of_x) = (magnitudes(self.b), magnitudes(self.a), magnitudes(x.view()));
         multiply(terms.view_mut(), Accum::Add, of_a.view(), of_x.view(), 1.0, self.threads);
         let residuals = tabulate(self.b.shape().into(), |i, j| {
-            let remainder = quickly_shifted(remainders.column(j)[top + i], -survey.shift());
-            of_stiff_row(remainder, self.weights[i].sqrt() * terms.column(j)[i])
+            let remainder = quickly_shifted(remainders.column(j)[top + i].signed_size(), -survey.shift());
+            W::of_real(of_stiff_row(remainder, self.weights[i].sqrt() * terms.column(j)[i]))
         });
         Ok((x, residuals, rank))
     }

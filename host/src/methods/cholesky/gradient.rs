@@ -1,13 +1,13 @@
-//! Plans the gradient of a function of L by A = L·Lᵀ: the symmetric G for which G·L has the lower triangle of dL / 2.
+//! Plans the gradient of a function of L by A = L·Lᴴ: the Hermitian G for which G·L has the lower triangle of dL / 2.
 //!
-//! Directly, G = L⁻ᵀ·S·L⁻¹, where S is the symmetric matrix whose lower triangle is that of Lᵀ·dL / 2. That takes 5n³/3
+//! Directly, G = L⁻ᴴ·S·L⁻¹, where S is the Hermitian matrix whose lower triangle is that of Lᴴ·dL / 2. That takes 5n³/3
 //! flops. Blocks of columns, from the last to the first, take 2n³/3 in more launches:
 //!
 //! ```text
-//!   G₂₁ = (dL₂₁ / 2 − G₂₂·L₂₁)·L₁₁⁻¹        G₁₁ directly, from L₁₁ and dL₁₁ / 2 − G₂₁ᵀ·L₂₁
+//!   G₂₁ = (dL₂₁ / 2 − G₂₂·L₂₁)·L₁₁⁻¹        G₁₁ directly, from L₁₁ and dL₁₁ / 2 − G₂₁ᴴ·L₂₁
 //! ```
 
-use crate::Real;
+use crate::Element;
 use crate::methods::product::{Multiply, Outline, Written};
 use crate::methods::solve::{Sides, Substitution};
 use crate::plan::{Builder, MatrixCopy, Operand, Part, copy};
@@ -25,8 +25,8 @@ const MOST_UNPACKED: usize = 256;
 const MOST_BLOCKS: usize = 8;
 
 /// Plans [`Operation::CholeskyGradient`](crate::Operation::CholeskyGradient).
-pub fn gradient<T: Real>(plan: &mut Builder, [l, d_l, d_a]: [Operand<T>; 3]) {
-    let (g, order) = (d_a.by_rows(), l.rows); // It is symmetric.
+pub fn gradient<T: Element>(plan: &mut Builder, [l, d_l, d_a]: [Operand<T>; 3]) {
+    let (g, order) = (d_a.by_rows(), l.rows); // It is Hermitian.
     // Each block costs the same launches, and saves less than the last, so the best number goes with the root of the work.
     let blocks = ((l.batch * order * order).saturating_mul(order) >> 31).isqrt().clamp(1, MOST_BLOCKS);
     let width = plan.tuning.cholesky_block.unwrap_or(order.div_ceil(blocks).next_multiple_of(128));
@@ -40,15 +40,15 @@ pub fn gradient<T: Real>(plan: &mut Builder, [l, d_l, d_a]: [Operand<T>; 3]) {
         let [l_21, d_21, g_21] = [l, d_l, g].map(|all| all.block(own.end..order, own.clone()));
         plan.scoped(|plan| {
             let rest = plan.aligned_scratch(d_11.shape());
-            let halved = plan.beside(|plan| halve(plan, d_11.transposed(), rest.transposed(), Part::Upper));
+            let halved = plan.beside(|plan| halve(plan, d_11.adjoint(), rest.adjoint(), Part::Upper));
             plan.scoped(|plan| {
                 let (product, measured) = Multiply::subtract(g_21, g.from(own.end, own.end), l_21).balanced(plan);
                 halve(plan, d_21, g_21, Part::All);
                 plan.wait_for(&measured);
                 product.plan(plan);
             });
-            let turned = g_21.transposed();
-            Substitution::upper(l_11.transposed(), turned, turned).plan(plan);
+            let turned = g_21.adjoint();
+            Substitution::upper(l_11.adjoint(), turned, turned).plan(plan);
             plan.beside(|plan| copy(plan, turned, g.block(own.clone(), own.end..order)));
             plan.wait_for(&halved);
             let (written, may_pack) = (Written::Lower, rest.rows > MOST_UNPACKED);
@@ -58,13 +58,13 @@ pub fn gradient<T: Real>(plan: &mut Builder, [l, d_l, d_a]: [Operand<T>; 3]) {
     }
 }
 
-fn halve<T: Real>(plan: &mut Builder, source: Operand<T>, target: Operand<T>, part: Part) {
+fn halve<T: Element>(plan: &mut Builder, source: Operand<T>, target: Operand<T>, part: Part) {
     MatrixCopy { factor: 0.5, ..MatrixCopy::new(part, source, target) }.plan(plan)
 }
 
 /// Finds the `g` for which `g·l` has the lower triangle of `factor·given`.
-fn directly<T: Real>(plan: &mut Builder, [l, given, g]: [Operand<T>; 3], factor: f64) {
-    let (upper, turned, outlines) = (l.transposed(), g.transposed(), [Outline::UPPER, Outline::LOWER]);
+fn directly<T: Element>(plan: &mut Builder, [l, given, g]: [Operand<T>; 3], factor: f64) {
+    let (upper, turned, outlines) = (l.adjoint(), g.adjoint(), [Outline::UPPER, Outline::LOWER]);
     let (written, may_pack) = (Written::Mirrored, l.rows > MOST_UNPACKED);
     Multiply { outlines, written, factor, may_pack, ..Multiply::assign(g, upper, given) }.plan_balanced(plan);
     Substitution::upper(upper, turned, turned).plan(plan);
@@ -73,5 +73,5 @@ fn directly<T: Real>(plan: &mut Builder, [l, given, g]: [Operand<T>; 3], factor:
     }
     Substitution { sides: Sides::Leading, ..Substitution::upper(upper, g, g) }.plan(plan);
     let grid = Grid::blocks(l.batch * l.rows.div_ceil(MIRROR_SIDE as usize).pow(2));
-    plan.launch(plan.instance(instances::mirror()), grid, move |at| at.batch(g));
+    plan.launch(plan.instance(instances::mirror()), grid, move |at| at.batch(Operand::first_plain([g])[0]));
 }

@@ -15,14 +15,14 @@ pub use pivoted::Pivoted;
 pub use retries::Retries;
 pub use update::Update;
 
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, CholeskyMethod, Operand, copy, poison};
 use kernels_gpu::cholesky::{determinant, instances};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
 
 /// The kernel that holds matrices of this order on chip, or `None` if they are for the wavefront.
-fn choose<T: Real>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
+fn choose<T: Element>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
     let first_allowed = plan.tuning.cholesky_method.unwrap_or(CholeskyMethod::Tiny);
     [(CholeskyMethod::Tiny, instances::tiny()), (CholeskyMethod::Resident, instances::resident())]
         .into_iter()
@@ -32,7 +32,7 @@ fn choose<T: Real>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
 }
 
 /// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
-pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
+pub fn factor<T: Element>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
     match choose(plan, a.rows) {
         Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
         None => wavefront::factor(plan, a, l, jitter, status, None),
@@ -40,11 +40,11 @@ pub fn factor<T: Real>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter:
 }
 
 /// Plans [`Operation::CholeskySafe`](crate::Operation::CholeskySafe).
-pub fn factor_safely<T: Real>(
+pub fn factor_safely<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     l: Operand<T>,
-    retries: Retries<T>,
+    retries: Retries<T::Component>,
     status: Operand<i32>,
 ) {
     match choose(plan, a.rows) {
@@ -63,7 +63,7 @@ pub fn factor_safely<T: Real>(
 }
 
 /// Plans [`Operation::LogDeterminant`](crate::Operation::LogDeterminant).
-pub fn log_determinant<T: Real>(plan: &mut Builder, l: Operand<T>, out: Operand<T>) {
+pub fn log_determinant<T: Element>(plan: &mut Builder, l: Operand<T>, out: Operand<T::Component>) {
     let kernel = plan.instance(instances::determinant());
     let grid = Grid::blocks(l.batch.div_ceil((determinant::THREADS / LANES) as usize));
     plan.launch(kernel, grid, move |at| determinant::Arguments { l: at.batch(l), out: at.batch(out) });

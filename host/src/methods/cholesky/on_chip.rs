@@ -1,19 +1,20 @@
 //! The methods that hold a whole matrix in one thread or one block, and need no workspace.
 
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, Operand};
 use kernels_gpu::cholesky::Arguments;
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Grid, Kernel};
 
 /// Up to this many right-hand sides, solving them one by one beside the factor beats two more passes over it.
 const MOST_SIDES: usize = 16;
 
 /// A kernel that holds matrices of some order.
-pub struct OnChip<T: 'static> {
+pub struct OnChip<T: Element> {
     pub(super) kernel: &'static Kernel<Arguments<T>>,
 }
 
-impl<T: Real> OnChip<T> {
+impl<T: Element> OnChip<T> {
     /// The kernel that factors and solves for the columns of `b` in one launch, if that is the fastest way.
     pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Option<Self> {
         super::choose(plan, b.rows).filter(|_| b.columns <= MOST_SIDES)
@@ -33,8 +34,8 @@ impl<T: Real> OnChip<T> {
     fn launch(self, plan: &mut Builder, operands: [Operand<T>; 4], jitter: f64, status: Operand<i32>) {
         let grid = Grid::blocks(operands[0].batch.div_ceil(self.kernel.room.matrices));
         plan.launch(self.kernel, grid, move |at| {
-            let [a, l, b, x] = operands.map(|operand| at.batch(operand));
-            Arguments { a, l, b, x, status: at.batch(status), jitter: T::from_f64(jitter) }
+            let [a, l, b, x] = Operand::first_plain(operands).map(|operand| at.batch(operand));
+            Arguments { a, l, b, x, status: at.batch(status), jitter: T::Component::rounded_from(jitter) }
         });
     }
 }

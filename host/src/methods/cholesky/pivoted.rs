@@ -1,10 +1,11 @@
 //! Plans Cholesky with pivoting: who takes the steps, and where a matrix product takes over their sums.
 
-use crate::Real;
+use crate::Element;
 use crate::methods::product::{Multiply, Written};
 use crate::plan::{Bindings, Builder, Operand};
 use kernels_gpu::cholesky::instances;
 use kernels_gpu::cholesky::pivoted::{Arguments, EDGE_ROWS, STATE_WORDS};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 
@@ -28,7 +29,7 @@ pub struct Pivoted<T> {
     pub status: Operand<i32>,
 }
 
-impl<T: Real> Pivoted<T> {
+impl<T: Element> Pivoted<T> {
     pub fn add_to(self, plan: &mut Builder) {
         plan.scoped(|plan| self.plan_in_scope(plan))
     }
@@ -62,7 +63,7 @@ impl<T: Real> Pivoted<T> {
             permutation: at.batch(permutation),
             rank: at.batch(rank),
             status: at.batch(status),
-            tolerance: T::from_f64(tolerance.unwrap_or(-1.0)),
+            tolerance: T::Component::rounded_from(tolerance.unwrap_or(-1.0)),
             columns: at.batch(columns),
             sums: at.batch(sums),
             diagonal: at.batch(diagonal),
@@ -89,7 +90,7 @@ impl<T: Real> Pivoted<T> {
         for launch in 1..launches {
             plan.only_if(flags.from(0, launch - 1), |plan| {
                 let recent = columns.block((launch - 1) * block..launch * block, 0..order);
-                let product = Multiply::assign(sums, recent.transposed(), recent);
+                let product = Multiply::assign(sums, recent.transposed(), recent.conjugated());
                 plan.exactly(|plan| Multiply { adds: launch > 1, written: Written::Lower, ..product }.plan(plan));
                 take_steps(plan, launch);
             });

@@ -1,8 +1,8 @@
 //! Plans the update or downdate of a factor.
 
-use crate::Real;
+use crate::Element;
 use crate::methods::qr;
-use crate::plan::{Builder, Operand, poison};
+use crate::plan::{Builder, Operand, poison, with_plain_output};
 use kernels_gpu::cholesky::instances;
 use kernels_gpu::cholesky::update::{Arguments, THREADS, mailboxes};
 use kernels_gpu::entry::Grid;
@@ -13,12 +13,12 @@ const BUSY_WARPS: usize = 8;
 /// A relay needs workspace zeroed first, which two segments do not repay.
 const FEWEST_SEGMENTS: usize = 3;
 
-/// Passes follow each other, whereas a QR of Xᵀ fills the GPU. It goes first if X has more columns than this, and
+/// Passes follow each other, whereas a QR of Xᴴ fills the GPU. It goes first if X has more columns than this, and
 /// more than [`WIDEST_ASPECT`] times its rows.
 const MOST_COLUMNS: usize = 512;
 const WIDEST_ASPECT: usize = 4;
 
-/// `new·newᵀ = old·oldᵀ ± x·xᵀ`. It reads the lower triangle of `old`, and zeroes the upper one of `new`.
+/// `new·newᴴ = old·oldᴴ ± x·xᴴ`. It reads the lower triangle of `old`, and zeroes the upper one of `new`.
 /// `x` may have no columns.
 #[derive(Clone, Copy)]
 pub struct Update<T> {
@@ -29,18 +29,23 @@ pub struct Update<T> {
     pub status: Operand<i32>,
 }
 
-impl<T: Real> Update<T> {
+impl<T: Element> Update<T> {
     /// Plans [`Operation::CholeskyUpdate`](crate::Operation::CholeskyUpdate).
     pub fn add_to(self, plan: &mut Builder) {
+        let [old, x, new] = Operand::first_plain([self.old, self.x, self.new]);
+        with_plain_output(plan, new, |plan, new| Update { old, x, new, ..self }.plainly(plan))
+    }
+
+    fn plainly(self, plan: &mut Builder) {
         let Update { old, x, new, status, .. } = self;
         plan.scoped(|plan| {
             if x.columns <= MOST_COLUMNS.max(WIDEST_ASPECT * x.rows) {
                 return self.rotate(plan, Operand::absent());
             }
-            // X·Xᵀ = Rᵀ·R, and R is square.
+            // X·Xᴴ = Rᴴ·R, and R is square.
             let (r, status_of_r) = (plan.aligned_scratch(old.shape()), plan.scratch([old.batch, 1, 1]));
-            qr::explicit(plan, x.transposed(), None, r, false, status_of_r);
-            Update { x: r.transposed(), ..self }.rotate(plan, status_of_r)
+            qr::explicit(plan, x.adjoint(), None, r, false, status_of_r);
+            Update { x: r.adjoint(), ..self }.rotate(plan, status_of_r)
         });
         poison(plan, status, &[new]);
     }

@@ -4,10 +4,11 @@
 //! and factors only the matrices that the rough one failed on. Each retry with jitter is another such launch.
 
 use super::Retries;
-use crate::Real;
-use crate::plan::{Bindings, Builder, Operand};
+use crate::Element;
+use crate::plan::{Bindings, Builder, Operand, with_plain_output};
 use kernels_gpu::cholesky::wavefront::{Arguments, EDGE_THREADS, HELPER_WARPS, RetryArguments, Tiling};
 use kernels_gpu::cholesky::{SIDE, instances};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Accuracy, Grid};
 use kernels_gpu::hw::warp::LANES;
 
@@ -26,13 +27,24 @@ struct Round {
     attempt: u32,
 }
 
-pub fn factor<T: Real>(
+pub fn factor<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     l: Operand<T>,
     jitter: f64,
     status: Operand<i32>,
-    retries: Option<Retries<T>>,
+    retries: Option<Retries<T::Component>>,
+) {
+    let [a, l] = Operand::first_plain([a, l]);
+    with_plain_output(plan, l, |plan, l| factor_plainly(plan, [a, l], jitter, status, retries))
+}
+
+fn factor_plainly<T: Element>(
+    plan: &mut Builder,
+    [a, l]: [Operand<T>; 2],
+    jitter: f64,
+    status: Operand<i32>,
+    retries: Option<Retries<T::Component>>,
 ) {
     let exact = plan.usable(instances::wavefront::<T>()).find(|kernel| kernel.accuracy == Accuracy::Full);
     let kernel = exact.expect("every type has a portable wavefront of full accuracy");
@@ -61,7 +73,7 @@ pub fn factor<T: Real>(
 
     plan.scoped(|plan| {
         let packed = plan.scratch::<T>([matrices, 1, packed_length]);
-        let scales = plan.scratch::<T>([matrices, 1, scales_length]);
+        let scales = plan.scratch([matrices, 1, scales_length]);
         // A retry reads the counters of the launch before it while it clears its own, so two sets take turns.
         let words = Arguments::<T>::counters(tiling, matrices as u32) as usize;
         let counters = plan.scratch::<u32>([1, if retries.is_some() { 2 } else { 1 }, words]);
@@ -75,7 +87,7 @@ pub fn factor<T: Real>(
                 a: at.batch(source),
                 l: at.batch(l),
                 status: at.batch(status),
-                jitter: T::from_f64(jitter),
+                jitter: T::Component::rounded_from(jitter),
                 tiling,
                 group,
                 crowded: crowded.into(),

@@ -2,7 +2,7 @@
 
 use super::blocked::Factored;
 use super::shared;
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::apply::{Arguments, by_blocks, by_threads};
@@ -15,7 +15,7 @@ const FEW_COLUMNS: usize = 8;
 const FEW_ROWS: usize = 32;
 
 /// Plans [`Operation::ApplyQ`](crate::Operation::ApplyQ).
-pub fn apply_q<T: Real>(
+pub fn apply_q<T: Element>(
     plan: &mut Builder,
     h: Operand<T>,
     tau: Operand<T>,
@@ -38,14 +38,14 @@ pub fn apply_q<T: Real>(
 
 /// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct). If `positive`, each column has the sign
 /// that makes R's diagonal positive.
-pub fn form_q<T: Real>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Operand<T>, positive: bool) {
+pub fn form_q<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Operand<T>, positive: bool) {
     let Some(kernel) = plain_kernel(plan, h, q) else { return Factored { h, tau }.form_q(plan, q, positive) };
     MatrixCopy { signs: positive.then_some(h), ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
     plainly(plan, kernel, [h, tau, q, q], false)
 }
 
 /// The kernel that applies the reflectors without tensor cores, if that is the fastest way.
-fn plain_kernel<T: Real>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Option<&'static Kernel<Arguments<T>>> {
+fn plain_kernel<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Option<&'static Kernel<Arguments<T>>> {
     let kernel = plan.usable(by_threads()).chain(plan.usable(by_blocks())).find(|kernel| kernel.room.rows >= c.rows)?;
     // While every pair has a multiprocessor to itself, more pairs take no longer.
     let pairs = c.batch * c.columns.div_ceil(2);
@@ -53,8 +53,13 @@ fn plain_kernel<T: Real>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Option
     plan.tuning.apply_plain.unwrap_or(is_few || c.rows <= FEW_ROWS).then_some(kernel)
 }
 
-fn plainly<T: Real>(plan: &mut Builder, kernel: &'static Kernel<Arguments<T>>, all: [Operand<T>; 4], transposed: bool) {
-    let [batch, _, columns] = all[2].shape();
+fn plainly<T: Element>(
+    plan: &mut Builder,
+    kernel: &'static Kernel<Arguments<T>>,
+    all: [Operand<T>; 4],
+    transposed: bool,
+) {
+    let (all, [batch, _, columns]) = (Operand::first_plain(all), all[2].shape());
     let at_once = i32::MAX as usize / columns;
     for first in (0..batch).step_by(at_once) {
         let [h, tau, c, out] = all.map(|all| all.matrices(first..batch.min(first + at_once)));

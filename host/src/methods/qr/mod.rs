@@ -9,9 +9,8 @@ mod wave;
 
 pub use apply::{apply_q, form_q};
 
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts, inspect, poison};
-use blocked::PANEL;
 use kernels_gpu::qr::wave::WIDTH;
 use kernels_gpu::scaling::Window;
 use wave::Extra;
@@ -26,8 +25,8 @@ pub enum Goal {
 }
 
 /// The method for `a`. A forced method that cannot take the job yields to the last.
-pub fn choose<T: Real>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod {
-    let (allows, panel) = (|method| plan.tuning.allows(method), PANEL.min(a.rows));
+pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod {
+    let (allows, panel) = (|method| plan.tuning.allows(method), blocked::panel::widest::<T>(plan).min(a.rows));
     let (fits_on_chip, is_one_panel) = match goal {
         Goal::Factors { q_columns } => {
             (on_chip::factors(plan, a, q_columns), a.columns <= panel && q_columns <= a.columns)
@@ -49,7 +48,7 @@ pub fn choose<T: Real>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod {
 }
 
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
-pub fn geqrf<T: Real>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) {
+pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) {
     match choose(plan, a, Goal::Factors { q_columns: 0 }) {
         QrMethod::Chip => {
             on_chip::factor(plan, [a, h, tau], status, false, false);
@@ -62,7 +61,7 @@ pub fn geqrf<T: Real>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Ope
 }
 
 /// Plans [`Operation::Qr`](crate::Operation::Qr).
-pub fn explicit<T: Real>(
+pub fn explicit<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     q: Option<Operand<T>>,
@@ -103,7 +102,7 @@ pub fn explicit<T: Real>(
 pub struct Reduced<T> {
     /// A square whose upper triangle is R.
     pub r: Operand<T>,
-    /// Qᵀ·B, which may lack rows of zeros at its end.
+    /// Qᴴ·B, which may lack rows of zeros at its end.
     pub sides: Operand<T>,
     /// Those of A's columns, and those of B's.
     pub shifts: [Shifts; 2],
@@ -111,7 +110,12 @@ pub struct Reduced<T> {
 
 /// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
 /// `status`.
-pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts, status: Operand<i32>) -> Reduced<T> {
+pub fn reduce<T: Element>(
+    plan: &mut Builder,
+    [a, b]: [Operand<T>; 2],
+    rows: Shifts,
+    status: Operand<i32>,
+) -> Reduced<T> {
     if a.is_shared() {
         return shared::reduce(plan, [a, b], rows, status);
     }
@@ -162,10 +166,10 @@ pub fn reduce<T: Real>(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts
 }
 
 /// Workspace for the H and τ of `a`.
-pub fn room_for_factors<T: Real>(plan: &mut Builder, a: Operand<T>) -> (Operand<T>, Operand<T>) {
+pub fn room_for_factors<T: Element>(plan: &mut Builder, a: Operand<T>) -> (Operand<T>, Operand<T>) {
     (plan.aligned_scratch(a.shape()), room_for_tau(plan, a))
 }
 
-fn room_for_tau<T: Real>(plan: &mut Builder, a: Operand<T>) -> Operand<T> {
+fn room_for_tau<T: Element>(plan: &mut Builder, a: Operand<T>) -> Operand<T> {
     plan.scratch([a.batch, a.rows.min(a.columns), 1])
 }

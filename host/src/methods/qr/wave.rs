@@ -1,6 +1,6 @@
 //! Plans the QR that is one launch, as a wave of column strips (`kernels_gpu::qr::wave`).
 
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, Formula, Guards, MOST_PEELED, SplitTile, WIDTH, instances};
@@ -38,14 +38,14 @@ pub enum Extra<T> {
 }
 
 /// Whether the device has a kernel that holds a strip of `a`.
-pub fn holds<T: Real>(plan: &Builder, a: Operand<T>) -> bool {
+pub fn holds<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
     kernel::<T>(plan, Accuracy::Full, a.rows).is_some()
 }
 
 /// Plans the factoring of a matrix that the wave [`holds`].
 ///
 /// It sets the status, but leaves the results of a failed matrix for the caller to poison.
-pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: Extra<T>, status: Operand<i32>) {
+pub fn factor<T: Element>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extra: Extra<T>, status: Operand<i32>) {
     let none = a.block(0..0, 0..0); // Without columns too, since those count as strips.
     let (sides, product, formula) = match extra {
         Extra::Nothing => (none, none, Formula::Transformed),
@@ -101,7 +101,7 @@ struct Wave<T> {
     peeled: Operand<T>,
 }
 
-impl<T: Real> Wave<T> {
+impl<T: Element> Wave<T> {
     fn plan(self, plan: &mut Builder, accuracy: Accuracy) {
         let Wave { a, h, tau, sides, product, status, formula, is_careful, peeled } = self;
         let (rows, columns) = (a.rows - peeled.columns, a.columns - peeled.columns);
@@ -161,7 +161,7 @@ fn accuracy(plan: &Builder, bf16_is_enough: bool) -> Accuracy {
 }
 
 /// The instance for strips of this many rows, if the device can run it.
-fn kernel<T: Real>(plan: &Builder, accuracy: Accuracy, rows: usize) -> Option<&'static Kernel<Arguments<T>>> {
+fn kernel<T: Element>(plan: &Builder, accuracy: Accuracy, rows: usize) -> Option<&'static Kernel<Arguments<T>>> {
     let strip_rows = cluster(plan, rows) * BLOCK_ROWS as usize;
     plan.usable(instances::factor()).find(|kernel| kernel.accuracy == accuracy && kernel.room.rows == strip_rows)
 }

@@ -2,18 +2,18 @@
 
 use super::least_squares::column_norms;
 use super::{Fit, Substitution};
-use crate::Real;
+use crate::Element;
 use crate::methods::product::Multiply;
 use crate::methods::qr::pivoted::{Pivoted, Pivoting, Solution};
 use crate::methods::qr::{apply_q, geqrf, room_for_factors};
-use crate::plan::{Builder, Measure, Shifts};
+use crate::plan::{Builder, Measure, Operand, Shifts, poison_with_reals};
 use kernels_gpu::qr::pivoted::least_norm::Pass;
 use kernels_gpu::qr::pivoted::rules::noise;
 use kernels_gpu::scaling::Window;
 
 /// Plans [`Operation::LeastNorm`](crate::Operation::LeastNorm). B may have no columns.
 #[doc(alias = "gelsy")]
-pub fn least_norm<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
+pub fn least_norm<T: Element>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
     let Fit { a, b, x, residuals, rank, status } = fit;
     plan.scoped(|plan| {
         let permutation = plan.scratch([a.batch, a.columns, 1]);
@@ -23,12 +23,13 @@ pub fn least_norm<T: Real>(plan: &mut Builder, fit: Fit<T>, rcond: f64) {
         if b.columns > 0 {
             solve(plan, pivoted, Fit { b: sides, ..fit }, of_sides, rcond);
         }
-        pivoted.conclude(plan, [x, residuals]);
+        pivoted.conclude(plan);
+        poison_with_reals(plan, [status, Operand::absent()], x, residuals);
     })
 }
 
-/// The B of `fit` has been scaled by `of_sides`, and multiplied by Qᵀ.
-fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, fit: Fit<T>, of_sides: Shifts, rcond: f64) {
+/// The B of `fit` has been scaled by `of_sides`, and multiplied by Qᴴ.
+fn solve<T: Element>(plan: &mut Builder, pivoted: Pivoted<T>, fit: Fit<T>, of_sides: Shifts, rcond: f64) {
     let Fit { a, b: sides, x, residuals, status, .. } = fit;
     let order = a.rows.min(a.columns);
     let r = pivoted.h.block(0..order, 0..a.columns);
@@ -42,7 +43,7 @@ fn solve<T: Real>(plan: &mut Builder, pivoted: Pivoted<T>, fit: Fit<T>, of_sides
 
     pivoted.pass(plan, Pass::Restate, sides.columns, solution);
     let top = unknowns.block(0..order, 0..sides.columns);
-    Substitution::lower(transpose.block(0..order, 0..order).transposed(), top, top).plan(plan);
+    Substitution::lower(transpose.block(0..order, 0..order).adjoint(), top, top).plan(plan);
     apply_q(plan, transpose, tau, unknowns, unknowns, false);
     pivoted.pass(plan, Pass::Scatter, sides.columns, solution);
 

@@ -2,36 +2,36 @@
 
 use super::rank;
 use super::substitution::Substitution;
-use crate::Real;
+use crate::Element;
 use crate::methods::qr::{self, Goal, Reduced};
-use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, cut, poison, poison_after_attempts};
+use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, cut, poison, poison_with_reals};
 use kernels_gpu::norms;
 use kernels_gpu::scaling::Window;
 use std::cmp::Ordering;
 
 #[derive(Clone, Copy)]
-struct Problem<T> {
+struct Problem<T: Element> {
     a: Operand<T>,
     b: Operand<T>,
     x: Operand<T>,
-    residuals: Operand<T>,
+    residuals: Operand<T::Component>,
     rcond: f64,
     status: Operand<i32>,
 }
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq).
 #[doc(alias = "gels")]
-pub fn lstsq<T: Real>(
+pub fn lstsq<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     b: Operand<T>,
     x: Operand<T>,
-    residuals: Operand<T>,
+    residuals: Operand<T::Component>,
     rcond: f64,
     status: Operand<i32>,
 ) {
     if qr::choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Chip {
-        return qr::on_chip::lstsq(plan, [a, b, x, residuals], rcond, status);
+        return qr::on_chip::lstsq(plan, [a, b, x], residuals, rcond, status);
     }
     let problem = Problem { a, b, x, residuals, rcond, status };
     plan.scoped(|plan| {
@@ -46,12 +46,17 @@ pub fn lstsq<T: Real>(
                 plan.only_if(refused, |plan| problem.second_attempt(plan, second));
             }
         }
-        poison_after_attempts(plan, [status, second], &[x, residuals]);
+        poison_with_reals(plan, [status, second], x, residuals);
     })
 }
 
 /// With no unknowns, the residuals are the sides.
-pub fn without_unknowns<T: Real>(plan: &mut Builder, b: Operand<T>, residuals: Operand<T>, status: Operand<i32>) {
+pub fn without_unknowns<T: Element>(
+    plan: &mut Builder,
+    b: Operand<T>,
+    residuals: Operand<T::Component>,
+    status: Operand<i32>,
+) {
     plan.zero(status);
     let unused = Shifts::new(plan, b.shape(), Window::UNIT);
     Measure { status, ..Measure::new(b, unused) }.plan(plan);
@@ -59,8 +64,8 @@ pub fn without_unknowns<T: Real>(plan: &mut Builder, b: Operand<T>, residuals: O
     poison(plan, status, &[residuals]);
 }
 
-impl<T: Real> Problem<T> {
-    /// R⁻¹·Qᵀ·B. The word `refused` is set if any matrix fails the rank test, and else cleared.
+impl<T: Element> Problem<T> {
+    /// R⁻¹·Qᴴ·B. The word `refused` is set if any matrix fails the rank test, and else cleared.
     fn best_fit(self, plan: &mut Builder, refused: Option<Operand<u32>>) {
         let Problem { a, b, x, residuals, rcond, status } = self;
         let Reduced { r, sides, shifts: [of_a, of_b] } = qr::reduce(plan, [a, b], Shifts::none(), status);
@@ -84,12 +89,12 @@ impl<T: Real> Problem<T> {
         Rescale { source: sides, rows: of_a, refusals: self.status, status: second, ..unscale }.plan(plan);
     }
 
-    /// With Aᵀ = Q·R, the solution of least norm is Q·[R⁻ᵀ·B; 0]. Scaling the rows does not change it.
+    /// With Aᴴ = Q·R, the solution of least norm is Q·[R⁻ᴴ·B; 0]. Scaling the rows does not change it.
     fn least_norm(self, plan: &mut Builder) {
         let Problem { a, b, x, residuals, rcond, status } = self;
         let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.distinct().transposed()));
         plan.once(a, status, |plan, a, status| {
-            Rescale { source: a.transposed(), ..Rescale::new(h, rows) }.plan(plan);
+            Rescale { source: a.adjoint(), ..Rescale::new(h, rows) }.plan(plan);
             qr::geqrf(plan, h, h, tau, status);
         });
         let [h, tau] = [h, tau].map(|it| it.repeated(a.batch));
@@ -100,7 +105,7 @@ impl<T: Real> Problem<T> {
         copy(plan, b.nothing(), x.from(a.rows, 0));
         column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
         rank::check(plan, r, rcond, status, None);
-        Substitution::lower(r.transposed(), top, top).plan(plan);
+        Substitution::lower(r.adjoint(), top, top).plan(plan);
         qr::apply_q(plan, h, tau, x, x, false);
         // Q can turn a large element into one that overflows anywhere, so every row is checked.
         Rescale { rows: rows.ignored(), status, ..Rescale::new(x, columns.undone()) }.plan(plan);
@@ -116,11 +121,11 @@ impl<T: Real> Problem<T> {
 }
 
 /// Gives `norms`, a column, the norm of each column of `a`, shifted.
-pub(super) fn column_norms<T: Real>(
+pub(super) fn column_norms<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     shifts: Shifts,
-    norms: Operand<T>,
+    norms: Operand<T::Component>,
     status: Operand<i32>,
 ) {
     let (cut, grid) = cut(plan, a, a);

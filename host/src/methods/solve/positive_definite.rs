@@ -2,12 +2,12 @@
 
 use super::substitution::Substitution;
 use super::triangular::{with_scaled_sides, without_status};
-use crate::Real;
+use crate::Element;
 use crate::methods::cholesky::{self, OnChip};
 use crate::plan::{Builder, Operand, poison};
 
 /// Plans [`Operation::Solve`](crate::Operation::Solve).
-pub fn positive_definite<T: Real>(
+pub fn positive_definite<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     b: Operand<T>,
@@ -28,6 +28,6 @@ pub fn positive_definite<T: Real>(
 }
 
 /// Plans [`Operation::CholeskySolve`](crate::Operation::CholeskySolve).
-pub fn factored<T: Real>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) {
+pub fn factored<T: Element>(plan: &mut Builder, l: Operand<T>, b: Operand<T>, x: Operand<T>) {
     without_status(plan, Substitution::lower(l, b, x), Substitution::plan_both_ways)
 }

@@ -1,7 +1,8 @@
 //! Plans the rank status of a triangular factor.
 
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, Operand};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::solve::instances;
@@ -10,7 +11,7 @@ use kernels_gpu::solve::rank::{Arguments, SUMS};
 /// Where `status` is 0, sets it to the first j at which the first j columns of the upper triangle `r`, scaled to unit
 /// norm, have an estimated condition past `1/rcond`. It raises the word `refused`, if there is one, when it does.
 #[doc(alias = "laic1")]
-pub fn check<T: Real>(
+pub fn check<T: Element>(
     plan: &mut Builder,
     r: Operand<T>,
     rcond: f64,
@@ -29,7 +30,7 @@ pub fn check<T: Real>(
     })
 }
 
-fn check_each<T: Real>(
+fn check_each<T: Element>(
     plan: &mut Builder,
     r: Operand<T>,
     rcond: f64,
@@ -42,7 +43,7 @@ fn check_each<T: Real>(
             r: at.batch(r),
             sums: at.batch(sums),
             status: at.batch(status),
-            rcond: T::from_f64(rcond),
+            rcond: T::Component::rounded_from(rcond),
             refused: refused.map_or(Global::new(0), |word| at.pointer(word)),
         });
     });

@@ -1,6 +1,6 @@
 //! Plans one substitution, and chooses its method.
 
-use crate::Real;
+use crate::Element;
 use crate::methods::product::{Multiply, Outline};
 use crate::plan::{Bindings, Builder, Operand, ProductMethod, Shifts, TriangularMethod};
 use kernels_gpu::entry::{Grid, Kernel};
@@ -40,7 +40,7 @@ pub struct Substitution<T> {
     pub shifts: Shifts,
 }
 
-impl<T: Real> Substitution<T> {
+impl<T: Element> Substitution<T> {
     pub fn lower(a: Operand<T>, b: Operand<T>, x: Operand<T>) -> Self {
         let (reciprocals, shifts) = (Operand::absent(), Shifts::none());
         Substitution { a, b, x, upper: false, unit_diagonal: false, reciprocals, sides: Sides::General, shifts }
@@ -61,13 +61,13 @@ impl<T: Real> Substitution<T> {
         }
     }
 
-    /// Plans this substitution with a lower triangle, and then one with its transpose.
+    /// Plans this substitution with a lower triangle, and then one with its adjoint.
     pub fn plan_both_ways(self, plan: &mut Builder) {
         if self.choose(plan) == TriangularMethod::Tiny {
             return self.by_threads(plan, true);
         }
         self.plan(plan);
-        Substitution::upper(self.a.transposed(), self.x, self.x).plan(plan)
+        Substitution::upper(self.a.adjoint(), self.x, self.x).plan(plan)
     }
 
     /// Whether the triangle is large and shared, and the sides fill a strip only when they are joined.
@@ -128,7 +128,8 @@ impl<T: Real> Substitution<T> {
         let is_narrow = columns <= 32 && (rows < RELAY_ROWS || batch >= plan.device.multiprocessors);
         let size = plan.tuning.triangular_tile.unwrap_or(if rows <= 96 || is_narrow { 32 } else { 64 });
         let kernel = plan.usable(instances::many_sides()).find(|kernel| kernel.room.rows == size);
-        let kernel = kernel.expect("both tiles have a portable instance");
+        let kernel = kernel.unwrap_or_else(|| plan.instance(instances::many_sides()));
+        let size = kernel.room.rows;
         let (strips, bands) = (batch * columns.div_ceil(size), size / 16);
         // A relay also evens out the last round of blocks, and strips of unequal lengths.
         let relay = self.is_relay(plan, strips * bands, 8 * BUSY_WARPS);
@@ -208,6 +209,7 @@ impl<T: Real> Substitution<T> {
     /// The problem as a forward substitution.
     fn systems(self, at: &Bindings) -> Systems<T> {
         let Substitution { a, b, x, upper, unit_diagonal, reciprocals, sides, shifts } = self;
+        let [a, b, x, reciprocals] = Operand::first_plain([a, b, x, reciprocals]);
         let turned = |square| flip(flip(square).transposed()).transposed();
         let [l, b, x] = match (upper, sides) {
             (false, _) => [a, b, x],

@@ -1,7 +1,7 @@
 //! Plans triangular solves, and the copies and scalings of their sides.
 
 use super::substitution::Substitution;
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, Measure, Operand, Rescale, Shifts};
 use kernels_gpu::scaling::Window;
 
@@ -9,7 +9,7 @@ use kernels_gpu::scaling::Window;
 pub type Solver<T> = fn(Substitution<T>, &mut Builder);
 
 /// Plans [`Operation::SolveTriangular`](crate::Operation::SolveTriangular).
-pub fn triangular<T: Real>(
+pub fn triangular<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     b: Operand<T>,
@@ -21,7 +21,7 @@ pub fn triangular<T: Real>(
 }
 
 /// Has `solver` plan `substitution`, on a copy of the sides if they are to be joined.
-pub fn without_status<T: Real>(plan: &mut Builder, substitution: Substitution<T>, solver: Solver<T>) {
+pub fn without_status<T: Element>(plan: &mut Builder, substitution: Substitution<T>, solver: Solver<T>) {
     if substitution.joins() {
         with_scaled_sides(plan, substitution, Operand::absent(), solver)
     } else {
@@ -31,7 +31,7 @@ pub fn without_status<T: Real>(plan: &mut Builder, substitution: Substitution<T>
 
 /// Has `solver` plan `substitution` on sides that are scaled, and scales the solution back. `status`, if it has rows,
 /// reports sides that are not finite, and the overflow of a last substitution that goes upwards.
-pub fn with_scaled_sides<T: Real>(
+pub fn with_scaled_sides<T: Element>(
     plan: &mut Builder,
     mut substitution: Substitution<T>,
     status: Operand<i32>,

@@ -2,10 +2,10 @@
 //! mathematics.
 
 use super::factored;
-use crate::Real;
+use crate::Element;
 use crate::methods::cholesky;
 use crate::methods::product::{Multiply, Written};
-use crate::plan::{Bindings, Builder, Measure, Operand, Shifts, copy, poison};
+use crate::plan::{Bindings, Builder, Measure, Operand, Shifts, copy, poison_with_reals};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::scaling::Window;
@@ -23,11 +23,11 @@ const MANY_SIDES: usize = 8;
 
 /// The operands of an unweighted problem.
 #[derive(Clone, Copy)]
-pub struct Fit<T> {
+pub struct Fit<T: Element> {
     pub a: Operand<T>,
     pub b: Operand<T>,
     pub x: Operand<T>,
-    pub residuals: Operand<T>,
+    pub residuals: Operand<T::Component>,
     /// It is absent unless the method finds the rank.
     pub rank: Operand<i64>,
     pub status: Operand<i32>,
@@ -35,15 +35,15 @@ pub struct Fit<T> {
 
 /// A problem with weights and a ridge, either of which may have no rows.
 #[derive(Clone, Copy)]
-pub struct Weighted<T> {
+pub struct Weighted<T: Element> {
     pub fit: Fit<T>,
-    pub weights: Operand<T>,
-    pub ridge: Operand<T>,
+    pub weights: Operand<T::Component>,
+    pub ridge: Operand<T::Component>,
 }
 
 /// A problem, and the workspace that holds its system.
 #[derive(Clone, Copy)]
-struct Formed<T> {
+struct Formed<T: Element> {
     given: Weighted<T>,
     system: Fit<T>,
     surveys: Operand<u32>,
@@ -52,12 +52,12 @@ struct Formed<T> {
 
 /// What the stiff stage leaves for the residuals.
 #[derive(Clone, Copy)]
-struct Left {
-    remainders: Operand<f64>,
+struct Left<W> {
+    remainders: Operand<W>,
     verdict: Operand<i32>,
 }
 
-impl<T: Real> Weighted<T> {
+impl<T: Element> Weighted<T> {
     /// Whether the system has slack, and is wide. The rank of such a system would not be that of the problem.
     pub fn has_slack(self) -> bool {
         let Fit { a, rank, .. } = self.fit;
@@ -99,11 +99,11 @@ impl<T: Real> Weighted<T> {
                 copy(plan, system.x.from(a.rows, 0), x);
             }
         });
-        poison(plan, status, &[x, residuals]);
+        poison_with_reals(plan, [status, Operand::absent()], x, residuals);
     }
 }
 
-impl<T: Real> Formed<T> {
+impl<T: Element> Formed<T> {
     fn bound(self, at: &Bindings, lines: Lines) -> system::Problem<T> {
         let Weighted { fit, weights, ridge } = self.given;
         system::Problem {
@@ -134,7 +134,7 @@ impl<T: Real> Formed<T> {
         }
     }
 
-    fn stiff_stage(self, plan: &mut Builder, solve: impl Fn(&mut Builder, Fit<T>)) -> Left {
+    fn stiff_stage(self, plan: &mut Builder, solve: impl Fn(&mut Builder, Fit<T>)) -> Left<T::Double> {
         let (system, [batch, rows, columns], lines) = (self.system, self.system.a.shape(), self.rows());
         let (most_steps, verdict) = (rows.min(columns), plan.scratch([batch, 1, 1]));
         let both = plan.scratch([batch, rows + most_steps, most_steps + system.b.columns]);
@@ -173,7 +173,7 @@ impl<T: Real> Formed<T> {
     fn eliminate(
         self,
         plan: &mut Builder,
-        tableau: impl Fn(&Bindings) -> stiff::Tableau + Copy + Send + Sync + 'static,
+        tableau: impl Fn(&Bindings) -> stiff::Tableau<T::Double> + Copy + Send + Sync + 'static,
     ) {
         let ([batch, rows, columns], lines) = (self.system.a.shape(), self.rows());
         let width = columns.next_power_of_two().min(THREADS as usize);
@@ -198,7 +198,7 @@ impl<T: Real> Formed<T> {
     }
 
     /// Replaces the system's residual norms by the problem's, and completes the status.
-    fn conclude(self, plan: &mut Builder, Left { remainders, verdict }: Left) {
+    fn conclude(self, plan: &mut Builder, Left { remainders, verdict }: Left<T::Double>) {
         let Fit { a, b, residuals: norms, rank, status, .. } = self.given.fit;
         let mut source = plan.scratch([b.batch, b.columns, b.rows]);
         let lines = Lines::new(b.shape(), if b.columns < MANY_SIDES { a.columns } else { 1 });
@@ -233,7 +233,7 @@ impl<T: Real> Formed<T> {
 /// Subtracts `factors`·y from `remainders`, for the y that fits their first `rows` best.
 ///
 /// The second pass wins back what the normal equations lose to the square of L's condition.
-fn subtract_fit(plan: &mut Builder, factors: Operand<f64>, remainders: Operand<f64>, rows: usize) {
+fn subtract_fit<W: Element>(plan: &mut Builder, factors: Operand<W>, remainders: Operand<W>, rows: usize) {
     let ([batch, _, order], sides) = (factors.shape(), remainders.columns);
     if sides == 0 {
         return;
@@ -241,10 +241,10 @@ fn subtract_fit(plan: &mut Builder, factors: Operand<f64>, remainders: Operand<f
     let (l, top) = (factors.block(0..rows, 0..order), remainders.block(0..rows, 0..sides));
     let [gram, root] = [(); 2].map(|()| plan.scratch([batch, order, order]));
     let (y, unused) = (plan.scratch([batch, order, sides]), plan.scratch([batch, 1, 1]));
-    Multiply { written: Written::Lower, ..Multiply::assign(gram, l.transposed(), l) }.plan(plan);
+    Multiply { written: Written::Lower, ..Multiply::assign(gram, l.adjoint(), l) }.plan(plan);
     cholesky::factor(plan, gram, root, stiff::JITTER, unused); // A failure leaves NaN, which is reported later.
     for _ in 0..2 {
-        Multiply::assign(y, l.transposed(), top).plan(plan);
+        Multiply::assign(y, l.adjoint(), top).plan(plan);
         factored(plan, root, y, y);
         Multiply::subtract(remainders, factors, y).plan(plan);
     }

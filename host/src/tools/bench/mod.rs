@@ -12,7 +12,7 @@ pub use suites::{Benchmark, Suite};
 use crate::tools::task::Task;
 use crate::tools::verify::Measure;
 use crate::unstable::Tag;
-use crate::{Device, DeviceBuffer, Options, Real, Result, Stream};
+use crate::{Device, DeviceBuffer, Error, Options, Real, Result, Stream};
 use resident::Resident;
 use std::time::Instant;
 
@@ -61,6 +61,7 @@ pub fn time(case: &Benchmark, device: Device, choices: &[Options], procedure: Pr
     let time = match case.element {
         Tag::F32 => time_in::<f32>,
         Tag::F64 => time_in::<f64>,
+        Tag::C64 | Tag::C128 => return Err(not_real()),
     };
     time(case, device, choices, procedure)
 }
@@ -72,8 +73,13 @@ pub fn explain(case: &Benchmark, options: &Options) -> Result<String> {
     let explain = match case.element {
         Tag::F32 => Options::explain::<f32>,
         Tag::F64 => Options::explain::<f64>,
+        Tag::C64 | Tag::C128 => return Err(not_real()),
     };
     explain(&options, operation, &shapes.iter().map(|shape| &shape[..]).collect::<Vec<_>>())
+}
+
+fn not_real() -> Error {
+    Error::Invalid("the benchmarks' matrices are real".to_owned())
 }
 
 fn time_in<T: Real>(

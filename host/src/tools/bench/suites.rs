@@ -94,10 +94,7 @@ impl Benchmark {
     }
 
     pub fn type_name(&self) -> &'static str {
-        match self.element {
-            F32 => "f32",
-            F64 => "f64",
-        }
+        if self.element.is_double() { "f64" } else { "f32" }
     }
 }
 

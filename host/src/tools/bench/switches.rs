@@ -4,7 +4,6 @@ use super::Benchmark;
 use crate::Operation;
 use crate::tools::check::{Arithmetic, Problem, Subject, paths};
 use crate::tools::task::Task;
-use crate::unstable::Tag;
 use rayon::prelude::*;
 
 /// A batch has about so many elements, unless one matrix has more.
@@ -73,9 +72,6 @@ pub fn floor(job: &Benchmark) -> f64 {
         Operation::CholeskySolve => (n * (n / 2.0 + 2.0 * s), 2.0 * n * n * s, 0.06),
         _ => (n * (n / 2.0 + 2.0 * s), n * n * s, 0.03),
     };
-    let (bytes, operations_a_microsecond) = match job.element {
-        Tag::F32 => (4.0, 790e6 / 3.0),
-        Tag::F64 => (8.0, 61e6),
-    };
+    let (bytes, operations_a_microsecond) = if job.element.is_double() { (8.0, 61e6) } else { (4.0, 790e6 / 3.0) };
     (batch * elements * bytes / 3e6).max(batch * operations / operations_a_microsecond).max(step * n)
 }

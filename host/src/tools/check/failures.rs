@@ -4,8 +4,9 @@ use super::problem::{Problem, Subject};
 use super::property::{judge, solve};
 use crate::tools::task::Task;
 use crate::unstable::Role;
-use crate::{Operation, Real};
+use crate::{Element, Operation};
 use anyhow::{Result, ensure};
+use kernels_gpu::element::Scalar;
 use ndarray::{Array3, ArrayViewMut2, Axis};
 
 /// A way to spoil one matrix of a problem.
@@ -58,11 +59,17 @@ pub fn faults(problem: &Problem) -> Vec<Fault> {
 
 impl Fault {
     /// Spoils `a` or `b`, and gives the status that is due.
-    fn apply<T: Real>(self, task: Task, mut a: ArrayViewMut2<T>, b: Option<&mut T>) -> i32 {
+    fn apply<T: Element>(self, task: Task, mut a: ArrayViewMut2<T>, b: Option<&mut T>) -> i32 {
         let order = |index: usize| index as i32 + 1;
         match self {
             Fault::Entry(row, column, value) => {
-                a[[row, column]] = T::from_f64(value);
+                // A complex entry is spoilt in its imaginary part alone, unless that would be ignored.
+                let (entry, part) = (&mut a[[row, column]], T::from_f64(value).real_part());
+                *entry = if T::IS_COMPLEX && row != column {
+                    T::of_parts(entry.real_part(), part)
+                } else {
+                    T::of_real(part)
+                };
                 if task.role() == Role::Definite { order(row) } else { -1 }
             }
             Fault::Entries => {
@@ -93,7 +100,7 @@ impl Fault {
 }
 
 /// Spoils every other matrix, with the faults from `first_fault` on. The task must read lower triangles.
-pub fn reported<T: Real>(problem: &Problem, subject: &Subject, first_fault: usize) -> Result<()> {
+pub fn reported<T: Element>(problem: &Problem, subject: &Subject, first_fault: usize) -> Result<()> {
     let matrices = problem.matrices::<T>();
     let mut inputs = problem.inputs(matrices.view())?;
     let mut due = Vec::new();
@@ -108,11 +115,11 @@ pub fn reported<T: Real>(problem: &Problem, subject: &Subject, first_fault: usiz
         ensure!(found == status, "matrix {index}, {kind:?} with {fault:?}, has the status {found}, not {status}");
         let (values, indices) = results.outputs.split_at(problem.task.value_count());
         let counts_up = |output: &Array3<T>| {
-            (0..).zip(output.index_axis(Axis(0), index)).all(|(i, it)| it.to_f64() == f64::from(i))
+            (0..).zip(output.index_axis(Axis(0), index)).all(|(i, it)| *it == T::from_f64(f64::from(i)))
         };
         ensure!(indices.iter().all(counts_up), "matrix {index} failed with {fault:?}, and has a permutation or a rank");
         for (place, output) in values.iter().enumerate() {
-            let is_nan = output.index_axis(Axis(0), index).iter().all(|value| value.to_f64().is_nan());
+            let is_nan = output.index_axis(Axis(0), index).iter().all(|value| value.real_part().to_f64().is_nan());
             ensure!(is_nan, "matrix {index} failed with {fault:?}, and its output {place} is not all NaN");
         }
     }

@@ -1,19 +1,21 @@
 //! Inputs whose right answers are known exactly, on most of which some other library has failed.
 
-use super::{deficient, range};
+use super::{complex, deficient, range};
 use crate::tools::generate::Covariance;
 use crate::tools::task::Task;
-use crate::tools::verify::{self, epsilon, on_device};
-use crate::unstable::{self, Tag};
-use crate::{DeviceBuffer, Options, Real, Stream};
+use crate::tools::verify::{self, dense, epsilon, on_device};
+use crate::unstable;
+use crate::{DeviceBuffer, Element, Options, Real, Stream};
 use anyhow::{Result, ensure};
+use kernels_gpu::element::Element as Number;
+use kernels_gpu::element::Scalar;
 use ndarray::{Array, Array1, Array2, Array3, ArrayRef, Axis, Dimension, array, s, stack};
 
 /// A check that needs nothing but a device and a precision.
 pub type Known = fn(&Options) -> Result<()>;
 
 /// The checks in `T`, by name.
-pub fn all<T: Real>() -> Vec<(&'static str, Known)> {
+pub fn all<T: Element>() -> Vec<(&'static str, Known)> {
     let own: [(_, Known); _] = [
         ("squares-out-of-range", squares_out_of_range::<T>),
         ("last-axis", last_axis::<T>),
@@ -21,16 +23,22 @@ pub fn all<T: Real>() -> Vec<(&'static str, Known)> {
         ("identities-around-ones", identities_around_ones::<T>),
         ("empty-least-squares", empty_least_squares::<T>),
     ];
-    own.into_iter().chain(range::all::<T>()).chain(deficient::all::<T>()).collect()
+    own.into_iter()
+        .chain(range::all::<T>())
+        .chain(deficient::all::<T>())
+        .chain(complex::all::<T>().into_iter().filter(|_| T::IS_COMPLEX))
+        .collect()
 }
 
-pub fn typed<T: Real, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
+pub fn typed<T: Element, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
     values.mapv(T::from_f64)
 }
 
 /// Fails unless each of `found` is within a few ε of `expected`, relative to `scale`.
-pub fn close<T: Real, D: Dimension>(found: &ArrayRef<T, D>, expected: &ArrayRef<f64, D>, scale: f64) -> Result<()> {
-    let is_close = |(found, expected): (&T, &f64)| (found.to_f64() - expected).abs() <= 4.0 * epsilon::<T>() * scale;
+pub fn close<T: Element, D: Dimension>(found: &ArrayRef<T, D>, expected: &ArrayRef<f64, D>, scale: f64) -> Result<()> {
+    let is_close = |(found, expected): (&T, &f64)| {
+        dense::size(found.converted::<T::Double>() - T::Double::of_real(*expected)) <= 4.0 * epsilon::<T>() * scale
+    };
     let matches = found.shape() == expected.shape() && found.iter().zip(expected.iter()).all(is_close);
     ensure!(matches, "found {:?}, not {:?}", found.flatten().to_vec(), expected.flatten().to_vec());
     Ok(())
@@ -41,11 +49,8 @@ pub fn status(found: &[i32], expected: &[i32]) -> Result<()> {
     Ok(())
 }
 
-fn squares_out_of_range<T: Real>(options: &Options) -> Result<()> {
-    let extreme: f64 = match T::TAG {
-        Tag::F32 => 1e25,
-        Tag::F64 => 1e200,
-    };
+fn squares_out_of_range<T: Element>(options: &Options) -> Result<()> {
+    let extreme: f64 = if T::TAG.is_double() { 1e200 } else { 1e25 };
     for scale in [extreme, extreme.recip()] {
         let a = typed::<T, _>(array![[3.0, 1.0], [4.0, 2.0]] * scale);
         close(&options.qr(&a)?.r, &(array![[-5.0, -2.2], [0.0, 0.4]] * scale), 5.0 * scale)?;
@@ -54,27 +59,27 @@ fn squares_out_of_range<T: Real>(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn last_axis<T: Real>(options: &Options) -> Result<()> {
+fn last_axis<T: Element>(options: &Options) -> Result<()> {
     let found = options.geqrf(&typed::<T, _>(array![[0.0], [0.0], [1.0]]))?;
     close(&found.h, &array![[-1.0], [0.0], [1.0]], 1.0)?;
     close(&found.tau, &array![1.0], 1.0)
 }
 
-fn one_to_nine<T: Real>(options: &Options) -> Result<()> {
+fn one_to_nine<T: Element>(options: &Options) -> Result<()> {
     let a = typed::<T, _>(array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]]);
     let fit = options.lstsq(&a, &a)?;
-    ensure!(fit.x.iter().all(|x| x.to_f64().is_nan()), "a singular matrix has a solution");
+    ensure!(fit.x.iter().all(|x| x.real_part().to_f64().is_nan()), "a singular matrix has a solution");
     status(&fit.status, &[3])
 }
 
-fn identities_around_ones<T: Real>(options: &Options) -> Result<()> {
+fn identities_around_ones<T: Element>(options: &Options) -> Result<()> {
     let identity = Array2::eye(3);
     let found = options.cholesky(&typed::<T, _>(stack![Axis(0), identity, Array2::ones((3, 3)), identity]))?;
     status(&found.status, &[0, 2, 0])?;
     [0, 2].into_iter().try_for_each(|index| close(&found.factor.slice(s![index, .., ..]), &identity, 1.0))
 }
 
-fn empty_least_squares<T: Real>(options: &Options) -> Result<()> {
+fn empty_least_squares<T: Element>(options: &Options) -> Result<()> {
     let zeros = |rows, columns| typed::<T, _>(Array2::zeros((rows, columns)));
     close(&options.lstsq(&zeros(2, 0), &typed(array![[3.0], [4.0]]))?.residuals, &array![5.0], 5.0)?;
     close(&options.lstsq(&zeros(0, 2), &zeros(0, 1))?.x, &Array2::zeros((2, 1)), 0.0)

@@ -1,10 +1,11 @@
 //! Runs a plan on operands laid out in chosen ways, in memory that is otherwise filled, and finds stray writes.
 
 use super::problem::{Problem, Subject};
-use crate::unstable::{Computed, Role, WORKSPACE_ALIGNMENT};
-use crate::{DataType, DeviceBuffer, Layout, Plan, Real, Stream};
+use crate::unstable::{Computed, Holds, Role, WORKSPACE_ALIGNMENT};
+use crate::{DataType, DeviceBuffer, Element, Layout, Plan, Stream};
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use kernels_gpu::element::Scalar;
 use ndarray::{Array3, ArrayD};
 
 /// How operands lie in their buffers.
@@ -27,6 +28,10 @@ pub enum Placement {
     Broadcast,
     /// The first output replaces an input.
     InPlace,
+    /// The first input is a conjugated view of column-major memory, as an adjoint is.
+    Adjoint,
+    /// Every other input, and every output, is a conjugated view.
+    Conjugated,
 }
 
 /// The bytes that make a NaN of either type.
@@ -37,12 +42,21 @@ impl Placement {
         let [_, rows, columns] = shape.map(|size| size as isize);
         let padded = (columns + 4) / 4 * 4;
         match self {
-            Placement::Transposed => Layout::column_major(shape),
+            Placement::Transposed | Placement::Adjoint => Layout::column_major(shape),
             Placement::Sliced => Layout::strided(shape, [(rows + 1) * (2 * columns + 1), 2 * columns + 1, 2]),
             Placement::Padded => Layout::strided(shape, [(rows + 1) * padded, padded, 1]),
             Placement::Reversed => Layout::strided(shape, [-rows * columns, -columns, -1]),
             _ => Layout::row_major(shape),
         }
+    }
+
+    /// Whether the operand at this place among the inputs and outputs is a conjugated view.
+    fn conjugates(self, place: usize) -> bool {
+        self == if place == 0 { Placement::Adjoint } else { Placement::Conjugated }
+    }
+
+    fn view(self, place: usize, layout: Layout) -> Layout {
+        if self.conjugates(place) { layout.conjugated() } else { layout }
     }
 
     /// The elements before and after an operand.
@@ -66,7 +80,7 @@ pub struct Results<T> {
     pub statuses: Vec<i32>,
 }
 
-impl<T: Real> Results<T> {
+impl<T: Element> Results<T> {
     /// Those of a call on arrays with one batch axis.
     pub fn of(Computed { values, indices, statuses }: Computed<T>) -> Result<Self> {
         let with_three_axes = |output: ArrayD<T>| {
@@ -79,7 +93,7 @@ impl<T: Real> Results<T> {
     }
 
     pub fn has_bits_of(&self, other: &Self) -> bool {
-        let bits = |value: &T| value.to_f64().to_bits();
+        let bits = |value: &T| [value.real_part(), value.imaginary_part()].map(|part| part.to_f64().to_bits());
         let same = |(ours, theirs): (&Array3<T>, &Array3<T>)| ours.iter().map(bits).eq(theirs.iter().map(bits));
         self.statuses == other.statuses && self.outputs.iter().zip(&other.outputs).all(same)
     }
@@ -114,6 +128,10 @@ impl<E: Pod> Placed<E> {
         cast_slice::<E, u8>(now) == cast_slice::<E, u8>(&self.before)
     }
 
+    fn is_untouched(&self, stream: &Stream) -> Result<bool> {
+        Ok(self.is_as_before(&self.buffer.to_vec(stream)?))
+    }
+
     /// The operand's elements, provided that nothing else in the buffer has changed.
     fn read(&self, stream: &Stream) -> Result<Array3<E>> {
         let mut now = self.buffer.to_vec(stream)?;
@@ -133,6 +151,41 @@ fn position(layout: Layout, origin: usize, (matrix, row, column): (usize, usize,
     )
 }
 
+/// A placed operand of any type, whose values are given and taken as `T`.
+enum Held<T: Element> {
+    /// With whether memory holds their conjugates.
+    Elements(Placed<T>, bool),
+    Reals(Placed<T::Component>),
+    Indices(Placed<i64>),
+}
+
+impl<T: Element> Held<T> {
+    fn pointer(&self) -> *mut T {
+        match self {
+            Held::Elements(placed, _) => placed.pointer(),
+            Held::Reals(placed) => placed.pointer().cast(),
+            Held::Indices(placed) => placed.pointer().cast(),
+        }
+    }
+
+    fn read(&self, stream: &Stream) -> Result<Array3<T>> {
+        Ok(match self {
+            Held::Elements(placed, false) => placed.read(stream)?,
+            Held::Elements(placed, true) => placed.read(stream)?.mapv(T::conjugate),
+            Held::Reals(placed) => placed.read(stream)?.mapv(T::of_real),
+            Held::Indices(placed) => placed.read(stream)?.mapv(|index| T::from_f64(index as f64)),
+        })
+    }
+
+    fn is_untouched(&self, stream: &Stream) -> Result<bool> {
+        match self {
+            Held::Elements(placed, _) => placed.is_untouched(stream),
+            Held::Reals(placed) => placed.is_untouched(stream),
+            Held::Indices(placed) => placed.is_untouched(stream),
+        }
+    }
+}
+
 /// A problem's plan for one placement.
 pub struct Rig<T> {
     plan: Plan<T>,
@@ -141,13 +194,13 @@ pub struct Rig<T> {
     inputs: Vec<Layout>,
 }
 
-impl<T: Real> Rig<T> {
+impl<T: Element> Rig<T> {
     pub fn new(problem: &Problem, subject: &Subject, placement: Placement) -> Result<Self> {
         let (operation, options) = problem.request(subject)?;
         let (shapes, roles) = (problem.input_shapes(), problem.task.description().inputs);
         let layout = |(index, &shape): (usize, &[usize; 3])| match placement.shares(roles[index].1) {
             true => Layout::strided(shape, [0, shape[2] as isize, 1]),
-            false => placement.layout(shape),
+            false => placement.view(index, placement.layout(shape)),
         };
         let inputs: Vec<_> = shapes.iter().enumerate().map(layout).collect();
         let plan = if placement == Placement::InPlace {
@@ -155,7 +208,8 @@ impl<T: Real> Rig<T> {
         } else {
             let mut outputs = options.signature(operation, DataType::of::<T>())?.output_layouts(&inputs)?;
             outputs.truncate(outputs.len() - usize::from(problem.task.has_status()));
-            let outputs: Vec<_> = outputs.iter().map(|output| placement.layout(output.shape())).collect();
+            let outputs: Vec<_> =
+                outputs.iter().map(|output| placement.view(inputs.len(), placement.layout(output.shape()))).collect();
             options.plan_strided(operation, &inputs, &outputs)?
         };
         Ok(Rig { plan, problem: *problem, placement, inputs })
@@ -175,13 +229,27 @@ impl<T: Real> Rig<T> {
         drive: impl FnOnce(&Stream, &dyn Fn() -> crate::Result<()>) -> Result<()>,
     ) -> Result<Results<T>> {
         let (stream, guard) = (&Stream::new(subject.device)?, self.placement.guard());
-        let place = |layout: &Layout, values| Placed::new(stream, *layout, guard, fill, values);
-        let inputs = self.inputs.iter().zip(inputs).map(|(layout, values)| place(layout, Some(values)));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let (outputs, indices) = self.plan.outputs().split_at(self.problem.task.value_count());
-        let outputs = outputs.iter().map(|layout| place(layout, None)).collect::<Result<Vec<_>>>()?;
-        let indices = indices.iter().map(|layout| Placed::<i64>::new(stream, *layout, guard, fill, None));
-        let indices = indices.collect::<Result<Vec<_>>>()?;
+        let place = |index: usize, holds: Holds, layout: Layout, values: Option<&Array3<T>>| {
+            let is_conjugated = self.placement.conjugates(index);
+            Ok(match holds {
+                Holds::Elements => {
+                    let stored = values.filter(|_| is_conjugated).map(|values| values.mapv(T::conjugate));
+                    Held::Elements(Placed::new(stream, layout, guard, fill, stored.as_ref().or(values))?, is_conjugated)
+                }
+                Holds::Reals => {
+                    let stored = values.map(|values| values.mapv(T::real_part));
+                    Held::Reals(Placed::new(stream, layout, guard, fill, stored.as_ref())?)
+                }
+                Holds::Indices | Holds::Statuses => Held::Indices(Placed::new(stream, layout, guard, fill, None)?),
+            })
+        };
+        let (description, count) = (self.problem.task.description(), inputs.len());
+        let input =
+            |index: usize| place(index, description.inputs[index].1.holds(), self.inputs[index], Some(&inputs[index]));
+        let inputs = (0..count).map(input).collect::<Result<Vec<_>>>()?;
+        let outputs = description.outputs(self.problem.task.variant).zip(self.plan.outputs());
+        let outputs =
+            outputs.map(|(output, &layout)| place(count, output.1, layout, None)).collect::<Result<Vec<_>>>()?;
         let mut outputs: Vec<_> = outputs.iter().collect();
         let replaced = self.problem.task.replaceable_input().filter(|_| self.placement == Placement::InPlace);
         if let Some(input) = replaced {
@@ -194,8 +262,7 @@ impl<T: Real> Rig<T> {
         workspace.fill_bytes(stream, fill)?;
 
         let sources: Vec<_> = inputs.iter().map(|input| input.pointer().cast_const()).collect();
-        let targets = outputs.iter().map(|output| output.pointer());
-        let targets: Vec<_> = targets.chain(indices.iter().map(|output| output.pointer().cast())).collect();
+        let targets: Vec<_> = outputs.iter().map(|output| output.pointer()).collect();
         let scratch = workspace.as_mut_ptr().wrapping_add(margin);
         // SAFETY: each buffer spans its layout in the plan, and the reads below wait for the work.
         drive(stream, &|| unsafe { self.plan.run(&sources, &targets, statuses.pointer(), scratch, stream.as_raw()) })?;
@@ -206,19 +273,11 @@ impl<T: Real> Rig<T> {
             ensure!(bytes.iter().all(|&byte| byte == fill), "memory beside the workspace was written");
         }
         for (index, input) in inputs.iter().enumerate().filter(|(index, _)| Some(*index) != replaced) {
-            ensure!(input.is_as_before(&input.buffer.to_vec(stream)?), "input {index} was written");
+            ensure!(input.is_untouched(stream)?, "input {index} was written");
         }
-        let read = |(index, output): (usize, &Placed<T>)| output.read(stream).context(format!("output {index}"));
-        let converted = |output: &Placed<i64>| {
-            Ok(output.read(stream).context("a permutation or rank")?.mapv(|index| T::from_f64(index as f64)))
-        };
+        let read = |(index, output): (usize, &Held<T>)| output.read(stream).context(format!("output {index}"));
         Ok(Results {
-            outputs: outputs
-                .into_iter()
-                .enumerate()
-                .map(read)
-                .chain(indices.iter().map(converted))
-                .collect::<Result<_>>()?,
+            outputs: outputs.into_iter().enumerate().map(read).collect::<Result<_>>()?,
             statuses: statuses.read(stream).context("the statuses")?.into_iter().collect(),
         })
     }

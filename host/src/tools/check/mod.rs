@@ -1,5 +1,6 @@
 //! The correctness suite that `trifactor check` runs: named cases, each a property of a problem or a known answer.
 
+mod complex;
 mod deficient;
 mod failures;
 mod known;
@@ -23,8 +24,8 @@ pub use problem::{Arithmetic, Problem, Subject};
 pub use property::solve;
 pub use suite::{cases, for_each_kernel};
 
-use crate::Real;
 use crate::unstable::Tag;
+use crate::{Complex, Element};
 use anyhow::{Result, anyhow};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -66,6 +67,8 @@ impl Case {
             Case::Of(problem, it) => match problem.arithmetic.element() {
                 Tag::F32 => it.test::<f32>(&problem, subject),
                 Tag::F64 => it.test::<f64>(&problem, subject),
+                Tag::C64 => it.test::<Complex<f32>>(&problem, subject),
+                Tag::C128 => it.test::<Complex<f64>>(&problem, subject),
             },
             Case::Known(_, arithmetic, check) => check(&subject.options(arithmetic)),
         };
@@ -88,7 +91,7 @@ impl Case {
 }
 
 impl Property {
-    fn test<T: Real>(self, problem: &Problem, subject: &Subject) -> Result<()> {
+    fn test<T: Element>(self, problem: &Problem, subject: &Subject) -> Result<()> {
         match self {
             Property::Accurate(placement) => property::accurate::<T>(problem, subject, placement),
             Property::Repeatable => property::repeatable::<T>(problem, subject),

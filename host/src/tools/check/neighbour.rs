@@ -2,7 +2,7 @@
 
 use super::memory::{NAN_BYTES, Placement, Rig};
 use super::problem::{Problem, Subject};
-use crate::Real;
+use crate::Element;
 use crate::unstable;
 use anyhow::{Context, Result, ensure};
 use std::sync::mpsc::{TryRecvError, channel};
@@ -12,7 +12,7 @@ use std::thread;
 const ROUNDS: usize = 10;
 
 /// The problem gives the same bits while another thread keeps synchronising the context, and that thread succeeds too.
-pub fn synchronizing<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn synchronizing<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     let inputs = problem.inputs(problem.matrices::<T>().view())?;
     let round = || {
         let rig = Rig::new(problem, subject, Placement::Guarded)?;

@@ -1,46 +1,66 @@
 //! A task on a shape, in a type and a precision: its inputs, its plan and its size.
 
-use crate::tools::generate::{Family, Gaussian, Kind, Rows, Spectrum};
+use crate::tools::generate::{Family, Gaussian, Kind, Spectrum};
 use crate::tools::task::Task;
 use crate::tools::verify::dense;
 use crate::unstable::{Role, Tag, Tuning, Variant};
-use crate::{Device, Layout, Operation, Options, Precision, QrMode, Real, Result};
+use crate::{Complex, DataType, Device, Element, Layout, Operation, Options, Precision, QrMode, Result};
+use kernels_gpu::element::Element as _;
 use ndarray::{Array3, ArrayView3, Axis, s};
 use std::collections::BTreeSet;
 use std::fmt;
 
-/// The type, and for f32 the precision of its products.
+/// The type, and for f32 and complex64 the precision of its products.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
     Single(Precision),
     Double,
+    ComplexSingle(Precision),
+    ComplexDouble,
 }
 
 impl Arithmetic {
     pub const FULL: Arithmetic = Arithmetic::Single(Precision::Full);
-    pub const ALL: [Arithmetic; 4] =
-        [Self::FULL, Self::Double, Self::Single(Precision::SplitBf16), Self::Single(Precision::Tf32)];
+    pub const COMPLEX: Arithmetic = Arithmetic::ComplexSingle(Precision::Full);
+    /// Each element, with products as accurate as it is.
+    pub const EXACT: [Arithmetic; 4] = [Self::FULL, Self::Double, Self::COMPLEX, Self::ComplexDouble];
+    pub const ALL: [Arithmetic; 8] = [
+        Self::FULL,
+        Self::Double,
+        Self::COMPLEX,
+        Self::ComplexDouble,
+        Self::Single(Precision::SplitBf16),
+        Self::Single(Precision::Tf32),
+        Self::ComplexSingle(Precision::SplitBf16),
+        Self::ComplexSingle(Precision::Tf32),
+    ];
 
     pub fn element(self) -> Tag {
         match self {
             Arithmetic::Single(_) => Tag::F32,
             Arithmetic::Double => Tag::F64,
+            Arithmetic::ComplexSingle(_) => Tag::C64,
+            Arithmetic::ComplexDouble => Tag::C128,
         }
     }
 
-    fn precision(self) -> Precision {
-        if let Arithmetic::Single(precision) = self { precision } else { Precision::Full }
+    pub fn precision(self) -> Precision {
+        match self {
+            Arithmetic::Single(precision) | Arithmetic::ComplexSingle(precision) => precision,
+            Arithmetic::Double | Arithmetic::ComplexDouble => Precision::Full,
+        }
     }
 }
 
 impl fmt::Display for Arithmetic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Arithmetic::Double => "f64",
-            Arithmetic::Single(Precision::Full) => "f32-full",
-            Arithmetic::Single(Precision::SplitBf16) => "f32-split-bf16",
-            Arithmetic::Single(Precision::Tf32) => "f32-tf32",
-        })
+        let precision = match self.precision() {
+            _ if self.element().is_double() => "",
+            Precision::Full => "-full",
+            Precision::SplitBf16 => "-split-bf16",
+            Precision::Tf32 => "-tf32",
+        };
+        write!(out, "{}{precision}", DataType::from(self.element()))
     }
 }
 
@@ -107,6 +127,7 @@ impl Problem {
             Operation::LeastNormWeighted => 12,
             _ => 1,
         };
+        let weight = if self.arithmetic.element().is_complex() { 2 * weight } else { weight };
         batch * (weight * rows * (width + sides) * (rows.min(width) + 64) + 4096)
     }
 
@@ -148,7 +169,7 @@ impl Problem {
     }
 
     /// The matrices that the problem is about. A task that takes factors is given theirs.
-    pub fn matrices<T: Real>(&self) -> Array3<T> {
+    pub fn matrices<T: Element>(&self) -> Array3<T> {
         let ([batch, rows, columns], period) = (self.shape, self.kinds().len());
         let mut matrices = Array3::from_elem(self.shape, T::ZERO);
         for first in (0..period.min(batch)).filter(|_| rows * columns > 0) {
@@ -160,7 +181,7 @@ impl Problem {
     }
 
     /// The task's inputs for `matrices`, with NaN wherever it must not read.
-    pub fn inputs<T: Real>(&self, matrices: ArrayView3<T>) -> Result<Vec<Array3<T>>> {
+    pub fn inputs<T: Element>(&self, matrices: ArrayView3<T>) -> Result<Vec<Array3<T>>> {
         let cpu = Options::new().device(Device::cpu());
         let Variant { upper, unit_diagonal, .. } = self.task.variant;
         let mut inputs = match self.task.role() {
@@ -168,19 +189,32 @@ impl Problem {
                 let (factors, kept) = (cpu.geqrf(&matrices)?, self.input_shapes()[0][2]);
                 vec![factors.h.slice_move(s![.., .., ..kept]), factors.tau.insert_axis(Axis(2))]
             }
-            Role::Definite | Role::Semidefinite => vec![triangle(matrices.to_owned(), upper)],
+            Role::Definite | Role::Semidefinite => {
+                let entry = |(k, i, j)| {
+                    let value: T = matrices[[k, i, j]];
+                    if i == j { T::of_parts(value.real_part(), T::NAN.real_part()) } else { value }
+                };
+                vec![triangle(Array3::from_shape_fn(matrices.dim(), entry), upper)]
+            }
             Role::Triangle if unit_diagonal => {
                 let l = cpu.cholesky(&matrices)?.factor;
-                let unit = |(k, i, j)| if i == j { T::NAN } else { l[[k, i, j]] / l[[k, j, j]] };
+                let unit = |(k, i, j)| if i == j { T::NAN } else { l[[k, i, j]].divided_by(l[[k, j, j]]) };
                 vec![triangle(Array3::from_shape_fn(l.dim(), unit), upper)]
             }
-            Role::Triangle => vec![triangle(cpu.cholesky(&matrices)?.factor, upper)],
+            Role::Triangle => {
+                // With its columns turned it is still a factor, and its diagonal is no longer real.
+                let mut l = cpu.cholesky(&matrices)?.factor;
+                for ((_, _, j), value) in l.indexed_iter_mut().filter(|_| T::IS_COMPLEX && self.shape[1] % 2 == 1) {
+                    *value *= Complex::cis(j as f64).converted::<T>();
+                }
+                vec![triangle(l, upper)]
+            }
             Role::General | Role::Gradient | Role::Scales | Role::Sides | Role::Weights | Role::Ridge => {
                 vec![matrices.to_owned()]
             }
         };
         for (shape, input) in self.input_shapes().into_iter().zip(self.task.description().inputs).skip(inputs.len()) {
-            let gaussian = || Gaussian::new(shape, Family::Dense, 0.0, !self.seed()).array();
+            let gaussian = || Gaussian::elements(shape, Family::Dense, 0.0, !self.seed());
             inputs.push(match input.1 {
                 Role::Gradient => triangle(gaussian(), upper),
                 Role::Weights => like_weights(matrices, shape, 1.0),
@@ -194,26 +228,28 @@ impl Problem {
 }
 
 /// Numbers within half of `middle`. Each column follows from its matrix, so that equal matrices may share one.
-fn like_weights<T: Real>(matrices: ArrayView3<T>, shape: [usize; 3], middle: f64) -> Array3<T> {
-    let phases: Vec<_> = matrices.outer_iter().map(|a| a.first().map_or(0.0, |it| it.to_f64().sin())).collect();
+fn like_weights<T: Element>(matrices: ArrayView3<T>, shape: [usize; 3], middle: f64) -> Array3<T> {
+    let phases: Vec<_> =
+        matrices.outer_iter().map(|a| a.first().map_or(0.0, |it| it.converted::<f64>().sin())).collect();
     Array3::from_shape_fn(shape, |(k, i, _)| T::from_f64(middle * (1.0 + 0.5 * (i as f64 + 9.0 * phases[k]).sin())))
 }
 
-/// L·G, with each G of `columns` scaled to a norm of at most a half: what L·Lᵀ can lose and stay definite.
-fn removable<T: Real>(factors: &Array3<T>, upper: bool, mut columns: Array3<T>) -> Array3<T> {
+/// L·G, with each G of `columns` scaled to a norm of at most a half: what L·Lᴴ can lose and stay definite.
+fn removable<T: Element>(factors: &Array3<T>, upper: bool, mut columns: Array3<T>) -> Array3<T> {
     for (factor, mut x) in factors.outer_iter().zip(columns.outer_iter_mut()) {
-        let l = dense::lower(dense::widen(if upper { factor.t() } else { factor }).view());
+        let factor = dense::widen(factor);
+        let l = dense::lower(if upper { dense::adjoint(factor.view()) } else { factor.view().into() }.view());
         let g = dense::widen(x.view());
-        let product = dense::product(l.view(), g.view()) / (2.0 * g.pow2().sum().sqrt());
-        x.zip_mut_with(&product, |value, product| *value = T::from_f64(*product));
+        let product = dense::product(l.view(), g.view()) / (2.0 * dense::sizes(&g).pow2().sum().sqrt());
+        x.zip_mut_with(&product, |value, product| *value = product.converted());
     }
     columns
 }
 
-/// The lower triangles of `batch` with NaN above them, or the transposes of those.
-fn triangle<T: Real>(mut batch: Array3<T>, upper: bool) -> Array3<T> {
+/// The lower triangles of `batch` with NaN above them, or the adjoints of those.
+fn triangle<T: Element>(mut batch: Array3<T>, upper: bool) -> Array3<T> {
     batch.indexed_iter_mut().filter(|((_, i, j), _)| i < j).for_each(|(_, value)| *value = T::NAN);
-    if upper { batch.permuted_axes([0, 2, 1]) } else { batch }
+    if upper { batch.permuted_axes([0, 2, 1]).mapv_into(T::conjugate) } else { batch }
 }
 
 impl fmt::Display for Problem {

@@ -6,12 +6,12 @@ use super::yardstick;
 use crate::tools::generate::{Family, Kind};
 use crate::tools::task::Task;
 use crate::tools::verify;
-use crate::{DeviceBuffer, Layout, Operation, Real, Stream};
+use crate::{DeviceBuffer, Element, Layout, Operation, Stream};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array3, Axis, s};
 
 /// Every matrix succeeds, to the accuracy of the type, and nothing else in memory changes.
-pub fn accurate<T: Real>(problem: &Problem, subject: &Subject, placement: Placement) -> Result<()> {
+pub fn accurate<T: Element>(problem: &Problem, subject: &Subject, placement: Placement) -> Result<()> {
     let mut matrices = problem.matrices::<T>();
     if placement == Placement::Broadcast {
         matrices = matrices.select(Axis(0), &vec![0; problem.shape[0]]);
@@ -23,12 +23,12 @@ pub fn accurate<T: Real>(problem: &Problem, subject: &Subject, placement: Placem
 }
 
 /// The outputs and statuses of `problem` on `inputs` of its shapes.
-pub fn solve<T: Real>(problem: &Problem, subject: &Subject, inputs: &[Array3<T>]) -> Result<Results<T>> {
+pub fn solve<T: Element>(problem: &Problem, subject: &Subject, inputs: &[Array3<T>]) -> Result<Results<T>> {
     Rig::new(problem, subject, Placement::Guarded)?.run(subject, inputs)
 }
 
 /// Judges each matrix to which `kind` gives a kind.
-pub fn judge<T: Real>(
+pub fn judge<T: Element>(
     problem: &Problem,
     matrices: &Array3<T>,
     inputs: &[Array3<T>],
@@ -42,11 +42,12 @@ pub fn judge<T: Real>(
             ensure!(status == 0, "the status is {status}");
             if problem.task == Task::GEQRF
                 && matches!(kind, Kind::Zero | Kind::Diagonal | Kind::Gaussian(Family::Upper))
+                && !(T::IS_COMPLEX && matches!(kind, Kind::Gaussian(_)))
             {
                 // Householder reconstruction gives 2, and negates that row of R.
                 let tau = results.outputs[1].index_axis(Axis(0), index);
                 ensure!(
-                    tau.iter().all(|tau| [0.0, 2.0].contains(&tau.to_f64())),
+                    tau.iter().all(|tau| [0.0, 2.0].map(T::from_f64).contains(tau)),
                     "a column with no tail was reflected"
                 );
             }
@@ -62,7 +63,7 @@ pub fn judge<T: Real>(
 }
 
 /// The same bits come from clean and dirty memory, from a used workspace, from two threads at once and from a graph.
-pub fn repeatable<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn repeatable<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     let inputs = problem.inputs(problem.matrices::<T>().view())?;
     let rig = Rig::new(problem, subject, Placement::Guarded)?;
     let clean = rig.run_with(subject, &inputs, 0, |_, start| Ok(start()?))?;
@@ -92,7 +93,7 @@ pub fn repeatable<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
 /// A solve that fills the GPU gives the same bits many times over, which a rare race would not.
 ///
 /// The batch is of copies of one problem, so the host has little to do.
-pub fn steady<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn steady<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     const RUNS: usize = 12;
     let [batch, rows, columns] = problem.shape;
     let one = Problem { shape: [1, rows, columns], ..*problem };
@@ -109,7 +110,7 @@ pub fn steady<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
 }
 
 /// The last matrices are right when the first input has more than 2³¹ elements. `problem` describes those few.
-pub fn far_out<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn far_out<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     let [few, rows, columns] = problem.shape;
     let before = (1usize << 31).div_ceil(rows * columns);
     let whole = Problem { shape: [before + few, rows, columns], ..*problem };
@@ -146,7 +147,7 @@ pub fn far_out<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
 }
 
 /// Jitter is added to the diagonal as given: a singular matrix with jitter is treated as the sum.
-pub fn jittered<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn jittered<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     const JITTER: f64 = 0.5;
     let mut matrices = Array3::from_elem(problem.shape, T::from_f64(1.0 / 1024.0));
     let singular = problem.inputs(matrices.view())?;

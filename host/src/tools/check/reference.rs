@@ -4,7 +4,9 @@
 //! partial sums, where a single one drifts with its length. And a blocked routine adds up many small changes before it
 //! rounds them into the matrix.
 
-use crate::Real;
+use crate::Element;
+use kernels_gpu::element::{Element as _, Scalar};
+use kernels_gpu::scaling::times_power;
 use ndarray::{Array2, ArrayView2, Axis, aview1};
 use std::ops::Range;
 
@@ -27,7 +29,7 @@ pub struct ReferenceQr<T> {
     block: usize,
 }
 
-impl<T: Real> ReferenceQr<T> {
+impl<T: Element> ReferenceQr<T> {
     #[doc(alias = "geqrf")]
     pub fn factor(a: ArrayView2<T>) -> Self {
         Self::factor_in_blocks(a, if a.nrows().min(a.ncols()) > MOST_UNBLOCKED { BLOCK } else { 1 })
@@ -63,7 +65,8 @@ impl<T: Real> ReferenceQr<T> {
         self.columns.push(column);
         if let Some(tau) = tau {
             let (first, mut t) = (j / self.block * self.block, vec![T::ZERO; j % self.block]);
-            (first..j).for_each(|i| add_multiple(&mut t, -tau * self.product(j, &self.columns[i]), &self.t[i]));
+            (first..j)
+                .for_each(|i| add_multiple(&mut t, -tau * self.product(j, &self.columns[i]).conjugate(), &self.t[i]));
             t.push(tau);
             self.t.push(t);
             self.tau.push(tau);
@@ -90,7 +93,7 @@ impl<T: Real> ReferenceQr<T> {
         matrix_of(self.rows, &Vec::from_iter((0..count).map(column)))
     }
 
-    /// Q·c or Qᵀ·c.
+    /// Q·c or Qᴴ·c.
     #[doc(alias = "ormqr")]
     pub fn apply_q(&self, c: ArrayView2<T>, transposed: bool) -> Array2<T> {
         let mut columns = columns_of(c);
@@ -104,7 +107,7 @@ impl<T: Real> ReferenceQr<T> {
         let mut sides = columns_of(self.apply_q(b, true).view());
         for side in &mut sides {
             for (j, column) in self.columns.iter().enumerate().rev() {
-                let unknown = side[j] / column[j];
+                let unknown = side[j].divided_by(column[j]);
                 side[j] = unknown;
                 add_multiple(&mut side[..j], -unknown, column);
             }
@@ -118,7 +121,7 @@ impl<T: Real> ReferenceQr<T> {
         }
     }
 
-    /// Applies one reflector, or the first ones of a block together, as I − V·T·Vᵀ or its transpose.
+    /// Applies one reflector, or the first ones of a block together, as I − V·T·Vᴴ or its adjoint.
     #[doc(alias = "larfb")]
     fn reflect(&self, reflectors: Range<usize>, column: &mut [T], transposed: bool) {
         let add = |j: usize, weight: T, target: &mut [T]| {
@@ -126,7 +129,11 @@ impl<T: Real> ReferenceQr<T> {
             add_multiple(&mut target[j + 1..], weight, &self.columns[j][j + 1..]);
         };
         if reflectors.len() == 1 {
-            return add(reflectors.start, -self.tau[reflectors.start] * self.product(reflectors.start, column), column);
+            return add(
+                reflectors.start,
+                -self.tau[reflectors.start].conjugate_if(transposed) * self.product(reflectors.start, column),
+                column,
+            );
         }
         let products: Vec<_> = reflectors.clone().map(|j| -self.product(j, column)).collect();
         let (mut weights, mut change) = (vec![T::ZERO; products.len()], vec![T::ZERO; self.rows]);
@@ -137,7 +144,7 @@ impl<T: Real> ReferenceQr<T> {
         add_multiple(column, T::ONE, &change);
     }
 
-    /// vⱼᵀ·x.
+    /// vⱼᴴ·x.
     fn product(&self, j: usize, x: &[T]) -> T {
         x[j] + dot(&self.columns[j][j + 1..], &x[j + 1..])
     }
@@ -149,43 +156,47 @@ fn in_order(range: Range<usize>, forwards: bool) -> impl Iterator<Item = usize> 
 
 /// Replaces `column` by β and the tail of its reflector, and gives τ.
 #[doc(alias = "larfg")]
-fn make_reflector<T: Real>(column: &mut [T]) -> T {
-    if column[1..].iter().all(|&value| value == T::ZERO) {
+fn make_reflector<T: Element>(column: &mut [T]) -> T {
+    if column[0] == column[0].made_real() && column[1..].iter().all(|&value| value == T::ZERO) {
         return T::ZERO;
     }
     // A power of two keeps the squares in range, and rounds nothing.
-    let exponent = column.iter().map(|value| value.exponent()).max().unwrap_or(0);
-    column.iter_mut().for_each(|value| *value *= T::power_of_two(-exponent));
-    let (head, tail) = (column[0], dot(&column[1..], &column[1..]).square_root());
-    let (larger, smaller) = if head.magnitude() > tail { (head.magnitude(), tail) } else { (tail, head.magnitude()) };
-    let beta = -(larger * (T::ONE + (smaller / larger) * (smaller / larger)).square_root()).with_sign_of(head);
-    let scale = T::ONE / (head - beta);
+    let exponent = column.iter().map(|value| value.magnitude().exponent()).max().unwrap_or(0);
+    column.iter_mut().for_each(|value| *value = times_power(*value, -exponent));
+    let (head, tail) = (column[0], dot(&column[1..], &column[1..]).real_part().square_root());
+    let size = head.signed_size().magnitude();
+    let (larger, smaller) = if size > tail { (size, tail) } else { (tail, size) };
+    let stretch = (T::Component::ONE + (smaller / larger) * (smaller / larger)).square_root();
+    let beta = T::of_real(-(larger * stretch).with_sign_of(head.real_part()));
+    let scale = T::ONE.divided_by(head - beta);
     column.iter_mut().for_each(|value| *value *= scale);
-    column[0] = beta * T::power_of_two(exponent);
-    (beta - head) / beta
+    column[0] = times_power(beta, exponent);
+    (beta - head).divided_by(beta)
 }
 
 /// L, from the lower triangle of `a`.
 #[doc(alias = "potrf")]
-pub fn cholesky<T: Real>(a: ArrayView2<T>) -> Array2<T> {
+pub fn cholesky<T: Element>(a: ArrayView2<T>) -> Array2<T> {
     let order = a.nrows();
     let mut l = vec![T::ZERO; order * order];
     for i in 0..order {
         for j in 0..=i {
-            let rest = a[[i, j]] - dot(&l[i * order..][..j], &l[j * order..][..j]);
-            l[i * order + j] = if j < i { rest / l[j * order + j] } else { rest.square_root() };
+            let rest = a[[i, j]] - dot(&l[j * order..][..j], &l[i * order..][..j]);
+            l[i * order + j] =
+                if j < i { rest.divided_by(l[j * order + j]) } else { T::of_real(rest.real_part().square_root()) };
         }
     }
     Array2::from_shape_vec((order, order), l).expect("it has that many elements")
 }
 
-fn dot<T: Real>(x: &[T], y: &[T]) -> T {
+/// xᴴ·y.
+fn dot<T: Element>(x: &[T], y: &[T]) -> T {
     let ((x_runs, x_rest), (y_runs, y_rest)) = (x.as_chunks::<PARTIAL_SUMS>(), y.as_chunks::<PARTIAL_SUMS>());
     let mut sums = [T::ZERO; PARTIAL_SUMS];
     for (x, y) in x_runs.iter().zip(y_runs) {
-        (0..PARTIAL_SUMS).for_each(|i| sums[i] += x[i] * y[i]);
+        (0..PARTIAL_SUMS).for_each(|i| sums[i] += x[i].conjugate() * y[i]);
     }
-    sums.iter_mut().zip(x_rest.iter().zip(y_rest)).for_each(|(sum, (&x, &y))| *sum += x * y);
+    sums.iter_mut().zip(x_rest.iter().zip(y_rest)).for_each(|(sum, (&x, &y))| *sum += x.conjugate() * y);
     for half in (0..PARTIAL_SUMS.ilog2()).rev().map(|bits| 1 << bits) {
         (0..half).for_each(|i| sums[i] += sums[i + half]);
     }
@@ -193,15 +204,15 @@ fn dot<T: Real>(x: &[T], y: &[T]) -> T {
 }
 
 /// `target += factor·source`, as far as both reach.
-fn add_multiple<T: Real>(target: &mut [T], factor: T, source: &[T]) {
+fn add_multiple<T: Element>(target: &mut [T], factor: T, source: &[T]) {
     target.iter_mut().zip(source).for_each(|(target, &source)| *target += factor * source);
 }
 
-fn columns_of<T: Real>(a: ArrayView2<T>) -> Vec<Vec<T>> {
+fn columns_of<T: Element>(a: ArrayView2<T>) -> Vec<Vec<T>> {
     a.axis_iter(Axis(1)).map(|column| column.to_vec()).collect()
 }
 
 /// The first `rows` rows of `columns`.
-fn matrix_of<T: Real>(rows: usize, columns: &[Vec<T>]) -> Array2<T> {
+fn matrix_of<T: Element>(rows: usize, columns: &[Vec<T>]) -> Array2<T> {
     Array2::from_shape_fn((rows, columns.len()), |(i, j)| columns[j][i])
 }

@@ -5,8 +5,8 @@ use super::paths::{self, Path};
 use super::problem::{Arithmetic, Problem, Subject};
 use super::{Case, Property, deficient, failures, known, primitives, search};
 use crate::tools::task::Task;
-use crate::unstable::Setting;
-use crate::{Device, Operation};
+use crate::unstable::{Setting, Tag};
+use crate::{Complex, Device, Operation};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
@@ -37,10 +37,10 @@ impl Budget {
 pub fn cases(subject: &Subject) -> Vec<Case> {
     let budget = Budget::of(subject.device);
     let mut cases = fixed(subject.device);
-    for arithmetic in [Arithmetic::FULL, Arithmetic::Double] {
+    for arithmetic in Arithmetic::EXACT {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
-        cases.extend(uneven(arithmetic, budget.problem).into_iter().chain(shared(arithmetic)));
+        cases.extend(uneven(arithmetic, budget.problem).into_iter().chain(shared(arithmetic)).chain(views(arithmetic)));
     }
     cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
@@ -82,13 +82,12 @@ pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     let mut reached = HashSet::new();
     problems.retain(|(_, kernels)| kernels.iter().filter(|&&kernel| reached.insert(kernel)).count() > 0);
     let cases = problems.into_iter().map(|(problem, _)| Case::Of(problem, Property::Accurate(Exact)));
-    let conditional = deficient::all::<f32>().map(|(name, check)| Case::Known(name, Arithmetic::FULL, check));
+    let conditional =
+        [(Arithmetic::FULL, deficient::all::<f32>()), (Arithmetic::COMPLEX, deficient::all::<Complex<f32>>())];
+    let conditional =
+        conditional.into_iter().flat_map(|(it, all)| all.map(|(name, check)| Case::Known(name, it, check)));
     let uneven = |arithmetic| Case::Of(Problem::new(Task::CHOLESKY, arithmetic, [14, 13, 13]), Property::Uneven);
-    cases
-        .chain([Arithmetic::FULL, Arithmetic::Double].map(uneven))
-        .chain(conditional)
-        .chain(own_kernels(subject.device))
-        .collect()
+    cases.chain(Arithmetic::EXACT.map(uneven)).chain(conditional).chain(own_kernels(subject.device)).collect()
 }
 
 fn accurate(problem: Problem) -> Case {
@@ -100,7 +99,7 @@ fn all_paths(subject: &Subject, most_cost: impl Fn(Task) -> usize + Sync) -> Vec
     // The cpu has no kernels, and is given the sizes at which a GPU's change.
     let is_cpu = subject.device == Device::cpu();
     let planner = Subject { device: if is_cpu { Device::emulator() } else { subject.device }, ..subject.clone() };
-    let arithmetics = &Arithmetic::ALL[..if is_cpu { 2 } else { Arithmetic::ALL.len() }];
+    let arithmetics = if is_cpu { &Arithmetic::EXACT[..] } else { &Arithmetic::ALL };
     let of_arithmetic = |&arithmetic| {
         let of_task = |&task| paths::of(task, arithmetic, &planner, most_cost(task));
         let mut paths: Vec<_> = Task::main().par_iter().flat_map_iter(of_task).collect();
@@ -116,6 +115,9 @@ fn properties(problem: Problem, budget: usize) -> Vec<Case> {
     let is_placeable = |placement: &Placement| *placement != InPlace || task.replaceable_input().is_some();
     let mut placements: Vec<_> = PLACEMENTS.into_iter().filter(is_placeable).map(Property::Accurate).collect();
     placements.insert(1, Property::Repeatable);
+    if problem.arithmetic.element().is_complex() {
+        placements.splice(..0, [Adjoint, Conjugated].map(Property::Accurate));
+    }
     if task.heeds(Setting::Jitter) {
         placements.push(Property::Jitter);
     }
@@ -135,7 +137,7 @@ fn properties(problem: Problem, budget: usize) -> Vec<Case> {
 /// LAPACK's sizes in every pairing, with one matrix of each kind. Tasks that differ only in a setting get fewer.
 fn lapack(arithmetic: Arithmetic) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for task in Task::all() {
+    for task in Task::distinct(arithmetic.element()) {
         let sizes = if Task::main().contains(&task) { &LAPACK_SIZES[..] } else { &[0, 5, 70] };
         for (&rows, &columns) in sizes.iter().flat_map(|rows| sizes.iter().map(move |columns| (rows, columns))) {
             if rows == columns || task.is_rectangular() {
@@ -195,10 +197,21 @@ fn shared(arithmetic: Arithmetic) -> Vec<Case> {
     cases
 }
 
+/// Conjugated views of each task's operands, on chip and beyond it.
+fn views(arithmetic: Arithmetic) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for task in Task::all().into_iter().filter(|_| arithmetic.element().is_complex()) {
+        for (order, placement) in [7, 67].into_iter().flat_map(|order| [(order, Adjoint), (order, Conjugated)]) {
+            cases.push(Case::Of(Problem::new(task, arithmetic, [1, order, order]), Property::Accurate(placement)));
+        }
+    }
+    cases
+}
+
 /// Lists of different shapes: small ones for every task, and longer lists and larger matrices for the main ones.
 fn uneven(arithmetic: Arithmetic, most_cost: usize) -> Vec<Case> {
     let mut problems = Vec::new();
-    for task in Task::all() {
+    for task in Task::distinct(arithmetic.element()) {
         let shapes =
             [[14, 13, 13], [130, 7, 7], [16, 47, 23], [16, 23, 47], [8, 95, 95], [12, 190, 190], [12, 380, 90]];
         let shapes = shapes.into_iter().take(if Task::main().contains(&task) { usize::MAX } else { 1 });
@@ -222,6 +235,8 @@ fn ways(device: Device, most_cost: usize) -> Vec<Case> {
         (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [70, 195]),
         (Task::CHOLESKY, single, "cholesky.crowded=true", [165, 165]),
         (Task::CHOLESKY, double, "cholesky.crowded=true", [133, 133]),
+        (Task::CHOLESKY, Arithmetic::COMPLEX, "cholesky.crowded=true", [99, 99]),
+        (Task::CHOLESKY, Arithmetic::ComplexDouble, "cholesky.crowded=true", [67, 67]),
     ];
     let mut cases = Vec::new();
     for (task, arithmetic, tuning, [rows, columns]) in ways.into_iter().filter(|_| device != Device::cpu()) {
@@ -252,7 +267,7 @@ fn largest() -> [Problem; 8] {
 fn under_load() -> impl Iterator<Item = Problem> {
     let solves = [[1, 2049, 2049], [8, 1537, 1537], [140, 449, 449]].map(|shape| (Task::SOLVE, shape));
     let fits = [[2, 3001, 701], [16, 1201, 501], [140, 601, 281]].map(|shape| (Task::LSTSQ, shape));
-    let in_both_types = |(task, shape)| [Arithmetic::FULL, Arithmetic::Double].map(|it| Problem::new(task, it, shape));
+    let in_both_types = |(task, shape)| Arithmetic::EXACT.map(|it| Problem::new(task, it, shape));
     solves.into_iter().chain(fits).flat_map(in_both_types)
 }
 
@@ -284,7 +299,14 @@ fn fixed(device: Device) -> Vec<Case> {
         Case::Known("found-by-search", Arithmetic::FULL, search::found::again),
     ];
     for arithmetic in Arithmetic::ALL {
-        let known = if arithmetic == Arithmetic::Double { known::all::<f64>() } else { known::all::<f32>() };
+        let known = match arithmetic.element() {
+            Tag::F32 => known::all::<f32>(),
+            Tag::F64 => known::all::<f64>(),
+            // Only the general product has fewer bits in complex arithmetic, and the paths try that.
+            Tag::C64 if arithmetic != Arithmetic::COMPLEX => continue,
+            Tag::C64 => known::all::<Complex<f32>>(),
+            Tag::C128 => known::all::<Complex<f64>>(),
+        };
         cases.extend(known.into_iter().map(|(name, check)| Case::Known(name, arithmetic, check)));
     }
     if device != Device::emulator() {

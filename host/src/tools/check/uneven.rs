@@ -3,13 +3,13 @@
 use super::memory::Results;
 use super::problem::{Problem, Subject};
 use super::property::judge;
-use crate::Real;
+use crate::Element;
 use anyhow::{Context, Result, ensure};
 
 /// Matrices of every kind, of the problem's shape and somewhat smaller, are each as accurate as by themselves.
 ///
 /// Among them are a batch, an empty matrix, and one that is not finite and must fail alone.
-pub fn accurate<T: Real>(problem: &Problem, subject: &Subject) -> Result<()> {
+pub fn accurate<T: Element>(problem: &Problem, subject: &Subject) -> Result<()> {
     const SPOILT: usize = 1;
     let [count, rows, columns] = problem.shape;
     let member = |index: usize| {

@@ -8,7 +8,7 @@ use super::reference::{BLOCK, ReferenceQr, cholesky};
 use crate::tools::task::Task;
 use crate::tools::verify::{self, Measure};
 use crate::unstable::Variant;
-use crate::{Device, Operation, Options, Precision, QrMode, Real};
+use crate::{Device, Element, Operation, Options, Precision, QrMode};
 use anyhow::{Result, ensure};
 use ndarray::{Array2, ArrayView2, Axis, s};
 use std::cell::LazyCell;
@@ -19,15 +19,15 @@ const MULTIPLE: f64 = 8.0;
 
 /// How much larger errors may be than in plain arithmetic, for the bits that the products lack.
 fn allowance(arithmetic: Arithmetic) -> f64 {
-    match arithmetic {
-        Arithmetic::Double | Arithmetic::Single(Precision::Full) => 1.0,
-        Arithmetic::Single(Precision::SplitBf16) => 64.0,
-        Arithmetic::Single(Precision::Tf32) => 4096.0,
+    match arithmetic.precision() {
+        Precision::Full => 1.0,
+        Precision::SplitBf16 => 64.0,
+        Precision::Tf32 => 4096.0,
     }
 }
 
 /// Fails if any of the `measures` of one result is too large. `inputs` are the task's, for `matrix`.
-pub fn judge<T: Real>(
+pub fn judge<T: Element>(
     problem: &Problem,
     matrix: ArrayView2<T>,
     inputs: &[ArrayView2<T>],
@@ -59,7 +59,7 @@ pub fn judge<T: Real>(
 
 /// The ratios that plain arithmetic gives. Where the reference has no such operation, each measure is held to the worst
 /// column of the plain factorisation.
-fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> Vec<f64> {
+fn reference_ratios<T: Element>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<T>]) -> Vec<f64> {
     let (rows, columns) = a.dim();
     let Variant { mode, upper, transposed, right, .. } = task.variant;
     let outputs = match (task.operation, inputs) {
@@ -71,19 +71,20 @@ fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<
             let kept = if mode == QrMode::Complete { rows } else { rows.min(columns) };
             let factors = ReferenceQr::factor(a);
             let q = (mode != QrMode::R).then(|| factors.q(kept));
-            q.into_iter().chain([factors.h().slice(s![..kept, ..]).triu(0)]).collect()
+            q.into_iter().chain([upper_triangle(factors.h().slice(s![..kept, ..]))]).collect()
         }
         // LAPACK applies reflectors with or without blocks, as its workspace allows. The worse of the two counts.
         (Operation::ApplyQ | Operation::HouseholderProduct, &[h, tau, ref sides @ ..]) => {
             let product = |factors: ReferenceQr<T>| match sides {
                 [] => factors.q(h.ncols()),
-                [c, ..] if right => factors.apply_q(c.t(), !transposed).reversed_axes(),
-                [c, ..] => factors.apply_q(c.view(), transposed),
+                [c, ..] if right => adjoint(factors.apply_q(adjoint(c.to_owned()).view(), task.variant.is_turned())),
+                [c, ..] => factors.apply_q(c.view(), task.variant.is_turned()),
             };
-            let ratio = |block| ratios(task, inputs, vec![product(ReferenceQr::of(h, tau, block))])[0];
+            let [h, tau] = [h, tau].map(|it| it.mapv(|value| value.conjugate_if(transposed)));
+            let ratio = |block| ratios(task, inputs, vec![product(ReferenceQr::of(h.view(), tau.view(), block))])[0];
             return vec![ratio(1).max(ratio(BLOCK))];
         }
-        (Operation::Cholesky, _) => vec![if upper { cholesky(a).reversed_axes() } else { cholesky(a) }],
+        (Operation::Cholesky, _) => vec![if upper { adjoint(cholesky(a)) } else { cholesky(a) }],
         // The order of the columns matters: unpivoted, a triangle would leave no error at all.
         (Operation::QrPivoted, _) => {
             let order = Options::new().device(Device::cpu()).mode(QrMode::R).qr_pivoted(&a);
@@ -97,7 +98,15 @@ fn reference_ratios<T: Real>(task: Task, a: ArrayView2<T>, inputs: &[ArrayView2<
     ratios(task, inputs, outputs)
 }
 
-fn ratios<T: Real>(task: Task, inputs: &[ArrayView2<T>], outputs: Vec<Array2<T>>) -> Vec<f64> {
+fn adjoint<T: Element>(a: Array2<T>) -> Array2<T> {
+    a.reversed_axes().mapv_into(T::conjugate)
+}
+
+fn upper_triangle<T: Element>(a: ArrayView2<T>) -> Array2<T> {
+    Array2::from_shape_fn(a.dim(), |(i, j)| if i <= j { a[[i, j]] } else { T::ZERO })
+}
+
+fn ratios<T: Element>(task: Task, inputs: &[ArrayView2<T>], outputs: Vec<Array2<T>>) -> Vec<f64> {
     let inputs: Vec<_> = inputs.iter().map(|input| input.insert_axis(Axis(0)).to_owned()).collect();
     let outputs: Vec<_> = outputs.into_iter().map(|output| output.insert_axis(Axis(0))).collect();
     verify::each(task, &inputs, &outputs)[0].iter().map(|measure| measure.ratio).collect()

@@ -6,7 +6,7 @@ use crate::tools::bench::{self, Benchmark, Method, Procedure, Suite, Timing, geo
 use crate::tools::formats::Outputs;
 use crate::tools::task::Task;
 use crate::tools::terminal::{Progress, note, print};
-use crate::unstable::{Tag, Tuning};
+use crate::unstable::Tuning;
 use crate::{Device, Precision};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -80,6 +80,8 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
+    let is_real = options.dtype.is_none_or(|dtype| !dtype.element().is_complex());
+    ensure!(is_real, "the jobs of bench are real matrices; --dtype is f32 or f64 there");
     let Some(cases) = arguments.suite.cases() else {
         let Arguments { n, job, shape, plot, .. } = arguments;
         ensure!(
@@ -185,10 +187,7 @@ fn row(suite: Suite, case: &Benchmark, solver: &str, device: Device, timing: &Ti
     if suite == Suite::Everyday {
         let operation =
             [(Task::QR, "qr"), (Task::LSTSQ, "lstsq")].iter().find(|it| it.0 == case.task).map_or("solve", |it| it.1);
-        let dtype = match case.element {
-            Tag::F32 => "float32",
-            Tag::F64 => "float64",
-        };
+        let dtype = if case.element.is_double() { "float64" } else { "float32" };
         row["job"] = json!([operation, dtype, batch, rows, columns, case.sides, case.application]);
     } else {
         (row["batch"], row["n"], row["family"]) = (batch.into(), columns.into(), case.family.name().into());

@@ -1,7 +1,7 @@
 //! `trifactor check`.
 
-use super::{Dtype, Options, Outcome};
-use crate::tools::check::{self, Arithmetic, Case, Subject};
+use super::{Options, Outcome};
+use crate::tools::check::{self, Case, Subject};
 use crate::tools::terminal::{Progress, note, print};
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -43,11 +43,10 @@ pub struct Arguments {
 impl Arguments {
     fn cases(&self, subject: &Subject, options: &Options) -> Vec<Case> {
         let mut cases = if self.each_kernel { check::for_each_kernel(subject) } else { check::cases(subject) };
-        cases.retain(|case| match case.arithmetic() {
-            Arithmetic::Double => options.dtype != Some(Dtype::F32) && options.precision.is_none(),
-            Arithmetic::Single(precision) => {
-                options.dtype != Some(Dtype::F64) && options.precision.is_none_or(|wanted| wanted == precision)
-            }
+        cases.retain(|case| {
+            let (element, precision) = (case.arithmetic().element(), case.arithmetic().precision());
+            options.dtype.is_none_or(|wanted| wanted.element() == element)
+                && options.precision.is_none_or(|wanted| !element.is_double() && wanted == precision)
         });
         if !self.only.is_empty() {
             cases.retain(|case| {

@@ -2,11 +2,12 @@
 
 use super::files::{self, FileCommand, Run, Saved, Storable, count_matrices};
 use super::{Options, Outcome};
-use crate::Operation;
 use crate::tools::formats::{Format, TableOptions, input_name};
 use crate::tools::terminal::note;
 use crate::unstable::Computed;
+use crate::{Complex, Operation};
 use anyhow::{Result, bail};
+use kernels_gpu::element::{Element as _, Scalar};
 use kernels_gpu::poison::{NOT_FINITE, OVERFLOW};
 use ndarray::{ArrayD, ArrayView2, ArrayViewD, Axis};
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ Examples:
   trifactor cholesky kernels.npy --out u.npy --upper --jitter 1e-6
   trifactor cholesky kernel.npy --out l.npy --pivot p.npy --max-rank 100")]
 pub struct Factor {
-    /// Pivot a semidefinite A, so that A[P][:, P] ≈ L·Lᵀ: write P, counting from 0, and print the rank
+    /// Pivot a semidefinite A, so that A[P][:, P] ≈ L·Lᴴ: write P, counting from 0, and print the rank
     #[arg(long, value_name = "FILE", conflicts_with = "jitter")]
     pivot: Option<PathBuf>,
     /// Stop after K pivots, with as many columns of L
@@ -53,12 +54,12 @@ pub struct Solve {
 
 #[derive(clap::Args)]
 struct Common {
-    /// The symmetric positive definite matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for standard input
+    /// The symmetric or Hermitian positive definite matrix, or a batch of them: .npy, .mtx, .csv, .tsv, .txt, or - for standard input
     a: PathBuf,
     /// Write the result here
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Read the upper triangle of A instead of the lower, so that A = Uᵀ·U
+    /// Read the upper triangle of A instead of the lower, so that A = Uᴴ·U
     #[arg(long)]
     upper: bool,
     /// Add this to the diagonal of A; `auto` adds the least of a growing series with which each matrix succeeds
@@ -123,6 +124,10 @@ impl FileCommand for Symmetric<'_> {
         if let Goal::Pivoted(path, _) = self.goal { vec![&self.common.out, path] } else { vec![&self.common.out] }
     }
 
+    fn permutation(&self) -> Option<&Path> {
+        if let Goal::Pivoted(path, _) = self.goal { Some(path) } else { None }
+    }
+
     fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         let Common { a, out, upper, .. } = self.common;
         ensure_not_one_over(a, "A", run.inputs[0].shape())?;
@@ -136,7 +141,7 @@ impl FileCommand for Symmetric<'_> {
         }
         let (mut results, mut findings) = (vec![(out.as_path(), Saved::Values(&values[0]))], run.findings(&statuses));
         if let Some(jitter) = values.get(1) {
-            findings.add_each("jitter", jitter, |value| Into::<f64>::into(value).into());
+            findings.add_each("jitter", &jitter.mapv(T::real_part), |value| value.to_f64().into());
         }
         if let Goal::Pivoted(path, _) = self.goal {
             results.push((path, Saved::Indices(&indices[0])));
@@ -227,10 +232,14 @@ fn find_asymmetry<T: Storable>(batch: ArrayViewD<T>, index: &mut usize) -> Optio
     };
     *index += 1;
     let (row, column) = unsymmetric_entry(matrix)?;
-    let (below, above): (f64, f64) = (matrix[[row, column]].into(), matrix[[column, row]].into());
+    let [below, above] = [[row, column], [column, row]].map(|place| matrix[place].converted::<Complex<f64>>());
+    let (kind, below, above) = match T::IS_COMPLEX {
+        true => ("Hermitian", below.to_string(), above.to_string()),
+        false => ("symmetric", format!("{:?}", below.re), format!("{:?}", above.re)),
+    };
     let (index, row, column) = (*index - 1, row + 1, column + 1);
     Some(format!(
-        "matrix {index} is not symmetric: row {row}, column {column} is {below:?}, and its mirror image is {above:?}"
+        "matrix {index} is not {kind}: row {row}, column {column} is {below}, and its mirror image is {above}"
     ))
 }
 
@@ -239,10 +248,12 @@ fn unsymmetric_entry<T: Storable>(matrix: ArrayView2<T>) -> Option<(usize, usize
     const VISIBLE: f64 = 1e-4;
     /// Rows are taken in bands, so that the mirror images of one band's entries share cache lines.
     const BAND: usize = 16;
-    let at = |row: usize, column: usize| -> f64 { matrix[[row, column]].into() };
+    let at = |row: usize, column: usize| matrix[[row, column]].converted::<T::Double>();
     let differs = |&(row, column): &(usize, usize)| {
-        let difference = (at(row, column) - at(column, row)).abs();
-        difference > 0.0 && difference > VISIBLE * at(row, row).abs().sqrt() * at(column, column).abs().sqrt()
+        let difference = (at(row, column) - at(column, row).conjugate()).magnitude();
+        difference > 0.0
+            && difference
+                > VISIBLE * at(row, row).real_part().abs().sqrt() * at(column, column).real_part().abs().sqrt()
     };
     (0..matrix.nrows()).step_by(BAND).find_map(|top| {
         let bottom = (top + BAND).min(matrix.nrows());

@@ -5,8 +5,8 @@ use crate::tools::formats::{
     self, Numbers, Outputs, Reading, TableOptions, Written, dimensions, in_file, input_name, is_standard_stream,
 };
 use crate::tools::terminal::{Progress, note, print};
-use crate::unstable::Computed;
-use crate::{Device, Operation, Real};
+use crate::unstable::{Computed, Tag};
+use crate::{Complex, Device, Element, Operation};
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, ArrayViewD};
 use serde_json::Value;
@@ -15,10 +15,9 @@ use std::fmt::Debug;
 use std::path::Path;
 
 /// A type that files can hold and the library can compute in.
-pub trait Storable: Real + Into<f64> + From<f32> + Written {}
+pub trait Storable: Element + Written {}
 
-impl Storable for f32 {}
-impl Storable for f64 {}
+impl<T: Element + Written> Storable for T {}
 
 /// A command on arrays, in whichever type they turn out to have.
 pub trait FileCommand {
@@ -29,6 +28,11 @@ pub trait FileCommand {
     fn outputs(&self) -> Vec<&Path>;
 
     fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome>;
+
+    /// The file among the outputs that holds integers.
+    fn permutation(&self) -> Option<&Path> {
+        None
+    }
 }
 
 /// Reads the command's inputs, and runs it.
@@ -57,20 +61,36 @@ pub fn run_on<K: FileCommand>(
     ensure!(axes >= 2, "{}: a matrix has two axes, and this array has {axes}", names[0].display());
     Outputs::check(&command.outputs(), &paths, count_matrices(inputs[0].shape()))?;
 
-    let all_f32 = inputs.iter().all(|input| matches!(input, Numbers::F32(_)));
+    let any = |test: fn(Tag) -> bool| inputs.iter().map(Numbers::element).any(test);
+    let element = options.dtype.map_or_else(
+        || match (any(Tag::is_complex), any(Tag::is_double)) {
+            (false, false) => Tag::F32,
+            (false, true) => Tag::F64,
+            (true, false) => Tag::C64,
+            (true, true) => Tag::C128,
+        },
+        Dtype::element,
+    );
+    for path in
+        command.outputs().into_iter().filter(|&path| element.is_complex() && Some(path) != command.permutation())
+    {
+        in_file(Outputs::name(path), || formats::ensure_holds_complex(path))?;
+    }
     let settings = options.settings(device)?;
-    match options.dtype.unwrap_or(if all_f32 { Dtype::F32 } else { Dtype::F64 }) {
-        Dtype::F32 => {
-            command.run(Run { inputs: convert(inputs, &names, Numbers::into_f32)?, settings, options, device, names })
+    match element {
+        Tag::F32 => command.run::<f32>(Run { inputs: convert(inputs, &names)?, settings, options, device, names }),
+        Tag::F64 => command.run::<f64>(Run { inputs: convert(inputs, &names)?, settings, options, device, names }),
+        Tag::C64 => {
+            command.run::<Complex<f32>>(Run { inputs: convert(inputs, &names)?, settings, options, device, names })
         }
-        Dtype::F64 => {
-            command.run(Run { inputs: convert(inputs, &names, Numbers::into_f64)?, settings, options, device, names })
+        Tag::C128 => {
+            command.run::<Complex<f64>>(Run { inputs: convert(inputs, &names)?, settings, options, device, names })
         }
     }
 }
 
-fn convert<T>(inputs: Vec<Numbers>, paths: &[&Path], into: fn(Numbers) -> Result<ArrayD<T>>) -> Result<Vec<ArrayD<T>>> {
-    inputs.into_iter().zip(paths.iter().cycle()).map(|(input, path)| in_file(path, || into(input))).collect()
+fn convert<T: Element>(inputs: Vec<Numbers>, paths: &[&Path]) -> Result<Vec<ArrayD<T>>> {
+    inputs.into_iter().zip(paths.iter().cycle()).map(|(input, path)| in_file(path, || input.into_elements())).collect()
 }
 
 /// Passes on what a reader has to say.
@@ -156,7 +176,10 @@ impl<T: Storable> Run<'_, T> {
 
     /// What every command reports.
     pub fn findings(&self, statuses: &[i32]) -> Findings {
-        Findings { summary: report::summary(self.device, T::NAME, self.inputs[0].shape(), statuses), lines: Vec::new() }
+        Findings {
+            summary: report::summary(self.device, &T::DATA_TYPE.to_string(), self.inputs[0].shape(), statuses),
+            lines: Vec::new(),
+        }
     }
 
     /// Writes the results, and reports them. `why` words a positive status.
@@ -176,8 +199,8 @@ impl<T: Storable> Run<'_, T> {
 
         let wrote = |&(path, saved): &(&Path, Saved<T>)| {
             let (shape, held) = match saved {
-                Saved::Values(array) => (array.shape(), T::NAME),
-                Saved::Indices(array) => (array.shape(), "integers"),
+                Saved::Values(array) => (array.shape(), T::DATA_TYPE.to_string()),
+                Saved::Indices(array) => (array.shape(), "integers".to_owned()),
             };
             format!(
                 "wrote {}: {}, {held}, computed on {}",

@@ -5,7 +5,7 @@ use crate::tools::bench::{self, Benchmark, Method, Procedure, plot::duration, th
 use crate::tools::generate::Family;
 use crate::tools::task::Task;
 use crate::tools::terminal::{Progress, print};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Factor generated matrices")]
@@ -31,6 +31,7 @@ pub fn run(arguments: &Arguments, n: usize, options: &Options) -> Result<Outcome
     let &Arguments { m, batch, family, seed, .. } = arguments;
     let shape = [batch, m.unwrap_or(n), n];
     let element = options.dtype.unwrap_or(Dtype::F32).element();
+    ensure!(!element.is_complex(), "--n generates real matrices; --dtype is f32 or f64 there");
     let case = Benchmark { element, family, seed, ..Benchmark::new(Task::GEQRF, shape) };
     let device = options.open_device()?;
     let choice = super::bench::choice(&case, options, device, options.tuning()?);

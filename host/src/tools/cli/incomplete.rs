@@ -1,13 +1,14 @@
 //! `lstsq --drop-incomplete`: leaves out the rows that hold NaN, as which the readers give a hole.
 
 use super::files::Storable;
+use kernels_gpu::element::Scalar;
 use ndarray::{ArrayD, Axis};
 
 /// Drops such rows from A, B and any weights, and counts them. Inputs whose shapes disagree are left as they are.
 ///
 /// A lone problem loses the rows, and so has the result of a file without them. In a batch they get the weight 0.
 pub fn drop_rows<T: Storable>(inputs: &mut Vec<ArrayD<T>>) -> usize {
-    let is_hole = |&value: &T| Into::<f64>::into(value).is_nan();
+    let is_hole = |&value: &T| value.magnitude().to_f64().is_nan();
     let rows_of_a = &inputs[0].shape()[..inputs[0].ndim() - 1];
     let holes_of = |(index, input): (usize, &ArrayD<T>)| match index {
         _ if index == 2 || input.ndim() < 2 || (index == 1 && input.shape() == rows_of_a) => input.map(is_hole),

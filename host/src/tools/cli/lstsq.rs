@@ -78,9 +78,9 @@ impl Arguments {
     pub fn fit<T: Storable>(&self, run: &mut Run<T>) -> Result<Option<(Computed<T>, Findings)>> {
         let ridge = T::from_f64(self.ridge);
         ensure!(
-            ridge.finite() && ridge >= T::ZERO,
+            ridge.finite() && ridge.converted::<f64>() >= 0.0,
             "--ridge must be finite in {} and at least 0, and is {:e}",
-            T::NAME,
+            T::DATA_TYPE,
             self.ridge
         );
         let [.., rows, columns] = *run.inputs[0].shape() else { unreachable!("a matrix has two axes") };
@@ -141,7 +141,7 @@ impl FileCommand for Arguments {
     fn run<T: Storable>(&self, mut run: Run<T>) -> Result<Outcome> {
         let Some((found, mut findings)) = self.fit(&mut run)? else { return Ok(Outcome::Success) };
         if run.options.json {
-            findings.summary["residual_norms"] = found.values[1].iter().map(|&norm| Into::<f64>::into(norm)).collect();
+            findings.summary["residual_norms"] = found.values[1].iter().map(|&norm| norm.converted::<f64>()).collect();
         }
         let shape = run.inputs[0].shape();
         let line = if shape[shape.len() - 2] < shape[shape.len() - 1] { "row" } else { "column" };

@@ -11,6 +11,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub enum Dtype {
     F32,
     F64,
+    Complex64,
+    Complex128,
 }
 
 impl Dtype {
@@ -18,6 +20,8 @@ impl Dtype {
         match self {
             Dtype::F32 => Tag::F32,
             Dtype::F64 => Tag::F64,
+            Dtype::Complex64 => Tag::C64,
+            Dtype::Complex128 => Tag::C128,
         }
     }
 }
@@ -28,10 +32,10 @@ pub struct Options {
     /// auto (a GPU if there is one, else cpu), cuda[:N], cpu, or emulator (the GPU kernels, run on the CPU)
     #[arg(long, global = true, default_value = "auto")]
     device: String,
-    /// The accuracy of f32 products on a GPU [default: full; split-bf16 for --n and for the QR jobs of bench]
+    /// The accuracy of f32 and complex64 products on a GPU [default: full; split-bf16 for --n and for the QR jobs of bench]
     #[arg(long, global = true, value_parser = precisions())]
     pub precision: Option<Precision>,
-    /// The type to compute in [default: that of a .npy file; f64 for text; f32 for generated input]
+    /// The type to compute in [default: that of a .npy file; f64 or complex128 for text; f32 for generated input]
     #[arg(long, global = true)]
     pub dtype: Option<Dtype>,
     /// Print JSON alone on standard output

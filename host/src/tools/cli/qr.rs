@@ -64,6 +64,10 @@ impl FileCommand for Arguments {
         [&self.q, &self.r, &self.h, &self.tau, &self.pivot].into_iter().filter_map(Option::as_deref).collect()
     }
 
+    fn permutation(&self) -> Option<&Path> {
+        self.pivot.as_deref()
+    }
+
     fn run<T: Storable>(&self, run: Run<T>) -> Result<Outcome> {
         if let Some(path) = &self.pivot {
             return self.run_pivoted(run, path);
@@ -140,7 +144,8 @@ impl Arguments {
 /// Negates each row of `r` whose diagonal element is negative, and that column of `q`.
 fn make_positive<T: Storable>(q: Option<&mut ArrayD<T>>, r: &mut ArrayD<T>) {
     let (axis, rows) = (Axis(r.ndim() - 2), r.len_of(Axis(r.ndim() - 2)));
-    let is_negative = |(index, row): (usize, ArrayView1<T>)| row.get(index % rows).is_some_and(|&it| it < T::ZERO);
+    let is_negative =
+        |(index, row): (usize, ArrayView1<T>)| row.get(index % rows).is_some_and(|&it| it.converted::<f64>() < 0.0);
     let negated: Vec<bool> = r.rows().into_iter().enumerate().map(is_negative).collect();
     for lines in [Some(r.rows_mut()), q.map(|q| q.lanes_mut(axis))].into_iter().flatten() {
         for (mut line, _) in lines.into_iter().zip(&negated).filter(|(_, negated)| **negated) {
@@ -156,11 +161,11 @@ fn upper_triangle<T: Storable>(source: &ArrayD<T>, rows: usize, statuses: &[i32]
     let shared = Slice::from(..rows.min(shape[row_axis.0]));
     shape[row_axis.0] = rows;
     ensure_room::<T>(&shape)?;
-    let mut triangle = ArrayD::from_elem(shape, T::from(0.0));
+    let mut triangle = ArrayD::from_elem(shape, T::ZERO);
     triangle.slice_axis_mut(row_axis, shared).assign(&source.slice_axis(row_axis, shared));
     for (index, mut row) in triangle.rows_mut().into_iter().enumerate() {
-        let (count, filler) = if statuses[index / rows] == 0 { (index % rows, 0.0) } else { (row.len(), f32::NAN) };
-        row.iter_mut().take(count).for_each(|value| *value = T::from(filler));
+        let (count, filler) = if statuses[index / rows] == 0 { (index % rows, T::ZERO) } else { (row.len(), T::NAN) };
+        row.iter_mut().take(count).for_each(|value| *value = filler);
     }
     Ok(triangle)
 }

@@ -20,6 +20,8 @@ struct Fit<'a> {
 }
 
 pub fn run(arguments: &lstsq::Arguments, target: &str, table: &TableOptions, options: &Options) -> Result<Outcome> {
+    let is_real = options.dtype.is_none_or(|dtype| !dtype.element().is_complex());
+    ensure!(is_real, "tables are real; with --target, --dtype is f32 or f64");
     let fit = Fit { arguments, names: OnceCell::new() };
     files::run_on(&fit, options, || {
         let (lstsq::Arguments { a: path, columns, intercept, weights, .. }, file) =
@@ -30,7 +32,9 @@ pub fn run(arguments: &lstsq::Arguments, target: &str, table: &TableOptions, opt
         let (names, mut arrays) = formats::in_file(formats::input_name(path), || design(regression, *intercept))?;
         fit.names.get_or_init(|| names);
         if let Some(path) = file {
-            arrays.push(files::tell(path, formats::read(path, table)?));
+            let weights = files::tell(path, formats::read(path, table)?);
+            ensure!(!weights.element().is_complex(), "{}: the weights must be real", path.display());
+            arrays.push(weights);
         }
         Ok(arrays)
     })
@@ -76,26 +80,34 @@ impl FileCommand for Fit<'_> {
             ));
         }
         let by_name = |values: &[T]| {
-            names.iter().zip(values).map(|(name, &value)| (name, Value::from(value.into()))).collect::<Value>()
+            names
+                .iter()
+                .zip(values)
+                .map(|(name, &value)| (name, Value::from(value.converted::<f64>())))
+                .collect::<Value>()
         };
         let coefficients = found.values[0].as_slice().expect("a new array is row-major");
         let residual_norm = *found.values[1].first().expect("one right-hand side has one residual");
         let mut table: Vec<(String, T)> = names.iter().cloned().zip(coefficients.iter().copied()).collect();
         table.push(("residual norm".to_owned(), residual_norm));
         summary["coefficients"] = by_name(coefficients);
-        summary["residual_norm"] = Value::from(residual_norm.into());
+        summary["residual_norm"] = Value::from(residual_norm.converted::<f64>());
 
         if found.statuses == [0] {
             let vector = |index: usize| run.inputs.get(index).map(|it| it.view().into_dimensionality()).transpose();
             let (a, y) = (run.inputs[0].view().into_dimensionality()?, run.inputs[1].view().into_dimensionality()?);
             let sample = Sample::new(a, y, vector(2)?);
-            if let Some(share) = sample.r_squared(residual_norm.into(), self.arguments.intercept).map(T::from_f64) {
-                summary["r_squared"] = Value::from(share.into());
+            if let Some(share) =
+                sample.r_squared(residual_norm.converted::<f64>(), self.arguments.intercept).map(T::from_f64)
+            {
+                summary["r_squared"] = Value::from(share.converted::<f64>());
                 table.push(("R²".to_owned(), share));
             }
             let is_unbiased =
                 self.arguments.ridge == 0.0 && found.indices.iter().flatten().all(|&it| it == columns as i64);
-            if is_unbiased && let Some(errors) = sample.standard_errors(residual_norm.into(), &run.settings)? {
+            if is_unbiased
+                && let Some(errors) = sample.standard_errors(residual_norm.converted::<f64>(), &run.settings)?
+            {
                 let errors = Vec::from_iter(errors.into_iter().map(T::from_f64));
                 summary["standard_errors"] = by_name(&errors);
                 table.extend(names.iter().map(|name| format!("standard error of {name}")).zip(errors));

@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 pub fn run(subject: &Subject, count: usize, seed: u64, options: &Options) -> Result<Outcome> {
-    let is_full = options.dtype != Some(Dtype::F64) && options.precision.is_none_or(|it| it == Precision::Full);
+    let is_full =
+        options.dtype.is_none_or(|it| it == Dtype::F32) && options.precision.is_none_or(|it| it == Precision::Full);
     ensure!(is_full && !options.explain, "--search judges f32 in `full`; leave out --dtype, --precision and --explain");
     let report = |score: &Score| note(format_args!("{}{score}", if score.passes() { "" } else { "FAILED " }));
     let (scores, tried) = search::run(&subject.options(Arithmetic::FULL), count, seed, report)?;

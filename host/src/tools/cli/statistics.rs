@@ -1,6 +1,6 @@
 //! How well a regression fits: R², and the standard errors of its coefficients.
 
-use crate::{Options, QrMode, Result};
+use crate::{Element, Options, QrMode, Result};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 /// The rows of a regression that have a positive weight, in f64.
@@ -12,12 +12,14 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn new<T: Copy + Into<f64>>(a: ArrayView2<T>, y: ArrayView1<T>, weights: Option<ArrayView1<T>>) -> Sample {
-        let root = |row: usize| weights.map_or(1.0, |weights| weights[row].into().sqrt());
+    pub fn new<T: Element>(a: ArrayView2<T>, y: ArrayView1<T>, weights: Option<ArrayView1<T>>) -> Sample {
+        let root = |row: usize| weights.map_or(1.0, |weights| weights[row].converted::<f64>().sqrt());
         let kept = Vec::from_iter((0..y.len()).filter(|&row| root(row) > 0.0));
         Sample {
-            a: Array2::from_shape_fn((kept.len(), a.ncols()), |(i, j)| root(kept[i]) * a[[kept[i], j]].into()),
-            y: kept.iter().map(|&row| y[row].into()).collect(),
+            a: Array2::from_shape_fn((kept.len(), a.ncols()), |(i, j)| {
+                root(kept[i]) * a[[kept[i], j]].converted::<f64>()
+            }),
+            y: kept.iter().map(|&row| y[row].converted::<f64>()).collect(),
             roots: kept.into_iter().map(root).collect(),
         }
     }

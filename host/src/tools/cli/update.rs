@@ -21,10 +21,10 @@ pub struct Arguments {
     /// Write the new factor here
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Take the factor as a U with A = Uᵀ·U, such as the R of a QR
+    /// Take the factor as a U with A = Uᴴ·U, such as the R of a QR
     #[arg(long)]
     upper: bool,
-    /// Subtract X·Xᵀ instead of adding it
+    /// Subtract X·Xᴴ instead of adding it
     #[arg(long)]
     downdate: bool,
     #[command(flatten)]

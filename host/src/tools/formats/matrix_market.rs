@@ -1,18 +1,21 @@
 //! Matrix Market files, read into dense matrices.
 //!
 //! After the banner and the size line, `array` lists values column by column, and `coordinate` lists a row, a column
-//! and a value on each line, counting from 1. A symmetric or skew-symmetric file holds one triangle.
+//! and a value on each line, counting from 1. A complex value is its two parts. A symmetric, skew-symmetric or
+//! Hermitian file holds one triangle.
 
-use super::{Reading, Written, ensure_room, in_range, lines, parse_number, quoted};
+use super::{Numbers, Reading, Written, ensure_room, in_range, lines, parse_number, quoted};
 use crate::tools::terminal::Progress;
+use crate::unstable::Double;
 use anyhow::{Context, Result, bail, ensure};
-use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use ndarray::{Array2, ArrayD, ArrayView2, ShapeBuilder};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Symmetry {
     General,
     Symmetric,
+    Hermitian,
     Skew,
 }
 
@@ -20,6 +23,7 @@ enum Symmetry {
 struct Banner {
     coordinate: bool,
     pattern: bool,
+    complex: bool,
     symmetry: Symmetry,
 }
 
@@ -36,22 +40,25 @@ impl Banner {
             _ => bail!("the layout {} is neither `coordinate` nor `array`", quoted(layout)),
         };
         let pattern = match field {
-            "real" | "double" | "integer" | "unsigned-integer" => false,
+            "real" | "double" | "integer" | "unsigned-integer" | "complex" => false,
             "pattern" if coordinate => true,
-            "complex" => bail!("the matrix is complex, and trifactor factors real matrices"),
             _ => bail!("{} is not a kind of value that `{layout}` can hold", quoted(field)),
         };
         let symmetry = match symmetry {
             "general" => Symmetry::General,
-            "symmetric" | "hermitian" => Symmetry::Symmetric,
+            "symmetric" => Symmetry::Symmetric,
+            "hermitian" => Symmetry::Hermitian,
             "skew-symmetric" => Symmetry::Skew,
-            _ => bail!("the symmetry {} is not `general`, `symmetric` or `skew-symmetric`", quoted(symmetry)),
+            _ => bail!(
+                "the symmetry {} is not `general`, `symmetric`, `hermitian` or `skew-symmetric`",
+                quoted(symmetry)
+            ),
         };
-        Ok(Banner { coordinate, pattern, symmetry })
+        Ok(Banner { coordinate, pattern, complex: field == "complex", symmetry })
     }
 
     /// The rows, columns and number of entries that the size line declares.
-    fn size(&self, line: &str) -> Result<[usize; 3]> {
+    fn size<W>(&self, line: &str) -> Result<[usize; 3]> {
         let numbers: Option<Vec<usize>> = line.split_whitespace().map(|word| word.parse().ok()).collect();
         let (rows, columns, listed) = match (numbers.as_deref(), self.coordinate) {
             (Some(&[rows, columns, entries]), true) => (rows, columns, Some(entries)),
@@ -61,10 +68,10 @@ impl Banner {
         };
         ensure!(self.symmetry == Symmetry::General || rows == columns, "{rows} × {columns} cannot be symmetric");
         ensure!(rows.max(columns) <= isize::MAX as usize, "{rows} × {columns} is too large");
-        let all = ensure_room::<f64>(&[rows, columns])?;
+        let all = ensure_room::<W>(&[rows, columns])?;
         let stored = match self.symmetry {
             Symmetry::General => all,
-            Symmetry::Symmetric => (all + rows) / 2,
+            Symmetry::Symmetric | Symmetry::Hermitian => (all + rows) / 2,
             Symmetry::Skew => (all - rows) / 2,
         };
         Ok([rows, columns, listed.unwrap_or(stored)])
@@ -74,16 +81,16 @@ impl Banner {
     fn first_stored_row(&self, column: usize) -> usize {
         match self.symmetry {
             Symmetry::General => 0,
-            Symmetry::Symmetric => column,
+            Symmetry::Symmetric | Symmetry::Hermitian => column,
             Symmetry::Skew => column + 1,
         }
     }
 }
 
 /// A matrix, as its entries arrive.
-struct Assembly {
+struct Assembly<W> {
     banner: Banner,
-    matrix: Array2<f64>,
+    matrix: Array2<W>,
     /// Where the next value of an `array` file belongs.
     next: (usize, usize),
     /// Whether any entry has lain below the diagonal, and above it.
@@ -91,7 +98,7 @@ struct Assembly {
     repeats: usize,
 }
 
-impl Assembly {
+impl<W: Double> Assembly<W> {
     fn add(&mut self, line: &str) -> Result<()> {
         let mut words = line.split_whitespace();
         let (rows, columns) = self.matrix.dim();
@@ -104,11 +111,13 @@ impl Assembly {
                 if is_last { (self.banner.first_stored_row(column + 1), column + 1) } else { (row + 1, column) };
             (row, column)
         };
-        let value = if self.banner.pattern {
-            1.0
-        } else {
-            let word = words.next().context("the entry has no value")?;
-            in_range(parse_number(word).with_context(|| format!("the value {} is not a number", quoted(word)))?, word)?
+        let mut part = |name: &str| {
+            let word = words.next().with_context(|| format!("the entry has no {name}"))?;
+            in_range(parse_number(word).with_context(|| format!("the value {} is not a number", quoted(word)))?, word)
+        };
+        let value = match self.banner.pattern {
+            true => W::ONE,
+            false => W::of_parts(part("value")?, if W::IS_COMPLEX { part("imaginary part")? } else { 0.0 }),
         };
         if let Some(word) = words.next().filter(|word| !word.starts_with('%')) {
             bail!("{} follows the entry, and a line holds only one", quoted(word));
@@ -116,26 +125,35 @@ impl Assembly {
         self.place(row, column, value)
     }
 
-    fn place(&mut self, row: usize, column: usize, value: f64) -> Result<()> {
+    fn place(&mut self, row: usize, column: usize, value: W) -> Result<()> {
         let earlier = self.matrix[[row, column]];
-        let is_repeat = earlier != 0.0;
+        let is_repeat = earlier != W::ZERO;
         self.repeats += usize::from(is_repeat);
         let sum = if is_repeat { earlier + value } else { value };
         ensure!(
-            sum.is_finite() || !earlier.is_finite() || !value.is_finite(),
+            sum.finite() || !earlier.finite() || !value.finite(),
             "the sum of the entries at this place is out of range for f64"
         );
         self.matrix[[row, column]] = sum;
         let symmetry = self.banner.symmetry;
         if row == column {
-            ensure!(symmetry != Symmetry::Skew || value == 0.0, "a skew-symmetric matrix has zeros on its diagonal");
+            ensure!(
+                symmetry != Symmetry::Skew || value == W::ZERO,
+                "a skew-symmetric matrix has zeros on its diagonal"
+            );
         } else if symmetry != Symmetry::General {
             self.sides[usize::from(row < column)] = true;
             ensure!(
                 !(is_repeat && self.sides == [true; 2]),
                 "the entry's mirror image is there already; a file with both triangles has `general` in its banner"
             );
-            self.matrix[[column, row]] = if symmetry == Symmetry::Skew { -sum } else { sum };
+            self.matrix[[column, row]] = if symmetry == Symmetry::Skew {
+                -sum
+            } else if symmetry == Symmetry::Hermitian {
+                sum.conjugate()
+            } else {
+                sum
+            };
         }
         Ok(())
     }
@@ -156,14 +174,26 @@ pub fn has_banner(text: &str) -> bool {
 }
 
 /// Reads the text of a file. Entries given more than once are added.
-pub fn parse(text: &str) -> Result<Reading<Array2<f64>>> {
-    let at = |number: usize| move || format!("line {number}");
+pub fn parse(text: &str) -> Result<Reading<Numbers>> {
     let mut lines = lines(text).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
     let (line, number) = lines.next().context("the file is empty")?;
     let banner = Banner::parse(line).with_context(at(number))?;
-    let mut lines = lines.filter(|(line, _)| !line.starts_with('%'));
+    let lines = lines.filter(|(line, _)| !line.starts_with('%'));
+    if banner.complex { assemble(banner, lines, Numbers::C128) } else { assemble(banner, lines, Numbers::F64) }
+}
+
+fn at(number: usize) -> impl Fn() -> String {
+    move || format!("line {number}")
+}
+
+/// Reads the numbered `lines` that follow the banner.
+fn assemble<'a, W: Double>(
+    banner: Banner,
+    mut lines: impl Iterator<Item = (&'a str, usize)>,
+    numbers: fn(ArrayD<W>) -> Numbers,
+) -> Result<Reading<Numbers>> {
     let (line, size_line) = lines.next().context("the file is truncated: it ends before the size line")?;
-    let [rows, columns, entries] = banner.size(line).with_context(at(size_line))?;
+    let [rows, columns, entries] = banner.size::<W>(line).with_context(at(size_line))?;
 
     // Zeroed pages cost nothing until they are written, so a truncated file never touches most of this.
     let matrix = Array2::zeros((rows, columns).set_f(!banner.coordinate));
@@ -184,7 +214,7 @@ pub fn parse(text: &str) -> Result<Reading<Array2<f64>>> {
     }
     let repeats = assembly.repeats;
     let warning = (repeats > 0).then(|| format!("warning: entries at the same place were added ({repeats} repeats)"));
-    Ok(Reading { contents: assembly.matrix, notes: warning.into_iter().collect() })
+    Ok(Reading { contents: numbers(assembly.matrix.into_dyn()), notes: warning.into_iter().collect() })
 }
 
 /// Writes `matrix` in the `array` layout.

@@ -12,9 +12,11 @@ pub(crate) mod undo;
 pub use outputs::Outputs;
 pub use table::{Decimal, Delimiter, Model, Regression, TableOptions};
 
-use crate::unstable::memory;
+use crate::unstable::{Tag, memory};
+use crate::{Complex, Element};
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::ArrayD;
+use std::any::Any;
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, Read};
@@ -25,6 +27,8 @@ use std::path::Path;
 pub enum Numbers {
     F32(ArrayD<f32>),
     F64(ArrayD<f64>),
+    C64(ArrayD<Complex<f32>>),
+    C128(ArrayD<Complex<f64>>),
 }
 
 impl Numbers {
@@ -33,33 +37,47 @@ impl Numbers {
         match self {
             Numbers::F32(array) => array.shape(),
             Numbers::F64(array) => array.shape(),
+            Numbers::C64(array) => array.shape(),
+            Numbers::C128(array) => array.shape(),
         }
     }
 
-    /// The same values in f64.
-    pub fn into_f64(self) -> Result<ArrayD<f64>> {
+    pub fn element(&self) -> Tag {
         match self {
-            Numbers::F64(array) => Ok(array),
-            Numbers::F32(array) => {
-                ensure_room::<f64>(array.shape())?;
-                Ok(array.mapv(f64::from))
-            }
+            Numbers::F32(_) => Tag::F32,
+            Numbers::F64(_) => Tag::F64,
+            Numbers::C64(_) => Tag::C64,
+            Numbers::C128(_) => Tag::C128,
         }
     }
 
-    /// The values rounded to f32. One that would become infinite is an error.
-    pub fn into_f32(self) -> Result<ArrayD<f32>> {
+    /// The values as `T`. One that would become infinite is an error, and so is a complex array if `T` is real.
+    pub fn into_elements<T: Element>(self) -> Result<ArrayD<T>> {
         match self {
-            Numbers::F32(array) => Ok(array),
-            Numbers::F64(array) => {
-                if let Some(value) = array.iter().find(|value| value.is_finite() && (**value as f32).is_infinite()) {
-                    bail!("{value:e} is too large for f32; use --dtype f64");
-                }
-                ensure_room::<f32>(array.shape())?;
-                Ok(array.mapv(|value| value as f32))
-            }
+            Numbers::F32(array) => converted(array),
+            Numbers::F64(array) => converted(array),
+            Numbers::C64(array) => converted(array),
+            Numbers::C128(array) => converted(array),
         }
     }
+}
+
+fn converted<S: Element, T: Element>(array: ArrayD<S>) -> Result<ArrayD<T>> {
+    ensure!(T::IS_COMPLEX || !S::IS_COMPLEX, "the array is complex; use --dtype complex64 or complex128");
+    let array = match (Box::new(array) as Box<dyn Any>).downcast() {
+        Ok(same) => return Ok(*same),
+        Err(other) => other.downcast::<ArrayD<S>>().expect("that is its type"),
+    };
+    if let Some(value) = array.iter().find(|value| value.finite() && !value.converted::<T>().finite()) {
+        let wider = if T::IS_COMPLEX { "complex128" } else { "f64" };
+        bail!("{:e} is too large for {}; use --dtype {wider}", farther_part(value.converted()), T::DATA_TYPE);
+    }
+    ensure_room::<T>(array.shape())?;
+    Ok(array.mapv(S::converted))
+}
+
+fn farther_part(value: Complex<f64>) -> f64 {
+    if value.im.abs() > value.re.abs() { value.im } else { value.re }
 }
 
 /// A type that files can hold.
@@ -80,6 +98,17 @@ impl Written for f32 {
 impl Written for f64 {
     fn shown(self) -> impl Debug {
         self
+    }
+}
+
+impl<R: Written> Written for Complex<R>
+where
+    Self: npyz::AutoSerialize,
+{
+    const FIELD: &str = "complex";
+
+    fn shown(self) -> impl Debug {
+        std::fmt::from_fn(move |out| write!(out, "{:?} {:?}", self.re.shown(), self.im.shown()))
     }
 }
 
@@ -126,6 +155,15 @@ impl Format {
     }
 }
 
+/// Fails if `path` cannot hold complex numbers.
+pub fn ensure_holds_complex(path: &Path) -> Result<()> {
+    ensure!(
+        !matches!(Format::of(path)?, Format::Table(_)),
+        "a table holds real numbers, and the result is complex; write a .npy or .mtx file"
+    );
+    Ok(())
+}
+
 /// Whether `path` is `-`, which stands for standard input or output.
 pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -139,16 +177,16 @@ pub fn input_name(path: &Path) -> &Path {
 /// Reads an array in any of the formats. All but `.npy` give exactly two axes.
 pub fn read(path: &Path, options: &TableOptions) -> Result<Reading<Numbers>> {
     in_file(input_name(path), || {
-        let matrix = match Format::of(path)? {
-            Format::Npy => return Ok(Reading { contents: npy::read(path)?, notes: Vec::new() }),
-            Format::MatrixMarket => with_text(path, matrix_market::parse)?,
+        match Format::of(path)? {
+            Format::Npy => Ok(Reading { contents: npy::read(path)?, notes: Vec::new() }),
+            Format::MatrixMarket => with_text(path, matrix_market::parse),
             // To the reader of tables the banner would be a comment, and the size line a row of numbers.
             Format::Table(_) => with_text(path, |text| match matrix_market::has_banner(text) {
                 true => matrix_market::parse(text),
-                false => table::matrix(text, options),
-            })?,
-        };
-        Ok(Reading { contents: Numbers::F64(matrix.contents.into_dyn()), notes: matrix.notes })
+                false => table::matrix(text, options)
+                    .map(|Reading { contents, notes }| Reading { contents: Numbers::F64(contents.into_dyn()), notes }),
+            }),
+        }
     })
 }
 

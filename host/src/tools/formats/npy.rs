@@ -12,7 +12,7 @@ use std::path::Path;
 /// The first bytes of every file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// Reads floats of 16 or 32 bits as f32, and every other real type as f64.
+/// Reads floats of 16 or 32 bits as f32, every other real type as f64, and complex numbers as they are.
 pub fn read(path: &Path) -> Result<Numbers> {
     let mut file = File::open(path)?;
     let header = read_header(&mut file)?;
@@ -35,8 +35,11 @@ pub fn read(path: &Path) -> Result<Numbers> {
         (TypeChar::Uint, 4) => Numbers::F64(data.convert(|value: u32| value.into())?),
         (TypeChar::Uint, 8) => Numbers::F64(data.convert(|value: u64| value as f64)?),
         (TypeChar::Bool, 1) => Numbers::F64(data.convert(|value: bool| value.into())?),
-        (TypeChar::Complex, _) => bail!("the array is complex, and trifactor factors real matrices"),
-        _ => bail!("the type `{element}` is not supported; save floats of up to 64 bits, or integers"),
+        (TypeChar::Complex, 8) => Numbers::C64(data.convert(|value| value)?),
+        (TypeChar::Complex, 16) => Numbers::C128(data.convert(|value| value)?),
+        _ => bail!(
+            "the type `{element}` is not supported; save floats of up to 64 bits, complex numbers of up to 128, or integers"
+        ),
     })
 }
 

@@ -5,7 +5,7 @@
 
 use super::destination::Destination;
 use super::undo::{Change, UndoLog};
-use super::{Format, Written, in_file, is_standard_stream, matrix_market, npy, table};
+use super::{Format, Written, ensure_holds_complex, in_file, is_standard_stream, matrix_market, npy, table};
 use crate::tools::terminal::Progress;
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{ArrayViewD, Axis};
@@ -72,6 +72,9 @@ impl Outputs {
         let is_shown = !Self::is_stream(path);
         let progress = if is_shown { Progress::new("writing", array.len()) } else { Progress::hidden() };
         self.stage_with(path, |out| {
+            if T::FIELD == "complex" {
+                ensure_holds_complex(path)?;
+            }
             match Format::of(path)? {
                 Format::Npy => npy::write(out, array, &progress)?,
                 Format::MatrixMarket => matrix_market::write(out, only_matrix(array)?, &progress)?,

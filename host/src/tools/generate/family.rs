@@ -1,6 +1,8 @@
 //! The inputs of GPU MODE's `qr_v2` problem: Gaussian matrices, bent in ways that are hard on QR.
 
 use super::{Rows, fade, random};
+use crate::Element;
+use ndarray::Array3;
 use rand::Rng;
 use rand_distr::StandardNormal;
 
@@ -48,6 +50,16 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
+    /// The batch that [`new`](Self::new) describes. Another such batch is its imaginary part, if it has one.
+    pub fn elements<T: Element>(shape: [usize; 3], family: Family, decades: f64, seed: u64) -> Array3<T> {
+        let part = |seed| Gaussian::new(shape, family, decades, seed).array::<T::Component>();
+        let mut elements = part(seed).mapv(T::of_real);
+        if T::IS_COMPLEX {
+            elements.zip_mut_with(&part(seed.rotate_left(32) ^ 1), |it, &part| *it = T::of_parts(it.real_part(), part));
+        }
+        elements
+    }
+
     /// The columns fade over `decades`, unless the family has scales of its own.
     pub fn new(shape: [usize; 3], family: Family, decades: f64, seed: u64) -> Self {
         let column_scales = (0..shape[2]).map(|column| fade(column, shape[2], decades)).collect();

@@ -2,31 +2,32 @@
 
 use super::dense::{self, column_sums, largest, norm};
 use super::{Measure, householder, relative, worst_relative};
+use crate::unstable::Double;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
-/// ‖R − QᵀA‖₁/‖A‖₁ and ‖QᵀQ − I‖₁, for `geqrf`'s form.
-pub fn reflectors(a: ArrayView2<f64>, h: ArrayView2<f64>, tau: ArrayView1<f64>) -> Vec<Measure> {
+/// ‖R − QᴴA‖₁/‖A‖₁ and ‖QᴴQ − I‖₁, for `geqrf`'s form.
+pub fn reflectors<W: Double>(a: ArrayView2<W>, h: ArrayView2<W>, tau: ArrayView1<W>) -> Vec<Measure> {
     let error = householder::apply_q(h, tau, true, a.to_owned()) - dense::upper(h);
     // Reflecting to the far side of the axis, as LAPACK does, puts τ between 1 and 2.
-    let has_lapack_signs = tau.iter().all(|&tau| tau == 0.0 || tau > 0.99);
-    qr(a, error, householder::form_q(h, tau).view(), has_lapack_signs)
+    let has_lapack_signs = tau.iter().all(|&tau| tau == W::ZERO || tau.real_part() > 0.99);
+    qr(a, error, householder::form_q(h, tau).view(), has_lapack_signs && is_triangle(dense::upper(h).view(), false))
 }
 
-/// ‖A − QR‖₁/‖A‖₁ and ‖QᵀQ − I‖₁. If the factors are trimmed, the later columns count only within Q's span.
-pub fn explicit(a: ArrayView2<f64>, q: ArrayView2<f64>, r: ArrayView2<f64>, positive: bool) -> Vec<Measure> {
+/// ‖A − QR‖₁/‖A‖₁ and ‖QᴴQ − I‖₁. If the factors are trimmed, the later columns count only within Q's span.
+pub fn explicit<W: Double>(a: ArrayView2<W>, q: ArrayView2<W>, r: ArrayView2<W>, positive: bool) -> Vec<Measure> {
     let mut error = a.to_owned();
     dense::add_product(error.view_mut(), -1.0, q, r);
     if is_trimmed(a, r) {
         let mut later = error.slice_mut(s![.., r.nrows()..]);
-        let projected = dense::product(q, dense::product(q.t(), later.view()).view());
+        let projected = dense::product(q, dense::adjoint_product(q, later.view()).view());
         later.assign(&projected);
     }
     qr(a, error, q, is_triangle(r, positive))
 }
 
-fn qr(a: ArrayView2<f64>, error: Array2<f64>, q: ArrayView2<f64>, has_form: bool) -> Vec<Measure> {
-    let mut defect = dense::squared(q.t());
-    defect.diag_mut().map_inplace(|value| *value -= 1.0);
+fn qr<W: Double>(a: ArrayView2<W>, error: Array2<W>, q: ArrayView2<W>, has_form: bool) -> Vec<Measure> {
+    let mut defect = dense::squared(dense::adjoint(q).view());
+    defect.diag_mut().map_inplace(|value| *value -= W::ONE);
     let (errors, sizes) = (column_sums(error.view()), column_sums(a));
     vec![
         Measure::residual(relative(largest(errors.clone()), largest(sizes.clone()))),
@@ -36,41 +37,42 @@ fn qr(a: ArrayView2<f64>, error: Array2<f64>, q: ArrayView2<f64>, has_form: bool
     ]
 }
 
-/// With A's columns scaled to unit length, the largest entry of RᵀR − AᵀA on its diagonal and in the rows that R has.
-pub fn r_alone(a: ArrayView2<f64>, r: ArrayView2<f64>, positive: bool) -> Vec<Measure> {
+/// With A's columns scaled to unit length, the largest entry of RᴴR − AᴴA on its diagonal and in the rows that R has.
+pub fn r_alone<W: Double>(a: ArrayView2<W>, r: ArrayView2<W>, positive: bool) -> Vec<Measure> {
     let lengths = dense::column_lengths(a).mapv(|length| if length == 0.0 { 1.0 } else { length });
-    let products = |x: ArrayView2<f64>| {
+    let products = |x: ArrayView2<W>| {
         let x = &x / &lengths;
-        let diagonal = column_sums(x.pow2().view()).into_iter().filter(|_| !is_trimmed(a, r));
-        dense::product(x.slice(s![.., ..r.nrows()]).t(), x.view()).into_iter().chain(diagonal)
+        let diagonal =
+            column_sums(x.mapv(W::absolute_square).view()).into_iter().filter(|_| !is_trimmed(a, r)).map(W::of_real);
+        dense::adjoint_product(x.slice(s![.., ..r.nrows()]), x.view()).into_iter().chain(diagonal)
     };
-    let error = largest(products(r).zip(products(a)).map(|(found, due)| (found - due).abs()));
+    let error = largest(products(r).zip(products(a)).map(|(found, due)| dense::size(found - due)));
     vec![Measure::residual(error), Measure::exact("form", is_triangle(r, positive))]
 }
 
-fn is_trimmed(a: ArrayView2<f64>, r: ArrayView2<f64>) -> bool {
+fn is_trimmed<W: Double>(a: ArrayView2<W>, r: ArrayView2<W>) -> bool {
     r.nrows() < a.nrows().min(a.ncols())
 }
 
-/// How far each column of `out` is from Q·c or Qᵀ·c.
-pub fn applied(
-    h: ArrayView2<f64>,
-    tau: ArrayView1<f64>,
+/// How far each column of `out` is from Q·c or Qᴴ·c.
+pub fn applied<W: Double>(
+    h: ArrayView2<W>,
+    tau: ArrayView1<W>,
     transposed: bool,
-    c: ArrayView2<f64>,
-    out: ArrayView2<f64>,
+    c: ArrayView2<W>,
+    out: ArrayView2<W>,
 ) -> Vec<Measure> {
     let error = householder::apply_q(h, tau, transposed, c.to_owned()) - out;
     vec![Measure::residual(worst_relative(column_sums(error.view()), column_sums(c)))]
 }
 
-/// ‖LLᵀ − A‖₁/‖A‖₁ from the lower triangle of `a`, and the same once A has a unit diagonal.
-pub fn cholesky(a: ArrayView2<f64>, l: ArrayView2<f64>) -> Vec<Measure> {
+/// ‖LLᴴ − A‖₁/‖A‖₁ from the lower triangle of `a`, and the same once A has a unit diagonal.
+pub fn cholesky<W: Double>(a: ArrayView2<W>, l: ArrayView2<W>) -> Vec<Measure> {
     let mut a = dense::mirror(a.to_owned());
     let mut error = dense::triangle_squared(l) - &a;
-    let residual = |error: &Array2<f64>, a: &Array2<f64>| relative(norm(error.view()), norm(a.view()));
+    let residual = |error: &Array2<W>, a: &Array2<W>| relative(norm(error.view()), norm(a.view()));
     let plain = residual(&error, &a);
-    let scales = a.diag().sqrt().recip();
+    let scales = a.diag().mapv(W::real_part).sqrt().recip();
     for matrix in [&mut a, &mut error] {
         matrix.indexed_iter_mut().for_each(|((i, j), value)| *value = *value * scales[i] * scales[j]);
     }
@@ -81,35 +83,35 @@ pub fn cholesky(a: ArrayView2<f64>, l: ArrayView2<f64>) -> Vec<Measure> {
     ]
 }
 
-/// The measures of `new` as the factor of L·Lᵀ + sign·X·Xᵀ, relative to the width of [L X].
-pub fn update(l: ArrayView2<f64>, x: ArrayView2<f64>, sign: f64, new: ArrayView2<f64>) -> Vec<Measure> {
-    let mut measures = cholesky((dense::triangle_squared(l) + sign * dense::squared(x)).view(), new);
+/// The measures of `new` as the factor of L·Lᴴ + sign·X·Xᴴ, relative to the width of [L X].
+pub fn update<W: Double>(l: ArrayView2<W>, x: ArrayView2<W>, sign: f64, new: ArrayView2<W>) -> Vec<Measure> {
+    let mut measures = cholesky((dense::triangle_squared(l) + dense::squared(x) * sign).view(), new);
     let widening = 1.0 + x.ncols() as f64 / l.nrows().max(1) as f64;
     measures.iter_mut().for_each(|measure| measure.ratio /= widening.sqrt());
     measures
 }
 
-/// ‖I − A·X‖₁/(‖A‖₁·‖X‖₁) for A = L·Lᵀ with its diagonal scaled to 1, and whether X is symmetric.
-pub fn inverse(l: ArrayView2<f64>, x: ArrayView2<f64>) -> Vec<Measure> {
+/// ‖I − A·X‖₁/(‖A‖₁·‖X‖₁) for A = L·Lᴴ with its diagonal scaled to 1, and whether X is Hermitian.
+pub fn inverse<W: Double>(l: ArrayView2<W>, x: ArrayView2<W>) -> Vec<Measure> {
     let l = dense::lower(l);
     let scales = dense::column_lengths(l.t());
     let a = dense::triangle_squared((l / scales.view().insert_axis(Axis(1))).view());
     let scaled = &x * &scales * scales.view().insert_axis(Axis(1));
-    let error = Array2::eye(a.nrows()) - dense::product(a.view(), scaled.view());
+    let error = Array2::<W>::eye(a.nrows()) - dense::product(a.view(), scaled.view());
     vec![
         Measure::residual(relative(norm(error.view()), norm(a.view()) * norm(scaled.view()))),
-        Measure::exact("form", x == x.t()),
+        Measure::exact("form", x == dense::adjoint(x)),
     ]
 }
 
 /// The error of `out` relative to the sizes of the logarithms that it sums.
-pub fn log_determinant(factor: ArrayView2<f64>, out: f64) -> Vec<Measure> {
-    let terms = 2.0 * factor.diag().ln();
+pub fn log_determinant<W: Double>(factor: ArrayView2<W>, out: f64) -> Vec<Measure> {
+    let terms = 2.0 * dense::sizes(&factor.diag()).ln();
     vec![Measure::residual(relative((out - terms.sum()).abs(), (terms.abs() + 1.0).sum()))]
 }
 
-/// Whether `r` is upper triangular and, if it is to be `positive`, has no negative diagonal entry.
-pub fn is_triangle(r: ArrayView2<f64>, positive: bool) -> bool {
-    r.indexed_iter().all(|((i, j), &value)| i <= j || value == 0.0)
-        && !(positive && r.diag().iter().any(|&it| it < 0.0))
+/// Whether `r` is upper triangular with a real diagonal and, if it is to be `positive`, has no negative diagonal entry.
+pub fn is_triangle<W: Double>(r: ArrayView2<W>, positive: bool) -> bool {
+    r.indexed_iter().all(|((i, j), &value)| i <= j || value == W::ZERO)
+        && r.diag().iter().all(|it| it.imaginary_part() == 0.0 && !(positive && it.real_part() < 0.0))
 }

@@ -2,6 +2,7 @@
 
 use super::dense::{self, column_lengths, largest, norm};
 use super::{Measure, factors, relative, solutions, worst_relative};
+use crate::unstable::Double;
 use ndarray::{ArrayView1, ArrayView2, Axis, s};
 
 /// A pivot may be so much shorter than the longest column that was left, since downdated norms keep half their digits.
@@ -11,10 +12,10 @@ const NEAR_TIE: f64 = 1.001;
 const LENIENCE: (usize, f64) = (256, 1.02);
 
 /// The measures of QR for A's columns in the order of `permutation`, and then of the pivots.
-pub fn qr(
-    a: ArrayView2<f64>,
-    q: Option<ArrayView2<f64>>,
-    r: ArrayView2<f64>,
+pub fn qr<W: Double>(
+    a: ArrayView2<W>,
+    q: Option<ArrayView2<W>>,
+    r: ArrayView2<W>,
     permutation: ArrayView1<f64>,
     rank: f64,
 ) -> Vec<Measure> {
@@ -29,8 +30,8 @@ pub fn qr(
     let tie = if r.ncols() > LENIENCE.0 { LENIENCE.1 } else { NEAR_TIE };
     let (mut lengths, mut excess) = (vec![0.0_f64; r.ncols()], 0.0);
     for (k, row) in r.outer_iter().enumerate().take(r.ncols()).rev() {
-        lengths.iter_mut().zip(row).for_each(|(length, value)| *length = length.hypot(*value));
-        excess = largest([excess, largest(lengths.clone()) / tie - row[k].abs()]);
+        lengths.iter_mut().zip(row).for_each(|(length, value)| *length = length.hypot(dense::size(*value)));
+        excess = largest([excess, largest(lengths.clone()) / tie - dense::size(row[k])]);
     }
     measures.push(Measure::new("pivot", relative(excess, scale)));
     measures.push(Measure::exact("rank", (0.0..=r.nrows().min(r.ncols()) as f64).contains(&rank)));
@@ -40,9 +41,9 @@ pub fn qr(
 /// The error of the columns that were computed, and how far the pivots and the stop are from LAPACK's rules.
 ///
 /// `epsilon` gives the default tolerance. A factor with no column to spare may have stopped for want of room.
-pub fn cholesky(
-    a: ArrayView2<f64>,
-    l: ArrayView2<f64>,
+pub fn cholesky<W: Double>(
+    a: ArrayView2<W>,
+    l: ArrayView2<W>,
     permutation: ArrayView1<f64>,
     rank: f64,
     epsilon: f64,
@@ -52,15 +53,15 @@ pub fn cholesky(
     };
     let (a, rank) = (dense::mirror(a.to_owned()).select(Axis(0), &order).select(Axis(1), &order), rank as usize);
     let error = &a - dense::squared(l);
-    let scale = largest(a.diag().to_owned());
+    let scale = largest(a.diag().mapv(W::real_part));
     let tolerance = a.nrows() as f64 * epsilon / 2.0 * scale;
-    let (mut left, mut excess) = (a.diag().to_owned(), 0.0);
+    let (mut left, mut excess) = (a.diag().mapv(W::real_part), 0.0);
     for (k, column) in l.axis_iter(Axis(1)).enumerate().take(rank) {
-        excess = largest([excess, largest(left.slice(s![k..]).to_owned()) - column[k].powi(2)]);
-        left -= &column.pow2();
+        excess = largest([excess, largest(left.slice(s![k..]).to_owned()) - column[k].absolute_square()]);
+        left -= &column.mapv(W::absolute_square);
     }
     let remainder = if rank < l.ncols() { largest(left.slice(s![rank..]).mapv(|it| it - tolerance)) } else { 0.0 };
-    let has_form = factors::is_triangle(l.t(), true) && l.slice(s![.., rank..]).iter().all(|&value| value == 0.0);
+    let has_form = factors::is_triangle(l.t(), true) && l.slice(s![.., rank..]).iter().all(|&value| value == W::ZERO);
     vec![
         Measure::residual(relative(norm(error.slice(s![.., ..rank])), norm(a.view()))),
         Measure::new("pivot", relative(excess, scale)),
@@ -73,10 +74,10 @@ pub fn cholesky(
 ///
 /// With A's columns scaled to unit length, the rank is too low by as much as a singular value that it drops passes the
 /// default `rcond`. It is too high if the last that it keeps is lost in the rounding of A's entries.
-pub fn least_norm(
-    a: ArrayView2<f64>,
-    b: ArrayView2<f64>,
-    x: ArrayView2<f64>,
+pub fn least_norm<W: Double>(
+    a: ArrayView2<W>,
+    b: ArrayView2<W>,
+    x: ArrayView2<W>,
     lengths: ArrayView1<f64>,
     rank: f64,
     epsilon: f64,
@@ -89,7 +90,7 @@ pub fn least_norm(
     };
     let (rank, rcond) = (rank as usize, 32.0 * epsilon);
     let residual = solutions::residual(a, b, x);
-    let gradients = column_lengths(dense::product(scaled.t(), residual.view()).view());
+    let gradients = column_lengths(dense::adjoint_product(scaled.view(), residual.view()).view());
     let size_of_x = column_lengths((&x * &scales.insert_axis(Axis(1))).view());
     let sizes = (size_of_x + column_lengths(b)) * values.first().map_or(1.0, |first| first.max(1.0));
     vec![
@@ -101,17 +102,17 @@ pub fn least_norm(
     ]
 }
 
-/// The part of `x` outside the first `rank` right singular vectors, relative to ‖A‖₂·‖y‖₂, where Aᵀ·y is the rest.
-fn outside_row_space(a: ArrayView2<f64>, x: ArrayView2<f64>, rank: usize) -> f64 {
+/// The part of `x` outside the first `rank` right singular vectors, relative to ‖A‖₂·‖y‖₂, where Aᴴ·y is the rest.
+fn outside_row_space<W: Double>(a: ArrayView2<W>, x: ArrayView2<W>, rank: usize) -> f64 {
     if rank == 0 {
         return worst_relative(column_lengths(x), column_lengths(x));
     }
     let a = &a / dense::norm(a);
     let Some((u, values, v)) = dense::truncated_svd(a.view(), rank) else { return f64::INFINITY };
-    let y = dense::product(u.view(), (dense::product(v.t(), x) / values.view().insert_axis(Axis(1))).view());
-    // Taking Aᵀ·y away first keeps the errors of V out of the measure.
-    let rest = solutions::residual(a.t(), x, y.view());
-    let outside = solutions::residual(v.view(), rest.view(), dense::product(v.t(), rest.view()).view());
+    let y = dense::product(u.view(), (dense::adjoint_product(v.view(), x) / values.view().insert_axis(Axis(1))).view());
+    // Taking Aᴴ·y away first keeps the errors of V out of the measure.
+    let rest = solutions::residual(dense::adjoint(a.view()).view(), x, y.view());
+    let outside = solutions::residual(v.view(), rest.view(), dense::adjoint_product(v.view(), rest.view()).view());
     worst_relative(column_lengths(outside.view()), column_lengths(y.view()) * values[0])
 }
 

@@ -8,7 +8,7 @@ use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, rolled, sync_threads_or, thread_idx_x};
 use crate::hw::warp::LANES;
 use crate::poison::NOT_FINITE;
-use crate::tile::{Matrix, Scalar, divide};
+use crate::tile::{Element, Matrix, Scalar, divide};
 
 pub const EDGE_THREADS: u32 = 128;
 
@@ -24,7 +24,7 @@ const TOGETHER: usize = 8;
 /// Reads the diagonal, finds the first pivot, and sets up the workspace. One block for each matrix.
 ///
 /// A matrix whose largest diagonal element is tiny is scaled up, so that no pivot is rounded to a subnormal.
-pub fn begin<T: Scalar>(job: Arguments<T>) {
+pub fn begin<T: Element>(job: Arguments<T>) {
     let (matrix, thread) = (block_idx_x(), thread_idx_x());
     let (a, diagonal) = (job.a.matrix(matrix), job.diagonal.matrix(matrix));
     let (mut best, mut finite) = (Candidate::NONE, true);
@@ -37,13 +37,13 @@ pub fn begin<T: Scalar>(job: Arguments<T>) {
     let is_spoilt = sync_threads_or(!finite);
     let best = best.best_of_block(dynamic_shared_mem::<EdgeMemory>());
 
-    let scale = T::power_of_two(lift_for(best.diagonal::<T>()));
-    if scale != T::ONE {
+    let scale = T::Real::power_of_two(lift_for(best.diagonal::<T::Real>()));
+    if scale != T::Real::ONE {
         for_each_diagonal(a, |row, value| diagonal.at(0, row).store((value * scale * scale).to_f64()));
     }
-    let largest = if is_spoilt { T::ZERO } else { best.diagonal::<T>() * scale * scale };
-    let default = T::from_f64(f64::from(a.rows) / 2.0) * T::EPSILON * largest;
-    let tolerance = if job.tolerance < T::ZERO { default } else { job.tolerance * scale * scale };
+    let largest = if is_spoilt { T::Real::ZERO } else { best.diagonal::<T::Real>() * scale * scale };
+    let default = T::Real::from_f64(f64::from(a.rows) / 2.0) * T::Real::EPSILON * largest;
+    let tolerance = if job.tolerance < T::Real::ZERO { default } else { job.tolerance * scale * scale };
     job.limits.matrix(matrix).store_inside(0, thread, if thread == 0 { scale } else { tolerance });
 
     let this = Factoring { job: &job, matrix, scale, tolerance };
@@ -58,10 +58,10 @@ pub fn begin<T: Scalar>(job: Arguments<T>) {
 }
 
 /// Visits this thread's elements of the diagonal, with their rows.
-fn for_each_diagonal<T: Scalar>(a: Matrix<T>, mut visit: impl FnMut(u32, T)) {
+fn for_each_diagonal<T: Element>(a: Matrix<T>, mut visit: impl FnMut(u32, T::Real)) {
     for group in rolled(0..a.rows.div_ceil(EDGE_THREADS * TOGETHER as u32)) {
         let row = |i: usize| (group * TOGETHER as u32 + i as u32) * EDGE_THREADS + thread_idx_x();
-        let values: [T; TOGETHER] = core::array::from_fn(|i| a.load_or_zero(row(i), row(i)));
+        let values: [_; TOGETHER] = core::array::from_fn(|i| a.load_or_zero(row(i), row(i)).real_part());
         for i in 0..TOGETHER {
             if row(i) < a.rows {
                 visit(row(i), values[i]);
@@ -71,7 +71,7 @@ fn for_each_diagonal<T: Scalar>(a: Matrix<T>, mut visit: impl FnMut(u32, T)) {
 }
 
 /// Writes all the outputs. One block for each [`EDGE_ROWS`] rows of each matrix.
-pub fn gather<T: Scalar>(job: Arguments<T>) {
+pub fn gather<T: Element>(job: Arguments<T>) {
     const WIDTH: u32 = EDGE_THREADS / EDGE_ROWS;
     let (matrix, part) = divide(block_idx_x(), job.a.first.rows.div_ceil(EDGE_ROWS));
     let (row, start) = (part * EDGE_ROWS + thread_idx_x() / WIDTH, thread_idx_x() % WIDTH);
@@ -88,12 +88,12 @@ pub fn gather<T: Scalar>(job: Arguments<T>) {
     job.permutation.matrix(matrix).at(position, 0).cast().store_if(start == 0, u64::from(row));
 
     let (columns, l) = (job.columns.matrix(matrix).top(rank), job.l.matrix(matrix));
-    let factor = if status == 0 { T::ONE / this.scale } else { T::NAN };
+    let factor = if status == 0 { T::Real::ONE / this.scale } else { T::Real::NAN };
     for group in rolled(0..l.columns.div_ceil(WIDTH * TOGETHER as u32)) {
         let column = |i: usize| (group * TOGETHER as u32 + i as u32) * WIDTH + start;
         let values: [T; TOGETHER] = core::array::from_fn(|i| columns.load_or_zero(column(i), row));
         for i in 0..TOGETHER {
-            l.store_inside(position, column(i), values[i] * factor);
+            l.store_inside(position, column(i), values[i].times_real(factor));
         }
     }
 }

@@ -4,7 +4,7 @@
 //! position to which LAPACK's swaps would have taken it. Step k has a pivot p, and gives every row i its element
 //!
 //! ```text
-//!   W[k, i] = (A[i, p] − Σₜ W[t, i]·W[t, p]) / √diagonal[p]
+//!   W[k, i] = (A[i, p] − Σₜ W[t, i]·conj(W[t, p])) / √diagonal[p]
 //! ```
 //!
 //! and then the threads choose the next pivot. At the end [`gather`] puts the rows in their positions. The steps may be
@@ -26,7 +26,7 @@ use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_shuffle_idx};
 use crate::poison::{NOT_FINITE, OVERFLOW};
-use crate::tile::{Batch, Scalar, divide};
+use crate::tile::{Batch, Element, Scalar, divide};
 use candidate::{Candidate, Finalists};
 use core::ops::Range;
 
@@ -35,23 +35,23 @@ pub const STATE_WORDS: usize = 3;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub a: Batch<T>,
     pub l: Batch<T>,
     pub permutation: Batch<i64>,
     pub rank: Batch<i64>,
     pub status: Batch<i32>,
     /// Negative for the default.
-    pub tolerance: T,
+    pub tolerance: T::Real,
     /// W, which has a row for each column of L.
     pub columns: Batch<T>,
-    /// The lower triangle of Wᵀ·W, over the steps before `first`.
+    /// The lower triangle of Wᵀ·conj(W), over the steps before `first`.
     pub sums: Batch<T>,
     /// One row each. In f32 the diagonal would take a rounding error of its first size at every step.
     pub diagonal: Batch<f64>,
     pub positions: Batch<u32>,
     /// One row of two: the power of two that scales L, and the tolerance in that scale.
-    pub limits: Batch<T>,
+    pub limits: Batch<T::Real>,
     /// A column for each part, with its best candidate for even steps and for odd ones.
     pub candidates: Batch<[u32; 4]>,
     /// One row of [`STATE_WORDS`], and then the tickets of each launch.
@@ -74,7 +74,7 @@ pub struct Memory<const WARPS: usize> {
 
 /// One block for each matrix.
 #[doc(alias = "pstf2")]
-pub fn alone<T: Scalar, const WARPS: usize>(job: Arguments<T>) {
+pub fn alone<T: Element, const WARPS: usize>(job: Arguments<T>) {
     let (memory, this) = (dynamic_shared_mem::<Memory<WARPS>>(), Factoring::new(&job, block_idx_x()));
     let mut pivot = this.candidate_for(job.first, 0, true);
     for step in rolled(job.first..job.end) {
@@ -88,7 +88,7 @@ pub fn alone<T: Scalar, const WARPS: usize>(job: Arguments<T>) {
 }
 
 /// As many blocks for each matrix as it has parts, which are no more than a block has threads.
-pub fn spread<T: Scalar, const WARPS: usize>(job: Arguments<T>) {
+pub fn spread<T: Element, const WARPS: usize>(job: Arguments<T>) {
     let (parts, thread) = (job.candidates.first.columns, thread_idx_x());
     let (memory, this) = (dynamic_shared_mem::<Memory<WARPS>>(), Factoring::new(&job, divide(block_idx_x(), parts).0));
     let (progress, tickets) = (Progress(this.word(2)), Tickets(this.word(STATE_WORDS as u32 + job.launch)));
@@ -127,14 +127,14 @@ pub fn spread<T: Scalar, const WARPS: usize>(job: Arguments<T>) {
 }
 
 /// One matrix of the batch, after [`begin`].
-struct Factoring<'a, T> {
+struct Factoring<'a, T: Element> {
     job: &'a Arguments<T>,
     matrix: u32,
-    scale: T,
-    tolerance: T,
+    scale: T::Real,
+    tolerance: T::Real,
 }
 
-impl<'a, T: Scalar> Factoring<'a, T> {
+impl<'a, T: Element> Factoring<'a, T> {
     fn new(job: &'a Arguments<T>, matrix: u32) -> Self {
         let limits = job.limits.matrix(matrix);
         Factoring { job, matrix, scale: limits.at(0, 0).load(), tolerance: limits.at(0, 1).load() }
@@ -168,14 +168,14 @@ impl<'a, T: Scalar> Factoring<'a, T> {
     }
 
     fn accepts(&self, pivot: Candidate) -> bool {
-        pivot.diagonal::<T>() > self.tolerance
+        pivot.diagonal::<T::Real>() > self.tolerance
     }
 
     /// Takes this thread's share of `rows` through a step, and returns the best of them for the next.
     fn take_step<const WARPS: usize>(&self, step: u32, pivot: Candidate, rows: Range<u32>) -> Candidate {
         let Factoring { job, matrix, scale, .. } = *self;
-        let root = pivot.diagonal::<T>().square_root();
-        let (inverse, mut best, mut failure) = (T::ONE / root, Candidate::NONE, Failure::NONE);
+        let root = pivot.diagonal::<T::Real>().square_root();
+        let (inverse, mut best, mut failure) = (T::Real::ONE / root, Candidate::NONE, Failure::NONE);
         let mut row = rows.start + thread_idx_x();
         if row == 0 {
             self.rank().raise_to(step + 1);
@@ -185,24 +185,26 @@ impl<'a, T: Scalar> Factoring<'a, T> {
             // No load depends on another, so that their latencies overlap. Rows that are finished load in vain.
             let (diagonal, place) = (job.diagonal.matrix(matrix).at(0, row), job.positions.matrix(matrix).at(0, row));
             let (down, across) = (row.max(pivot.row()), row.min(pivot.row()));
-            let entry = job.a.matrix(matrix).at(down, across).load();
-            let earlier = job.sums.matrix(matrix).at(down, across).load_if(job.first > 0);
+            let entry = job.a.matrix(matrix).at(down, across).load().conjugate_if(row < down);
+            let entry = if down == across { entry.made_real() } else { entry };
+            let earlier = job.sums.matrix(matrix).at(down, across).load_if(job.first > 0).conjugate_if(row < down);
             let (left, position) = (diagonal.load(), place.load());
             let recent = self.recent_sum(step, row, pivot.row());
 
             let (position, element) = if row == pivot.row() {
-                (step, root)
+                (step, T::of_real(root))
             } else if position < step {
                 (position, T::ZERO)
             } else {
-                let rest = (entry * scale * scale - earlier) - recent;
-                (if position == step { pivot.position() } else { position }, rest * inverse)
+                let rest = (entry.times_real(scale).times_real(scale) - earlier) - recent;
+                (if position == step { pivot.position() } else { position }, rest.times_real(inverse))
             };
-            let left = (-element.to_f64()).fma(element.to_f64(), left);
+            let wide = element.converted::<T::Wide>();
+            let left = (-wide).fma(wide.conjugate(), T::Wide::of_real(left)).real_part();
             job.columns.matrix(matrix).at(step, row).store(element);
             diagonal.store(left);
             place.store(position);
-            best = best.or(if position > step { T::from_f64(left) } else { T::ZERO }, position, row);
+            best = best.or(if position > step { T::Real::from_f64(left) } else { T::Real::ZERO }, position, row);
             failure.note(!entry.finite(), NOT_FINITE);
             failure.note(!element.finite(), OVERFLOW);
             row += WARPS as u32 * LANES;
@@ -222,7 +224,7 @@ impl<'a, T: Scalar> Factoring<'a, T> {
             let first = self.job.first + group * TOGETHER as u32;
             let mine: [T; TOGETHER] = columns.from(first, row).load_column();
             let pivots: [T; TOGETHER] = columns.from(first, pivot).load_column();
-            sum += (0..TOGETHER).fold(T::ZERO, |sum, t| mine[t].fma(pivots[t], sum));
+            sum += (0..TOGETHER).fold(T::ZERO, |sum, t| mine[t].fma(pivots[t].conjugate(), sum));
         }
         sum
     }

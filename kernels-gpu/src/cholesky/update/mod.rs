@@ -1,4 +1,4 @@
-//! The factor of `L·Lᵀ ± X·Xᵀ`, by one rotation for each column of L.
+//! The factor of `L·Lᴴ ± X·Xᴴ`, by one rotation for each column of L.
 //!
 //! A block is one warp. It takes a segment of 32 rows, one to a lane, with `RANK` columns of X in registers, and goes
 //! along the segment's tiles. Left of the diagonal it applies the rotations of an earlier segment, and on the diagonal it
@@ -21,7 +21,7 @@ use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_max, warp_shuffle_idx, 
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::solve::triangle_tile::{SIDE, TriangleTile};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Scalar, divide};
+use crate::tile::{Batch, Element, Scalar, divide};
 use rotation::Rotation;
 
 pub const THREADS: u32 = SIDE;
@@ -34,6 +34,7 @@ pub const fn mailboxes(rank: usize) -> usize {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
+    /// Neither this nor `new` is conjugated.
     pub old: Batch<T>,
     pub x: Batch<T>,
     pub new: Batch<T>,
@@ -59,7 +60,7 @@ pub struct Memory<T, const RANK: usize> {
 }
 
 #[doc(alias = "tpqrt")]
-pub fn update<T: Scalar, const RANK: usize>(job: Arguments<T>) {
+pub fn update<T: Element, const RANK: usize>(job: Arguments<T>) {
     // Tickets go out in the order of the segments, so a warp only waits for warps that are already running.
     let ticket = || Tickets(job.words).take_for_warp();
     let (first, matrix) = if job.relay { divide(ticket(), job.old.count) } else { (0, block_idx_x()) };
@@ -106,7 +107,7 @@ struct Sweep<'a, T> {
     pass: u32,
 }
 
-impl<T: Scalar> Sweep<'_, T> {
+impl<T: Element> Sweep<'_, T> {
     fn run<const RANK: usize, const DOWN: bool>(&self, first: u32, end: u32, failure: &mut Failure) {
         let Sweep { job, matrix, pass } = *self;
         let (memory, new) = (dynamic_shared_mem::<Memory<T, RANK>>(), job.new.matrix(matrix));
@@ -199,7 +200,7 @@ struct Finite {
 ///
 /// Each warp of a relay runs the diagonal once, so unrolled code there would make all later warps wait on the instruction
 /// cache.
-fn for_each_element<T: Scalar, const RUNS: usize>(
+fn for_each_element<T: Element, const RUNS: usize>(
     tile: Shared<TriangleTile<T>>,
     columns: u32,
     finite: &mut Finite,
@@ -219,13 +220,13 @@ fn for_each_element<T: Scalar, const RUNS: usize>(
 
 /// Updates a tile on the diagonal, below whose top the matrix has `rows` rows, and returns this lane's new diagonal
 /// element. As early as it can, it has `send` pass on the rotation that clears this lane's row of X.
-fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
+fn clear<T: Element, const RANK: usize, const DOWN: bool>(
     tile: Shared<TriangleTile<T>>,
     rows: u32,
     x: &mut [T; RANK],
     finite: &mut Finite,
     send: impl Fn(Rotation<T, RANK>),
-) -> T {
+) -> T::Real {
     let (memory, diagonal) = (dynamic_shared_mem::<Memory<T, RANK>>(), tile.at(lane_id()).at(lane_id()));
     let alpha = diagonal.load();
     let foreseen = if RANK == 1 { foresee::<T, DOWN>(tile, rows, alpha, x[0]) } else { None };
@@ -247,31 +248,34 @@ fn clear<T: Scalar, const RANK: usize, const DOWN: bool>(
             if lane_id() > column { new } else { old }
         });
     }
-    diagonal.store(root);
+    diagonal.store(T::of_real(root));
     root
 }
 
 /// What the rotations of the earlier lanes will leave of this lane's `x`, found without their chain of square roots.
 ///
 /// With p = tile⁻¹·x, it is α·p / t, where t² is 1 ± the squares of the earlier lanes' p. That is the same recurrence
-/// with its cosines divided out. It gives up where t strays far from 1, or where a cosine would be negative.
-fn foresee<T: Scalar, const DOWN: bool>(tile: Shared<TriangleTile<T>>, rows: u32, alpha: T, x: T) -> Option<T> {
+/// with its cosines divided out. It gives up where t strays far from 1, or where a cosine would not be positive.
+fn foresee<T: Element, const DOWN: bool>(tile: Shared<TriangleTile<T>>, rows: u32, alpha: T, x: T) -> Option<T> {
     let (lane, exists) = (lane_id(), lane_id() < rows);
     let solved = tile.substitute(x, rows, None);
     sync_warp();
     tile.at(lane).at(lane).store(alpha);
     let p = if exists { solved } else { T::ZERO };
-    let (mut earlier, mut all) = (T::ZERO, p * p);
+    let (mut earlier, mut all) = (T::Real::ZERO, p.absolute_square());
     for level in 0..SIDE.ilog2() {
         let others = warp_shuffle_xor(all, 1 << level);
         (earlier, all) = (if lane >> level & 1 != 0 { earlier + others } else { earlier }, all + others);
     }
-    let is_tame = (all < T::from_f64(if DOWN { 0.75 } else { 1e12 })) & (alpha > T::ZERO) & alpha.finite();
-    let square = if DOWN { T::ONE - earlier } else { T::ONE + earlier };
-    (!warp_any(exists & !is_tame)).then_some(alpha * (p * square.quick_inverse_root()))
+    let is_tame = (all < T::Real::from_f64(if DOWN { 0.75 } else { 1e12 }))
+        & (alpha.real_part() > T::Real::ZERO)
+        & alpha.finite()
+        & (alpha.imaginary_part() == T::Real::ZERO);
+    let square = if DOWN { T::Real::ONE - earlier } else { T::Real::ONE + earlier };
+    (!warp_any(exists & !is_tame)).then_some(alpha * p.times_real(square.quick_inverse_root()))
 }
 
-impl<T: Scalar, const RANK: usize> Shared<Memory<T, RANK>> {
+impl<T: Element, const RANK: usize> Shared<Memory<T, RANK>> {
     /// Stores the rotation of this lane's column.
     fn share(self, rotation: Rotation<T, RANK>) {
         let sines = field!(self.sines).at(lane_id());

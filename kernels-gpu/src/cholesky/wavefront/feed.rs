@@ -11,6 +11,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::rolled;
 use crate::hw::warp::{LANES, elect_one, lane_id, sync_warp, warp_shuffle_idx};
+use crate::tile::Element;
 use crate::tile::ring::Ring;
 
 pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
@@ -35,7 +36,7 @@ pub fn feed<P: Packing, const SPLIT: bool, const BLOCKS: usize>(
 }
 
 /// The next tile. After a rough attempt, only the matrices that failed in it have any.
-fn take<T: Copy>(arguments: &Arguments<T>, order: &mut TileOrder) -> Option<TileIndex> {
+fn take<T: Element>(arguments: &Arguments<T>, order: &mut TileOrder) -> Option<TileIndex> {
     let rough = (arguments.attempt > 0).then_some(Arguments { attempt: 0, ..*arguments });
     if rough.is_some_and(|rough| rough.any_failed().load() == 0) {
         return None;

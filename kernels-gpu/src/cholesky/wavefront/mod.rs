@@ -53,9 +53,9 @@ use crate::hw::math::Half;
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, warp_id, warp_shuffle_idx};
-use crate::tile::Batch;
 use crate::tile::product::Split;
 use crate::tile::ring::{Gate, Ring};
+use crate::tile::{Batch, Element};
 use publish::{Notice, dismiss, publish};
 use sum::Terms;
 use tiling::TileIndex;
@@ -69,11 +69,12 @@ const CADENCE: u32 = 2;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub a: Batch<T>,
+    /// It is not conjugated.
     pub l: Batch<T>,
     pub status: Batch<i32>,
-    pub jitter: T,
+    pub jitter: T::Real,
     pub tiling: Tiling,
     /// The columns of tiles that are handed out together.
     pub group: u32,
@@ -83,7 +84,7 @@ pub struct Arguments<T> {
     /// The slabs of each matrix, row of tiles after row.
     pub packed: Global<T>,
     /// The power of two that scales each row of each matrix, the padding to whole blocks of 16 included.
-    pub scales: Global<T>,
+    pub scales: Global<T::Real>,
     /// For each of two attempts: the tickets and whether any matrix failed, then for each matrix its failed rows and
     /// the progress of each row of tiles.
     pub counters: Global<u32>,
@@ -91,7 +92,7 @@ pub struct Arguments<T> {
     pub attempt: u32,
 }
 
-impl<T> Arguments<T> {
+impl<T: Element> Arguments<T> {
     /// The length of `counters`.
     pub fn counters(tiling: Tiling, matrices: u32) -> u32 {
         2 * Self::counters_before(tiling, matrices)

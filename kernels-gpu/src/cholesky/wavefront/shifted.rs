@@ -12,20 +12,20 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id};
 use crate::tile::fragment::lane_place;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 
 /// The band at the corner of a matrix with such rows.
 #[derive(Clone, Copy)]
 pub struct Shifted<T>(Matrix<T>);
 
-impl<T: Scalar> Shifted<T> {
+impl<T: Element> Shifted<T> {
     const VECTOR: u32 = Matrix::<T>::VECTOR;
 
-    /// `None` unless the rows are of that kind. The kernels for f64 have no registers to spare for this.
+    /// `None` unless the rows are of that kind. The kernels for larger elements have no registers to spare for this.
     pub fn of(matrix: Matrix<T>) -> Option<Self> {
         let has_registers = match T::TAG {
             Tag::F32 => true,
-            Tag::F64 => false,
+            Tag::F64 | Tag::C64 | Tag::C128 => false,
         };
         (has_registers && matrix.column_stride == 1 && !matrix.has_aligned_rows(16)).then_some(Shifted(matrix))
     }

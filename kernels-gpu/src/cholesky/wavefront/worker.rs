@@ -15,15 +15,16 @@ use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::Shared;
 use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id, sync_warp};
+use crate::tile::product::Real;
 use crate::tile::ring::Ring;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 
 /// The shared memory of one working warp.
 #[repr(C)]
-pub struct Private<T, const BLOCKS: usize> {
+pub struct Private<T: Element, const BLOCKS: usize> {
     staging: Staging<T, BLOCKS>,
-    row_scales: [T; SIDE as usize],
-    column_scales: [[T; SIDE as usize]; BLOCKS],
+    row_scales: [T::Real; SIDE as usize],
+    column_scales: [[T::Real; SIDE as usize]; BLOCKS],
 }
 
 /// One warp's part of a tile.
@@ -73,13 +74,13 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
             None => staging.fetch(self.source(), self.blocks()),
         }
         let scales = scales.offset(matrix * tiling.padded_order());
-        let fetch_scales = |to: Shared<P::Scalar>, first: u32, count: u32| {
-            let index = lane_id() * 16 / size_of::<P::Scalar>() as u32;
+        let fetch_scales = |to: Shared<Real<P>>, first: u32, count: u32| {
+            let index = lane_id() * 16 / size_of::<Real<P>>() as u32;
             if index < count {
                 copy_async(to.offset(index).cast::<[u32; 4]>(), scales.offset(first + index).cast(), true);
             }
         };
-        const { assert!(size_of::<[[P::Scalar; SIDE as usize]; BLOCKS]>() <= 16 * LANES as usize) };
+        const { assert!(size_of::<[[Real<P>; SIDE as usize]; BLOCKS]>() <= 16 * LANES as usize) };
         fetch_scales(field!(private.row_scales).cast(), row, SIDE);
         fetch_scales(field!(private.column_scales).cast(), column, SIDE * self.blocks());
         commit_copies();
@@ -100,7 +101,7 @@ impl<P: Packing, const BLOCKS: usize> Worker<'_, P, BLOCKS> {
         if self.on_diagonal() && lane_id() < SIDE {
             let shift = shifted.map_or(0, |shifted| shifted.shift(lane_id()));
             let diagonal = staging.element(lane_id(), SIDE * self.warp + lane_id() + shift);
-            diagonal.store(diagonal.load() + self.arguments.jitter);
+            diagonal.store(P::Scalar::of_real(diagonal.load().real_part() + self.arguments.jitter));
         }
         sync_warp();
         let scales = Scales { rows: field!(private.row_scales).cast(), columns: field!(private.column_scales).cast() };

@@ -8,10 +8,10 @@
 use crate::cholesky::block::SIDE;
 use crate::hw::thread::{compiler_barrier, rolled};
 use crate::hw::warp::{LANES, lane_id};
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 
 /// One warp zeroes the first 16 rows of `matrix`.
-pub fn fill_band<T: Scalar>(matrix: Matrix<T>) {
+pub fn fill_band<T: Element>(matrix: Matrix<T>) {
     let (matrix, lane, vector) = (matrix.top(SIDE), compiler_barrier(lane_id()), Matrix::<T>::VECTOR);
     if matrix.column_stride != 1 {
         let mut there = matrix.at(lane % SIDE, lane / SIDE);

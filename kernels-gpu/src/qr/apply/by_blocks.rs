@@ -1,7 +1,7 @@
 //! A block holds two columns of C in its registers, with `ROWS` rows for each thread, and applies four reflectors at a time.
 //!
 //! One reduction gives their products with C and with each other. The weight of each then follows from those of the
-//! ones before it: wₖ = −τₖ·(vₖᵀc + Σ vₖᵀvⱼ·wⱼ). Each warp fetches its own rows of H, eight columns ahead.
+//! ones before it: wₖ = −τₖ·(vₖᴴc + Σ vₖᴴvⱼ·wⱼ). Each warp fetches its own rows of H, eight columns ahead.
 
 use super::Arguments;
 use crate::field;
@@ -9,9 +9,9 @@ use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_shuffle_idx, warp_shuffle_xor};
-use crate::scaling::{Window, exponent};
+use crate::scaling::{Window, exponent, times_power};
 use crate::tile::fragment::load_four;
-use crate::tile::{Matrix, Scalar, block, divide};
+use crate::tile::{Element, Matrix, Scalar, block, divide};
 
 /// The reflectors of a stage.
 const FETCHED: u32 = 8;
@@ -31,7 +31,7 @@ pub struct Memory<T, const WARPS: usize, const ROWS: usize> {
 }
 
 #[doc(alias = "orm2r")]
-pub fn apply<T: Scalar, const WARPS: usize, const ROWS: usize>(job: Arguments<T>) {
+pub fn apply<T: Element, const WARPS: usize, const ROWS: usize>(job: Arguments<T>) {
     let memory = dynamic_shared_mem::<Memory<T, WARPS, ROWS>>();
     let ((matrix, pair), warp) = (divide(block_idx_x(), job.c.first.columns.div_ceil(2)), warp_id());
     let (tau, top) = (job.tau.matrix(matrix), warp * LANES * ROWS as u32);
@@ -46,7 +46,7 @@ pub fn apply<T: Scalar, const WARPS: usize, const ROWS: usize>(job: Arguments<T>
     };
     start_stage(0);
 
-    let (mut c, mut largest) = ([[T::ZERO; 2]; ROWS], [T::ZERO; 2]);
+    let (mut c, mut largest) = ([[T::ZERO; 2]; ROWS], [T::Real::ZERO; 2]);
     let row = |r: usize| top + LANES * r as u32 + lane_id();
     for i in 0..2 * ROWS {
         c[i / 2][i % 2] = job.c.matrix(matrix).load_or_zero(row(i / 2), 2 * pair + i as u32 % 2);
@@ -56,12 +56,12 @@ pub fn apply<T: Scalar, const WARPS: usize, const ROWS: usize>(job: Arguments<T>
     let exponents = block::reduce(field!(memory.exponents), largest.map(|size| exponent(size, 0)), larger);
     let shifts = exponents.map(|exponent| Window::moderate::<T>().shift(exponent));
     for i in 0..2 * ROWS {
-        c[i / 2][i % 2] *= T::power_of_two(shifts[i % 2]);
+        c[i / 2][i % 2] = times_power(c[i / 2][i % 2], shifts[i % 2]);
     }
 
     for turn in rolled(0..stages) {
         let (stage, left) = (field!(memory.stages).at(warp).at(turn % 2), FETCHED * ordered(turn, stages));
-        let scales = tau.load_or_zero(left + lane_id() % FETCHED, 0);
+        let scales = tau.load_or_zero(left + lane_id() % FETCHED, 0).conjugate_if(job.transposed != 0);
         sync_warp(); // Every lane has finished with the other stage.
         start_stage(turn + 1);
         wait_copies::<1>();
@@ -83,14 +83,14 @@ pub fn apply<T: Scalar, const WARPS: usize, const ROWS: usize>(job: Arguments<T>
         }
     }
     for i in 0..2 * ROWS {
-        let value = c[i / 2][i % 2] * T::power_of_two(-shifts[i % 2]);
+        let value = times_power(c[i / 2][i % 2], -shifts[i % 2]);
         job.out.matrix(matrix).store_inside(row(i / 2), 2 * pair + i as u32 % 2, value);
     }
 }
 
 /// Starts to copy a warp's rows of the reflectors from `left` on, with zeros on and above the diagonal.
 #[inline(always)]
-fn fetch<T: Scalar, const ROWS: usize>(stage: Shared<WarpStage<T, ROWS>>, h: Matrix<T>, top: u32, left: u32) {
+fn fetch<T: Element, const ROWS: usize>(stage: Shared<WarpStage<T, ROWS>>, h: Matrix<T>, top: u32, left: u32) {
     // The warp takes patches of 4 rows by 8 columns, which waste little of any layout's sectors.
     let (row, column) = (top + lane_id() / FETCHED, left + lane_id() % FETCHED);
     let (to, mut from) = (stage.cast::<Row<T>>().offset(row - top), h.at(row, column));
@@ -109,7 +109,7 @@ const fn coupling(j: usize, k: usize) -> usize {
 
 /// Applies four reflectors in turn, of which `v` holds this thread's rows.
 #[inline(always)]
-fn reflect<T: Scalar, const WARPS: usize, const ROWS: usize>(
+fn reflect<T: Element, const WARPS: usize, const ROWS: usize>(
     c: &mut [[T; 2]; ROWS],
     v: [[T; 4]; ROWS],
     tau: [T; 4],
@@ -120,10 +120,10 @@ fn reflect<T: Scalar, const WARPS: usize, const ROWS: usize>(
     for r in 0..ROWS {
         for k in 0..4 {
             for side in 0..2 {
-                sums[2 * k + side] = v[r][k].fma(c[r][side], sums[2 * k + side]);
+                sums[2 * k + side] = v[r][k].conjugate().fma(c[r][side], sums[2 * k + side]);
             }
             for j in 0..k {
-                sums[coupling(j, k)] = v[r][k].fma(v[r][j], sums[coupling(j, k)]);
+                sums[coupling(j, k)] = v[r][k].conjugate().fma(v[r][j], sums[coupling(j, k)]);
             }
         }
     }

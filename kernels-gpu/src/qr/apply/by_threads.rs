@@ -2,22 +2,22 @@
 
 use super::Arguments;
 use crate::hw::thread::{block_idx_x, rolled, thread_idx_x};
-use crate::scaling::{Window, exponent};
-use crate::tile::{Scalar, divide};
+use crate::scaling::{Window, exponent, times_power};
+use crate::tile::{Element, Scalar, divide};
 
 pub const THREADS: u32 = 128;
 
 #[doc(alias = "orm2r")]
-pub fn apply<T: Scalar, const ROWS: usize>(job: Arguments<T>) {
+pub fn apply<T: Element, const ROWS: usize>(job: Arguments<T>) {
     let (matrix, column) = divide(block_idx_x() * THREADS + thread_idx_x(), job.c.first.columns);
     if matrix >= job.c.count {
         return;
     }
     let (h, tau) = (job.h.matrix(matrix), job.tau.matrix(matrix));
     let c: [T; ROWS] = job.c.matrix(matrix).from(0, column).load_column();
-    let largest = (0..ROWS).fold(T::ZERO, |largest, row| largest.larger(c[row].magnitude()));
+    let largest = (0..ROWS).fold(T::Real::ZERO, |largest, row| largest.larger(c[row].magnitude()));
     let shift = Window::moderate::<T>().shift(exponent(largest, 0));
-    let mut c = c.map(|value| value * T::power_of_two(shift));
+    let mut c = c.map(|value| times_power(value, shift));
     for turn in rolled(0..tau.rows) {
         let k = if job.transposed != 0 { turn } else { tau.rows - 1 - turn };
         let (mut v, mut at, mut product) = ([T::ZERO; ROWS], h.at(0, k), T::ZERO);
@@ -28,12 +28,12 @@ pub fn apply<T: Scalar, const ROWS: usize>(job: Arguments<T>) {
         }
         // The pivot's term is the largest, so it comes last.
         for row in (0..ROWS).rev() {
-            product = v[row].fma(c[row], product);
+            product = v[row].conjugate().fma(c[row], product);
         }
-        let weight = -tau.at(k, 0).load() * product;
+        let weight = -tau.at(k, 0).load().conjugate_if(job.transposed != 0) * product;
         for row in 0..ROWS {
             c[row] = v[row].fma(weight, c[row]);
         }
     }
-    job.out.matrix(matrix).from(0, column).store_column(c.map(|value| value * T::power_of_two(-shift)));
+    job.out.matrix(matrix).from(0, column).store_column(c.map(|value| times_power(value, -shift)));
 }

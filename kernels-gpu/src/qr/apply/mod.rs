@@ -12,12 +12,14 @@ use crate::tile::Batch;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
+    /// It is not conjugated.
     pub h: Batch<T>,
     pub tau: Batch<T>,
     /// It has fewer than 2³¹ columns in all.
     pub c: Batch<T>,
     /// It may be `c`.
     pub out: Batch<T>,
+    /// Not zero for Qᴴ.
     pub transposed: u32,
 }
 
@@ -39,6 +41,22 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 8>;
             qr_apply_short_16_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
                 => by_threads::apply::<T, 16>;
+        }
+        c64 {
+            qr_apply_short_4_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
+                => by_threads::apply::<T, 4>;
+            qr_apply_short_8_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(8, by_threads::THREADS)
+                => by_threads::apply::<T, 8>;
+            qr_apply_short_16_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
+                => by_threads::apply::<T, 16>;
+        }
+        c128 {
+            qr_apply_short_4_c128: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
+                => by_threads::apply::<T, 4>;
+            qr_apply_short_8_c128: threads by_threads::THREADS, blocks 1, shared (), room Room::new(8, by_threads::THREADS)
+                => by_threads::apply::<T, 8>;
+            qr_apply_short_16_c128: threads by_threads::THREADS, blocks 1, shared (),
+                room Room::new(16, by_threads::THREADS) => by_threads::apply::<T, 16>;
         }
     }
 
@@ -63,6 +81,22 @@ crate::entry::kernels! {
                 => by_blocks::apply::<T, 4, 4>;
             qr_apply_few_1024_f64: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
                 => by_blocks::apply::<T, 8, 4>;
+        }
+        c64 {
+            qr_apply_few_64_c64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_256_c64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
+                => by_blocks::apply::<T, 2, 4>;
+            qr_apply_few_512_c64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
+                => by_blocks::apply::<T, 4, 4>;
+            qr_apply_few_1024_c64: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
+                => by_blocks::apply::<T, 8, 4>;
+        }
+        c128 {
+            qr_apply_few_64_c128: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_256_c128: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
+                => by_blocks::apply::<T, 2, 4>;
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Let x be the pivot column below the pivot. A step takes the products of x with all the columns in one reduction.
 //! That gives ‖x‖², the multiple of x that each later column gains (its *weight*), and with the earlier columns a row
-//! of VᵀV.
+//! of VᴴV.
 //!
 //! ```text
 //! all warps   products of their rows with x
@@ -22,8 +22,8 @@ use crate::householder::{Reflector, is_faint, magnification};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{sync_threads, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_ballot, warp_id, warp_shuffle_idx};
-use crate::tile::Scalar;
 use crate::tile::fragment::{Square, load_four};
+use crate::tile::{Element, Scalar};
 
 #[repr(C)]
 pub struct Memory<T, const WARPS: usize> {
@@ -36,12 +36,12 @@ pub struct Memory<T, const WARPS: usize> {
     /// A factor for each column.
     scales: [T; 32],
     pub tau: [T; 32],
-    /// The strictly lower triangle of VᵀV.
+    /// The strictly lower triangle of VᴴV.
     gram: Square<T>,
     /// The pivot rows: R, and V below it.
     pub top: Square<T>,
     pub t: Square<T>,
-    /// T times the transpose of V's leading square.
+    /// T times the adjoint of V's leading square.
     pub t_vt: Square<T>,
     /// The block's ticket, in a linked launch.
     pub ticket: u32,
@@ -49,7 +49,7 @@ pub struct Memory<T, const WARPS: usize> {
 
 /// Factors the first `columns` columns. The pivot rows end in `memory.top`, and the rest of V in `piece`.
 #[doc(alias = "geqrt2")]
-pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
+pub fn factor<T: Element, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     columns: u32,
     link: Link<T>,
@@ -79,7 +79,7 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
             piece.each_of_first_row(|i, value| {
                 field!(memory.pivot_row).at(4 * i as u32 + lane_id() % 4).store_if(thread_idx_x() / 4 == index, *value)
             });
-            share.store(piece.column_sums(|sum, r, element| x[r].fma(element, sum)));
+            share.store(piece.column_sums(|sum, r, element| x[r].conjugate().fma(element, sum)));
             sync_threads();
             let step = 4 * slot + index;
             if warp == 0 {
@@ -111,24 +111,28 @@ pub fn factor<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usi
 
 /// Brings each column's 1-norm near 1 by a power of two, so that no square overflows. Each lane of the first warp
 /// returns the inverse of its column's factor.
-fn equilibrate<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
+fn equilibrate<T: Element, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     link: Link<T>,
     memory: Shared<Memory<T, WARPS>>,
-) -> T {
+) -> T::Real {
     if link.senders > 0 {
         // A linked root has no rows from its leaves yet. Their norms count instead, and the first rows overwrite them.
         let norms = link.receive::<SLOTS>(0, 1, 0);
         piece.each_of_first_row(|slot, value| *value += norms[slot]);
     }
-    let (warp, mut unscale) = (warp_id(), T::ONE);
-    field!(memory.sums).at(warp).at(lane_id()).store(piece.column_sums(|sum, _, element| sum + element.magnitude()));
+    let (warp, mut unscale) = (warp_id(), T::Real::ONE);
+    field!(memory.sums)
+        .at(warp)
+        .at(lane_id())
+        .store(piece.column_sums(|sum, _, element| sum + T::of_real(element.magnitude())));
     sync_threads();
     if warp == 0 {
         let norm = total(memory, lane_id());
         link.send(0, lane_id() < 4 * SLOTS as u32, norm);
-        unscale = T::power_of_two(norm.exponent());
-        field!(memory.scales).at(lane_id()).store(T::power_of_two(-norm.exponent()));
+        let exponent = norm.real_part().exponent();
+        unscale = T::Real::power_of_two(exponent);
+        field!(memory.scales).at(lane_id()).store(T::of_real(T::Real::power_of_two(-exponent)));
     }
     sync_threads();
     piece.scale_columns(entries(field!(memory.scales).at(0)));
@@ -136,7 +140,7 @@ fn equilibrate<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: us
 }
 
 /// The block's sum for one column.
-fn total<T: Scalar, const WARPS: usize>(memory: Shared<Memory<T, WARPS>>, position: u32) -> T {
+fn total<T: Element, const WARPS: usize>(memory: Shared<Memory<T, WARPS>>, position: u32) -> T {
     let mut sums = [T::ZERO; WARPS];
     for warp in 0..WARPS {
         sums[warp] = field!(memory.sums).at(warp as u32).at(position).load();
@@ -150,14 +154,14 @@ fn total<T: Scalar, const WARPS: usize>(memory: Shared<Memory<T, WARPS>>, positi
 }
 
 /// What a lane of the first warp remembers of its column.
-struct Column<T> {
+struct Column<T: Element> {
     /// Undoes the scaling of the input.
-    unscale: T,
+    unscale: T::Real,
     /// Turns x into v, once the column is finished.
     to_reflector: T,
 }
 
-impl<T: Scalar> Column<T> {
+impl<T: Element> Column<T> {
     /// Stores this column's weight, and its element of the finished pivot row. If x is faint, the pivot
     /// column alone gets a weight, which magnifies it, and the step is to be taken again.
     fn reflect<const SLOTS: usize, const WARPS: usize>(
@@ -170,19 +174,20 @@ impl<T: Scalar> Column<T> {
         let (lane, width, rotated) = (lane_id(), 4 * SLOTS as u32, step & !3);
         let position = if lane < rotated { lane + width - rotated } else { lane.min(width - 1) - rotated };
         let dot = total(memory, position);
-        let square = warp_shuffle_idx(dot, step);
+        let square = warp_shuffle_idx(dot.real_part(), step);
         let row = field!(memory.pivot_row);
         let (pivot, head) = (row.at(step % 4).load(), row.at(position).load());
 
         let again = is_faint(square) & !magnified;
         let reflector = Reflector::new(pivot, square, magnified);
-        let projection = dot.fma(reflector.scale, head);
+        let (projection, tau) = (dot.fma(reflector.scale.conjugate(), head), reflector.tau.conjugate());
         // x + magnification·x rounds to exactly magnification·x.
-        let otherwise = if again & (lane == step) { magnification() } else { T::ZERO };
-        let weight = if !again & (lane > step) { -(reflector.tau * reflector.scale) * projection } else { otherwise };
+        let otherwise = if again & (lane == step) { T::of_real(magnification()) } else { T::ZERO };
+        let weight = if !again & (lane > step) { -(tau * reflector.scale) * projection } else { otherwise };
         field!(memory.weights).at(position).store_if(lane < width, weight);
 
-        let of_r = if lane == step { reflector.beta } else { projection.fma(-reflector.tau, head) } * self.unscale;
+        let of_r =
+            if lane == step { T::of_real(reflector.beta) } else { projection.fma(-tau, head) }.times_real(self.unscale);
         link.send(1 + step, !again & (rotated <= lane) & (lane < width), if lane < step { T::ZERO } else { of_r });
         field!(memory.top).at(step).at(lane).store(if lane < step { head * self.to_reflector } else { of_r });
         field!(memory.gram).at(step).at(lane).store(projection * self.to_reflector);
@@ -191,9 +196,9 @@ impl<T: Scalar> Column<T> {
     }
 }
 
-/// Fills the column `k` of T, which is τₖ·(eₖ − T·Vᵀ·vₖ), and that of T·Vᵀ, with a lane for each row.
+/// Fills the column `k` of T, which is τₖ·(eₖ − T·Vᴴ·vₖ), and that of T·Vᴴ, with a lane for each row.
 #[doc(alias = "larft")]
-fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, memory: Shared<Memory<T, WARPS>>) {
+fn extend_triangle<T: Element, const WARPS: usize>(k: u32, memory: Shared<Memory<T, WARPS>>) {
     let (row, tau) = (field!(memory.t).at(lane_id()), field!(memory.tau).at(k).load());
     let (mut with_gram, mut with_top) = ([T::ZERO; 2], [T::ZERO; 2]);
     // The loop may pass column k. T is still zero from there on, so what `gram` and `top` hold there adds nothing.
@@ -202,8 +207,8 @@ fn extend_triangle<T: Scalar, const WARPS: usize>(k: u32, memory: Shared<Memory<
             let [t, gram, top] = [row, field!(memory.gram).at(k), field!(memory.top).at(k)]
                 .map(|line| load_four(line.at(8 * eighth + 4 * half as u32)));
             for i in 0..4 {
-                with_gram[half] = t[i].fma(gram[i], with_gram[half]);
-                with_top[half] = t[i].fma(top[i], with_top[half]);
+                with_gram[half] = t[i].fma(gram[i].conjugate(), with_gram[half]);
+                with_top[half] = t[i].fma(top[i].conjugate(), with_top[half]);
             }
         }
     }

@@ -20,7 +20,7 @@ use crate::handoff::{Mailbox, Message, Tickets, poll};
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
-use crate::tile::Scalar;
+use crate::tile::Element;
 use core::array::from_fn;
 
 /// The mailboxes of one leaf: a line for its columns' 1-norms, and then one for each row of its R.
@@ -42,7 +42,7 @@ pub struct Link<T> {
     pub senders: u32,
 }
 
-impl<T: Scalar> Link<T> {
+impl<T: Element> Link<T> {
     /// For the block with this `ticket`. A root has the last ticket of its matrix, and no mailboxes of its own.
     pub fn new(workspace: Global<LeafMailboxes<T>>, ticket: u32, sends: bool, senders: u32) -> Self {
         Link { mailboxes: workspace.offset(1 + ticket - senders), sends, senders }

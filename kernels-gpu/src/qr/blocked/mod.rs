@@ -8,5 +8,6 @@ pub mod instances;
 pub mod link;
 pub mod panel;
 mod piece;
+pub mod rows;
 mod stream;
 pub mod update;

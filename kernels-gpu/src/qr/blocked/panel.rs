@@ -21,7 +21,7 @@ use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thre
 use crate::hw::warp::{lane_id, warp_id};
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::tile::fragment::Square;
-use crate::tile::{Batch, Matrix, Scalar, divide};
+use crate::tile::{Batch, Element, Matrix, Scalar, divide};
 
 pub use super::factoring::Memory;
 
@@ -56,7 +56,7 @@ pub struct Arguments<T> {
     pub v: Batch<T>,
     /// The leaves' R, one below another.
     pub stack: Batch<T>,
-    /// The leading square of each leaf's T·Vᵀ, one below another.
+    /// The leading square of each leaf's T·Vᴴ, one below another.
     pub triangles: Batch<T>,
     pub tau: Batch<T>,
     pub t: Batch<T>,
@@ -68,7 +68,7 @@ pub struct Arguments<T> {
 }
 
 #[doc(alias = "geqrt")]
-pub fn factor_piece<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
+pub fn factor_piece<T: Element, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(job: Arguments<T>) {
     let memory = dynamic_shared_mem::<Memory<T, WARPS>>();
     let block =
         if job.role == Role::Linked { take_ticket(job.mailboxes, field!(memory.ticket)) } else { block_idx_x() };
@@ -128,7 +128,11 @@ fn my_rows<const WARPS: usize>(count: u32) -> impl Iterator<Item = u32> {
 }
 
 /// Writes the upper triangle of `square` and zeros below it, with each row multiplied by its `factor`.
-fn store_upper<T: Scalar, const WARPS: usize>(square: Shared<Square<T>>, target: Matrix<T>, factor: impl Fn(u32) -> T) {
+fn store_upper<T: Element, const WARPS: usize>(
+    square: Shared<Square<T>>,
+    target: Matrix<T>,
+    factor: impl Fn(u32) -> T,
+) {
     for row in my_rows::<WARPS>(target.rows) {
         let value = if lane_id() < row { T::ZERO } else { square.at(row).at(lane_id()).load() };
         // Adding zero turns the −0 of a negated zero back into 0.
@@ -138,7 +142,7 @@ fn store_upper<T: Scalar, const WARPS: usize>(square: Shared<Square<T>>, target:
 
 /// Writes R and the status, and returns the factor of each row of R and column of Q: a sign, or NaN for a failure.
 /// Whatever in the input was not finite has reached R.
-fn finish_r<T: Scalar, const WARPS: usize>(
+fn finish_r<T: Element, const WARPS: usize>(
     job: Arguments<T>,
     matrix: u32,
     memory: Shared<Memory<T, WARPS>>,
@@ -150,14 +154,14 @@ fn finish_r<T: Scalar, const WARPS: usize>(
     job.status.matrix(matrix).origin.store_if(thread_idx_x() == 0, status);
     let sign = move |row: u32| {
         let diagonal = if job.role == Role::Positive { top.at(row).at(row).load() } else { T::ONE };
-        if failed { T::NAN } else { T::ONE.with_sign_of(diagonal) }
+        if failed { T::NAN } else { T::of_real(T::Real::ONE.with_sign_of(diagonal.real_part())) }
     };
     store_upper::<T, WARPS>(top, r, sign);
     sign
 }
 
 /// The status of an `input` whose R is not finite. The tree does not tell an overflow from an infinity that it was given.
-fn cause_of_failure<T: Scalar, const WARPS: usize>(input: Matrix<T>) -> i32 {
+fn cause_of_failure<T: Element, const WARPS: usize>(input: Matrix<T>) -> i32 {
     core::hint::cold_path();
     for round in rolled(0..input.rows.div_ceil(32 * WARPS as u32)) {
         let row = input.from(round * 32 * WARPS as u32 + thread_idx_x(), 0);
@@ -170,9 +174,9 @@ fn cause_of_failure<T: Scalar, const WARPS: usize>(input: Matrix<T>) -> i32 {
     OVERFLOW
 }
 
-/// Turns V into the first columns of Q, ([I; 0] − V·T·Vᵀ)·diag(`signs`).
+/// Turns V into the first columns of Q, ([I; 0] − V·T·Vᴴ)·diag(`signs`).
 #[doc(alias = "org2r")]
-fn form_q<T: Scalar, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
+fn form_q<T: Element, const SLOTS: usize, const ROWS: usize, const WARPS: usize>(
     piece: &mut Piece<T, SLOTS, ROWS>,
     columns: u32,
     signs: impl Fn(u32) -> T,

@@ -8,7 +8,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::thread_idx_x;
 use crate::hw::warp::{lane_id, warp_shuffle_idx, warp_shuffle_xor};
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 use core::ops::Range;
 
 /// This lane's elements, by slot and row.
@@ -25,7 +25,7 @@ pub fn place() -> (u32, u32) {
 }
 
 /// This lane's entry of `line` for each slot.
-pub fn entries<T: Scalar, const SLOTS: usize>(line: Shared<T>) -> [T; SLOTS] {
+pub fn entries<T: Element, const SLOTS: usize>(line: Shared<T>) -> [T; SLOTS] {
     let mut values = [T::ZERO; SLOTS];
     for slot in 0..SLOTS {
         values[slot] = line.offset(4 * slot as u32 + place().1).load();
@@ -33,7 +33,7 @@ pub fn entries<T: Scalar, const SLOTS: usize>(line: Shared<T>) -> [T; SLOTS] {
     values
 }
 
-impl<T: Scalar, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
+impl<T: Element, const SLOTS: usize, const ROWS: usize> Piece<T, SLOTS, ROWS> {
     /// The rows that half a warp holds.
     pub const SHARE: u32 = 4 * ROWS as u32;
 

@@ -10,7 +10,7 @@ use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id};
 use crate::tile::fetch::Landing;
 use crate::tile::fragment::Line;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 
 pub const WARPS: u32 = 4;
 /// The rows of a band.
@@ -29,7 +29,7 @@ pub struct BandStage<T> {
 pub type BandStages<T> = [BandStage<T>; 2];
 
 /// Starts to copy the top left corner of `source`, with zeros outside it.
-pub fn fetch<T: Scalar>(lines: Shared<Lines<T>>, source: Matrix<T>) {
+pub fn fetch<T: Element>(lines: Shared<Lines<T>>, source: Matrix<T>) {
     Landing { first: lines.at(0), rows: ROWS, columns: 32, threads: LANES }.fetch(source);
 }
 
@@ -43,7 +43,7 @@ pub struct BandPipeline<T> {
     pub at_top: bool,
 }
 
-impl<T: Scalar> BandPipeline<T> {
+impl<T: Element> BandPipeline<T> {
     /// Starts the copies of the first two turns, as a group each.
     pub fn start(self) {
         let first = warp_id() * ROWS;

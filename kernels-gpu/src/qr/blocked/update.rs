@@ -24,7 +24,7 @@ use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::{lane_id, warp_id};
 use crate::tile::fragment::{Factor, Square, Sums, load_four};
 use crate::tile::product::Product;
-use crate::tile::{Batch, Matrix, Scalar, divide};
+use crate::tile::{Batch, Element, Matrix, Scalar, divide};
 
 pub const THREADS: u32 = 32 * WARPS;
 /// The most columns of a panel, and the columns of a slice.
@@ -72,7 +72,7 @@ pub struct Arguments<T> {
 
 /// One block for each chunk of each slice.
 #[doc(alias = "larfb")]
-pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
+pub fn apply<P: Product<Scalar: Scalar>>(job: Arguments<P::Scalar>) {
     let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
     let slices = job.c.first.columns.div_ceil(WIDTH);
     let (rest, slice) = divide(block_idx_x(), slices);
@@ -121,7 +121,7 @@ pub fn apply<P: Product>(job: Arguments<P::Scalar>) {
     }
 }
 
-fn add_pairs<T: Scalar>(sums: &mut [[T; 2]; OWNED], pair: impl Fn(usize) -> [T; 2]) {
+fn add_pairs<T: Element>(sums: &mut [[T; 2]; OWNED], pair: impl Fn(usize) -> [T; 2]) {
     for i in 0..OWNED {
         let [first, second] = pair(i);
         sums[i] = [sums[i][0] + first, sums[i][1] + second];
@@ -146,7 +146,7 @@ pub struct ExpandArguments<T> {
 
 /// Goes down one level of a [tree](super::panel): each piece becomes Qᵢ·[X; 0] = [X; 0] − V·(T·Vᵀ·X).
 #[doc(alias = "orhr_col")]
-pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
+pub fn expand<P: Product<Scalar: Scalar>>(job: ExpandArguments<P::Scalar>) {
     let memory = dynamic_shared_mem::<Memory<P::Scalar>>();
     let (rest, chunk) = divide(block_idx_x(), job.chunks);
     let (matrix, piece) = divide(rest, job.pieces);
@@ -165,7 +165,7 @@ pub fn expand<P: Product>(job: ExpandArguments<P::Scalar>) {
 }
 
 /// Starts to copy `source`, as a group of its own.
-fn fetch_square<T: Scalar>(square: Shared<Square<T>>, source: Matrix<T>) {
+fn fetch_square<T: Element>(square: Shared<Square<T>>, source: Matrix<T>) {
     let warp = warp_id();
     if warp < WIDTH / stream::ROWS {
         stream::fetch(square.cast::<Lines<T>>().offset(warp), source.from(warp * stream::ROWS, 0));

@@ -4,6 +4,8 @@
 //! keeps every square in range. A column x with head α then gives β = −sign(α)·‖x‖ and u = x − β·e₁. u is not divided
 //! by its head, as LAPACK's v is, so its tail can go to shared memory before its norm is known.
 //!
+//! A complex matrix has a reflector for its last row too, which makes the diagonal real there.
+//!
 //! Registers cannot be indexed at run time, so the columns are taken in phases. Within a phase the loop is rolled; from
 //! one to the next, the code drops the columns and the runs of rows that are finished. R stays in registers until the
 //! end, so a reflector is stored with zeros above it and the loop applies it with no mask.
@@ -13,22 +15,23 @@ use super::shared_matrix::Head;
 use super::team::Team;
 use crate::householder::is_faint;
 use crate::hw::warp::warp_any;
-use crate::tile::{Matrix, Scalar, normal_root};
+use crate::scaling::times_power;
+use crate::tile::{Element, Matrix, Scalar, normal_root};
 use core::hint::select_unpredictable as choose;
 use core::ops::Range;
 
 /// A thread's part of one column, as runs of four rows.
 type Part<T> = [[T; 4]; MOST_RUNS];
 
-/// The columns of `a` that have anything below the diagonal.
-fn steps<T>(a: Matrix<T>) -> u32 {
-    a.columns.min(a.rows - 1)
+/// The columns of `a` that have anything to clear.
+fn steps<T: Element>(a: Matrix<T>) -> u32 {
+    a.columns.min(a.rows - u32::from(!T::IS_COMPLEX))
 }
 
 /// Factors the team's matrix, which has the shape of `a`. The team may then read the columns' scales at once, and the
 /// factors once it has synchronised.
 #[doc(alias = "geqr2")]
-pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
+pub fn factor<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
     let mut tile = Tile::load_scaled(team);
     for phase in 0..Phase::count::<S>() {
         let phase = Phase::new::<S>(phase);
@@ -37,7 +40,7 @@ pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
                 tile.make_reflector(phase, j);
             }
             team.sync();
-            tile.reflect(phase, j, tile.load_reflector(phase, j));
+            tile.reflect(phase, j, tile.load_reflector(phase, j), true);
         }
     }
     team.sync(); // R replaces the zeros above reflectors that other threads may still be reading.
@@ -46,13 +49,13 @@ pub fn factor<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
 
 /// The first columns of the Q of the team's factored matrix. If `positive`, each takes the sign of R's diagonal.
 #[doc(alias = "org2r")]
-pub fn form_q<T: Scalar, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: bool) -> Tile<T, S> {
+pub fn form_q<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: bool) -> Tile<T, S> {
     let mut tile = Tile::identity(team, positive);
     // Taken last first, a reflector changes only the columns from its own on.
     for phase in (0..Phase::count::<S>()).rev() {
         let phase = Phase::new::<S>(phase);
         for j in phase.columns(steps(a)).rev() {
-            tile.reflect(phase, j, tile.below(tile.load_reflector(phase, j), phase, j));
+            tile.reflect(phase, j, tile.below(tile.load_reflector(phase, j), phase, j), false);
         }
     }
     tile
@@ -89,12 +92,12 @@ impl Phase {
 }
 
 /// A column from the diagonal down, divided by `scale`.
-struct Column<T> {
+struct Column<T: Element> {
     alpha: T,
     tail: Part<T>,
-    /// Whether the tail may hold anything but zeros.
+    /// Whether the tail may hold anything but zeros, or α may not be real.
     has_tail: bool,
-    scale: T,
+    scale: T::Real,
 }
 
 /// A thread's part of the matrix.
@@ -103,7 +106,7 @@ pub struct Tile<T, S> {
     parts: [Part<T>; MOST_WIDTH],
 }
 
-impl<T: Scalar, S: Shape> Tile<T, S> {
+impl<T: Element, S: Shape> Tile<T, S> {
     fn from_runs(team: Team<T, S>, run: impl Fn(u32, u32) -> [T; 4]) -> Self {
         let mut parts = [[[T::ZERO; 4]; MOST_RUNS]; MOST_WIDTH];
         for slot in 0..S::WIDTH {
@@ -121,18 +124,19 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         for slot in 0..S::WIDTH {
             let part = &mut tile.parts[slot];
             // A fraction of the mean cannot overflow, so it is finite just if the column is.
-            exponents[slot] = Self::size(part, 0, T::power_of_two(-2 - S::ROWS.ilog2() as i32)).exponent();
+            exponents[slot] = Self::size(part, 0, T::Real::power_of_two(-2 - S::ROWS.ilog2() as i32)).exponent();
             for run in 0..S::RUNS {
                 for i in 0..4 {
-                    part[run][i] *= T::power_of_two(-exponents[slot]);
+                    part[run][i] = times_power(part[run][i], -exponents[slot]);
                 }
             }
         }
         for slot in 0..S::WIDTH {
-            let (column, scale) = (team.column(slot), T::power_of_two(exponents[slot]));
-            let scale = if exponents[slot] <= T::MAX_EXPONENT { scale } else { T::NAN };
+            let (column, scale) = (team.column(slot), T::Real::power_of_two(exponents[slot]));
+            let scale = if exponents[slot] <= T::Real::MAX_EXPONENT { scale } else { T::Real::NAN };
             if Self::holds_row(column) {
-                team.shared.set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::ZERO, scale });
+                team.shared
+                    .set_head(column, Head { pivot: T::ZERO, squares: infinity(), diagonal: T::Real::ZERO, scale });
             }
         }
         tile
@@ -144,7 +148,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         for slot in 0..S::WIDTH {
             let (column, head) = (team.column(slot), team.shared.head(team.column(slot)));
             let zero = head.poison();
-            let sign = zero + if signed { head.sign() } else { T::ONE };
+            let sign = zero + T::of_real(if signed { head.sign() } else { T::Real::ONE });
             for run in 0..S::RUNS {
                 let near = S::reaches_triangle(run, slot);
                 for i in 0..4 {
@@ -201,8 +205,8 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     }
 
     /// The sum of a column's magnitudes from the run `first_run` down, each times `factor`.
-    fn size(part: &Part<T>, first_run: usize, factor: T) -> T {
-        let mut sums = [T::ZERO; 2];
+    fn size(part: &Part<T>, first_run: usize, factor: T::Real) -> T::Real {
+        let mut sums = [T::Real::ZERO; 2];
         for run in 0..S::RUNS {
             for i in 0..4 {
                 if run >= first_run {
@@ -213,19 +217,19 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         Team::<T, S>::CREW.sum(sums[0] + sums[1])
     }
 
-    /// The product of two columns over the phase's runs, as `chains` sums that advance side by side.
+    /// This thread's share of leftᴴ·right over the phase's runs, as `chains` sums that advance side by side.
     fn dot(phase: Phase, left: &Part<T>, right: &Part<T>, chains: usize) -> T {
         let mut sums = [T::ZERO; 4];
         // The top runs come last, because zeroing their rows above the diagonal delays them.
         for run in (0..S::RUNS).rev() {
             for i in 0..4 {
                 if run >= phase.first_run {
-                    sums[i % chains] = left[run][i].fma(right[run][i], sums[i % chains]);
+                    sums[i % chains] = left[run][i].conjugate().fma(right[run][i], sums[i % chains]);
                 }
             }
         }
         let pair = |first: usize| if chains > 1 { sums[first] + sums[first + 1] } else { sums[first] };
-        Team::<T, S>::CREW.sum(if chains > 2 { pair(0) + pair(2) } else { pair(0) })
+        if chains > 2 { pair(0) + pair(2) } else { pair(0) }
     }
 
     /// Makes the reflector `j` and stores it with zeros above it. The warp's other crews run the same code, since
@@ -234,7 +238,7 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     fn make_reflector(&self, phase: Phase, j: u32) {
         let mine = self.team.column(phase.slot) == j;
         let (alpha, tail) = (self.element(phase, j), self.below(self.parts[phase.slot], phase, j + 1));
-        let squares = self.publish(phase, j, mine, Column { alpha, tail, has_tail: true, scale: T::ONE });
+        let squares = self.publish(phase, j, mine, Column { alpha, tail, has_tail: true, scale: T::Real::ONE });
         let faint = is_faint(squares) & mine;
         if warp_any(faint) {
             core::hint::cold_path();
@@ -255,30 +259,38 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
     /// A column whose tail is so faint that its squares may have underflowed, in a scale of its own. That is what
     /// remains of a dependent column. A fixed magnification would not do, as u holds α and uᵀu must stay finite.
     fn rescaled(phase: Phase, j: u32, alpha: T, mut tail: Part<T>) -> Column<T> {
-        let size = Self::size(&tail, phase.first_run, T::ONE);
+        let size = Self::size(&tail, phase.first_run, T::Real::ONE);
         let exponent = (size + Team::<T, S>::CREW.broadcast(alpha, j / 4).magnitude()).exponent();
-        let grow = T::power_of_two(-exponent);
+        let grow = T::Real::power_of_two(-exponent);
         for run in 0..S::RUNS {
-            tail[run] = tail[run].map(|element| element * grow);
+            tail[run] = tail[run].map(|element| element.times_real(grow));
         }
-        Column { alpha: alpha * grow, tail, has_tail: size > T::ZERO, scale: T::power_of_two(exponent) }
+        let has_tail = (size > T::Real::ZERO) | (alpha.imaginary_part() != T::Real::ZERO);
+        Column { alpha: alpha.times_real(grow), tail, has_tail, scale: T::Real::power_of_two(exponent) }
     }
 
     /// Stores the reflector of a column as that of the column `j`, if `wanted`. Returns the squares of its tail.
-    fn publish(&self, phase: Phase, j: u32, wanted: bool, Column { alpha, tail, has_tail, scale }: Column<T>) -> T {
+    fn publish(
+        &self,
+        phase: Phase,
+        j: u32,
+        wanted: bool,
+        Column { alpha, tail, has_tail, scale }: Column<T>,
+    ) -> T::Real {
         let shared = self.team.shared;
-        let squares = Self::dot(phase, &tail, &tail, 4);
+        let squares = Team::<T, S>::CREW.sum(Self::dot(phase, &tail, &tail, 4).real_part());
         for run in 0..S::RUNS {
             if run >= phase.first_run {
                 shared.set_run_if(wanted, self.team.row(run), j, tail[run]);
             }
         }
-        let norm = normal_root(alpha.fma(alpha, squares));
-        let beta = choose(has_tail, -norm.with_sign_of(alpha), alpha);
+        let norm = normal_root(alpha.add_square_to(squares));
+        let beta = choose(has_tail, -norm.with_sign_of(alpha.real_part()), alpha.real_part());
         let leads = wanted & Self::holds_row(j);
-        shared.at(j, j).store_if(leads, alpha - beta);
-        shared.reflector(j).store_if(leads, [alpha - beta, choose(has_tail, squares, infinity())]);
-        shared.diagonal(j).store_if(leads, beta * scale);
+        let (pivot, rest) = (alpha - T::of_real(beta), T::of_parts(squares, -(beta + beta) * alpha.imaginary_part()));
+        shared.at(j, j).store_if(leads, pivot);
+        shared.reflector(j).store_if(leads, [pivot, choose(has_tail, rest, infinity())]);
+        shared.diagonal(j).store_if(leads, T::of_real(beta * scale));
         squares
     }
 
@@ -293,15 +305,15 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
         u
     }
 
-    /// Applies the reflector `j`, whose vector is `u`, to the phase's columns and to all later ones.
+    /// Applies the reflector `j`, whose vector is `u`, or its `adjoint`, to the phase's columns and to all later ones.
     #[doc(alias = "larf")]
-    fn reflect(&mut self, phase: Phase, j: u32, u: Part<T>) {
-        let weight = self.team.shared.weight(j);
+    fn reflect(&mut self, phase: Phase, j: u32, u: Part<T>, adjoint: bool) {
+        let weight = self.team.shared.weight(j, adjoint);
         let chains = if S::WIDTH - phase.slot > 2 { 1 } else { 4 / (S::WIDTH - phase.slot) };
         let mut amounts = [T::ZERO; MOST_WIDTH];
         for slot in 0..S::WIDTH {
             if slot >= phase.slot {
-                amounts[slot] = weight * Self::dot(phase, &u, &self.parts[slot], chains);
+                amounts[slot] = weight * Team::<T, S>::CREW.sum(Self::dot(phase, &u, &self.parts[slot], chains));
             }
         }
         for slot in 0..S::WIDTH {
@@ -317,6 +329,6 @@ impl<T: Scalar, S: Shape> Tile<T, S> {
 }
 
 /// The `squares` that give a reflector no weight.
-fn infinity<T: Scalar>() -> T {
+fn infinity<T: Element>() -> T {
     T::from_f64(f64::INFINITY)
 }

@@ -55,6 +55,42 @@ crate::entry::kernels! {
             chip_qr_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
                 room room::<Square128>() => super::factor::<T, Square128>;
         }
+        c64 {
+            chip_qr_square4_c64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
+                room room::<Square4>() => super::factor::<T, Square4>;
+            chip_qr_light8_c64: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
+                room room::<Light8>() => super::factor::<T, Light8>;
+            chip_qr_light16_c64: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
+                room room::<Light16>() => super::factor::<T, Light16>;
+            chip_qr_light32_c64: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
+                room room::<Light32>() => super::factor::<T, Light32>;
+            chip_qr_narrow64_c64: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
+                room room::<Narrow64>() => super::factor::<T, Narrow64>;
+            chip_qr_tall128_c64: threads Tall128::THREADS, blocks 1, shared Memory<T, Tall128>,
+                room room::<Tall128>() => super::factor::<T, Tall128>;
+            chip_qr_light64_c64: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
+                room room::<Light64>() => super::factor::<T, Light64>;
+            chip_qr_narrow128_c64: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
+                room room::<Narrow128>() => super::factor::<T, Narrow128>;
+            chip_qr_tall256_c64: threads Tall256::THREADS, blocks 1, shared Memory<T, Tall256>,
+                room room::<Tall256>() => super::factor::<T, Tall256>;
+        }
+        c128 {
+            chip_qr_square4_c128: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
+                room room::<Square4>() => super::factor::<T, Square4>;
+            chip_qr_light8_c128: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
+                room room::<Light8>() => super::factor::<T, Light8>;
+            chip_qr_light16_c128: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
+                room room::<Light16>() => super::factor::<T, Light16>;
+            chip_qr_light32_c128: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
+                room room::<Light32>() => super::factor::<T, Light32>;
+            chip_qr_narrow64_c128: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
+                room room::<Narrow64>() => super::factor::<T, Narrow64>;
+            chip_qr_light64_c128: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
+                room room::<Light64>() => super::factor::<T, Light64>;
+            chip_qr_narrow128_c128: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
+                room room::<Narrow128>() => super::factor::<T, Narrow128>;
+        }
     }
 
     /// The kernels that solve least squares, cheapest first.
@@ -90,6 +126,34 @@ crate::entry::kernels! {
                 room room::<Tall256>() => least_squares::solve::<T, Tall256>;
             chip_lstsq_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
                 room room::<Square128>() => least_squares::solve::<T, Square128>;
+        }
+        c64 {
+            chip_lstsq_square4_c64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
+                room room::<Square4>() => least_squares::solve::<T, Square4>;
+            chip_lstsq_light16_c64: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
+                room room::<Light16>() => least_squares::solve::<T, Light16>;
+            chip_lstsq_light32_c64: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
+                room room::<Light32>() => least_squares::solve::<T, Light32>;
+            chip_lstsq_narrow64_c64: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
+                room room::<Narrow64>() => least_squares::solve::<T, Narrow64>;
+            chip_lstsq_light64_c64: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
+                room room::<Light64>() => least_squares::solve::<T, Light64>;
+            chip_lstsq_narrow128_c64: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
+                room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
+        }
+        c128 {
+            chip_lstsq_light8_c128: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
+                room room::<Light8>() => least_squares::solve::<T, Light8>;
+            chip_lstsq_light16_c128: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
+                room room::<Light16>() => least_squares::solve::<T, Light16>;
+            chip_lstsq_light32_c128: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
+                room room::<Light32>() => least_squares::solve::<T, Light32>;
+            chip_lstsq_narrow64_c128: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
+                room room::<Narrow64>() => least_squares::solve::<T, Narrow64>;
+            chip_lstsq_light64_c128: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
+                room room::<Light64>() => least_squares::solve::<T, Light64>;
+            chip_lstsq_narrow128_c128: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
+                room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
         }
     }
 }

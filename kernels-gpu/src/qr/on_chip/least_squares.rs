@@ -1,7 +1,7 @@
 //! Least squares in the launch that factors.
 //!
 //! Shared memory holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᵀ·b. A wide
-//! matrix is factored as its transpose, and its solution of least norm is Q·R⁻ᵀ·D⁻¹·b.
+//! matrix is factored as its adjoint, and its solution of least norm is Q·R⁻ᵀ·D⁻¹·b.
 //!
 //! The team's warps take the right-hand sides in turn, and the last warp also estimates the condition.
 //!
@@ -15,29 +15,28 @@ use super::shape::Shape;
 use super::shared_matrix::SharedMatrices;
 use super::team::Team;
 use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
-use crate::element::Tag;
 use crate::hw::thread::sync_threads_or;
 use crate::poison::{NOT_FINITE, OVERFLOW, after_second_attempt};
 use crate::scaling::{Window, shifted};
 use crate::solve::condition::{Column, Estimate};
-use crate::tile::{Batch, Matrix, Scalar};
+use crate::tile::{Batch, Element, Matrix, Scalar};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
-    /// The matrices, or their transposes if `wide`.
+pub struct Arguments<T: Element> {
+    /// The matrices, or their adjoints if `wide`.
     pub a: Batch<T>,
     pub b: Batch<T>,
     pub x: Batch<T>,
-    pub residuals: Batch<T>,
+    pub residuals: Batch<T::Real>,
     pub status: Batch<i32>,
-    pub rcond: T,
+    pub rcond: T::Real,
     pub wide: bool,
     pub second_attempt: bool,
 }
 
 #[doc(alias = "gels")]
-pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
+pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     let Arguments { a, b, x, residuals, rcond, wide, second_attempt, .. } = job;
     let team = Team::<T, S>::new();
     let first_status = || team.own(job.status).origin.load_if(second_attempt & team.is_in(job.status));
@@ -54,8 +53,9 @@ pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
     // A team whose first attempt stands goes through the second with its block, and stores nothing.
     let refused = first_status();
     let stores = team.is_in(job.status) & (!second_attempt | (refused > 0));
-    let own_result = |batch| team.own(batch).top(if stores { u32::MAX } else { 0 });
-    let (a, b, x, residuals) = (team.own(a), team.own(b), own_result(x), own_result(residuals));
+    let stored_rows = if stores { u32::MAX } else { 0 };
+    let (a, b) = (team.own(a), team.own(b));
+    let (x, residuals) = (team.own(x).top(stored_rows), team.own(residuals).top(stored_rows));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
 
     // This branch stays well away from the barrier below. Next to it, LLVM copies the barrier into both arms, and the
@@ -68,7 +68,8 @@ pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
     while side < b.columns {
         let b = Vector::<T, S>::load(b, side);
         finite &= b.is_finite();
-        let (solution, residual) = if wide { (least_norm(factors, b), T::ZERO) } else { best_fit(factors, a, rows, b) };
+        let (solution, residual) =
+            if wide { (least_norm(factors, b), T::Real::ZERO) } else { best_fit(factors, a, rows, b) };
         fits &= solution.is_finite() & residual.finite();
         solution.store(x, side);
         residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), residual);
@@ -85,37 +86,34 @@ pub fn solve<T: Scalar, S: Shape>(job: Arguments<T>) {
         if verdict != 0 {
             for side in 0..b.columns {
                 Vector::<T, S>::from_fn(|_, _| T::NAN).store(x, side);
-                residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), T::NAN);
+                residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), T::Real::NAN);
             }
         }
     }
 }
 
 /// The x that minimises ‖a·x − b‖, and that norm. `rows` are the shifts that the factored matrix's rows were given.
-fn best_fit<T: Scalar, S: Shape>(
+fn best_fit<T: Element, S: Shape>(
     factors: Factors<T, S>,
     a: Matrix<T>,
     rows: Option<RowShifts>,
     b: Vector<T, S>,
-) -> (Vector<T, S>, T) {
+) -> (Vector<T, S>, T::Real) {
     let (b, shift) = rows.map_or_else(|| b.scaled_into(Window::moderate::<T>()), |rows| b.top_scaled_by(rows));
     let rotated = factors.q_transposed_times(b);
     let rest = Vector::from_fn(|slot, row| if row < factors.columns { T::ZERO } else { rotated.slots[slot] });
     let x = factors.solve(rotated);
     // Refinement reads A again, and is meant for those who chose f64 because they want every digit.
-    let x = match T::TAG {
-        Tag::F32 => x,
-        Tag::F64 => refine(factors, a, rows, b, x, factors.q_times(rest)),
-    };
+    let x = if T::TAG.is_double() { refine(factors, a, rows, b, x, factors.q_times(rest)) } else { x };
     let columns = rows.map_or([0; MOST_SLOTS], |rows| row_scaling::of_columns::<T, S>(a, rows));
     let unscaled =
         |slot: usize, j| shifted(x.slots[slot], columns[slot] - shift - factors.shared.head(j).scale.exponent());
     let (rest, rest_shift) = rest.scaled_into(Window::UNIT);
-    (Vector::top(factors.columns, unscaled), shifted(rest.dot(rest).square_root(), -rest_shift - shift))
+    (Vector::top(factors.columns, unscaled), shifted(rest.dot(rest).real_part().square_root(), -rest_shift - shift))
 }
 
 /// The shortest x for which aᵀ·x = b.
-fn least_norm<T: Scalar, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> Vector<T, S> {
+fn least_norm<T: Element, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> Vector<T, S> {
     let mut rows = [0; MOST_SLOTS];
     for slot in 0..Vector::<T, S>::TOP_SLOTS {
         rows[slot] = -factors.shared.head(Vector::<T, S>::index(slot).min(S::COLUMNS - 1)).scale.exponent();
@@ -125,9 +123,10 @@ fn least_norm<T: Scalar, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> V
     Vector::from_fn(|slot, _| shifted(x.slots[slot], -shift))
 }
 
-fn rank_status<T: Scalar, S: Shape>(factors: Factors<T, S>, rcond: T) -> i32 {
+fn rank_status<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T::Real) -> i32 {
     let mut estimate = Estimate::new(rcond);
-    let [mut squares, mut small, mut large] = [Vector::<T, S>::from_fn(|_, _| T::ZERO); 3];
+    let mut squares = Vector::<T::Real, S>::from_fn(|_, _| T::Real::ZERO);
+    let [mut small, mut large] = [Vector::<T, S>::from_fn(|_, _| T::ZERO); 2];
     for j in 0..factors.columns {
         let (row, column) =
             (factors.row(j), Column { squares: squares.beside(j), small: small.beside(j), large: large.beside(j) });

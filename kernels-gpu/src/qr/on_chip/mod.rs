@@ -17,7 +17,7 @@ mod vector;
 use crate::hw::thread::{rolled, sync_threads};
 use crate::hw::warp::warp_any;
 use crate::poison::{NOT_FINITE, OVERFLOW};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 use shape::{MOST_WIDTH, Shape};
 use shared_matrix::{Head, SharedMatrices};
 use team::Team;
@@ -36,12 +36,13 @@ pub struct Arguments<T> {
     pub positive: bool,
 }
 
-pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
+pub fn factor<T: Element, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
     let (matrices, team) = (SharedMatrices::<T, S>::new(), Team::<T, S>::new());
     matrices.load(a);
     householder::factor(team, a.first);
-    // No element of R exceeds its column's 1-norm, which is less than 8·ROWS times the column's scale.
-    let is_safe = team.sync_all(team.has_scales_below(T::power_of_two(T::MAX_EXPONENT - 4 - S::ROWS.ilog2() as i32)));
+    // No element of R exceeds its column's 1-norm, which is less than 12·ROWS times the column's scale.
+    let is_safe =
+        team.sync_all(team.has_scales_below(T::Real::power_of_two(T::Real::MAX_EXPONENT - 4 - S::ROWS.ilog2() as i32)));
     let verdict = if warp_any(!is_safe) { judge(team, a.first.rows) } else { 0 };
     team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), verdict);
     let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, a.first, positive));
@@ -61,17 +62,19 @@ pub fn factor<T: Scalar, S: Shape>(Arguments { a, triangle, orthogonal, status, 
 
 /// The status of a factored matrix of `rows` rows. On a failure it sets every column's scale to NaN, which spreads to
 /// all results.
-fn judge<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
+fn judge<T: Element, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
     core::hint::cold_path();
     let mut fits = true;
     team.for_each_column(|column| {
         let head = team.shared.head(column);
-        let larger = |largest: T, row| largest.larger(team.shared.at(row, column).load().magnitude());
+        let larger = |largest: T::Real, row| largest.larger(team.shared.at(row, column).load().magnitude());
         fits &= (rolled(0..rows.min(column)).fold(head.diagonal.magnitude(), larger) * head.scale).finite();
     });
     let (finite, fits) = (team.sync_all(team.has_finite_columns()), team.sync_all(fits));
     if !(finite & fits) {
-        team.for_each_column(|column| team.shared.set_head(column, Head { scale: T::NAN, ..team.shared.head(column) }));
+        team.for_each_column(|column| {
+            team.shared.set_head(column, Head { scale: T::Real::NAN, ..team.shared.head(column) })
+        });
     }
     team.sync();
     match (finite, fits) {
@@ -82,7 +85,7 @@ fn judge<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
 }
 
 /// Turns the first `rows` rows of a factored matrix into R if `explicit`, or else into LAPACK's H.
-fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
+fn unscale<T: Element, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
     let (mut heads, mut below) = ([team.shared.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
     for slot in 0..S::WIDTH {
         heads[slot] = team.shared.head(team.column(slot));
@@ -103,7 +106,8 @@ fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, pos
                 let row = team.row(run) + i as u32;
                 let (mut value, mut factor) = (runs[slot][i], below[slot]);
                 if S::reaches_triangle(run, slot) && row <= column {
-                    (value, factor) = (if row == column { head.diagonal } else { value }, head.scale);
+                    (value, factor) =
+                        (if row == column { T::of_real(head.diagonal) } else { value }, T::of_real(head.scale));
                 }
                 runs[slot][i] = value.fma(factor, head.poison());
             }
@@ -115,7 +119,7 @@ fn unscale<T: Scalar, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, pos
         team.for_each_column(|column| {
             for row in 0..rows.min(column + 1) {
                 let element = team.shared.at(row, column);
-                element.store(element.load() * team.shared.head(row).sign());
+                element.store(element.load().times_real(team.shared.head(row).sign()));
             }
         });
     }

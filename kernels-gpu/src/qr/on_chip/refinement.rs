@@ -7,10 +7,10 @@
 use super::shape::Shape;
 use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
 use crate::hw::warp::warp_shuffle_xor;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix, Scalar};
 
 /// A better `x`. `a` is the matrix that was factored, before its columns were scaled, and its `rows` if they were.
-pub fn refine<T: Scalar, S: Shape>(
+pub fn refine<T: Element, S: Shape>(
     factors: Factors<T, S>,
     a: Matrix<T>,
     rows: Option<RowShifts>,
@@ -23,12 +23,13 @@ pub fn refine<T: Scalar, S: Shape>(
     for j in 0..factors.columns {
         let column = Vector::<T, S>::load(a, j);
         let column = rows.map_or(column, |rows| column.top_scaled_by(rows).0);
-        let minus_column = column.times(-T::power_of_two(-factors.shared.head(j).scale.exponent()));
+        let minus_column = column.times(-T::Real::power_of_two(-factors.shared.head(j).scale.exponent()));
         let x_j = x.get(j);
         for slot in 0..Vector::<T, S>::SLOTS {
             f[slot] = f[slot].plus_product(minus_column.slots[slot], x_j);
         }
-        let share = minus_column.fold(Wide::new(T::ZERO), |sum, slot, a| sum.plus_product(a, r.slots[slot]));
+        let share =
+            minus_column.fold(Wide::new(T::ZERO), |sum, slot, a| sum.plus_product(a.conjugate(), r.slots[slot]));
         let g_j = Vector::<T, S>::CREW.reduce(share, |sum, partner| {
             let [high, low] = warp_shuffle_xor([sum.high, sum.low], partner);
             Wide { low: sum.low + low, ..sum }.plus(high)
@@ -48,7 +49,7 @@ struct Wide<T> {
     low: T,
 }
 
-impl<T: Scalar> Wide<T> {
+impl<T: Element> Wide<T> {
     fn new(value: T) -> Self {
         Wide { high: value, low: T::ZERO }
     }
@@ -60,8 +61,14 @@ impl<T: Scalar> Wide<T> {
     }
 
     fn plus_product(self, left: T, right: T) -> Self {
-        let product = left * right;
-        Wide { low: self.low + left.fma(right, -product), ..self }.plus(product)
+        let sum = self.plus_multiple(left, right.real_part());
+        let turned = T::of_parts(-left.imaginary_part(), left.real_part());
+        if T::IS_COMPLEX { sum.plus_multiple(turned, right.imaginary_part()) } else { sum }
+    }
+
+    fn plus_multiple(self, left: T, right: T::Real) -> Self {
+        let product = left.times_real(right);
+        Wide { low: self.low + left.fma_real(right, -product), ..self }.plus(product)
     }
 
     fn rounded(self) -> T {

@@ -71,4 +71,12 @@ shapes! {
     Tall64: 64 x 32, crew 4, groups 8, threads 32;
     Tall128: 128 x 8, crew 8, groups 4, threads 32;
     Tall256: 256 x 32, crew 16, groups 8, threads 128;
+
+    // Complex elements take more registers and instructions, so these give each thread fewer.
+    Light8: 8 x 8, crew 1, groups 4, threads 64;
+    Light16: 16 x 16, crew 2, groups 8, threads 64;
+    Light32: 32 x 32, crew 4, groups 16, threads 64;
+    Light64: 64 x 64, crew 8, groups 32, threads 256;
+    Narrow64: 64 x 16, crew 8, groups 8, threads 64;
+    Narrow128: 128 x 32, crew 16, groups 16, threads 256;
 }

@@ -3,6 +3,9 @@
 //! Once factored, a column holds R above the diagonal, and from the diagonal down the vector u of the
 //! reflector I − 2·u·uᵀ/(uᵀu). The column's [`Head`] holds the rest. Taking uᵀu from the rounded u, rather than from
 //! the column's norm, keeps the reflector orthogonal to about one rounding.
+//!
+//! The adjoint of a complex reflector is I − 2·u·uᴴ/(uᴴu − 2i·β·Im α). That is unitary whatever the imaginary part of
+//! the divisor, which is never the larger.
 
 use super::shape::Shape;
 use crate::element::Tag;
@@ -11,7 +14,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 use core::marker::PhantomData;
 
 /// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring matrices.
@@ -23,44 +26,51 @@ pub struct MatrixMemory<T, const ROWS: usize, const COLUMNS: usize> {
 
 #[repr(C)]
 struct ColumnMemory<T, const ROWS: usize> {
-    head: Head<T>,
+    head: [T; HEAD as usize],
     elements: [T; ROWS],
 }
 
-/// The four numbers that precede a column.
-#[repr(C)]
+const HEAD: u32 = 4;
+
+/// The four numbers that precede a column. Each is stored as an element.
 #[derive(Clone, Copy)]
-pub struct Head<T> {
+pub struct Head<T: Element> {
     /// u's first element, or zero if the reflector is the identity.
     pub pivot: T,
-    /// The sum of the squares of u's other elements, or infinity if the reflector is the identity.
+    /// The divisor less the square of the pivot: for real ones, the sum of the squares of u's other elements. It is
+    /// infinity if the reflector is the identity.
     pub squares: T,
     /// R's diagonal, in the scale of the column.
-    pub diagonal: T,
+    pub diagonal: T::Real,
     /// The power of two that takes the scale of the column to that of A. NaN if the column is not finite.
-    pub scale: T,
+    pub scale: T::Real,
 }
 
-impl<T: Scalar> Head<T> {
+impl<T: Element> Head<T> {
     /// Zero, or NaN for a failed matrix. It is added to every result.
     pub fn poison(self) -> T {
-        self.scale * T::ZERO
+        T::ZERO.times_real(self.scale)
     }
 
     /// The sign of R's diagonal, as 1 or −1.
-    pub fn sign(self) -> T {
-        T::ONE.with_sign_of(self.diagonal)
+    pub fn sign(self) -> T::Real {
+        T::Real::ONE.with_sign_of(self.diagonal)
     }
 
     /// The factor that takes u to LAPACK's v.
     pub fn inverse_pivot(self) -> T {
-        if self.pivot == T::ZERO { T::ZERO } else { reciprocal(self.pivot) }
+        let inverse = |pivot: T| match T::IS_COMPLEX {
+            true => pivot.conjugate().times_real(reciprocal(pivot.absolute_square())),
+            false => T::of_real(reciprocal(pivot.real_part())),
+        };
+        if self.pivot == T::ZERO { T::ZERO } else { inverse(self.pivot) }
     }
 
-    /// 2/(vᵀv), for the v that the rounded [`inverse_pivot`](Self::inverse_pivot) gives.
+    /// 2/(vᵀv), or its complex counterpart, for the v that the rounded [`inverse_pivot`](Self::inverse_pivot) gives.
     pub fn tau(self) -> T {
         let inverse = self.inverse_pivot();
-        let tau = T::from_f64(2.0) * reciprocal((self.squares * inverse).fma(inverse, T::ONE));
+        let divisor = (self.squares * inverse).fma(inverse.conjugate(), T::ONE);
+        let tau = over_divisor(2.0, divisor, reciprocal).conjugate();
         self.poison() + if self.pivot == T::ZERO { T::ZERO } else { tau }
     }
 }
@@ -71,6 +81,17 @@ fn reciprocal<T: Scalar>(x: T) -> T {
     guess.fma((-x).fma(guess, T::ONE), guess)
 }
 
+/// `numerator / divisor`, by a real `reciprocal`. The divisor's real part is the larger, and may be infinite.
+fn over_divisor<T: Element>(numerator: f64, divisor: T, reciprocal: impl Fn(T::Real) -> T::Real) -> T {
+    let (numerator, real) = (T::Real::from_f64(numerator), divisor.real_part());
+    if !T::IS_COMPLEX {
+        return T::of_real(numerator * reciprocal(real));
+    }
+    let slope = divisor.imaginary_part() * real.quick_reciprocal();
+    let quotient = numerator * reciprocal(slope.fma(divisor.imaginary_part(), real));
+    T::of_parts(quotient, -slope * quotient)
+}
+
 /// One matrix.
 #[derive(Clone, Copy)]
 pub struct SharedMatrix<T, S> {
@@ -78,9 +99,9 @@ pub struct SharedMatrix<T, S> {
     shape: PhantomData<S>,
 }
 
-impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
+impl<T: Element, S: Shape> SharedMatrix<T, S> {
     /// The distance between columns.
-    const PITCH: u32 = size_of::<Head<u8>>() as u32 + S::ROWS;
+    const PITCH: u32 = HEAD + S::ROWS;
 
     pub fn at(self, row: u32, column: u32) -> Shared<T> {
         self.start.offset(column * Self::PITCH + (Self::PITCH - S::ROWS) + row)
@@ -96,10 +117,10 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
     }
 
     pub fn set_run_if(self, wanted: bool, row: u32, column: u32, run: [T; 4]) {
-        // Gathering f64 into vectors would cost more moves than it saves stores.
+        // Gathering larger elements into vectors would cost more moves than it saves stores.
         match T::TAG {
-            Tag::F32 => self.at(row, column).cast().store_if(wanted, run.map(|element| element.to_f64() as f32)),
-            Tag::F64 => {
+            Tag::F32 => self.at(row, column).cast().store_if(wanted, run.map(|element| element.converted::<f32>())),
+            Tag::F64 | Tag::C64 | Tag::C128 => {
                 for i in 0..4 {
                     self.at(row, column).offset(i).store_if(wanted, run[i as usize]);
                 }
@@ -108,12 +129,12 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
     }
 
     pub fn head(self, column: u32) -> Head<T> {
-        let [pivot, squares, diagonal, scale] = load_four(self.reflector(column).cast());
-        Head { pivot, squares, diagonal, scale }
+        let [pivot, squares, diagonal, scale] = load_four::<T>(self.reflector(column).cast());
+        Head { pivot, squares, diagonal: diagonal.real_part(), scale: scale.real_part() }
     }
 
     pub fn set_head(self, column: u32, Head { pivot, squares, diagonal, scale }: Head<T>) {
-        store_four(self.reflector(column).cast(), [pivot, squares, diagonal, scale]);
+        store_four(self.reflector(column).cast(), [pivot, squares, T::of_real(diagonal), T::of_real(scale)]);
     }
 
     /// The `pivot` and `squares` of a head.
@@ -127,14 +148,15 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
     }
 
     /// The `scale` of a head, which can be read while other threads write the rest.
-    pub fn scale(self, column: u32) -> T {
-        self.diagonal(column).offset(1).load()
+    pub fn scale(self, column: u32) -> T::Real {
+        self.diagonal(column).offset(1).cast().load()
     }
 
-    /// The factor of u·uᵀ in the reflector of `column`.
-    pub fn weight(self, column: u32) -> T {
+    /// The factor of u·uᴴ in the reflector of `column`, or in its `adjoint`.
+    pub fn weight(self, column: u32, adjoint: bool) -> T {
         let [pivot, squares] = self.reflector(column).load();
-        T::from_f64(-2.0) * pivot.fma(pivot, squares).quick_reciprocal()
+        let divisor = T::of_parts(pivot.add_square_to(squares.real_part()), squares.imaginary_part());
+        over_divisor(-2.0, divisor, Scalar::quick_reciprocal).conjugate_if(!adjoint)
     }
 }
 
@@ -145,7 +167,7 @@ impl<T: Scalar, S: Shape> SharedMatrix<T, S> {
 #[derive(Clone, Copy)]
 pub struct SharedMatrices<T, S>(PhantomData<(T, S)>);
 
-impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
+impl<T: Element, S: Shape> SharedMatrices<T, S> {
     /// The size of one matrix.
     const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
     const PATCH_ROWS: u32 = 4;
@@ -167,7 +189,7 @@ impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
         SharedMatrix { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
     }
 
-    /// Fills the matrices from `batch`, with zeros around each matrix, and waits for the block.
+    /// Fills the matrices from `batch`, which is not conjugated, with zeros around each matrix, and waits for the block.
     pub fn load(self, batch: Batch<T>) {
         self.for_each_line(batch, |to, mut from, rows, present| {
             for patch in 0..S::ROWS / Self::PATCH_ROWS {
@@ -212,13 +234,17 @@ impl<T: Scalar, S: Shape> SharedMatrices<T, S> {
         let abreast = (S::THREADS / patch_size).min(S::COLUMNS / Self::PATCH_COLUMNS);
         let (width, teams) = (abreast * Self::PATCH_COLUMNS, S::THREADS / patch_size / abreast);
         let (team, row) = (thread / patch_size / abreast, thread % patch_size / Self::PATCH_COLUMNS);
+        // A narrow matrix may not have a patch for every warp.
+        if teams > S::TEAMS && team >= S::TEAMS {
+            return;
+        }
         let first_column = thread / patch_size % abreast * Self::PATCH_COLUMNS + thread % Self::PATCH_COLUMNS;
         let index = block_idx_x() * S::TEAMS + team;
         let (shared, mut top) = (self.of(team).at(row, first_column), batch.matrix(index).at(row, first_column));
         for across in 0..S::COLUMNS / width {
             let inside = first_column + across * width < batch.first.columns;
             let (rows, mut global) = (if inside { batch.first.rows as i32 - row as i32 } else { 0 }, top);
-            for turn in 0..S::TEAMS / teams {
+            for turn in 0..S::TEAMS.div_ceil(teams) {
                 let present = S::TEAMS == 1 || ((turn * teams) as i32) < batch.count as i32 - index as i32;
                 let shared = shared.offset(across * width * SharedMatrix::<T, S>::PITCH);
                 visit(shared.offset_bytes(turn * teams * Self::BYTES), global, rows, present);

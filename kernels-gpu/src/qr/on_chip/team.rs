@@ -4,7 +4,7 @@ use super::shape::Shape;
 use super::shared_matrix::{SharedMatrices, SharedMatrix};
 use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot, warp_id};
-use crate::tile::{Batch, Crew, Matrix, Scalar};
+use crate::tile::{Batch, Crew, Element, Matrix};
 
 /// The last block's spare teams factor zeros and store nothing, so that every lane of a warp takes the same path.
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ pub struct Team<T, S> {
     pub warp: u32,
 }
 
-impl<T: Scalar, S: Shape> Team<T, S> {
+impl<T: Element, S: Shape> Team<T, S> {
     /// The crew of a column. Its members lie apart so that neighbouring lanes read the same run of a reflector, which
     /// halves the cost of the load.
     pub const CREW: Crew = Crew { size: S::CREW, stride: S::SPAN / S::CREW };
@@ -56,7 +56,7 @@ impl<T: Scalar, S: Shape> Team<T, S> {
     }
 
     /// Whether the scales of this thread's share of the columns are below `bound`, which no NaN is.
-    pub fn has_scales_below(self, bound: T) -> bool {
+    pub fn has_scales_below(self, bound: T::Real) -> bool {
         let mut are_below = true;
         self.for_each_column(|column| are_below &= self.shared.scale(column) < bound);
         are_below
@@ -64,7 +64,7 @@ impl<T: Scalar, S: Shape> Team<T, S> {
 
     /// Whether this thread's share of the columns was finite.
     pub fn has_finite_columns(self) -> bool {
-        self.has_scales_below(T::from_f64(f64::INFINITY))
+        self.has_scales_below(T::Real::from_f64(f64::INFINITY))
     }
 
     /// Waits for the team, and orders its memory accesses.

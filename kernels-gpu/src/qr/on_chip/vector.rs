@@ -5,7 +5,7 @@
 use super::shape::Shape;
 use super::shared_matrix::SharedMatrix;
 use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, shifted};
-use crate::tile::{Crew, Matrix, Scalar};
+use crate::tile::{Crew, Element, Matrix, Scalar};
 use core::marker::PhantomData;
 
 /// The most elements of a vector that any [`Shape`] gives to one lane.
@@ -21,7 +21,7 @@ pub struct Vector<T, S> {
     shape: PhantomData<S>,
 }
 
-impl<T: Scalar, S: Shape> Vector<T, S> {
+impl<T: Element, S: Shape> Vector<T, S> {
     pub const CREW: Crew = Crew { size: S::SPAN, stride: 1 };
     pub const SLOTS: usize = S::ROWS.div_ceil(S::SPAN) as usize;
     /// The slots that hold an element for each column.
@@ -57,13 +57,13 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
         }
     }
 
-    pub fn times(self, factor: T) -> Self {
-        Self::from_fn(|slot, _| self.slots[slot] * factor)
+    pub fn times(self, factor: T::Real) -> Self {
+        Self::from_fn(|slot, _| self.slots[slot].times_real(factor))
     }
 
     /// The vector shifted into `window`, and that shift.
     pub fn scaled_into(self, window: Window) -> (Self, i32) {
-        let largest = self.fold(T::ZERO, |largest, _, element| largest.larger(element.magnitude()));
+        let largest = self.fold(T::Real::ZERO, |largest, _, element| largest.larger(element.magnitude()));
         let shift = window.shift(Self::CREW.largest(exponent(largest, 0)));
         (Self::from_fn(|slot, _| shifted(self.slots[slot], shift)), shift)
     }
@@ -85,8 +85,9 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
         (0..Self::SLOTS).fold(start, |value, slot| step(value, slot, self.slots[slot]))
     }
 
+    /// selfᴴ·other.
     pub fn dot(self, other: Self) -> T {
-        Self::CREW.sum(self.fold(T::ZERO, |sum, slot, element| element.fma(other.slots[slot], sum)))
+        Self::CREW.sum(self.fold(T::ZERO, |sum, slot, element| element.conjugate().fma(other.slots[slot], sum)))
     }
 
     /// This lane's element in the slot that holds the index `j`, which is that of a column. It is the element `j`
@@ -105,28 +106,28 @@ impl<T: Scalar, S: Shape> Vector<T, S> {
 
 /// A matrix that has been factored, and has no more columns than rows.
 #[derive(Clone, Copy)]
-pub struct Factors<T, S> {
+pub struct Factors<T: Element, S> {
     pub shared: SharedMatrix<T, S>,
     pub columns: u32,
-    pub diagonal: Vector<T, S>,
-    inverse_diagonal: Vector<T, S>,
+    pub diagonal: Vector<T::Real, S>,
+    inverse_diagonal: Vector<T::Real, S>,
 }
 
-impl<T: Scalar, S: Shape> Factors<T, S> {
+impl<T: Element, S: Shape> Factors<T, S> {
     pub fn new(shared: SharedMatrix<T, S>, columns: u32) -> Self {
         let diagonal = Vector::top(columns, |_, j| shared.head(j).diagonal);
-        let inverse_diagonal = Vector::top(columns, |slot, _| T::ONE / diagonal.slots[slot]);
+        let inverse_diagonal = Vector::top(columns, |slot, _| T::Real::ONE / diagonal.slots[slot]);
         Factors { shared, columns, diagonal, inverse_diagonal }
     }
 
     /// `Q·y`.
     pub fn q_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns.div_ceil(2)).rev().fold(y, |y, pair| self.reflect([2 * pair + 1, 2 * pair], y))
+        (0..self.columns.div_ceil(2)).rev().fold(y, |y, pair| self.reflect([2 * pair + 1, 2 * pair], y, false))
     }
 
-    /// `Qᵀ·y`.
+    /// `Qᴴ·y`.
     pub fn q_transposed_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns.div_ceil(2)).fold(y, |y, pair| self.reflect([2 * pair, 2 * pair + 1], y))
+        (0..self.columns.div_ceil(2)).fold(y, |y, pair| self.reflect([2 * pair, 2 * pair + 1], y, true))
     }
 
     /// `R⁻¹·y`, from the top of `y`.
@@ -134,9 +135,12 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
         self.substitute(y, (0..self.columns).rev(), |j| self.line(|i| (i < j, i, j)))
     }
 
-    /// `R⁻ᵀ·y`, from the top of `y`.
+    /// `R⁻ᴴ·y`, from the top of `y`.
     pub fn solve_transposed(self, y: Vector<T, S>) -> Vector<T, S> {
-        self.substitute(y, 0..self.columns, |j| self.row(j))
+        self.substitute(y, 0..self.columns, |j| Vector {
+            slots: self.row(j).slots.map(T::conjugate),
+            shape: PhantomData,
+        })
     }
 
     /// The row `j` of R, to the right of the diagonal.
@@ -160,18 +164,19 @@ impl<T: Scalar, S: Shape> Factors<T, S> {
     ) -> Vector<T, S> {
         for j in order {
             let line = line(j);
-            let solved = Vector::<T, S>::CREW.broadcast(y.beside(j) * self.inverse_diagonal.beside(j), j);
+            let solved = Vector::<T, S>::CREW.broadcast(y.beside(j).times_real(self.inverse_diagonal.beside(j)), j);
             y = Vector::top(u32::MAX, |slot, _| (-line.slots[slot]).fma(solved, y.slots[slot]));
         }
-        Vector::top(self.columns, |slot, _| y.slots[slot] * self.inverse_diagonal.slots[slot])
+        Vector::top(self.columns, |slot, _| y.slots[slot].times_real(self.inverse_diagonal.slots[slot]))
     }
 
-    /// Applies two reflectors in turn. Their sums cross the warp together, which halves the chain of shuffles.
-    fn reflect(self, [first, second]: [u32; 2], y: Vector<T, S>) -> Vector<T, S> {
+    /// Applies two reflectors, or their adjoints, in turn. Their sums cross the warp together, which halves the chain
+    /// of shuffles.
+    fn reflect(self, [first, second]: [u32; 2], y: Vector<T, S>, adjoint: bool) -> Vector<T, S> {
         let (u, v) = (self.reflector(first), self.reflector(second));
         let (u_y, v_y, v_u) = (u.dot(y), v.dot(y), v.dot(u));
-        let of_u = self.shared.weight(first) * u_y;
-        let of_v = self.shared.weight(second) * v_u.fma(of_u, v_y);
+        let of_u = self.shared.weight(first, adjoint) * u_y;
+        let of_v = self.shared.weight(second, adjoint) * v_u.fma(of_u, v_y);
         Vector::from_fn(|slot, _| v.slots[slot].fma(of_v, u.slots[slot].fma(of_u, y.slots[slot])))
     }
 

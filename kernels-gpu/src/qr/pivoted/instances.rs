@@ -62,6 +62,12 @@ crate::entry::kernels! {
         f64 {
             pivoted_qr_steps_f64: threads 256, blocks 2, shared steps::Memory<8> => steps::factor::<T, 8>;
         }
+        c64 {
+            pivoted_qr_steps_c64: threads 256, blocks 2, shared steps::Memory<8> => steps::factor::<T, 8>;
+        }
+        c128 {
+            pivoted_qr_steps_c128: threads 256, blocks 2, shared steps::Memory<8> => steps::factor::<T, 8>;
+        }
     }
 
     /// The instances of [`least_norm::pass`].
@@ -71,6 +77,12 @@ crate::entry::kernels! {
         }
         f64 {
             pivoted_pass_f64: threads lines::THREADS, blocks 4, shared () => least_norm::pass;
+        }
+        c64 {
+            pivoted_pass_c64: threads lines::THREADS, blocks 4, shared () => least_norm::pass;
+        }
+        c128 {
+            pivoted_pass_c128: threads lines::THREADS, blocks 4, shared () => least_norm::pass;
         }
     }
 }

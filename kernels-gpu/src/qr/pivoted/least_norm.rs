@@ -1,7 +1,7 @@
 //! The passes around pivoted factors that lead to the solution of least norm.
 //!
 //! Let K be the first `rank` rows of R, and c those of Qᵀ·B. With the columns' weights in the diagonal W, the solution
-//! is W·u for the shortest u with K·W·u = c, which the QR of (K·W)ᵀ gives. Only the device knows the rank. So the
+//! is W·u for the shortest u with K·W·u = c, which the QR of (K·W)ᴴ gives. Only the device knows the rank. So the
 //! transpose has a column for every row of R, and those beyond the rank are zero, with a unit diagonal after its QR.
 
 use super::Factors;
@@ -10,13 +10,13 @@ use crate::poison::report_overflow;
 use crate::scaling::passes::Shifts;
 use crate::scaling::shifted;
 use crate::tile::lines::{Line, Lines};
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 /// The passes, in their order. In each, a line is a column of R, or its unknown.
 #[repr(u32)]
 #[derive(Clone, Copy)]
 pub enum Pass {
-    /// Moves K to `transpose`, and leaves in `h` only the rest of R.
+    /// Moves Kᴴ to `transpose`, and leaves in `h` only the rest of R.
     Split,
     /// After the QR of `transpose`: moves c to `unknowns`, above zeros.
     Restate,
@@ -28,7 +28,7 @@ pub enum Pass {
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments<T> {
+pub struct Arguments<T: Element> {
     pub pass: Pass,
     pub lines: Lines,
     pub factors: Factors<T>,
@@ -40,12 +40,12 @@ pub struct Arguments<T> {
     pub of_sides: Shifts,
     pub unknowns: Batch<T>,
     pub x: Batch<T>,
-    pub noise: T,
+    pub noise: T::Real,
     pub status: Batch<i32>,
 }
 
 #[inline(always)]
-pub fn pass<T: Scalar>(job: Arguments<T>) {
+pub fn pass<T: Element>(job: Arguments<T>) {
     let line = job.lines.own();
     match job.pass {
         Pass::Split => split(job, line),
@@ -59,7 +59,7 @@ pub fn pass<T: Scalar>(job: Arguments<T>) {
     }
 }
 
-impl<T: Scalar> Factors<T> {
+impl<T: Element> Factors<T> {
     #[inline(always)]
     fn rank_of(self, matrix: u32) -> u32 {
         self.rank.matrix(matrix).origin.load() as u32
@@ -67,29 +67,30 @@ impl<T: Scalar> Factors<T> {
 
     /// At full rank there is only one solution, and equal weights give it most accurately.
     #[inline(always)]
-    fn weight_of(self, matrix: u32, j: u32) -> T {
+    fn weight_of(self, matrix: u32, j: u32) -> T::Real {
         let is_full = self.rank_of(matrix) == self.h.first.columns;
-        if is_full { T::ONE } else { weight(-self.shifts.of(matrix, j), -self.shifts.of(matrix, 0)) }
+        if is_full { T::Real::ONE } else { weight(-self.shifts.of(matrix, j), -self.shifts.of(matrix, 0)) }
     }
 }
 
 #[inline(always)]
-fn split<T: Scalar>(job: Arguments<T>, line: Line) {
+fn split<T: Element>(job: Arguments<T>, line: Line) {
     let (Line { matrix, row: j, .. }, factors) = (line, job.factors);
     let (h, transpose, rank) = (factors.h.matrix(matrix), job.transpose.matrix(matrix), factors.rank_of(matrix));
-    let squares = line.along(rank.min(j + 1)).map(|i| h.at(i, j).load()).fold(T::ZERO, |sum, it| it.fma(it, sum));
-    let (norm, weight) = (line.reduce(squares, T::add).square_root(), factors.weight_of(matrix, j));
+    let squares =
+        line.along(rank.min(j + 1)).map(|i| h.at(i, j).load()).fold(T::Real::ZERO, |sum, it| it.add_square_to(sum));
+    let (norm, weight) = (line.reduce(squares, core::ops::Add::add).square_root(), factors.weight_of(matrix, j));
     for i in line.along(transpose.columns) {
         let element = h.at(i, j).load_if(i <= j);
         let exponents = [-factors.shifts.of(matrix, i), -factors.shifts.of(matrix, j)];
         let is_kept = (i < rank) & ((j < rank) | !is_spurious(element, norm, job.noise, exponents));
-        transpose.at(j, i).store(if is_kept { element * weight } else { T::ZERO });
+        transpose.at(j, i).store(if is_kept { element.conjugate().times_real(weight) } else { T::ZERO });
         h.at(i, j).store(if i < rank { T::ZERO } else { element });
     }
 }
 
 #[inline(always)]
-fn restate<T: Scalar>(job: Arguments<T>, line: Line) {
+fn restate<T: Element>(job: Arguments<T>, line: Line) {
     let Line { matrix, row: i, .. } = line;
     let (sides, transpose) = (job.sides.matrix(matrix), job.transpose.matrix(matrix));
     let is_kept = i < job.factors.rank_of(matrix);
@@ -102,12 +103,12 @@ fn restate<T: Scalar>(job: Arguments<T>, line: Line) {
 }
 
 #[inline(always)]
-fn scatter<T: Scalar>(job: Arguments<T>, line: Line) {
+fn scatter<T: Element>(job: Arguments<T>, line: Line) {
     let (Line { matrix, row: j, .. }, factors) = (line, job.factors);
     let (unknowns, weight) = (job.unknowns.matrix(matrix), factors.weight_of(matrix, j));
     let (column, mut finite) = (factors.permutation.matrix(matrix).at(j, 0).load() as u32, true);
     for side in line.along(unknowns.columns) {
-        let scaled = unknowns.at(j, side).load() * weight;
+        let scaled = unknowns.at(j, side).load().times_real(weight);
         let value = shifted(scaled, factors.shifts.of(matrix, j) - job.of_sides.of(matrix, side));
         unknowns.at(j, side).store(scaled);
         job.x.matrix(matrix).at(column, side).store(value);

@@ -2,7 +2,7 @@
 //!
 //! | method | for |
 //! |---|---|
-//! | [`on_chip`] | up to 64 × 32, in a warp's registers |
+//! | [`on_chip`] | real, up to 64 × 32, in a warp's registers |
 //! | [`gram`] | f32 with more pivots than that: it finds only the order, and the unpivoted QR does the rest |
 //! | [`steps`] | anything else, in global memory |
 //!
@@ -20,7 +20,7 @@ pub mod widening;
 use crate::hw::warp::{warp_ballot, warp_max};
 use crate::scaling::passes::Shifts;
 use crate::solve::condition::Column;
-use crate::tile::{Batch, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 use core::hint::select_unpredictable;
 
 /// Pivoted factors, whole or in the making.
@@ -39,30 +39,30 @@ pub struct Factors<T> {
 
 /// What decides a column's claim to be the next pivot.
 #[derive(Clone, Copy)]
-struct Sums<T> {
+struct Sums<T: Element> {
     /// Over the finished rows.
     above: Column<T>,
     /// The squares of the other rows.
-    left: T,
+    left: T::Real,
 }
 
-impl<T: Scalar> Sums<T> {
+impl<T: Element> Sums<T> {
     #[inline(always)]
-    fn are_above(self, floor: T) -> bool {
+    fn are_above(self, floor: T::Real) -> bool {
         self.left > floor * (self.above.squares + self.left)
     }
 
     /// Orders columns by their unscaled norms, however far out of range those are, with the passed over ones last.
     #[inline(always)]
-    fn claim(self, shift: i32, floor: T) -> u64 {
+    fn claim(self, shift: i32, floor: T::Real) -> u64 {
         // An f64 less its last four bits has room for an exponent of 14 bits, and for the flag.
         let squares = (self.left.to_f64().to_bits() >> 4) + (((4096 - 2 * shift) as u64) << 48);
-        select_unpredictable(self.left > T::ZERO, squares | u64::from(self.are_above(floor)) << 63, 0)
+        select_unpredictable(self.left > T::Real::ZERO, squares | u64::from(self.are_above(floor)) << 63, 0)
     }
 
     /// The floor once this column has failed the rank test.
     #[inline(always)]
-    fn raised_floor(self) -> T {
+    fn raised_floor(self) -> T::Real {
         rules::raised_floor(self.left / (self.above.squares + self.left))
     }
 }

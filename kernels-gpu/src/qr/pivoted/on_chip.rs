@@ -49,7 +49,7 @@ struct Remainder<T, const ROWS: usize> {
     tail: T,
 }
 
-impl<T: Scalar, const ROWS: usize> Remainder<T, ROWS> {
+impl<T: Scalar<Real = T>, const ROWS: usize> Remainder<T, ROWS> {
     /// Visits each run of four rows that may not be zero, by its first.
     #[inline(always)]
     fn each_run(rows: u32, mut visit: impl FnMut(usize)) {
@@ -104,7 +104,7 @@ impl<T: Scalar, const ROWS: usize> Remainder<T, ROWS> {
 
 /// One block, which is a warp, for each matrix.
 #[doc(alias = "geqp3")]
-pub fn factor<T: Scalar, const ROWS: usize>(job: Arguments<T>) {
+pub fn factor<T: Scalar<Real = T>, const ROWS: usize>(job: Arguments<T>) {
     let (matrix, lane, memory) = (block_idx_x(), lane_id(), dynamic_shared_mem::<Memory<T, ROWS>>());
     let (a, h, tau) = (job.a.matrix(matrix), job.factors.h.matrix(matrix), job.factors.tau.matrix(matrix));
     let mut own = Remainder::<T, ROWS> { elements: a.from(0, lane).load_column(), rows: a.rows, tail: T::ZERO };
@@ -165,7 +165,7 @@ pub fn factor<T: Scalar, const ROWS: usize>(job: Arguments<T>) {
 
 /// Magnifies the tail of a `column` of so many `rows`, and returns its squares.
 #[inline(always)]
-fn magnify<T: Scalar, const ROWS: usize>(column: Shared<[T; ROWS]>, rows: u32) -> T {
+fn magnify<T: Scalar<Real = T>, const ROWS: usize>(column: Shared<[T; ROWS]>, rows: u32) -> T {
     core::hint::cold_path();
     let mut squares = T::ZERO;
     for row in stepping(1 + lane_id(), rows, LANES) {
@@ -179,7 +179,7 @@ fn magnify<T: Scalar, const ROWS: usize>(column: Shared<[T; ROWS]>, rows: u32) -
 
 /// Writes everything but the reflectors. Below the last step, only the columns of the pivots are written.
 #[inline(always)]
-fn conclude<T: Scalar>(
+fn conclude<T: Scalar<Real = T>>(
     job: &Arguments<T>,
     finished: Shared<[[T; LANES as usize]; LANES as usize]>,
     position: u32,

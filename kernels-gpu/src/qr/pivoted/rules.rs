@@ -3,7 +3,7 @@
 //!
 //! Columns are held divided by a power of two, and that power is a column's *exponent*.
 
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 
 /// The new *floor*, after a column that had kept this `share` of its squares has failed the rank test. A column that
 /// has kept no more than the floor is passed over, while there are others. The rounding errors of dependent columns
@@ -19,7 +19,7 @@ pub fn noise(rcond: f64) -> f64 {
 
 /// Whether an element of R, in a dependent column of this `norm`, is that column's rounding error and lies in the row
 /// of a far smaller column. It could then pass for the smaller column, so the solution takes it as zero.
-pub fn is_spurious<T: Scalar>(element: T, norm: T, noise: T, [of_row, of_column]: [i32; 2]) -> bool {
+pub fn is_spurious<T: Element>(element: T, norm: T::Real, noise: T::Real, [of_row, of_column]: [i32; 2]) -> bool {
     (of_column > of_row + 4) & (element.magnitude() <= noise * norm)
 }
 

@@ -20,7 +20,7 @@ use crate::hw::copy::fence_async_shared;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, rolled};
 use crate::hw::warp::{warp_any, warp_shuffle_xor};
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 
 /// Rows are judged only in warps that hold this many columns. Fewer entries would often be small by chance.
 const FEWEST_COLUMNS: u32 = 4;

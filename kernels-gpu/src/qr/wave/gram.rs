@@ -21,8 +21,8 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{sync_warp, warp_any, warp_id};
 use crate::hw::wgmma::{self, Accumulator, WARPGROUP_THREADS, swizzled};
-use crate::tile::Scalar;
 use crate::tile::split::split;
+use crate::tile::{Element, Scalar};
 use core::ops::Add;
 
 /// The norm that each column is given before it is split. The halves are fp16 in every precision.

@@ -20,7 +20,7 @@ use crate::hw::math::F16;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads};
 use crate::hw::warp::lane_id;
-use crate::tile::{Crew, Scalar};
+use crate::tile::{Crew, Element};
 
 /// Whether the finished sweep certainly has no more growth than `guards` allow.
 pub fn is_within<const BLOCKS: u32>(memory: Shared<Memory>, place: Place<BLOCKS>, guards: &Guards) -> bool {

@@ -13,7 +13,7 @@ use crate::householder::{Reflector, is_faint, magnification};
 use crate::hw::barrier::Barrier;
 use crate::hw::shared::Shared;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
-use crate::tile::Scalar;
+use crate::tile::Element;
 
 /// Eight columns of 640 rows take 160 registers a lane.
 const COLUMNS_PER_WARP: u32 = 8;

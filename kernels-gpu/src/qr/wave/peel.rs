@@ -14,7 +14,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads};
 use crate::hw::wgmma::WARPGROUP_THREADS;
 use crate::poison::OVERFLOW;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix, Scalar};
 
 /// This thread's two entries of the `peeled` rows, for the strip whose columns are the first of `a`.
 pub fn load_rows<const BLOCKS: u32>(place: Place<BLOCKS>, a: Matrix<f32>, peeled: u32) -> [f32; 2] {

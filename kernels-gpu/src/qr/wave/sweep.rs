@@ -16,7 +16,7 @@ use crate::hw::math::select;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, sync_threads};
 use crate::hw::warp::{lane_id, warp_any};
-use crate::tile::Scalar;
+use crate::tile::Element;
 
 /// A column with a smaller squared norm than this left is too near those before it, and ends the sweep.
 const LEAST_PIVOT: f32 = 1.0 / 16.0;

@@ -11,7 +11,7 @@ use crate::hw::copy::{commit_copies, copy_async, fence_async_shared, wait_copies
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, sync_threads};
 use crate::hw::warp::sync_warp;
-use crate::tile::{Matrix, Scalar};
+use crate::tile::{Element, Matrix};
 use core::ops::Add;
 
 /// Applies the reflectors of `panel`, last first if `backwards`.

@@ -22,7 +22,7 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, sync_threads, sync_threads_or};
 use crate::hw::warp::warp_any;
 use crate::hw::wgmma::Accumulator;
-use crate::tile::Scalar;
+use crate::tile::Element;
 use core::ops::Add;
 
 /// A weight *dominates* with more than this share of its column's squared weights. Of 33 Gaussian ones, the largest has a

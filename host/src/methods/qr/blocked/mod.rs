@@ -7,10 +7,8 @@
 pub mod panel;
 mod reflector;
 
-pub use reflector::PANEL;
-
 use super::wave::{self, Extra};
-use crate::Real;
+use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
 use kernels_gpu::scaling::Window;
 use panel::Mailboxes;
@@ -31,7 +29,7 @@ pub struct Factored<T> {
 }
 
 /// Factors `a` and sets `status`, but leaves the results of a failed matrix for the caller to poison.
-pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) {
+pub fn factor<T: Element>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) {
     plan.scoped(|plan| {
         plan.zero(status);
         let shifts = Shifts::new(plan, a.shape(), Window::moderate::<T>());
@@ -41,9 +39,9 @@ pub fn factor<T: Real>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status:
     })
 }
 
-/// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᵀ. The columns lie in
+/// Replaces as many columns of `h` as `tau` counts by their factors, and multiplies the rest by Qᴴ. The columns lie in
 /// the moderate [`Window`].
-pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>) {
+pub fn factor_in_place<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>) {
     let (count, width) = (tau.rows, factoring_width(plan, h, tau.rows));
     // The wave takes over once what is left is short enough for it.
     let suits_wave = |start: &usize| {
@@ -68,9 +66,9 @@ pub fn factor_in_place<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<
     }
 }
 
-fn factor_blocks<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, width: usize) {
+fn factor_blocks<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, width: usize) {
     let mailboxes = panel::mailboxes(plan, h);
-    if width <= PANEL {
+    if width <= panel::widest::<T>(plan) {
         return factor_panels(plan, h, tau, mailboxes);
     }
     let own = |block: Range<usize>| (h.block(block.start..h.rows, block.clone()), tau.block(block, 0..1));
@@ -104,8 +102,8 @@ fn factor_blocks<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, wi
 }
 
 /// [`factor_in_place`], a panel at a time.
-fn factor_panels<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
-    blocks(tau.rows, PANEL).for_each(|range| {
+fn factor_panels<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
+    blocks(tau.rows, panel::widest::<T>(plan)).for_each(|range| {
         let (columns, rest) = (h.block(range.start..h.rows, range.clone()), h.from(range.start, range.end));
         plan.scoped(|plan| {
             let t = plan.scratch([h.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
@@ -115,8 +113,8 @@ fn factor_panels<T: Real>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, ma
     })
 }
 
-impl<T: Real> Factored<T> {
-    /// `c ← Q·c`, or `Qᵀ·c`.
+impl<T: Element> Factored<T> {
+    /// `c ← Q·c`, or `Qᴴ·c`.
     #[doc(alias = "ormqr")]
     pub fn apply(self, plan: &mut Builder, c: Operand<T>, transposed: bool) {
         self.apply_blocks(plan, c, transposed, |block| [c.from(block.start, 0); 2])
@@ -145,7 +143,7 @@ impl<T: Real> Factored<T> {
         /// The blocks that are prepared side by side.
         const TOGETHER: usize = 8;
         let Factored { h, tau } = self;
-        // VᵀV costs as much as so many more columns of C, unless the GPU has nothing else to do.
+        // VᴴV costs as much as so many more columns of C, unless the GPU has nothing else to do.
         let is_busy = 16 * h.batch > plan.device.multiprocessors;
         let width = if is_busy { c.columns.next_power_of_two().clamp(64, WIDEST / 2) } else { WIDEST };
         let mut order: Vec<_> = blocks(tau.rows, plan.tuning.qr_block_columns.unwrap_or(width)).collect();
@@ -176,18 +174,19 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// How many of `count` columns of `h` are factored before the rest is updated.
-fn factoring_width<T: Real>(plan: &Builder, h: Operand<T>, count: usize) -> usize {
+fn factoring_width<T: Element>(plan: &Builder, h: Operand<T>, count: usize) -> usize {
     // An update by 128 reflectors in f64 still waits for memory, but each wider block lengthens the panels' updates.
     // That costs little while a small batch leaves the GPU idle.
+    let panel = panel::widest::<T>(plan);
     let mut width = match count {
-        ..=256 => PANEL,
+        ..=256 => panel,
         257..=768 => 128,
         769..=2048 if h.batch > 2 => 128,
         _ => WIDEST,
     };
-    // W and VᵀV must take no more room than the matrix itself.
+    // W and VᴴV must take no more room than the matrix itself.
     let room = (h.rows * h.columns).max(SPARE_BYTES / size_of::<T>() / h.batch);
-    while width > PANEL && width * (h.columns + width) > room {
+    while width > panel && width * (h.columns + width) > room {
         width /= 2;
     }
     plan.tuning.qr_block_columns.unwrap_or(width).min(count)

@@ -5,8 +5,8 @@
 //! form the root also takes the panel's top rows, its head, above the rest, its body. A linked launch runs the root
 //! together with its leaves.
 
-use super::PANEL;
-use crate::Real;
+use super::reflector::PANEL;
+use crate::Element;
 use crate::plan::{Builder, Operand};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::blocked::instances;
@@ -16,6 +16,11 @@ use kernels_gpu::qr::blocked::update::{ExpandArguments, TURN_ROWS};
 
 /// The most blocks of one matrix in a linked launch: the half-warps of the tallest kernel of full width.
 const MOST_LINKED: usize = 16;
+
+/// The most columns of a panel of `T`.
+pub fn widest<T: Element>(plan: &Builder) -> usize {
+    plan.usable(instances::panel::<T>()).map(|kernel| kernel.room.columns).fold(0, usize::max)
+}
 
 /// A panel kernel, and the most rows that it is given.
 #[derive(Clone, Copy)]
@@ -29,7 +34,7 @@ struct Holder<T: 'static> {
     half_warps: usize,
 }
 
-impl<T: Real> Holder<T> {
+impl<T: Element> Holder<T> {
     /// The kernels for this many columns, shortest first.
     fn all(plan: &Builder, columns: usize) -> Vec<Self> {
         let cap = plan.tuning.qr_piece_rows.unwrap_or(usize::MAX).max(3 * columns);
@@ -79,7 +84,7 @@ struct Pieces<T> {
 /// With no rows, no launch is linked.
 pub type Mailboxes<T> = Operand<LeafMailboxes<T>>;
 
-impl<T: Real> Pieces<T> {
+impl<T: Element> Pieces<T> {
     /// One block for each matrix, which writes only `v`.
     fn new(role: Role, body: Operand<T>, v: Operand<T>) -> Self {
         let [head, stack, triangles, tau, t, input] = [body.nothing(); 6];
@@ -154,8 +159,8 @@ impl<T: Real> Pieces<T> {
 /// Mailboxes for panels of `h`, if they may be tall enough to need a tree and the GPU can hold their roots at once.
 ///
 /// A root that waits for its leaves holds a multiprocessor idle, which pays only while the GPU has some to spare.
-pub fn mailboxes<T: Real>(plan: &mut Builder, h: Operand<T>) -> Mailboxes<T> {
-    let holders = Holder::<T>::all(plan, h.columns.min(PANEL));
+pub fn mailboxes<T: Element>(plan: &mut Builder, h: Operand<T>) -> Mailboxes<T> {
+    let holders = Holder::<T>::all(plan, h.columns.min(widest::<T>(plan)));
     let blocks = 1 + h.rows.div_ceil(holders[0].rows);
     if h.rows <= holders[holders.len() - 1].rows || 2 * h.batch > plan.device.multiprocessors {
         return Operand::absent();
@@ -166,7 +171,13 @@ pub fn mailboxes<T: Real>(plan: &mut Builder, h: Operand<T>) -> Mailboxes<T> {
 }
 
 /// Replaces `panel`, which is not wide, by its H. `t` receives T, unless it has no rows.
-pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t: Operand<T>, mailboxes: Mailboxes<T>) {
+pub fn factor<T: Element>(
+    plan: &mut Builder,
+    panel: Operand<T>,
+    tau: Operand<T>,
+    t: Operand<T>,
+    mailboxes: Mailboxes<T>,
+) {
     let width = panel.columns;
     let holders = Holder::<T>::all(plan, width);
     let leaf = Holder::leaf(&holders);
@@ -199,7 +210,7 @@ pub fn factor<T: Real>(plan: &mut Builder, panel: Operand<T>, tau: Operand<T>, t
 
 /// The R of `a`, which is not wide, and its reduced Q unless `q` has no rows. R's signs are the tree's, not LAPACK's.
 /// It sets `status`, and fills the results of a failed matrix with NaN.
-pub fn explicit<T: Real>(
+pub fn explicit<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
     q: Operand<T>,

@@ -1,9 +1,10 @@
-//! Plans the use of a block reflector Q = I − V·T·Vᵀ, whose V is read where it lies in H.
+//! Plans the use of a block reflector Q = I − V·T·Vᴴ, whose V is read where it lies in H.
 //!
-//! A panel comes with its T, and is applied by one fused kernel. Any other block is applied by general products. Its
-//! T⁻¹ is diag(1/τ) plus the strictly upper triangle of VᵀV, so a triangular solve takes the place of T.
+//! A panel comes with its T, and is applied by one fused kernel if its element has one. Any other block is applied by
+//! general products. Its T⁻¹ is diag(1/τ) plus the strictly upper triangle of VᴴV, so a triangular solve takes the
+//! place of T.
 
-use crate::Real;
+use crate::Element;
 use crate::methods::product::{Multiply, Outline, Written};
 use crate::methods::solve::Substitution;
 use crate::plan::{Builder, Operand};
@@ -23,39 +24,41 @@ const SHORT: usize = 256;
 pub struct BlockReflector<T> {
     v: Operand<T>,
     tau: Operand<T>,
-    /// Its lower triangle is that of VᵀV.
+    /// Its lower triangle is that of VᴴV.
     gram: Operand<T>,
 }
 
-impl<T: Real> BlockReflector<T> {
+impl<T: Element> BlockReflector<T> {
     /// It takes workspace from the current scope, and must be [prepared](Self::prepare) before it is finished.
     pub fn new(plan: &mut Builder, v: Operand<T>, tau: Operand<T>) -> Self {
         BlockReflector { v, tau, gram: plan.aligned_scratch([v.batch, v.columns, v.columns]) }
     }
 
     pub fn prepare(self, plan: &mut Builder) {
-        let product = self.suited(Multiply::assign(self.gram, self.v.transposed(), self.v));
+        let product = self.suited(Multiply::assign(self.gram, self.v.adjoint(), self.v));
         let outlines = [Outline::UNIT_LOWER.transposed(), Outline::UNIT_LOWER];
         plan.exactly(|plan| Multiply { outlines, written: Written::Lower, ..product }.plan(plan));
     }
 
-    /// Vᵀ·C, in workspace of the current scope. Rows that `c` lacks count as zeros.
+    /// Vᴴ·C, in workspace of the current scope. Rows that `c` lacks count as zeros.
     pub fn project(self, plan: &mut Builder, c: Operand<T>) -> Operand<T> {
         // The product that reads it finds its inner dimension contiguous.
         let projections = plan.joinable_scratch([c.batch, self.v.columns, c.columns]);
-        let product = Multiply::assign(projections, self.v.block(0..c.rows, 0..self.v.columns).transposed(), c);
+        let product = Multiply::assign(projections, self.v.block(0..c.rows, 0..self.v.columns).adjoint(), c);
         let outlines = [Outline::UNIT_LOWER.transposed(), Outline::FULL];
         with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..self.suited(product) }.plan(plan));
         projections
     }
 
-    /// `c ← Q·c`, or `Qᵀ·c`, given its `projections`.
+    /// `c ← Q·c`, or `Qᴴ·c`, given its `projections`.
     pub fn finish(self, plan: &mut Builder, c: Operand<T>, projections: Operand<T>, transposed: bool) {
         let solve = match transposed {
             true => Substitution::lower(self.gram, projections, projections),
-            false => Substitution::upper(self.gram.transposed(), projections, projections),
+            false => Substitution::upper(self.gram.adjoint(), projections, projections),
         };
-        plan.exactly(|plan| Substitution { unit_diagonal: true, reciprocals: self.tau, ..solve }.plan(plan));
+        plan.exactly(|plan| {
+            Substitution { unit_diagonal: true, reciprocals: self.tau.conjugated_if(transposed), ..solve }.plan(plan)
+        });
         let (update, outlines) = (Multiply::subtract(c, self.v, projections), [Outline::UNIT_LOWER, Outline::FULL]);
         with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..self.suited(update) }.plan(plan))
     }
@@ -69,14 +72,23 @@ fn with_accuracy_for(plan: &mut Builder, rows: usize, part: impl FnOnce(&mut Bui
     if rows <= SHORT { plan.exactly(part) } else { part(plan) }
 }
 
-/// `c ← Qᵀ·c`, for the panel `v` and its `t`.
-pub fn apply_panel<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
+/// `c ← Qᴴ·c`, for the panel `v` and its `t`.
+pub fn apply_panel<T: Element>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
     if c.columns > 0 {
-        with_accuracy_for(plan, c.rows, |plan| plan.scoped(|plan| fused(plan, v, t.transposed(), c)))
+        let method = if instances::update::<T>().is_empty() { by_products } else { fused };
+        with_accuracy_for(plan, c.rows, |plan| plan.scoped(|plan| method(plan, v, t.adjoint(), c)))
     }
 }
 
-fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
+fn by_products<T: Element>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
+    let [projections, weights] = [(); 2].map(|()| plan.joinable_scratch([c.batch, v.columns, c.columns]));
+    let with = |outline, product| Multiply { outlines: [outline, Outline::FULL], ..product };
+    with(Outline::UNIT_LOWER.transposed(), Multiply::assign(projections, v.adjoint(), c)).plan(plan);
+    plan.exactly(|plan| Multiply::assign(weights, t, projections).plan(plan));
+    with(Outline::UNIT_LOWER, Multiply::subtract(c, v, weights)).plan(plan);
+}
+
+fn fused<T: Element>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T>) {
     let kernel = plan.instance(instances::update());
     let slices = c.batch * c.columns.div_ceil(PANEL);
     let chunk_rows = plan.tuning.qr_chunk_rows.unwrap_or(chunk_rows(c.rows, slices, plan.device.multiprocessors));
@@ -97,7 +109,7 @@ fn fused<T: Real>(plan: &mut Builder, v: Operand<T>, t: Operand<T>, c: Operand<T
     }
 }
 
-/// The rows that one block takes, so that the blocks fill the GPU. Each block adds up the part of W = Vᵀ·C that every
+/// The rows that one block takes, so that the blocks fill the GPU. Each block adds up the part of W = Vᴴ·C that every
 /// chunk of its columns has made, so the chunks are at most about √(rows / 8).
 fn chunk_rows(rows: usize, slices: usize, multiprocessors: usize) -> usize {
     let chunks = (2 * multiprocessors / slices).min((rows / 8).isqrt());

@@ -5,10 +5,11 @@ mod steps;
 
 use super::wave::{self, Extra};
 use super::{Goal, apply_q, choose, form_q, geqrf, room_for_factors};
-use crate::Real;
+use crate::Element;
 use crate::element::Tag;
 use crate::plan::{Bindings, Builder, MatrixCopy, Measure, Operand, Part, PivotingMethod, QrMethod};
 use crate::plan::{Rescale, Shifts, poison};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::pivoted::least_norm::{self, Pass};
 use kernels_gpu::qr::pivoted::{self, instances, on_chip};
@@ -57,13 +58,13 @@ pub struct Pivoting<T> {
     pub status: Operand<i32>,
 }
 
-impl<T: Real> Pivoting<T> {
+impl<T: Element> Pivoting<T> {
     /// Plans [`Operation::QrPivoted`](crate::Operation::QrPivoted). Q may have no columns.
     pub fn explicit(self, plan: &mut Builder, q: Operand<T>, r: Operand<T>) {
         plan.scoped(|plan| self.plan(plan, r, q.columns > 0).explicit(plan, q, r))
     }
 
-    /// Takes the pivots, in workspace of the current scope, and sets the status. `sides` becomes Qᵀ·`b`, whose columns it
+    /// Takes the pivots, in workspace of the current scope, and sets the status. `sides` becomes Qᴴ·`b`, whose columns it
     /// measures and scales by `shifts`.
     pub fn reduce(self, plan: &mut Builder, [b, sides]: [Operand<T>; 2], shifts: Shifts) -> Pivoted<T> {
         let (Pivoting { a, status, .. }, measure) = (self, Measure::new(b, shifts));
@@ -94,7 +95,7 @@ impl<T: Real> Pivoting<T> {
         }
         let has_wider_type = match T::TAG {
             Tag::F32 => true,
-            Tag::F64 => false,
+            Tag::F64 | Tag::C64 | Tag::C128 => false,
         };
         let pays = steps > MOST_STEPS_WITHOUT_GRAM && columns <= WIDEST_ASPECT * rows;
         let is_possible =
@@ -151,11 +152,11 @@ impl<T: Real> Pivoting<T> {
     }
 }
 
-fn wave_takes<T: Real>(plan: &Builder, a: Operand<T>, b: Operand<T>) -> bool {
+fn wave_takes<T: Element>(plan: &Builder, a: Operand<T>, b: Operand<T>) -> bool {
     choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Wave
 }
 
-fn on_chip_kernel<T: Real>(
+fn on_chip_kernel<T: Element>(
     plan: &Builder,
     rows: usize,
     columns: usize,
@@ -163,7 +164,7 @@ fn on_chip_kernel<T: Real>(
     plan.usable(instances::on_chip()).find(|kernel| kernel.room.holds(rows, columns))
 }
 
-impl<T: Real> Pivoted<T> {
+impl<T: Element> Pivoted<T> {
     fn bound(self, at: &Bindings) -> pivoted::Factors<T> {
         pivoted::Factors {
             h: at.batch(self.h),
@@ -195,7 +196,8 @@ impl<T: Real> Pivoted<T> {
             reduction.into_iter().for_each(|(tall, tau)| apply_q(plan, tall, tau, q, q, false));
         }
         if !is_concluded {
-            self.conclude(plan, [q, r]);
+            self.conclude(plan);
+            poison(plan, status, &[q, r]);
         } else if q.columns > 0 {
             poison(plan, status, &[q]);
         }
@@ -205,17 +207,16 @@ impl<T: Real> Pivoted<T> {
         self.h.block(0..self.h.rows, 0..self.tau.rows)
     }
 
-    /// `c ← Qᵀ·c`.
+    /// `c ← Qᴴ·c`.
     fn transform(self, plan: &mut Builder, c: Operand<T>) {
         self.reduction.into_iter().for_each(|(tall, tau)| apply_q(plan, tall, tau, c, c, true));
         let top = c.block(0..self.h.rows, 0..c.columns);
         apply_q(plan, self.reflectors(), self.tau, top, top, true);
     }
 
-    /// Gives each failed matrix NaN in its `results`, the identity as its permutation and the rank 0.
-    pub fn conclude(self, plan: &mut Builder, results: [Operand<T>; 2]) {
+    /// Gives each failed matrix the identity as its permutation and the rank 0.
+    pub fn conclude(self, plan: &mut Builder) {
         self.pass(plan, Pass::Conclude, 1, Solution::absent());
-        poison(plan, self.status, &results);
     }
 
     /// Adds a pass whose lines are about so long.
@@ -231,7 +232,7 @@ impl<T: Real> Pivoted<T> {
             of_sides: solution.of_sides.bound(at),
             unknowns: at.batch(solution.unknowns),
             x: at.batch(solution.x),
-            noise: T::from_f64(solution.noise),
+            noise: T::Component::rounded_from(solution.noise),
             status: at.batch(self.status),
         });
     }
@@ -249,7 +250,7 @@ pub struct Solution<T> {
     pub noise: f64,
 }
 
-impl<T: Real> Solution<T> {
+impl<T: Element> Solution<T> {
     fn absent() -> Self {
         let ([transpose, sides, unknowns, x], [of_equations, of_sides]) = ([Operand::absent(); 4], [Shifts::none(); 2]);
         Solution { transpose, of_equations, sides, of_sides, unknowns, x, noise: 0.0 }

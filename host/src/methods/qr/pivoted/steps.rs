@@ -1,8 +1,9 @@
 //! Plans pivoting in global memory.
 
 use super::Pivoted;
-use crate::Real;
+use crate::Element;
 use crate::plan::Builder;
+use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::pivoted::instances;
 use kernels_gpu::qr::pivoted::steps::{Arguments, STATE, SUMS};
@@ -16,7 +17,7 @@ const BUSY_BLOCKS: usize = 4;
 /// The elements of a column that each lane of its crew should have, to repay the crew's shuffles.
 const ELEMENTS_OF_A_LANE: usize = 8;
 
-impl<T: Real> Pivoted<T> {
+impl<T: Element> Pivoted<T> {
     /// Factors `h`, which is scaled.
     pub(super) fn take_steps(self, plan: &mut Builder, rcond: f64) {
         let [batch, rows, columns] = self.h.shape();
@@ -37,7 +38,7 @@ impl<T: Real> Pivoted<T> {
                 factors: self.bound(at),
                 sums: at.batch(sums),
                 state: at.batch(state),
-                rcond: T::from_f64(rcond),
+                rcond: T::Component::rounded_from(rcond),
                 first_phase: phase as u32,
                 end_phase: (phase + together) as u32,
                 parts: parts as u32,

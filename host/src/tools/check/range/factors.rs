@@ -2,8 +2,9 @@
 
 use super::{agrees, copies, general, is_poisoned, least, member, roundings, top, triangle, whole_numbers};
 use crate::tools::check::known::status;
-use crate::{Options, Real};
+use crate::{Element, Options};
 use anyhow::{Context, Result, ensure};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::scaling::shifted;
 use ndarray::{Array1, Array2, ArrayRef2, Axis, s};
 use std::f64::consts::LN_2;
@@ -13,19 +14,19 @@ fn column_norms(a: &ArrayRef2<f64>) -> Array1<f64> {
 }
 
 /// On chip in a thread, a warp and a block; one panel and a tree; the wave or the blocked method; and wide.
-pub fn qr<T: Real>(options: &Options) -> Result<()> {
+pub fn qr<T: Element>(options: &Options) -> Result<()> {
     let shapes = [[3, 2], [20, 13], [70, 40], [300, 20], [1100, 9], [131, 66], [9, 130]];
     shapes.into_iter().try_for_each(|[m, n]| qr_of::<T>(options, m, n).with_context(|| format!("{m} × {n}")))
 }
 
-fn qr_of<T: Real>(options: &Options, rows: usize, columns: usize) -> Result<()> {
+fn qr_of<T: Element>(options: &Options, rows: usize, columns: usize) -> Result<()> {
     let a = general(rows, columns);
     // The tree rounds the R of its leaves to subnormals, so Q is only as accurate as the input's 16 bits.
     let (low, high) = (least::<T>() + 16, top::<T>(&column_norms(&a)));
     let shift = |copy: usize, column: usize| [0, low, high, [low, high][column % 2], 0, 0, 0][copy];
     let mut batch = copies::<T>(&a, 7, |copy, _, column| shift(copy, column));
     // R overflows on its diagonal; above it; and beside a NaN.
-    let huge = a.column(0).mapv(|value| T::from_f64(shifted(1.99 * value.signum(), T::MAX_EXPONENT)));
+    let huge = a.column(0).mapv(|value| T::from_f64(shifted(1.99 * value.signum(), T::Component::MAX_EXPONENT)));
     for (copy, column) in [(4, 0), (5, columns - 1), (6, 0)] {
         batch.slice_mut(s![copy, .., column]).assign(&huge);
     }
@@ -48,7 +49,7 @@ fn qr_of<T: Real>(options: &Options, rows: usize, columns: usize) -> Result<()> 
 }
 
 /// One reflector at a time, and by blocks.
-pub fn apply_q<T: Real>(options: &Options) -> Result<()> {
+pub fn apply_q<T: Element>(options: &Options) -> Result<()> {
     for (rows, columns) in [(9, 5), (90, 40)] {
         // The first column is A's, so that the first reflector's weight exceeds the column's norm.
         let (a, mut c) = (general(rows, columns), whole_numbers(rows, 3, 3));
@@ -68,7 +69,7 @@ pub fn apply_q<T: Real>(options: &Options) -> Result<()> {
 }
 
 /// In a thread, in a block and as a wavefront. Also the logarithms of extreme factors.
-pub fn cholesky<T: Real>(options: &Options) -> Result<()> {
+pub fn cholesky<T: Element>(options: &Options) -> Result<()> {
     for order in [1, 5, 40, 161] {
         let l = triangle(order);
         let a = l.dot(&l.t());
@@ -82,9 +83,9 @@ pub fn cholesky<T: Real>(options: &Options) -> Result<()> {
 
         let shifts = [least::<T>(), top::<T>(&l)];
         let logarithms = options.log_determinant(&copies::<T>(&l, 2, |copy, _, _| shifts[copy]))?;
-        for (found, shift) in logarithms.mapv(T::to_f64).into_iter().zip(shifts) {
+        for (found, shift) in logarithms.mapv(Scalar::to_f64).into_iter().zip(shifts) {
             let expected = 2.0 * order as f64 * (l[[0, 0]].ln() + f64::from(shift) * LN_2);
-            let is_close = (found / expected - 1.0).abs() <= 32.0 * T::EPSILON.to_f64();
+            let is_close = (found / expected - 1.0).abs() <= 32.0 * T::Component::EPSILON.to_f64();
             ensure!(is_close, "the logarithm at order {order} and scale 2^{shift} is {found}, not {expected}");
         }
     }

@@ -7,13 +7,15 @@ mod factors;
 mod systems;
 
 use super::known::Known;
-use crate::Real;
+use crate::Element;
+use crate::tools::verify::dense::real_value;
 use anyhow::{Result, ensure};
+use kernels_gpu::element::Scalar;
 use kernels_gpu::scaling::{exponent, shifted};
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, ArrayView2, Axis};
 
 /// The checks in `T`, by name.
-pub fn all<T: Real>() -> [(&'static str, Known); 10] {
+pub fn all<T: Element>() -> [(&'static str, Known); 10] {
     [
         ("range-qr", factors::qr::<T>),
         ("range-apply-q", factors::apply_q::<T>),
@@ -29,13 +31,13 @@ pub fn all<T: Real>() -> [(&'static str, Known); 10] {
 }
 
 /// The exponent of the least subnormal.
-fn least<T: Real>() -> i32 {
-    1 - T::MAX_EXPONENT + T::EPSILON.exponent()
+fn least<T: Element>() -> i32 {
+    1 - T::Component::MAX_EXPONENT + T::Component::EPSILON.exponent()
 }
 
 /// The shift that takes the largest of `values` to within a factor of two of overflow.
-fn top<'a, T: Real>(values: impl IntoIterator<Item = &'a f64>) -> i32 {
-    T::MAX_EXPONENT - exponent(largest(values), 0)
+fn top<'a, T: Element>(values: impl IntoIterator<Item = &'a f64>) -> i32 {
+    T::Component::MAX_EXPONENT - exponent(largest(values), 0)
 }
 
 fn largest<'a>(values: impl IntoIterator<Item = &'a f64>) -> f64 {
@@ -65,20 +67,20 @@ fn triangle(order: usize) -> Array2<f64> {
 }
 
 /// `count` copies of `matrix`, each element multiplied by 2 to the `shift` of its copy, row and column.
-fn copies<T: Real>(matrix: &ArrayRef2<f64>, count: usize, shift: impl Fn(usize, usize, usize) -> i32) -> Array3<T> {
+fn copies<T: Element>(matrix: &ArrayRef2<f64>, count: usize, shift: impl Fn(usize, usize, usize) -> i32) -> Array3<T> {
     Array3::from_shape_fn((count, matrix.nrows(), matrix.ncols()), |(copy, row, column)| {
         T::from_f64(shifted(matrix[[row, column]], shift(copy, row, column)))
     })
 }
 
 /// One member of a batch, in f64.
-fn member<T: Real>(batch: &ArrayRef3<T>, index: usize) -> Array2<f64> {
-    batch.index_axis(Axis(0), index).mapv(T::to_f64)
+fn member<T: Element>(batch: &ArrayRef3<T>, index: usize) -> Array2<f64> {
+    batch.index_axis(Axis(0), index).mapv(real_value)
 }
 
 /// Fails unless `found` is `expected`, with each column multiplied by 2 to its `shift`. The error may be `tolerance`
 /// in the scale of `expected`, plus the rounding to a subnormal.
-fn agrees<T: Real>(
+fn agrees<T: Element>(
     found: &ArrayRef2<f64>,
     expected: &ArrayRef2<f64>,
     shift: impl Fn(usize) -> i32,
@@ -93,11 +95,14 @@ fn agrees<T: Real>(
 }
 
 /// A few roundings of the largest of `values`.
-fn roundings<T: Real>(values: &ArrayRef2<f64>) -> f64 {
-    32.0 * T::EPSILON.to_f64() * largest(values)
+fn roundings<T: Element>(values: &ArrayRef2<f64>) -> f64 {
+    32.0 * T::Component::EPSILON.to_f64() * largest(values)
 }
 
-fn is_poisoned<T: Real>(result: ArrayView2<T>) -> Result<()> {
-    ensure!(result.iter().all(|value| value.to_f64().is_nan()), "a failed matrix has a result that is not NaN");
+fn is_poisoned<T: Element>(result: ArrayView2<T>) -> Result<()> {
+    ensure!(
+        result.iter().all(|value| value.real_part().to_f64().is_nan()),
+        "a failed matrix has a result that is not NaN"
+    );
     Ok(())
 }

@@ -2,8 +2,10 @@
 
 use super::{agrees, copies, general, is_poisoned, largest, least, member, roundings, top, triangle, whole_numbers};
 use crate::tools::check::known::status;
-use crate::{Options, Real};
+use crate::tools::verify::dense::real_value;
+use crate::{Element, Options};
 use anyhow::{Context, Result};
+use kernels_gpu::element::Scalar;
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, Axis, array, s};
 
 /// The rows, columns and right-hand sides of tall problems: on chip in a thread, a warp and a block; as one panel and
@@ -22,7 +24,7 @@ fn for_each<const N: usize>(shapes: &[[usize; N]], check: impl Fn([usize; N]) ->
 }
 
 /// The error that a scaled copy may have, given the unscaled copy's.
-fn tolerance<T: Real>(found: &ArrayRef3<T>, x: &ArrayRef2<f64>) -> f64 {
+fn tolerance<T: Element>(found: &ArrayRef3<T>, x: &ArrayRef2<f64>) -> f64 {
     4.0 * largest(&(member(found, 0) - x)) + roundings::<T>(x)
 }
 
@@ -35,7 +37,7 @@ struct Scaled {
 
 impl Scaled {
     /// Both tiny, both huge, and each alone. Every shift of A is even.
-    fn new<T: Real>(a: &ArrayRef2<f64>, b: Array2<f64>) -> Scaled {
+    fn new<T: Element>(a: &ArrayRef2<f64>, b: Array2<f64>) -> Scaled {
         let (low, high, highest) = (least::<T>() / 2 * 2, top::<T>(a) / 2 * 2, top::<T>(&b));
         let shifts =
             vec![[0, 0], [low, low], [high, highest], [low, low / 2], [high, high / 2], [0, low], [0, highest]];
@@ -43,7 +45,7 @@ impl Scaled {
     }
 
     /// The same, with sides that stay a factor of four from overflow. The sums of a plain substitution need that.
-    fn with_room<T: Real>(a: &ArrayRef2<f64>, b: Array2<f64>) -> Scaled {
+    fn with_room<T: Element>(a: &ArrayRef2<f64>, b: Array2<f64>) -> Scaled {
         let larger = &b * 4.0;
         Scaled { b, ..Scaled::new::<T>(a, larger) }
     }
@@ -53,15 +55,15 @@ impl Scaled {
     }
 
     /// The copies of `a`, which is the system's matrix to the power 1/`root`.
-    fn matrices<T: Real>(&self, a: &ArrayRef2<f64>, root: i32) -> Array3<T> {
+    fn matrices<T: Element>(&self, a: &ArrayRef2<f64>, root: i32) -> Array3<T> {
         copies(a, self.shifts.len(), |copy, _, _| self.shifts[copy][0] / root)
     }
 
-    fn sides<T: Real>(&self) -> Array3<T> {
+    fn sides<T: Element>(&self) -> Array3<T> {
         copies(&self.b, self.shifts.len(), |copy, _, side| self.of_side(copy, side))
     }
 
-    fn is_solved_by<T: Real>(&self, found: &ArrayRef3<T>, x: &ArrayRef2<f64>) -> Result<()> {
+    fn is_solved_by<T: Element>(&self, found: &ArrayRef3<T>, x: &ArrayRef2<f64>) -> Result<()> {
         self.shifts.iter().enumerate().try_for_each(|(copy, shifts)| {
             let shift = |side| self.of_side(copy, side) - shifts[0];
             agrees::<T>(&member(found, copy), x, shift, tolerance(found, x))
@@ -71,7 +73,7 @@ impl Scaled {
 }
 
 /// Checks a `solver` that has statuses. Two more copies overflow: one through its sides, and one with ordinary sides.
-fn solves<T: Real>(
+fn solves<T: Element>(
     a: &ArrayRef2<f64>,
     x: &ArrayRef2<f64>,
     solver: impl Fn(&Array3<T>, &Array3<T>) -> Result<(Array3<T>, Vec<i32>)>,
@@ -86,20 +88,20 @@ fn solves<T: Real>(
     found.outer_iter().skip(sound).try_for_each(is_poisoned)
 }
 
-fn fits<T: Real>(options: &Options, a: &ArrayRef2<f64>, x: &ArrayRef2<f64>) -> Result<()> {
+fn fits<T: Element>(options: &Options, a: &ArrayRef2<f64>, x: &ArrayRef2<f64>) -> Result<()> {
     solves::<T>(a, x, |a, b| Ok(options.lstsq(a, b).map(|fit| (fit.x, fit.status))?))
 }
 
-pub fn tall<T: Real>(options: &Options) -> Result<()> {
+pub fn tall<T: Element>(options: &Options) -> Result<()> {
     for_each(&TALL, |[m, n, sides]| fits::<T>(options, &general(m, n), &whole_numbers(n, sides, 3)))
 }
 
-pub fn square<T: Real>(options: &Options) -> Result<()> {
+pub fn square<T: Element>(options: &Options) -> Result<()> {
     for_each(&SQUARE, |[m, n, sides]| fits::<T>(options, &general(m, n), &whole_numbers(n, sides, 3)))
 }
 
 /// A solution in the span of the rows has the least norm.
-pub fn wide<T: Real>(options: &Options) -> Result<()> {
+pub fn wide<T: Element>(options: &Options) -> Result<()> {
     for_each(&TALL, |[n, m, sides]| {
         let a = general(m, n);
         fits::<T>(options, &a, &a.t().dot(&whole_numbers(m, sides, 1)))
@@ -107,7 +109,7 @@ pub fn wide<T: Real>(options: &Options) -> Result<()> {
 }
 
 /// The first side has 21 and 28 where A has two rows of zeros. Scaled, its residual is subnormal, huge, or too large.
-pub fn residuals<T: Real>(options: &Options) -> Result<()> {
+pub fn residuals<T: Element>(options: &Options) -> Result<()> {
     for_each(&[&TALL[..], &[[2, 0, 2]]].concat(), |[rows, columns, sides]| {
         let (mut a, mut b) = (general(rows, columns), Array2::zeros((rows, sides)));
         a.slice_mut(s![rows - 2.., ..]).fill(0.0);
@@ -115,7 +117,7 @@ pub fn residuals<T: Real>(options: &Options) -> Result<()> {
         let shifts = [least::<T>(), top::<T>([&35.0]), top::<T>([&28.0])];
         let fit = options.lstsq(&copies::<T>(&a, 3, |_, _, _| 0), &copies::<T>(&b, 3, |copy, _, _| shifts[copy]))?;
         status(&fit.status, &[0, 0, -2])?;
-        let (found, expected) = (fit.residuals.insert_axis(Axis(1)), array![[35.0]]);
+        let (found, expected) = (fit.residuals.mapv(T::of_real).insert_axis(Axis(1)), array![[35.0]]);
         for copy in 0..2 {
             agrees::<T>(&member(&found, copy), &expected, |_| shifts[copy], roundings::<T>(&expected))?;
         }
@@ -124,12 +126,12 @@ pub fn residuals<T: Real>(options: &Options) -> Result<()> {
 }
 
 /// Scaling the rows of a square system neither loses its solution nor gives a singular one any.
-pub fn scaled_rows<T: Real>(options: &Options) -> Result<()> {
+pub fn scaled_rows<T: Element>(options: &Options) -> Result<()> {
     let (a, b) = (array![[4e17, 1e17], [1.0, 3.0]].mapv(T::from_f64), array![[6e17], [7.0]].mapv(T::from_f64));
     for step in [1, -1] {
         let (fit, x) = (options.lstsq(&a.slice(s![..;step, ..]), &b.slice(s![..;step, ..]))?, array![[1.0], [2.0]]);
         status(&fit.status, &[0])?;
-        agrees::<T>(&fit.x.mapv(T::to_f64), &x, |_| 0, roundings::<T>(&x) / 8.0)?;
+        agrees::<T>(&fit.x.mapv(real_value), &x, |_| 0, roundings::<T>(&x) / 8.0)?;
     }
     for_each(&SQUARE, |[order, _, sides]| {
         let (a, x) = (general(order, order), whole_numbers(order, sides, 3));
@@ -145,9 +147,9 @@ pub fn scaled_rows<T: Real>(options: &Options) -> Result<()> {
             6 => -70 * i32::from(row > 0) - 50,
             _ => 70 * i32::from(row == 0),
         };
-        let overflowing = |copy, row, _| shift(copy, row) + if copy == 6 { T::MAX_EXPONENT + 9 } else { 0 };
+        let overflowing = |copy, row, _| shift(copy, row) + if copy == 6 { T::Component::MAX_EXPONENT + 9 } else { 0 };
         let of_column = |copy: usize, column: usize| {
-            i32::from(copy == 2) * [T::MAX_EXPONENT - 80, 17 - T::MAX_EXPONENT][column % 2]
+            i32::from(copy == 2) * [T::Component::MAX_EXPONENT - 80, 17 - T::Component::MAX_EXPONENT][column % 2]
         };
         let of_a = |copy, row, column| shift(copy, row) + of_column(copy, column);
         let (mut a, mut b) = (copies::<T>(&a, 7, of_a), copies::<T>(&b, 7, overflowing));
@@ -161,13 +163,13 @@ pub fn scaled_rows<T: Real>(options: &Options) -> Result<()> {
             let tolerance = tolerance(&fit.x, &x) * if copy == 2 { imbalance } else { 1.0 };
             agrees::<T>(&member(&fit.x, copy).t(), &x.t(), |unknown| -of_column(copy, unknown), tolerance)?;
         }
-        let residuals = fit.residuals.insert_axis(Axis(1));
+        let residuals = fit.residuals.mapv(T::of_real).insert_axis(Axis(1));
         (0..4).try_for_each(|copy| agrees::<T>(&member(&residuals, copy), &Array2::zeros((1, sides)), |_| 0, 0.0))?;
         [fit.x, residuals].iter().flat_map(|result| result.outer_iter().skip(4)).try_for_each(is_poisoned)
     })
 }
 
-pub fn positive_definite<T: Real>(options: &Options) -> Result<()> {
+pub fn positive_definite<T: Element>(options: &Options) -> Result<()> {
     for_each(&SUBSTITUTIONS, |[order, sides]| {
         let (l, x) = (triangle(order), whole_numbers(order, sides, 3));
         let a = l.dot(&l.t());
@@ -182,16 +184,21 @@ pub fn positive_definite<T: Real>(options: &Options) -> Result<()> {
     })
 }
 
-pub fn triangular<T: Real>(options: &Options) -> Result<()> {
+pub fn triangular<T: Element>(options: &Options) -> Result<()> {
     for_each(&SUBSTITUTIONS, |[order, sides]| {
         let x = whole_numbers(order, sides, 3);
         for (a, upper) in [(triangle(order), false), (triangle(order).reversed_axes(), true)] {
             let mut scaled = Scaled::with_room::<T>(&a, a.dot(&x));
             scaled.shifts[2][0] = top::<T>(&a);
             // Once as planned, and once by halves with the products that scale for themselves.
-            for tuning in ["", "triangular.leaf=64,multiply.method=warpgroups"] {
-                let tuning = crate::unstable::tuning_of(options).clone().and(tuning.parse()?);
+            for forced in ["", "triangular.leaf=64,multiply.method=warpgroups"] {
+                let tuning = crate::unstable::tuning_of(options).clone().and(forced.parse()?);
                 let options = options.clone().tuning(tuning).upper(upper);
+                // Without those, no plan in single precision takes halves unless it is forced to.
+                let plan = options.explain::<T>(crate::Operation::SolveTriangular, &[a.shape(), x.shape()])?;
+                if !forced.is_empty() && !T::TAG.is_double() && !plan.contains("multiply_warpgroups") {
+                    continue;
+                }
                 scaled.is_solved_by(&options.solve_triangular(&scaled.matrices::<T>(&a, 1), &scaled.sides())?, &x)?;
             }
         }

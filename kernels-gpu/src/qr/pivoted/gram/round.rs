@@ -9,7 +9,7 @@ use crate::hw::thread::{rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_any, warp_id, warp_shuffle_idx};
 use crate::solve::condition::{Estimate, Turn};
 use crate::tile::lines::stepping;
-use crate::tile::{Crew, Matrix, Scalar};
+use crate::tile::{Crew, Element, Matrix, Scalar};
 use core::array::from_fn;
 
 /// The share of its squares below which a column is rounding error. Dividing by that would spoil the others.

@@ -9,7 +9,7 @@ use super::{CANDIDATES, MOST_STEPS};
 use crate::hw::shared::Shared;
 use crate::hw::thread::{rolled, rolled_by};
 use crate::hw::warp::LANES;
-use crate::tile::{Scalar, divide};
+use crate::tile::{Element, divide};
 use core::hint::select_unpredictable;
 
 const RECORD_WORDS: usize = size_of::<Record>() / size_of::<f64>();

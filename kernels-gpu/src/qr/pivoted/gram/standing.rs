@@ -4,7 +4,7 @@ use crate::hw::shared::Shared;
 use crate::hw::warp::lane_id;
 use crate::qr::pivoted::{Sums, winning_lane};
 use crate::solve::condition::{Column, Turn};
-use crate::tile::Scalar;
+use crate::tile::{Element, Scalar};
 
 /// A column's standing in the choice of pivots.
 #[derive(Clone, Copy)]
