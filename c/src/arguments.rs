@@ -54,8 +54,12 @@ pub fn operation(name: &str) -> Result<Operation> {
 }
 
 pub fn element(name: &str) -> Result<DataType> {
-    let found = [DataType::F32, DataType::F64].into_iter().find(|element| element.to_string() == name);
-    found.ok_or_else(|| Error::Invalid(format!("the element is 'f32' or 'f64', not '{name}'")))
+    let found = [DataType::F32, DataType::F64, DataType::C64, DataType::C128]
+        .into_iter()
+        .find(|element| element.to_string() == name);
+    found.ok_or_else(|| {
+        Error::Invalid(format!("the element is 'f32', 'f64', 'complex64' or 'complex128', not '{name}'"))
+    })
 }
 
 pub fn device(name: &str) -> Result<Device> {

@@ -56,7 +56,8 @@ pub extern "C" fn trifactor_version() -> *const c_char {
 /// Makes a plan, and stores it in `*plan`, or NULL on an error. On a GPU the driver may have kernels to compile.
 ///
 /// - `operation` is a name such as "qr" or "cholesky_solve".
-/// - `element` is "f32" or "f64".
+/// - `element` is "f32", "f64", "complex64" or "complex128". With the last two, norms, weights, ridges, jitters and
+///   logarithms are still real, and each complex number is aligned to its whole size.
 /// - `device` is "cuda:N", "cuda", "cpu" or "emulator".
 /// - `settings` is NULL, or pairs with spaces between them, such as "upper=true jitter=1e-6".
 /// - `inputs` has a layout for each input. One with a batch of 1 is shared by the whole batch.

@@ -26,7 +26,10 @@ pub fn broadcast(inputs: &[View]) -> PyResult<Few<usize>> {
 /// The layout of `input` as a part of `batch`, if one stride reaches all its matrices. A plan shares a lone matrix.
 pub fn layout(input: &View, batch: &[usize]) -> Option<Layout> {
     let [(rows, row_stride), (columns, column_stride)] = input.matrix;
-    let with = |count, stride| Some(Layout::strided([count, rows, columns], [stride, row_stride, column_stride]));
+    let with = |count, stride| {
+        let stored = Layout::strided([count, rows, columns], [stride, row_stride, column_stride]);
+        Some(if input.is_conjugated { stored.conjugated() } else { stored })
+    };
     if input.batch.iter().all(|&(length, _)| length == 1) {
         return with(1, 0);
     }

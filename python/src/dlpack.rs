@@ -2,7 +2,7 @@
 //!
 //! A capsule is borrowed and not consumed, so its own destructor releases the array.
 
-use crate::Few;
+use crate::{Few, types};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
@@ -43,6 +43,7 @@ const CUDA: i32 = 2;
 const CUDA_PINNED: i32 = 3;
 const CUDA_MANAGED: i32 = 13;
 const FLOAT: u8 = 2;
+const COMPLEX: u8 = 5;
 
 /// The length of an axis, and its stride in elements.
 pub type Axis = (usize, isize);
@@ -55,6 +56,8 @@ pub struct View {
     pub gpu: Option<usize>,
     pub batch: Few<Axis>,
     pub matrix: [Axis; 2],
+    /// Whether its values are the conjugates of those in memory, which DLPack cannot say.
+    pub is_conjugated: bool,
 }
 
 impl View {
@@ -80,7 +83,9 @@ impl Tensor {
         let element = match (self.type_code, self.type_bits, self.type_lanes) {
             (FLOAT, 32, 1) => DataType::F32,
             (FLOAT, 64, 1) => DataType::F64,
-            _ => return Err(PyRuntimeError::new_err("expected float32 or float64 elements")),
+            (COMPLEX, 64, 1) => DataType::C64,
+            (COMPLEX, 128, 1) => DataType::C128,
+            _ => return Err(PyRuntimeError::new_err(types::EXPECTED)),
         };
         let count @ 2.. = self.ndim as usize else { return Err(PyRuntimeError::new_err("expected two axes or more")) };
         // SAFETY: the caller's promise.
@@ -91,7 +96,7 @@ impl Tensor {
             false => (shape[index] as usize, listed(self.strides)[index] as isize),
         };
         let (batch, matrix) = ((0..count - 2).map(axis).collect(), [count - 2, count - 1].map(axis));
-        Ok(View { address: self.address(), element, gpu, batch, matrix })
+        Ok(View { address: self.address(), element, gpu, batch, matrix, is_conjugated: false })
     }
 }
 

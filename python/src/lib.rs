@@ -6,6 +6,7 @@ mod operators;
 mod plans;
 mod runner;
 mod threads;
+mod types;
 mod xla;
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};

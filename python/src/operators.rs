@@ -1,6 +1,7 @@
 //! The operations under the names by which Python calls them, and what their signatures say.
 
 use crate::exception;
+use crate::types::{component, dtype_of, element_named};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -13,7 +14,8 @@ pub struct Operator {
     name: String,
     pub operation: Operation,
     pub mode: QrMode,
-    pub input_count: usize,
+    /// For each input, whether it is real even where the matrices are complex.
+    are_real: Vec<bool>,
 }
 
 /// One operator for each operation, or for each of its modes if it heeds them.
@@ -21,13 +23,23 @@ static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     const MODES: [(QrMode, &str); 3] = [(QrMode::Reduced, "reduced"), (QrMode::Complete, "complete"), (QrMode::R, "r")];
     let mut operators = Vec::new();
     for &operation in trifactor::unstable::OPERATIONS {
-        let of_mode = |mode| Options::new().mode(mode).signature(operation, DataType::F32).expect("f32 is an element");
-        let input_count = of_mode(QrMode::R).inputs().len();
+        let of_mode = |mode| Options::new().mode(mode).signature(operation, DataType::C64).expect("it is an element");
+        let are_real = || of_mode(QrMode::R).inputs().iter().map(|port| port.data_type() == DataType::F32).collect();
         if of_mode(QrMode::Reduced).outputs() == of_mode(QrMode::R).outputs() {
-            operators.push(Operator { name: operation.name().into(), operation, mode: QrMode::default(), input_count });
+            operators.push(Operator {
+                name: operation.name().into(),
+                operation,
+                mode: QrMode::default(),
+                are_real: are_real(),
+            });
         } else {
             let name = |suffix| format!("{}_{suffix}", operation.name());
-            operators.extend(MODES.map(|(mode, suffix)| Operator { name: name(suffix), operation, mode, input_count }));
+            operators.extend(MODES.map(|(mode, suffix)| Operator {
+                name: name(suffix),
+                operation,
+                mode,
+                are_real: are_real(),
+            }));
         }
     }
     operators
@@ -37,6 +49,15 @@ impl Operator {
     pub fn named(name: &str) -> Result<&'static Operator> {
         let found = OPERATORS.iter().find(|operator| operator.name == name);
         found.ok_or_else(|| Error::Invalid(format!("there is no operation `{name}`")))
+    }
+
+    pub fn input_count(&self) -> usize {
+        self.are_real.len()
+    }
+
+    /// The type of each input in turn, for any number of calls on matrices of `element`.
+    pub fn input_types(&self, element: DataType) -> impl Iterator<Item = DataType> {
+        self.are_real.iter().cycle().map(move |&is_real| if is_real { component(element) } else { element })
     }
 
     /// The options of a `trifactor._settings.Settings`.
@@ -79,11 +100,7 @@ type Shortest = (Vec<(usize, isize)>, Vec<usize>);
 /// The type of each output, and its axes after the batch's, for inputs of the type `dtype`.
 #[pyfunction]
 pub fn outputs(name: &str, dtype: &str, settings: &Bound<PyTuple>) -> PyResult<Vec<(&'static str, Vec<Shortest>)>> {
-    let element = match dtype {
-        "float32" => DataType::F32,
-        "float64" => DataType::F64,
-        _ => return Err(PyRuntimeError::new_err(format!("expected float32 or float64 elements, not {dtype}"))),
-    };
+    let element = element_named(dtype)?;
     let axis = |length: &Length| match *length {
         Length::Rows(input) => Ok((vec![(input, -2)], vec![])),
         Length::Columns(input) => Ok((vec![(input, -1)], vec![])),
@@ -95,17 +112,6 @@ pub fn outputs(name: &str, dtype: &str, settings: &Bound<PyTuple>) -> PyResult<V
         |port: &Port| Ok((dtype_of(port.data_type())?, port.axes().iter().map(axis).collect::<PyResult<_>>()?));
     let operator = Operator::named(name).map_err(exception)?;
     operator.ports(operator.options(settings)?, element)?.1.iter().map(output).collect()
-}
-
-/// The name that NumPy and torch have for a type.
-pub fn dtype_of(data_type: DataType) -> PyResult<&'static str> {
-    match data_type {
-        DataType::F32 => Ok("float32"),
-        DataType::F64 => Ok("float64"),
-        DataType::I32 => Ok("int32"),
-        DataType::I64 => Ok("int64"),
-        other => Err(PyRuntimeError::new_err(format!("Python has no name for the type {other}"))),
-    }
 }
 
 /// Why a matrix with this status failed.

@@ -1,6 +1,7 @@
 //! Makes the plan for a call, with the allocators of its arrays, and keeps them for the next call like it.
 
-use crate::operators::{Operator, dtype_of};
+use crate::operators::Operator;
+use crate::types::dtype_of;
 use crate::{Few, exception};
 use foldhash::HashMap;
 use pyo3::prelude::*;

@@ -4,7 +4,7 @@
 use crate::dlpack::{Table, View};
 use crate::operators::Operator;
 use crate::plans::{Call, Plans, Request};
-use crate::{Few, batch, exception, threads};
+use crate::{Few, batch, exception, threads, types};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -43,14 +43,17 @@ impl Runner {
         // Capsules and copies, whose memory the views point to.
         let mut owners = Vec::new();
         let mut views = arrays.iter().map(|it| self.view(library, it, &mut owners)).collect::<PyResult<Few<_>>>()?;
-        let (element, gpu) = match &views[..] {
-            [first, rest @ ..] if rest.iter().all(|it| (it.element, it.gpu) == (first.element, first.gpu)) => {
-                (first.element, first.gpu)
-            }
-            _ => return Err(PyRuntimeError::new_err("expected inputs of one type, on one device")),
-        };
         let operator = Operator::named(name).map_err(exception)?;
-        let calls = views.chunks_mut(operator.input_count).zip(arrays.chunks(operator.input_count));
+        let go_with = |first: &&View| {
+            views
+                .iter()
+                .zip(operator.input_types(first.element))
+                .all(|(it, due)| (it.element, it.gpu) == (due, first.gpu))
+        };
+        let Some(&View { element, gpu, .. }) = views.first().filter(go_with) else {
+            return Err(PyRuntimeError::new_err("expected inputs of one type, on one device"));
+        };
+        let calls = views.chunks_mut(operator.input_count()).zip(arrays.chunks(operator.input_count()));
         let calls = calls.map(|(views, arrays)| self.call(library, views, arrays, &mut owners));
         let request = Request::new(operator, settings, element, gpu, calls.collect::<PyResult<_>>()?)?;
         let prepared = self.plans.get(request, [library, &arrays[0]], settings)?;
@@ -104,13 +107,19 @@ impl Runner {
         array: &Bound<'py, PyAny>,
         owners: &mut Vec<Bound<'py, PyAny>>,
     ) -> PyResult<View> {
-        if let Some(table) = &self.table {
-            return table.view(array);
+        let mut view = match &self.table {
+            Some(table) => table.view(array)?,
+            None => {
+                let capsule = library.call_method1(intern!(library.py(), "capsule"), (array,))?;
+                let view = View::of_capsule(capsule.cast()?)?;
+                owners.push(capsule);
+                view
+            }
+        };
+        if view.element != types::component(view.element) {
+            view.is_conjugated = library.call_method1(intern!(library.py(), "is_conjugated"), (array,))?.extract()?;
         }
-        let capsule = library.call_method1(intern!(library.py(), "capsule"), (array,))?;
-        let view = View::of_capsule(capsule.cast()?);
-        owners.push(capsule);
-        view
+        Ok(view)
     }
 
     fn address(&self, library: &Bound<PyAny>, array: &Bound<PyAny>) -> PyResult<usize> {

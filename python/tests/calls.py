@@ -23,13 +23,21 @@ def dense(*shapes):
 
 def positive_definite(random):
     root = random(5, 9)
-    return [root @ root.mT]
+    return [root @ root.mH]
 
 
 def triangular(random):
     """Well conditioned, with rubbish in the triangle that is not read."""
     matrix = random(5, 5)
     return matrix / 3 + 3 * torch.eye(5, dtype=matrix.dtype, device=matrix.device)
+
+
+def with_real_diagonal(random):
+    """LAPACK's inverse from a factor is right only for such a one."""
+    matrix = triangular(random)
+    diagonal = matrix.diagonal(0, -2, -1)
+    diagonal.copy_(diagonal.real.clone())
+    return [matrix]
 
 
 def reflectors(left):
@@ -119,7 +127,7 @@ CALLS = {
     "solve_positive_definite-upper-jitter": _positive_definite_solve(True, 0.5),
     "cholesky_logdet": Call(
         trifactor.cholesky_logdet,
-        lambda factor: torch.logdet(factor.tril() @ factor.tril().mT),
+        lambda factor: torch.logdet(factor.tril() @ factor.tril().mH).real,
         lambda random: [triangular(random)],
     ),
     **{
@@ -160,7 +168,7 @@ CALLS = {
     **{f"cholesky_safe-{upper=}": _new("cholesky_safe", positive_definite, upper=upper) for upper in [False, True]},
     **{f"cholesky_update-{upper=}-{down=}": _update(upper, down) for upper in [False, True] for down in [False, True]},
     **{
-        f"cholesky_inverse-{upper=}": _pair("cholesky_inverse", lambda r: [triangular(r)], torch, upper=upper)
+        f"cholesky_inverse-{upper=}": _pair("cholesky_inverse", with_real_diagonal, torch, upper=upper)
         for upper in [False, True]
     },
 }

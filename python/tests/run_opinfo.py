@@ -16,7 +16,7 @@ stock = torch.cholesky_inverse
 def cholesky_inverse(factor, upper=False, **options):
     if forward_ad.unpack_dual(factor).tangent is None:
         return stock(factor, upper, **options)
-    return (factor.mT @ factor if upper else factor @ factor.mT).inverse()
+    return (factor.mH @ factor if upper else factor @ factor.mH).inverse()
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ import trifactor.jax as ours  # noqa: E402
 
 def solve_from_triangle(a, b, upper=False):
     half = jnp.triu(a) if upper else jnp.tril(a)
-    return jnp.linalg.solve(half + half.mT - half * np.eye(a.shape[-1], dtype=a.dtype), b)
+    return jnp.linalg.solve(half + half.mT.conj() - half.real * np.eye(a.shape[-1], dtype=a.dtype), b)
 
 
 P = jax.P
@@ -45,6 +45,10 @@ def dominant(*shape):
     return normal(*shape) + 3 * shape[-1] * np.eye(shape[-1])
 
 
+def with_imaginary_part(x):
+    return x + 0.5j * normal(*x.shape, seed=3)
+
+
 def of_rank_two(library, left, right, b):
     return library.lstsq(left @ right, b)[:3]
 
@@ -63,6 +67,7 @@ CASES = {
     "definite upper": (lambda it, a, b: it.solve_positive_definite(a, b, upper=True), dominant(4, 4), normal(4)),
     "triangular": (lambda it, a, b: it.solve_triangular(a, b), dominant(2, 1, 4, 4), normal(3, 4, 2)),
     "triangular unit": (lambda it, a, b: it.solve_triangular(a, b, "T", True, True), normal(4, 4), normal(4, 5)),
+    "triangular adjoint": (lambda it, a, b: it.solve_triangular(a, b, "C"), dominant(4, 4), normal(4, 2)),
     "lstsq tall": (lambda it, a, b: it.lstsq(a, b)[:3], normal(6, 3), normal(6)),
     "lstsq wide": (lambda it, a, b: it.lstsq(a, b)[:3], normal(3, 5), normal(3, 2)),
 }
@@ -83,14 +88,17 @@ def loss(function):
     """A number that depends on every floating result, and not linearly."""
 
     def total(*arrays):
-        results = [y for y in jax.tree.leaves(function(*arrays)) if jnp.issubdtype(y.dtype, jnp.floating)]
-        return sum(jnp.sin(y + normal(*y.shape, seed=1).astype(y.dtype)).sum() for y in results)
+        results = [y for y in jax.tree.leaves(function(*arrays)) if jnp.issubdtype(y.dtype, jnp.inexact)]
+        return sum(jnp.sin(y + normal(*y.shape, seed=1).astype(y.dtype)).real.sum() for y in results)
 
     return total
 
 
 def forward(function):
-    return lambda *arrays: jax.jvp(function, arrays, tuple(normal(*x.shape, seed=2) for x in arrays))[1]
+    def tangent(x):
+        return (with_imaginary_part if jnp.iscomplexobj(x) else np.asarray)(normal(*x.shape, seed=2))
+
+    return lambda *arrays: jax.jvp(function, arrays, tuple(map(tangent, arrays)))[1]
 
 
 def reverse(function):
@@ -106,6 +114,14 @@ def to_second_order(function):
 @each_case
 def test_results_and_derivatives_match(case):
     assert_agree(to_second_order, *CASES[case])
+
+
+@each_case
+def test_complex_results_and_derivatives_match(case):
+    function, *arrays = CASES[case]
+    assert_agree(
+        lambda f: lambda *x: (f(*x), forward(loss(f))(*x), reverse(f)(*x)), function, *map(with_imaginary_part, arrays)
+    )
 
 
 @each_case
@@ -221,7 +237,6 @@ def test_a_shared_matrix_is_not_copied():
         (TypeError, "cannot be traced", lambda: jax.jit(ours.lstsq)(normal(3, 2), normal(3), 0.1)),
         (TypeError, "use vmap", lambda: ours.lstsq(normal(2, 3, 2), normal(3))),
         (TypeError, "not float16", lambda: ours.qr(np.ones((2, 2), np.float16))),
-        (TypeError, "not complex128", lambda: ours.qr(np.ones((2, 2), complex))),
     ],
 )
 def test_misuse_is_refused_while_tracing(error, words, call):

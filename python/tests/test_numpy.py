@@ -30,8 +30,9 @@ def test_a_table_may_have_columns_of_any_numeric_kind():
     pandas = pytest.importorskip("pandas")
     table = pandas.DataFrame({"x": [1.5, 2, 4], "flag": [True, False, True], "n": pandas.array([1, 5, 2], "Int64")})
     assert_allclose(trifactor.lstsq(table, pandas.Series([6.5, 17, 12])).solution, [1, 2, 3])
-    with pytest.raises(TypeError, match="A is not a rectangular array of real numbers"):
+    with pytest.raises(TypeError, match="A is not a rectangular array of numbers"):
         trifactor.qr(table.assign(name=["a", "b", "c"]))
+    assert_allclose(trifactor.lstsq(table.assign(x=1j * table.x), [6.5, 17, 12]).solution, [-1j, 2, 3])
 
 
 def test_every_solve_takes_a_vector():
@@ -48,11 +49,11 @@ def test_every_solve_takes_a_vector():
     assert trifactor.cholesky_solve(K, factor).shape == (2, 2, 2)
 
 
-def test_what_is_no_real_array_is_refused():
+def test_what_is_no_array_of_numbers_is_refused():
     with pytest.raises(TypeError, match="not a rectangular array"):
         trifactor.qr([[1, 2], [3]])
-    with pytest.raises(RuntimeError, match="got complex128"):
-        trifactor.qr([[1j]])
+    with pytest.raises(RuntimeError, match="got <U1"):
+        trifactor.qr([["a"]])
     with pytest.raises(TypeError, match="out to be an array of numpy"):
         trifactor.cholesky(K, out=([[0, 0], [0, 0]],))
 

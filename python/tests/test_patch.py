@@ -67,12 +67,12 @@ def assert_alike(found, expected, **tolerances):
         assert [x.stride() for x in found] == [x.stride() for x in expected]
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
 @pytest.mark.parametrize("batch", [(), (3,), (2, 1, 3)])
 @pytest.mark.parametrize("name", NAMES)
 def test_results_have_torchs_values_types_and_strides(patched, name, batch, dtype):
     inputs, tolerance = inputs_for(name, batch, dtype), 1000 * torch.finfo(dtype).eps
-    for view in [lambda x: x, lambda x: x.mT.contiguous().mT if x.ndim > 1 else x]:
+    for view in [lambda x: x, lambda x: x.mH.contiguous().mH if x.ndim > 1 else x]:
         viewed = [*map(view, inputs)]
         expected = as_tuple(CALLS[name].torchs(*viewed))
         with patched():
@@ -215,7 +215,6 @@ class Subclass(torch.Tensor):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda a: torch.linalg.cholesky(a.cfloat()),
         lambda a: torch.linalg.cholesky(a.half()),
         lambda a: torch.linalg.qr(a.int()),
         lambda a: torch.linalg.cholesky(a.as_subclass(Subclass)),
@@ -224,7 +223,6 @@ class Subclass(torch.Tensor):
         lambda a: torch.linalg.lstsq(a, a, driver="gelsd"),
         lambda a: torch.linalg.lstsq(a, a.double(), driver="gels"),
         lambda a: torch.linalg.solve_triangular(torch.complex(a, a).conj().imag, a, upper=True),
-        lambda a: torch.autograd.grad(torch.linalg.qr(a.cfloat().requires_grad_()).R.abs().sum(), a),
     ],
 )
 def test_what_is_not_taken_goes_to_torch(patched, call):

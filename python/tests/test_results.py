@@ -143,7 +143,7 @@ def test_rcond_sets_what_counts_as_dependent(device):
         (lambda x: trifactor.lstsq(x, x.numpy()), TypeError, "array of torch"),
         (lambda x: trifactor.qr(x[0, 0]), RuntimeError, "at least 2 dimensions"),
         (lambda x: trifactor.qr(x.int()), RuntimeError, "got torch.int32"),
-        (lambda x: trifactor.qr(x.cfloat()), RuntimeError, "got torch.complex64"),
+        (lambda x: trifactor.lstsq(x, x.cfloat()), RuntimeError, "got torch.complex64"),
         (lambda x: trifactor.qr(x, "economic"), RuntimeError, "mode must be"),
         (lambda x: trifactor.qr(x, precision="half"), RuntimeError, "not 'half'"),
         (lambda x: trifactor.cholesky(x), RuntimeError, "must be square"),

@@ -12,7 +12,7 @@ from ._library import Arrays, CuPy, Library, NumPy
 _NUMPY = NumPy()
 #: The library of each type of array that is known to be one, which spares a small call the search.
 LIBRARIES: dict[type, Library] = {numpy.ndarray: _NUMPY}
-#: The arguments that are never matrices.
+#: The arguments that are never matrices, and always real.
 _FEWEST_AXES = {"weights": 1, "ridge": 0}
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -68,8 +68,10 @@ def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library
         if array.dtype not in own.floats:
             array = own.widened(array)
             if array.dtype not in own.floats:
-                kinds = "float16, bfloat16, float32 or float64"
+                kinds = "float16, bfloat16, float32, float64, complex64 or complex128"
                 raise RuntimeError(f"trifactor.{caller}: expected {name} to be {kinds}, but got {array.dtype}")
+        if name in _FEWEST_AXES and array.dtype not in own.floats[:2]:
+            raise RuntimeError(f"trifactor.{caller}: {name} must be real, but got {array.dtype}")
         if not accepted:
             library = own
         elif (
@@ -78,8 +80,8 @@ def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library
             or (own is not _NUMPY and array.device != accepted[0].device)
         ):
             if array.dtype != accepted[0].dtype and own.module is library.module:
-                *accepted, array = library.promoted([*accepted, array])
-            _check_alike(caller, name, array, own, accepted[0], library)
+                *accepted, array = library.promoted([*accepted, array], [each in _FEWEST_AXES for each in arrays])
+            _check_alike(caller, name, array, own, accepted[0].real if name in _FEWEST_AXES else accepted[0], library)
         accepted.append(array)
     return library, accepted
 
@@ -92,10 +94,13 @@ def _converted(caller: str, name: str, data: Any) -> Any:
         raise TypeError(f"trifactor.{caller}: {name} must be {kinds}, not {type(data).__name__}")
     try:
         array = numpy.asarray(data)
+        if array.dtype != object:
+            return array
         # A table whose columns differ in kind comes as objects.
-        return array.astype(numpy.float64) if array.dtype == object else array
+        is_complex = any(issubclass(kind, complex | numpy.complexfloating) for kind in set(map(type, array.flat)))
+        return array.astype(numpy.complex128 if is_complex else numpy.float64)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"trifactor.{caller}: {name} is not a rectangular array of real numbers: {error}") from None
+        raise TypeError(f"trifactor.{caller}: {name} is not a rectangular array of numbers: {error}") from None
 
 
 def _check_alike(caller: str, name: str, array: Any, own: Library | None, first: Any, library: Library) -> None:

@@ -1,8 +1,8 @@
 """torch's operators in terms of trifactor's, with torch's arguments, strides and exceptions.
 
-Each function is given tensors that are not empty, of one device and of float32 or float64, of which the first has two
-axes or more. It returns None for a call that it leaves to torch, as it does every call that torch would refuse: the
-exception is then torch's own.
+Each function is given tensors that are not empty, of one device and of a type that is computed in, of which the first
+has two axes or more. It returns None for a call that it leaves to torch, as it does every call that torch would refuse:
+the exception is then torch's own.
 """
 
 from collections.abc import Callable
@@ -54,7 +54,9 @@ def _solve_triangular(
 ) -> Tensor | None:
     if not _is_system(a, b, left):
         return None
-    settings = Settings(precision, upper, right=not left, unit_diagonal=unitriangular, column_major=True)
+    # torch solves the transposed system for a conjugate view that is column-major, and then its result is row-major.
+    is_turned = a.is_conj() and a.expand(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), -1, -1).mT.is_contiguous()
+    settings = Settings(precision, upper, right=not left, unit_diagonal=unitriangular, column_major=not is_turned)
     return compute("solve_triangular", (a, b), settings)[0]
 
 
@@ -82,7 +84,7 @@ def _ormqr(
         return None
     if c.shape[-2 if left else -1] != h.shape[-2] or tau.shape[-1] != min(h.shape[-2:]):
         return None
-    settings = Settings(precision, transposed=transpose, right=not left, column_major=True)
+    settings = Settings(precision, adjoint=transpose, right=not left, column_major=True)
     return compute("apply_q", (h, tau.unsqueeze(-1), c), settings)[0]
 
 
@@ -109,7 +111,8 @@ def _lstsq(
         solution = x.new_empty_strided(x.shape[:-1], (*strides, 1)).copy_(x.squeeze(-1))
     else:
         solution = x.new_empty_strided(x.shape, (*strides, 1, height)).copy_(x)
-    return solution, squares if rows > columns else a.new_empty(0), a.new_empty(0, dtype=torch.int64), a.new_empty(0)
+    nothing = squares.new_empty
+    return solution, squares if rows > columns else nothing(0), nothing(0, dtype=torch.int64), nothing(0)
 
 
 def _is_square(a: Tensor) -> bool:

@@ -88,6 +88,10 @@ def as_tuple(outputs: Any) -> tuple[Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
+def _is_inexact(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def _gradients(rule: Rule, call: Context, saved: Sequence[Any], cotangents: Sequence[Tensor]) -> Derivatives:
     """The rule's gradients, with zero for the NaN of a matrix that failed and whose cotangents are zero.
 
@@ -98,12 +102,12 @@ def _gradients(rule: Rule, call: Context, saved: Sequence[Any], cotangents: Sequ
         return rule.backward(call, *saved, *cotangents)
     batch_axes = cotangents[0].ndim - rule.result_axes
     for cotangent in cotangents:
-        if cotangent.is_floating_point():
+        if _is_inexact(cotangent):
             own_axes = tuple(range(batch_axes, cotangent.ndim))
             idle = idle & (cotangent.any(own_axes) if own_axes else cotangent).logical_not()
 
     def masked(tensor: Any, own_axes: int = 2) -> Any:
-        if tensor is None or not tensor.is_floating_point():
+        if tensor is None or not _is_inexact(tensor):
             return tensor
         return torch.where(idle.reshape((*idle.shape, *[1] * own_axes)), 0, tensor)
 

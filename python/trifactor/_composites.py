@@ -23,13 +23,13 @@ class Composite(NamedTuple):
 
 
 def _pseudo_inverse(run: Run, settings: Settings, a: Tensor) -> Tensor:
-    """A⁺ at the rank that `least_norm` gives A, which need not be the rank that it gives Aᵀ."""
+    """A⁺ at the rank that `least_norm` gives A, which need not be the rank that it gives Aᴴ."""
     rows, columns = a.shape[-2:]
     if rows <= columns:
         return run("least_norm", (a, torch.eye(rows, dtype=a.dtype, device=a.device)), settings)[0]
-    # A⁺ = A⁺·Q·Qᵀ, since Q spans A's columns at any rank. That spares a tall matrix the large identity.
+    # A⁺ = A⁺·Q·Qᴴ, since Q spans A's columns at any rank. That spares a tall matrix the large identity.
     q, _ = run("qr_reduced", (a,), settings)
-    return run("product", (run("least_norm", (a, q), settings)[0].mT, q.mT), settings)[0]
+    return run("product", (run("least_norm", (a, q), settings)[0].mH, q.mH), settings)[0]
 
 
 COMPOSITES = {

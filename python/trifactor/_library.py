@@ -27,17 +27,21 @@ class Library(ABC):
 
     #: The library's module, for its types and `broadcast_to`.
     module: Any
-    #: Its types that are computed in.
+    #: Its types that are computed in: the two real ones, and then the two complex ones.
     floats: tuple[Any, ...]
     runner: Runner
 
     @abstractmethod
     def widened(self, array: Any) -> Any:
-        """The array as float32 or float64, if it is of a type that is converted, and otherwise itself."""
+        """The array in one of `floats`, if it is of a type that is converted, and otherwise itself."""
 
-    def promoted(self, arrays: Arrays) -> Arrays:
-        """Arrays of float32 and of float64 in one type, if the library mixes types."""
+    def promoted(self, arrays: Arrays, stay_real: Sequence[bool]) -> Arrays:
+        """The arrays in one type, or in the type of its parts, if the library mixes types."""
         return arrays
+
+    def is_conjugated(self, array: Any, /) -> bool:
+        """Whether a complex array's values are the conjugates of what its memory holds."""
+        return False
 
     @abstractmethod
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
@@ -87,7 +91,7 @@ class Library(ABC):
         return outputs
 
     def compute(self, name: str, inputs: Arrays, settings: Settings) -> Arrays:
-        """The outputs of an operator on float32 or float64 inputs, each of which has two axes after the batch's."""
+        """The outputs of an operator on inputs of one of `floats`, each of which has two axes after the batch's."""
         return self.run(name, inputs, settings)
 
     def at_once(self, name: str, inputs: tuple[Any, ...], settings: Settings) -> Arrays | None:
@@ -123,16 +127,18 @@ def describe_outputs(
 
 class NumPy(Library):
     module = numpy
-    floats = numpy.dtype("float32"), numpy.dtype("float64")
+    floats = tuple(map(numpy.dtype, ["float32", "float64", "complex64", "complex128"]))
     runner = Runner(None)
 
     def widened(self, array: Any) -> Any:
-        if array.dtype.kind != "f":
+        if array.dtype.kind not in "fc":
             return array.astype(numpy.float64) if array.dtype.kind in "biu" else array
         return array.astype(numpy.promote_types(array.dtype, numpy.float32), copy=False)
 
-    def promoted(self, arrays: Arrays) -> Arrays:
-        return [array.astype(numpy.float64, copy=False) for array in arrays]
+    def promoted(self, arrays: Arrays, stay_real: Sequence[bool]) -> Arrays:
+        common = numpy.result_type(*(array.dtype for array in arrays))
+        pairs = zip(arrays, stay_real, strict=False)
+        return [array.astype(numpy.finfo(common).dtype if is_real else common, copy=False) for array, is_real in pairs]
 
     def empty(self, like: Any, shape: Shape, dtype: Any = None) -> Any:
         return self.module.empty(shape, dtype or like.dtype)
@@ -145,6 +151,9 @@ class NumPy(Library):
         return partial(self.module.empty, shape, dtype)
 
     def capsule(self, array: Any, /) -> object:
+        # NumPy aligns a complex number only as it does its parts.
+        if array.dtype.kind == "c" and math.gcd(array.ctypes.data, *array.strides) % array.itemsize:
+            array = array.copy()
         # This form of DLPack cannot describe an array that is read-only or misaligned, so those are copied.
         return numpy.require(array, requirements=["ALIGNED", "WRITEABLE"]).__dlpack__()
 

@@ -14,7 +14,7 @@ class Settings(NamedTuple):
 
     precision: str
     upper: bool = False
-    transposed: bool = False
+    adjoint: bool = False
     right: bool = False
     unit_diagonal: bool = False
     downdate: bool = False

@@ -32,10 +32,11 @@ _RECORDED: dict[str, Callable[..., Arrays]] = {}
 
 class Torch(Library):
     module = torch
-    floats = torch.float32, torch.float64
+    floats = torch.float32, torch.float64, torch.complex64, torch.complex128
     runner = Runner(Tensor)
     capsule = staticmethod(to_dlpack)
     address = staticmethod(Tensor.data_ptr)
+    is_conjugated = staticmethod(Tensor.is_conj)
 
     def widened(self, array: Tensor) -> Tensor:
         return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
@@ -126,7 +127,7 @@ def is_watched() -> bool:
 
 
 def are_plain(tensors: Arrays) -> bool:
-    """Whether the tensors' values are just what their memory holds."""
+    """Whether the tensors' values are what their memory holds, or its conjugates."""
     for tensor in tensors:
         if (type(tensor) is not Tensor and type(tensor) is not Parameter) or tensor.is_neg():
             return False

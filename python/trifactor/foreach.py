@@ -59,7 +59,7 @@ def lstsq_ex(
     outputs = library.run_each("lstsq", inputs, Settings(precision, rcond=rcond_of(rcond)))
     library.square_each(outputs[1::3])
     return [
-        LstsqEx(x[..., 0] if holds_vectors(a, b) else x, squares if _is_tall(a) else nothing(library, x), info)
+        LstsqEx(x[..., 0] if holds_vectors(a, b) else x, squares if _is_tall(a) else nothing(library, squares), info)
         for (a, b), x, squares, info in zip(pairs, outputs[::3], outputs[1::3], outputs[2::3], strict=True)
     ]
 

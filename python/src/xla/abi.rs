@@ -17,6 +17,8 @@ pub const TYPE_S32: c_int = 4;
 pub const TYPE_S64: c_int = 5;
 pub const TYPE_F32: c_int = 11;
 pub const TYPE_F64: c_int = 12;
+pub const TYPE_C64: c_int = 15;
+pub const TYPE_C128: c_int = 18;
 
 pub const INVALID_ARGUMENT: c_int = 3;
 pub const RESOURCE_EXHAUSTED: c_int = 8;

@@ -158,6 +158,8 @@ fn buffers(list: &abi::Buffers) -> Result<Vec<Buffer<'_>>, Error> {
         let data_type = match raw.dtype {
             abi::TYPE_F32 => DataType::F32,
             abi::TYPE_F64 => DataType::F64,
+            abi::TYPE_C64 => DataType::C64,
+            abi::TYPE_C128 => DataType::C128,
             abi::TYPE_S32 => DataType::I32,
             abi::TYPE_S64 => DataType::I64,
             _ => return None,
@@ -165,7 +167,9 @@ fn buffers(list: &abi::Buffers) -> Result<Vec<Buffer<'_>>, Error> {
         Some(Buffer { data_type, shape: slice(raw.dims, raw.rank as usize), address: raw.data as usize })
     };
     let all: Option<_> = (0..list.size as usize).map(buffer).collect();
-    all.ok_or_else(|| Error::Invalid("every operand must be an array of f32, f64, i32 or i64".into()))
+    all.ok_or_else(|| {
+        Error::Invalid("every operand must be an array of f32, f64, complex64, complex128, i32 or i64".into())
+    })
 }
 
 /// # Safety

@@ -6,6 +6,7 @@ mod abi;
 mod frame;
 mod request;
 
+use crate::types::{dtype_of, element_named};
 use frame::{Buffer, Failure, Frame};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -13,7 +14,7 @@ use request::Request;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
-use trifactor::{DataType, Device, Error, Layout, Port, UntypedPlan};
+use trifactor::{Device, Error, Layout, Port, UntypedPlan};
 
 pub fn add_to(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(xla_handlers, module)?)?;
@@ -32,18 +33,17 @@ fn xla_handlers() -> Vec<(&'static str, usize)> {
 #[pyfunction]
 fn xla_outputs(
     attributes: Vec<(String, String)>,
-    is_double: bool,
+    dtype: &str,
     inputs: Vec<(usize, usize)>,
-) -> PyResult<Vec<(String, Vec<usize>)>> {
+) -> PyResult<Vec<(&'static str, Vec<usize>)>> {
     let refusal = |error: Error| PyValueError::new_err(error.to_string());
-    let element = if is_double { DataType::F64 } else { DataType::F32 };
-    let signature = request::signature(&attributes, element, Device::cpu()).map_err(refusal)?;
+    let signature = request::signature(&attributes, element_named(dtype)?, Device::cpu()).map_err(refusal)?;
     let layouts: Vec<_> = inputs.into_iter().map(|(rows, columns)| Layout::row_major([1, rows, columns])).collect();
     let plan = signature.plan(&layouts).map_err(refusal)?;
     let output = |(port, layout): (&Port, &Layout)| {
-        (port.data_type().to_string(), layout.shape()[1..][..port.axes().len()].to_vec())
+        Ok((dtype_of(port.data_type())?, layout.shape()[1..][..port.axes().len()].to_vec()))
     };
-    Ok(signature.outputs().iter().zip(plan.outputs()).map(output).collect())
+    signature.outputs().iter().zip(plan.outputs()).map(output).collect()
 }
 
 unsafe extern "C" fn on_cpu(raw: &abi::CallFrame) -> abi::Status {

@@ -3,6 +3,8 @@
 A rule takes the inputs and the outputs, and then `backward` takes the outputs' cotangents and `forward` the inputs'
 tangents. Autograd sums gradients over any batch axes that were broadcast. Products go through the operator `product`
 and never through `@`, whose precision follows autocast and the TF32 flags. Permutations and ranks count as constants.
+
+The formulas are for complex matrices, by torch's convention: a gradient G stands for the change Re⟨G, dA⟩.
 """
 
 from .cholesky import Cholesky, CholeskyGradient, CholeskyPivoted, CholeskySafe, CholeskyUpdate

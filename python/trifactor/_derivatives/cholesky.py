@@ -1,4 +1,4 @@
-"""Cholesky factorisations. One triangle is read, but the derivatives are those of a function of A's symmetric part."""
+"""Cholesky factorisations. One triangle is read, but the derivatives are those of a function of A's Hermitian part."""
 
 from collections.abc import Sequence
 
@@ -9,25 +9,26 @@ from torch.nn.functional import pad
 from .matrices import (
     columns_in,
     diagonal,
+    hermitian_part,
     is_failed_factor,
     lower_half,
+    real_products,
     rows_in,
     split,
-    symmetric_part,
     turned,
 )
 from .rule import Context, Derivatives, Rule, WithStatus
 
 
 def _gradient(call: Context, factor: Tensor, d_factor: Tensor) -> Tensor:
-    """The symmetric gradient by A, in which only the factor's own triangle of `d_factor` counts."""
+    """The Hermitian gradient by A, in which only the factor's own triangle of `d_factor` counts."""
     return call.run("cholesky_gradient", factor, d_factor, upper=call.settings.upper)
 
 
 def _whitened(call: Context, lower: Tensor, d_a: Tensor) -> Tensor:
-    """The lower triangular X with X + Xᵀ = L⁻¹·dA·L⁻ᵀ, for a symmetric dA."""
+    """The lower triangular X with X + Xᴴ = L⁻¹·dA·L⁻ᴴ, for a Hermitian dA."""
     half = call.run("solve_triangular", lower, d_a)
-    return lower_half(call.run("solve_triangular", lower, half, transposed=True, right=True))
+    return lower_half(call.run("solve_triangular", lower, half, adjoint=True, right=True))
 
 
 def _tangent(call: Context, lower: Tensor, d_a: Tensor) -> Tensor:
@@ -35,7 +36,7 @@ def _tangent(call: Context, lower: Tensor, d_a: Tensor) -> Tensor:
 
 
 class CholeskyGradient(Rule):
-    """G = L⁻ᵀ·mirrored(Lᵀ·D)·L⁻¹ / 2, from the lower triangles of L and D."""
+    """G = L⁻ᴴ·mirrored(Lᴴ·D)·L⁻¹ / 2, from the lower triangles of L and D."""
 
     def kept(self, needed: Sequence[bool], *tensors: Tensor) -> Derivatives:
         return tensors
@@ -45,17 +46,17 @@ class CholeskyGradient(Rule):
 
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (*triangles, g, d_g), upper = tensors, call.settings.upper
-        (lower, d), d_g = (turned(each, upper).tril() for each in triangles), symmetric_part(d_g)
+        (lower, d), d_g = (turned(each, upper).tril() for each in triangles), hermitian_part(d_g)
         x = _whitened(call, lower, d_g)
-        of_solves = call.run("solve_triangular", lower, call.times(g, d_g), transposed=True, right=True)
-        return turned((call.times(d, x.mT) - 2 * of_solves).tril(), upper), turned(call.times(lower, x), upper)
+        of_solves = call.run("solve_triangular", lower, call.times(g, d_g), adjoint=True, right=True)
+        return turned((call.times(d, x.mH) - 2 * of_solves).tril(), upper), turned(call.times(lower, x), upper)
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         factor, given, g, d_factor, d_given = tensors
         lower, d, d_lower = (turned(each, call.settings.upper).tril() for each in (factor, given, d_factor))
-        of_product = call.run("solve_triangular", lower, lower_half(call.times(d_lower.mT, d)), transposed=True)
+        of_product = call.run("solve_triangular", lower, lower_half(call.times(d_lower.mH, d)), adjoint=True)
         half = call.run("solve_triangular", lower, of_product / 2 - call.times(g, d_lower), right=True)
-        return (_gradient(call, factor, d_given) + half + half.mT,)
+        return (_gradient(call, factor, d_given) + half + half.mH,)
 
 
 class Cholesky(WithStatus):
@@ -68,7 +69,7 @@ class Cholesky(WithStatus):
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (_, factor, _, d_a), upper = tensors, call.settings.upper
-        return turned(_tangent(call, turned(factor, upper), symmetric_part(d_a)), upper), None
+        return turned(_tangent(call, turned(factor, upper), hermitian_part(d_a)), upper), None
 
 
 class CholeskySafe(Cholesky):
@@ -77,20 +78,20 @@ class CholeskySafe(Cholesky):
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
         _, factor, jitter, _, d_factor, d_jitter, _ = tensors
         d_a = _gradient(call, factor, d_factor)
-        d_trace = self._rate(call, factor, jitter) * (diagonal(d_a).sum(-1) + d_jitter)
+        d_trace = self._rate(call, factor, jitter) * (diagonal(d_a).real.sum(-1) + d_jitter)
         return (d_a + self._times_identity(d_trace, factor),)
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (_, factor, jitter, _, d_a), upper = tensors, call.settings.upper
-        d_jitter = self._rate(call, factor, jitter) * diagonal(d_a).sum(-1)
-        d_shifted = symmetric_part(d_a) + self._times_identity(d_jitter, factor)
+        d_jitter = self._rate(call, factor, jitter) * diagonal(d_a).real.sum(-1)
+        d_shifted = hermitian_part(d_a) + self._times_identity(d_jitter, factor)
         return turned(_tangent(call, turned(factor, upper), d_shifted), upper), d_jitter, None
 
     def _rate(self, call: Context, factor: Tensor, jitter: Tensor) -> Tensor:
         """The derivative of the jitter by the trace."""
         if call.settings.jitter:
             return torch.zeros_like(jitter)
-        trace = factor.square().sum((-2, -1)) - factor.shape[-1] * jitter
+        trace = real_products(factor, factor).sum((-2, -1)) - factor.shape[-1] * jitter
         return jitter / torch.where(trace > 0, trace, torch.inf)
 
     def _times_identity(self, scale: Tensor, like: Tensor) -> Tensor:
@@ -98,7 +99,7 @@ class CholeskySafe(Cholesky):
 
 
 class CholeskyUpdate(WithStatus):
-    """The factor of A = L·Lᵀ ± X·Xᵀ."""
+    """The factor of A = L·Lᴴ ± X·Xᴴ."""
 
     def kept(self, needed: Sequence[bool], *tensors: Tensor) -> Derivatives:
         factor, x, updated, info = tensors
@@ -113,12 +114,12 @@ class CholeskyUpdate(WithStatus):
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         (factor, x, updated, _, d_factor, d_x), upper = tensors, call.settings.upper
         lower, d_lower = (turned(matrix, upper).tril() for matrix in (factor, d_factor))
-        half = call.times(d_lower, lower.mT) + call.times(-d_x if call.settings.downdate else d_x, x.mT)
-        return turned(_tangent(call, turned(updated, upper), half + half.mT), upper), None
+        half = call.times(d_lower, lower.mH) + call.times(-d_x if call.settings.downdate else d_x, x.mH)
+        return turned(_tangent(call, turned(updated, upper), half + half.mH), upper), None
 
 
 class CholeskyPivoted(Rule):
-    """L = C·K⁻ᵀ, where C is the pivoted A's columns up to the rank, and K is L's first rows, the factor of C's.
+    """L = C·K⁻ᴴ, where C is the pivoted A's columns up to the rank, and K is L's first rows, the factor of C's.
 
     Each matrix has its own rank, so C is padded with zeros, and K with the identity.
     """
@@ -133,18 +134,18 @@ class CholeskyPivoted(Rule):
         _, lower, order, rank, d_lower, _, _ = tensors
         (rows, columns), (is_kept, top) = lower.shape[-2:], self._top(lower, rank)
         d_lower = torch.where(is_kept, d_lower.tril(), 0)
-        of_top = call.run("solve_triangular", top, lower_half(call.times(d_lower.mT, lower)), transposed=True)
+        of_top = call.run("solve_triangular", top, lower_half(call.times(d_lower.mH, lower)), adjoint=True)
         d_c = call.run("solve_triangular", top, d_lower - pad(of_top, (0, 0, 0, rows - columns)), right=True)
         back = order.argsort()
-        return (symmetric_part(columns_in(back, pad(rows_in(back, d_c), (0, rows - columns)))),)
+        return (hermitian_part(columns_in(back, pad(rows_in(back, d_c), (0, rows - columns)))),)
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         _, lower, order, rank, d_a = tensors
         columns, (is_kept, top) = lower.shape[-1], self._top(lower, rank)
-        d_c = rows_in(order, columns_in(split(order, columns)[0], symmetric_part(d_a)))
-        y = call.run("solve_triangular", top, torch.where(is_kept, d_c, 0), transposed=True, right=True)
+        d_c = rows_in(order, columns_in(split(order, columns)[0], hermitian_part(d_a)))
+        y = call.run("solve_triangular", top, torch.where(is_kept, d_c, 0), adjoint=True, right=True)
         z = call.run("solve_triangular", top, torch.where(is_kept.mT, y.narrow(-2, 0, columns), 0))
-        return (y - call.times(lower, lower_half(z).mT)).tril(), None, None
+        return (y - call.times(lower, lower_half(z).mH)).tril(), None, None
 
     def _top(self, lower: Tensor, rank: Tensor) -> tuple[Tensor, Tensor]:
         """A row that says which columns are within the rank, and K."""

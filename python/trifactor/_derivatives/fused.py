@@ -26,7 +26,7 @@ def _solve_triangular(call: Context, *tensors: Tensor) -> Derivatives:
 
 
 def _qr(call: Context, _: None, q: Tensor, r: Tensor, d_q: Tensor, d_r: Tensor | None) -> Derivatives:
-    """For the usual layer, which uses Q alone."""
+    """For the usual layer, which uses Q alone. Plain transposes conjugate the whole equation, and so cancel."""
     if d_r is not None or r.shape[-2] != r.shape[-1]:
         return ()
     return (call.run("qr_gradient", r.mT, d_q.mT, q.mT, column_major=True).mT,)

@@ -11,9 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .matrices import (
-    turned,
-)
+from .matrices import real_products, turned
 from .rule import Context, Derivatives, Rule
 
 
@@ -52,11 +50,11 @@ class Problem:
         """The rows, above zeros for those of the ridge."""
         return rows if self.ridge is None else pad(rows, (0, 0, 0, self.a.shape[-1]))
 
-    def divided(self, sides: Tensor, transposed: bool = False) -> Tensor:
-        """S⁺ or its transpose, times the sides. At full rank that is another least-squares solve."""
+    def divided(self, sides: Tensor, adjoint: bool = False) -> Tensor:
+        """S⁺ or its adjoint, times the sides. At full rank that is another least-squares solve."""
         if self.inverse is not None:
-            return self.call.times(turned(self.inverse, transposed), sides)
-        return self.call.run("lstsq", turned(self.stack, transposed), sides, rcond=0.0)
+            return self.call.times(turned(self.inverse, adjoint), sides)
+        return self.call.run("lstsq", turned(self.stack, adjoint), sides, rcond=0.0)
 
 
 class LeastSquares(Rule):
@@ -86,7 +84,7 @@ class LeastSquares(Rule):
         if d_squares is not None and problem.ridge is not None:
             d_x = d_x - 2 * problem.ridge * x * d_squares
 
-        y = problem.divided(d_x, transposed=True)
+        y = problem.divided(d_x, adjoint=True)
         d_b = problem.rooted(y)
         residual = problem.b - times(problem.a, x) if problem.has_residual else None
         if residual is not None and d_squares is not None:
@@ -94,17 +92,17 @@ class LeastSquares(Rule):
         if not (call.needed[0] or any(call.needed[2:])):
             return (None, d_b, None, None)[:count]
 
-        d_a, d_weights, d_ridge = -times(d_b, x.mT), None, None
+        d_a, d_weights, d_ridge = -times(d_b, x.mH), None, None
         if problem.has_null_space:
-            d_a = d_a + times(problem.rooted(problem.divided(x, True)), (d_x - times(problem.stack.mT, y)).mT)
+            d_a = d_a + times(problem.rooted(problem.divided(x, True)), (d_x - times(problem.stack.mH, y)).mH)
         if residual is not None:
             z = problem.divided(y)
-            d_a = d_a + times(problem.weighted(residual), z.mT)
+            d_a = d_a + times(problem.weighted(residual), z.mH)
             if problem.weights is not None and call.needed[2]:
                 change = times(problem.a, z) if d_squares is None else times(problem.a, z) + residual * d_squares
-                d_weights = (residual * change).sum(-1, keepdim=True)
+                d_weights = real_products(residual, change).sum(-1, keepdim=True)
             if problem.ridge is not None and call.needed[3]:
-                d_ridge = -(z * x).sum(-1, keepdim=True)
+                d_ridge = -real_products(z, x).sum(-1, keepdim=True)
         elif problem.weights is not None:
             # Every row is met exactly, so its weight does not matter.
             d_weights = torch.zeros_like(problem.weights)
@@ -115,30 +113,30 @@ class LeastSquares(Rule):
         problem, x = Problem(call, self.any_rank, *tensors[:count]), tensors[count]
         (d_a, d_b), d_weighting = map(problem.heeded, tensors[-count:][:2]), tensors[-count:][2:]
         change, residual = d_b - times(d_a, x), problem.b - times(problem.a, x)
-        sides, d_squares = problem.padded(problem.rooted(change)), 2 * problem.weighted(residual) * change
+        sides, d_squares = problem.padded(problem.rooted(change)), 2 * real_products(problem.weighted(residual), change)
         if problem.has_residual:
-            push = times(d_a.mT, problem.weighted(residual))
+            push = times(d_a.mH, problem.weighted(residual))
             if problem.weights is not None:
-                push = push + times(problem.a.mT, d_weighting[0] * residual)
-                d_squares = d_squares + d_weighting[0] * residual.square()
+                push = push + times(problem.a.mH, d_weighting[0] * residual)
+                d_squares = d_squares + d_weighting[0] * real_products(residual, residual)
             if problem.ridge is not None:
                 push = push - d_weighting[1] * x
-            sides = sides + problem.divided(push, transposed=True)
+            sides = sides + problem.divided(push, adjoint=True)
         if problem.has_null_space:
-            turn = times(d_a.mT, problem.rooted(problem.divided(x, transposed=True)))
+            turn = times(d_a.mH, problem.rooted(problem.divided(x, adjoint=True)))
             d_x = turn + problem.divided(sides - times(problem.stack, turn))
         else:
             d_x = problem.divided(sides)
         if self.any_rank:
             return d_x, None
-        of_ridge = 0 if problem.ridge is None else 2 * (problem.ridge * x * d_x).sum(-2)
+        of_ridge = 0 if problem.ridge is None else 2 * real_products(problem.ridge * x, d_x).sum(-2)
         return d_x, d_squares.sum(-2) - of_ridge, None
 
 
 class PseudoInverse(Rule):
-    """dP = −P·dA·P + P·Pᵀ·dAᵀ·(I − A·P) + (I − P·A)·dAᵀ·Pᵀ·P.
+    """dP = −P·dA·P + P·Pᴴ·dAᴴ·(I − A·P) + (I − P·A)·dAᴴ·Pᴴ·P.
 
-    A wide A is transposed, so that each square product on the way is of the shorter side.
+    A wide A is replaced by its adjoint, so that each square product on the way is of the shorter side.
     """
 
     def kept(self, needed: Sequence[bool], *tensors: Tensor) -> Derivatives:
@@ -147,13 +145,13 @@ class PseudoInverse(Rule):
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
         times, is_wide = call.times, tensors[0].shape[-2] < tensors[0].shape[-1]
         a, p, d_p = (turned(tensor, is_wide) for tensor in tensors)
-        inner, outer = times(d_p, p.mT), times(d_p.mT, times(p, p.mT))
-        d_a = times(p.mT, inner.mT - inner - times(inner.mT, times(p, a))) + outer - times(a, times(p, outer))
+        inner, outer = times(d_p, p.mH), times(d_p.mH, times(p, p.mH))
+        d_a = times(p.mH, inner.mH - inner - times(inner.mH, times(p, a))) + outer - times(a, times(p, outer))
         return (turned(d_a, is_wide),)
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         times, is_wide = call.times, tensors[0].shape[-2] < tensors[0].shape[-1]
         a, p, d_a = (turned(tensor, is_wide) for tensor in tensors)
-        inner, outer = times(p, d_a), d_a.mT - times(times(d_a.mT, a), p)
-        d_p = times(inner.mT - inner - times(times(p, a), inner.mT), p) + times(times(p, p.mT), outer)
+        inner, outer = times(p, d_a), d_a.mH - times(times(d_a.mH, a), p)
+        d_p = times(inner.mH - inner - times(times(p, a), inner.mH), p) + times(times(p, p.mH), outer)
         return (turned(d_p, is_wide),)

@@ -8,16 +8,30 @@ def triangle(matrix: Tensor, upper: bool, strict: bool = False) -> Tensor:
 
 
 def turned(matrix: Tensor, is_turned: bool) -> Tensor:
-    return matrix.mT if is_turned else matrix
+    return matrix.mH if is_turned else matrix
 
 
 def mirrored(matrix: Tensor) -> Tensor:
-    """The symmetric matrix with this lower triangle."""
-    return matrix.tril() + matrix.tril(-1).mT
+    """The Hermitian matrix with this lower triangle."""
+    return _with_real_diagonal(matrix.tril() + matrix.tril(-1).mH)
 
 
-def symmetric_part(matrix: Tensor) -> Tensor:
-    return (matrix + matrix.mT) / 2
+def folded(matrix: Tensor) -> Tensor:
+    """The upper triangle with a real diagonal that differs from the matrix by a skew-Hermitian one."""
+    return _with_real_diagonal(matrix.triu() + matrix.tril(-1).mH)
+
+
+def _with_real_diagonal(matrix: Tensor) -> Tensor:
+    return matrix - 1j * diagonal(matrix).imag.diag_embed() if matrix.is_complex() else matrix
+
+
+def real_products(left: Tensor, right: Tensor) -> Tensor:
+    """The terms of the real inner product."""
+    return (left.conj() * right).real
+
+
+def hermitian_part(matrix: Tensor) -> Tensor:
+    return (matrix + matrix.mH) / 2
 
 
 def diagonal(matrix: Tensor) -> Tensor:
@@ -33,7 +47,7 @@ def split(matrix: Tensor, columns: int) -> tuple[Tensor, Tensor]:
 
 
 def lower_half(matrix: Tensor) -> Tensor:
-    """The lower triangle, with half the diagonal. A symmetric matrix is the sum of this and its transpose."""
+    """The lower triangle, with half the diagonal. A Hermitian matrix is the sum of this and its adjoint."""
     return (matrix.tril() + matrix.tril(-1)) / 2
 
 

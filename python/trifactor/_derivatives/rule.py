@@ -29,7 +29,7 @@ class Context(NamedTuple):
         return self.compute(name, inputs, self.settings._replace(checked_by="", **changes))[0]
 
     def times(self, left: Tensor, right: Tensor) -> Tensor:
-        return self.run("product", left.mT, right)
+        return self.run("product", left.mH, right)
 
 
 class Rule:
@@ -61,7 +61,7 @@ class WithStatus(Rule):
 
 
 class Product(Rule):
-    """The transpose of the left input, times the right one."""
+    """The adjoint of the left input, times the right one."""
 
     def kept(self, needed: Sequence[bool], *tensors: Tensor) -> Derivatives:
         left, right, _ = tensors
@@ -69,9 +69,9 @@ class Product(Rule):
 
     def backward(self, call: Context, *tensors: Tensor) -> Derivatives:
         left, right, _, d_product = tensors
-        d_left = call.times(right, d_product.mT) if call.needed[0] else None
+        d_left = call.times(right, d_product.mH) if call.needed[0] else None
         return d_left, call.times(left, d_product) if call.needed[1] else None
 
     def forward(self, call: Context, *tensors: Tensor) -> Derivatives:
         left, right, _, d_left, d_right = tensors
-        return (call.times(d_left.mT, right) + call.times(left.mT, d_right),)
+        return (call.times(d_left.mH, right) + call.times(left.mH, d_right),)

@@ -1,7 +1,7 @@
 """The public calls, with torch's arguments and result tuples.
 
-`precision` is the least accuracy of float32 products on a GPU: "full" (as float32), "split-bf16" (about 16 bits) or
-"tf32" (about 11 bits).
+`precision` is the least accuracy of float32 and complex64 products on a GPU: "full" (as float32), "split-bf16" (about
+16 bits) or "tf32" (about 11 bits).
 """
 
 from .definite import cholesky, cholesky_ex, cholesky_pivoted, cholesky_safe, cholesky_update

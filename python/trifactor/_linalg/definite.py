@@ -69,7 +69,7 @@ def cholesky_pivoted(
     precision: Precision = "full",
     out: tuple[Array, Array, Array] | None = None,
 ) -> PivotedCholesky[Array]:
-    """A[P][:, P] ≈ L·Lᵀ, and the rank, from the lower triangle of a semidefinite A, without waiting for the GPU.
+    """A[P][:, P] ≈ L·Lᴴ, and the rank, from the lower triangle of a semidefinite A, without waiting for the GPU.
 
     It stops when no diagonal entry that is left exceeds `tol`, by default n·ε/2 times A's largest, or after `max_rank`
     columns. L has `max_rank` columns, or n if that is fewer, and those beyond the rank are zero.
@@ -90,10 +90,10 @@ def cholesky_update(
     precision: Precision = "full",
     out: tuple[Array, Array] | None = None,
 ) -> Cholesky[Array]:
-    """The factor of L·Lᵀ + X·Xᵀ, or with `downdate` of L·Lᵀ − X·Xᵀ, and `info`, without waiting for the GPU.
+    """The factor of L·Lᴴ + X·Xᴴ, or with `downdate` of L·Lᴴ − X·Xᴴ, and `info`, without waiting for the GPU.
 
-    X has as many rows as L, and may be one vector. With `upper`, L may be the R of a QR factorisation, and X's columns
-    are then rows that are added to its matrix, or taken from it. An update accepts any diagonal.
+    X has as many rows as L, and may be one vector. With `upper`, L may be the R of a QR factorisation, and the rows of
+    Xᴴ are then added to its matrix, or taken from it. An update accepts any diagonal.
 
     `info` is 0; or the order of the first leading minor that a downdate leaves not positive definite; or -1 if the
     input is not finite; or -2 if the result overflows. Unless it is 0, that factor is NaN.

@@ -42,20 +42,23 @@ def lstsq(
     finite gives NaN and the rank 0. As in torch, `residuals` is empty. `singular_values` is empty with either driver.
 
     With `weights`, one for each row, and `ridge`, a number or one for each matrix, each column x of the solution
-    minimises Σ wᵢ·rᵢ² + ridge·‖x‖². A row of weight 0 is ignored, even if it is not finite, and a negative weight fails
-    its matrix. `residuals` is weighted, and leaves out the ridge.
+    minimises Σ wᵢ·|rᵢ|² + ridge·‖x‖². Both are real. A row of weight 0 is ignored, even if it is not finite, and a
+    negative weight fails its matrix. `residuals` is weighted, and leaves out the ridge.
     """
     if driver not in (None, "gels", "gelsy"):
         raise RuntimeError(f"trifactor.lstsq: the only drivers are 'gels' and 'gelsy', not {driver!r}")
     if driver == "gelsy":
         settings = Settings(precision, rcond=rcond_of(rcond))
         library, _, (x, rank) = _fit("lstsq", "least_norm", A, B, weights, ridge, settings)
-        residuals = nothing(library, x)
+        residuals = nothing(library, x.real)
     else:
         settings = Settings(precision, rcond=rcond_of(rcond), checked_by="lstsq")
         library, is_tall, (x, squares, _) = _fit("lstsq", "lstsq", A, B, weights, ridge, settings)
-        residuals, rank = squares if is_tall else nothing(library, x), library.empty(x, (0,), library.module.int64)
-    return Lstsq(*deliver("lstsq", library, (x, residuals, rank, nothing(library, x)), out))
+        residuals, rank = (
+            squares if is_tall else nothing(library, squares),
+            library.empty(x, (0,), library.module.int64),
+        )
+    return Lstsq(*deliver("lstsq", library, (x, residuals, rank, nothing(library, residuals)), out))
 
 
 @also_spelt(input="A", b="B")
@@ -77,7 +80,7 @@ def lstsq_ex(
     """
     settings = Settings(precision, rcond=rcond_of(rcond))
     library, is_tall, (x, squares, info) = _fit("lstsq_ex", "lstsq", A, B, weights, ridge, settings)
-    return LstsqEx(*deliver("lstsq_ex", library, (x, squares if is_tall else nothing(library, x), info), out))
+    return LstsqEx(*deliver("lstsq_ex", library, (x, squares if is_tall else nothing(library, squares), info), out))
 
 
 def _fit(
@@ -107,7 +110,7 @@ def _with_weighting(caller: str, A: Any, B: Any, weights: Any, ridge: Any) -> tu
     library, accepted = accept(caller, "B", **given)
     arrays = dict(zip(given, accepted, strict=True))
     a, b = arrays["A"], arrays["B"]
-    weight_column = ridge_column = absent = library.empty(a, (0, 1))
+    weight_column = ridge_column = absent = library.empty(a.real, (0, 1))
     if weights is not None:
         weight_column = arrays["weights"][..., None]
         if weight_column.shape[-2] != a.shape[-2]:
@@ -116,6 +119,6 @@ def _with_weighting(caller: str, A: Any, B: Any, weights: Any, ridge: Any) -> tu
     if "ridge" in arrays:
         ridge_column = arrays["ridge"][..., None, None]
     elif ridge:
-        ridge_column = library.filled(a, (1, 1), float(ridge))
+        ridge_column = library.filled(absent, (1, 1), float(ridge))
     is_plain = weight_column is absent and ridge_column is absent
     return library, (a, b) if is_plain else (a, b, weight_column, ridge_column)

@@ -59,9 +59,9 @@ def ormqr(
     precision: Precision = "full",
     out: Array | None = None,
 ) -> Array:
-    """The product of `other` and the Q of `geqrf`'s reflectors, or its transpose, as `torch.ormqr`."""
+    """The product of `other` and the Q of `geqrf`'s reflectors, or its conjugate transpose, as `torch.ormqr`."""
     library, (h, scales, c) = accept("ormqr", "tau", input=input, tau=tau, other=other)
-    settings = Settings(precision, transposed=transpose, right=not left)
+    settings = Settings(precision, adjoint=transpose, right=not left)
     product: Array = deliver("ormqr", library, library.compute("apply_q", (h, scales[..., None], c), settings), out)[0]
     return product
 

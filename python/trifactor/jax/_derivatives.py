@@ -4,6 +4,7 @@ Each rule is linear in the tangents, which reach only products and solves. JAX c
 mode. The rules call these same functions, so derivatives of any order follow.
 """
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -18,21 +19,43 @@ from ._primitive import StandIn, aligned, call
 _times = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 
+def _adjoint(a: Array) -> Array:
+    return a.mT.conj()
+
+
+def _lower_half(a: Array) -> Array:
+    """The lower triangle, with half the diagonal."""
+    return (jnp.tril(a) + jnp.tril(a, -1)) / 2
+
+
+def _mirrored(a: Array) -> Array:
+    """The Hermitian matrix with this lower triangle, but for the imaginary part of its diagonal."""
+    half = _lower_half(a)
+    return half + _adjoint(half)
+
+
 def solve_triangular(
-    a: Array, b: Array, precision: str, upper: bool, transposed: bool = False, unit: bool = False, right: bool = False
+    a: Array,
+    b: Array,
+    precision: str,
+    upper: bool,
+    transposed: bool = False,
+    adjoint: bool = False,
+    unit: bool = False,
+    right: bool = False,
 ) -> Array:
-    """The X of T·X = B, or of X·T = B, where T is a triangle of A or its transpose."""
+    """The X of T·X = B, or of X·T = B, where T is a triangle of A, or its transpose or its adjoint."""
     a, b = aligned(a, b)
 
     def multiply(x: Array) -> Array:
         triangle = jnp.triu(a, int(unit)) if upper else jnp.tril(a, -int(unit))
-        triangle = triangle.mT if transposed else triangle
+        triangle = _adjoint(triangle) if adjoint else triangle.mT if transposed else triangle
         product = _times(x, triangle) if right else _times(triangle, x)
         return product + x if unit else product
 
     def solve(transposed: bool, _: object, sides: Array) -> Array:
-        variant: dict[str, Any] = {"upper": upper, "transposed": transposed, "unit_diagonal": unit, "right": right}
-        return call("solve_triangular", a, sides, precision=precision, **variant)[0]
+        variant: dict[str, Any] = {"upper": upper, "transposed": transposed, "adjoint": adjoint, "right": right}
+        return call("solve_triangular", a, sides, precision=precision, unit_diagonal=unit, **variant)[0]
 
     x: Array = jax.lax.custom_linear_solve(multiply, b, partial(solve, transposed), partial(solve, not transposed))
     return x
@@ -42,14 +65,10 @@ def cholesky_solve(factor: Array, b: Array, precision: str, upper: bool) -> Arra
     factor, b = aligned(factor, b)
 
     def multiply(x: Array) -> Array:
-        lower = jnp.tril(factor.mT if upper else factor)
-        return _times(lower, _times(lower.mT, x))
+        lower = jnp.tril(_adjoint(factor) if upper else factor)
+        return _times(lower, _times(_adjoint(lower), x))
 
-    def solve(_: object, sides: Array) -> Array:
-        return call("cholesky_solve", factor, sides, precision=precision, upper=upper)[0]
-
-    x: Array = jax.lax.custom_linear_solve(multiply, b, solve, symmetric=True)
-    return x
+    return _hermitian_solve(multiply, b, partial(call, "cholesky_solve", factor, precision=precision, upper=upper))
 
 
 def solve_positive_definite(a: Array, b: Array, precision: str, upper: bool) -> Array:
@@ -57,13 +76,16 @@ def solve_positive_definite(a: Array, b: Array, precision: str, upper: bool) -> 
     a, b = aligned(a, b)
 
     def multiply(x: Array) -> Array:
-        lower = jnp.tril(a.mT if upper else a)
-        return _times(lower + jnp.tril(lower, -1).mT, x)
+        return _times(_mirrored(_adjoint(a) if upper else a), x)
 
-    def solve(_: object, sides: Array) -> Array:
-        return call("solve", a, sides, precision=precision, upper=upper)[0]
+    return _hermitian_solve(multiply, b, partial(call, "solve", a, precision=precision, upper=upper))
 
-    x: Array = jax.lax.custom_linear_solve(multiply, b, solve, symmetric=True)
+
+def _hermitian_solve(multiply: Callable[[Array], Array], b: Array, solve: Callable[[Array], list[Array]]) -> Array:
+    # JAX transposes without conjugating, and the transpose of a Hermitian matrix is its conjugate.
+    x: Array = jax.lax.custom_linear_solve(
+        multiply, b, lambda _, sides: solve(sides)[0], lambda _, sides: solve(sides.conj())[0].conj()
+    )
     return x
 
 
@@ -75,11 +97,11 @@ def cholesky(a: Array, precision: str) -> Array:
 
 @cholesky.defjvp
 def _cholesky_jvp(precision: str, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    # S = L⁻¹·dA·L⁻ᵀ is the sum of the lower triangle L⁻¹·dL and its transpose.
-    factor, da = cholesky(*primals, precision), jnp.tril(tangents[0]) + jnp.tril(tangents[0], -1).mT
+    # S = L⁻¹·dA·L⁻ᴴ is the sum of the lower triangle L⁻¹·dL and its adjoint.
+    factor, da = cholesky(*primals, precision), _mirrored(tangents[0])
     half = solve_triangular(factor, da, precision, upper=False)
-    s = solve_triangular(factor, half, precision, upper=False, transposed=True, right=True)
-    return factor, _times(factor, (jnp.tril(s) + jnp.tril(s, -1)) / 2)
+    s = solve_triangular(factor, half, precision, upper=False, adjoint=True, right=True)
+    return factor, _times(factor, _lower_half(s))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1, 2))
@@ -96,12 +118,12 @@ def _qr_jvp(
     q, r = qr(a, "reduced" if mode == "r" else mode, precision)
     k = min(a.shape[-2:])
     q1, r1 = q[..., :k], r[..., :k, :]
-    # Over the first k columns, Qᵀ·dA·R⁻¹ is the skew Qᵀ·dQ plus the upper triangle dR·R⁻¹.
+    # Over the first k columns, Qᴴ·dA·R⁻¹ is the skew Qᴴ·dQ plus the upper triangle dR·R⁻¹.
     b = solve_triangular(r1[..., :k], da[..., :k], precision, upper=True, right=True)
-    c = _times(q1.mT, b)
-    skew = jnp.tril(c, -1) - jnp.tril(c, -1).mT
+    c = _times(_adjoint(q1), b)
+    skew = _lower_half(c) - _adjoint(_lower_half(c))
     dq = b + _times(q1, skew - c)
-    dr = _times(c - skew, r1) if k == a.shape[-1] else jnp.triu(_times(q1.mT, da) - _times(skew, r1))
+    dr = _times(c - skew, r1) if k == a.shape[-1] else jnp.triu(_times(_adjoint(q1), da) - _times(skew, r1))
     if q.shape[-1] > k:
         dq = jnp.concatenate([dq, jax.jvp(_complement, (q1,), (dq,))[1]], axis=-1)
         dr = jnp.pad(dr, [(0, 0)] * (a.ndim - 2) + [(0, q.shape[-1] - k), (0, 0)])
@@ -115,7 +137,7 @@ def _complement(q1: Array) -> Array:
     """
     m, k = q1.shape[-2:]
     d = q1 - jnp.expand_dims(jnp.eye(m, k, dtype=q1.dtype), range(q1.ndim - 2))
-    return _times(d, jnp.linalg.solve(d[..., :k, :].mT, d[..., k:, :].mT))
+    return _times(d, jnp.linalg.solve(_adjoint(d[..., :k, :]), _adjoint(d[..., k:, :])))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
@@ -152,8 +174,8 @@ def _least_norm_jvp(
     x, squares, rank = least_norm(a, b, rcond, precision)
     inverse, _ = _pseudoinverse(a, rcond, precision)
     residual, change = b - _times(a, x), db - _times(da, x)
-    dx = _times(inverse, change) + _turning(a, da, inverse, rank, x, _times(da.mT, residual))
-    return (x, squares, rank), (dx, 2 * (residual * change).sum(axis=-2), zero_from_primal(rank))
+    dx = _times(inverse, change) + _turning(a, da, inverse, rank, x, _times(_adjoint(da), residual))
+    return (x, squares, rank), (dx, 2 * (residual.conj() * change).real.sum(axis=-2), zero_from_primal(rank))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1, 2))
@@ -162,7 +184,7 @@ def _pseudoinverse(a: Array, rcond: float | None, precision: str) -> tuple[Array
     m, n = a.shape[-2:]
     q, r = qr(a, "reduced", precision) if m > n else (None, a)
     inverse, _, rank = least_norm(r, jnp.eye(min(m, n), dtype=a.dtype), rcond, precision)
-    return inverse if q is None else _times(inverse, q.mT), rank
+    return inverse if q is None else _times(inverse, _adjoint(q)), rank
 
 
 @_pseudoinverse.defjvp
@@ -172,18 +194,18 @@ def _pseudoinverse_jvp(
     # This is the rule of least_norm for B = I.
     (a,), (da,) = primals, tangents
     inverse, rank = _pseudoinverse(a, rcond, precision)
-    within, pull = _chain(inverse, da, inverse), da.mT - _chain(da.mT, a, inverse)
+    within, pull = _chain(inverse, da, inverse), _adjoint(da) - _chain(_adjoint(da), a, inverse)
     return (inverse, rank), (_turning(a, da, inverse, rank, inverse, pull) - within, zero_from_primal(rank))
 
 
 def _turning(a: Array, da: Array, inverse: Array, rank: Array, x: Array, pull: Array) -> Array:
-    """What X = A⁺·B gains as A's range and null space turn: A⁺·A⁺ᵀ·pull + (I − A⁺·A)·dAᵀ·A⁺ᵀ·X.
+    """What X = A⁺·B gains as A's range and null space turn: A⁺·A⁺ᴴ·pull + (I − A⁺·A)·dAᴴ·A⁺ᴴ·X.
 
-    `pull` is dAᵀ times the residual. A term that vanishes at this rank is dropped, since its rounding errors do not.
+    `pull` is dAᴴ times the residual. A term that vanishes at this rank is dropped, since its rounding errors do not.
     """
     (m, n), rank = a.shape[-2:], rank[..., None, None]
-    of_range = _chain(inverse, inverse.mT, pull)
-    turned = _chain(da.mT, inverse.mT, x)
+    of_range = _chain(inverse, _adjoint(inverse), pull)
+    turned = _chain(_adjoint(da), _adjoint(inverse), x)
     return jnp.where(rank < m, of_range, 0) + jnp.where(rank < n, turned - _chain(inverse, a, turned), 0)
 
 

@@ -24,8 +24,8 @@ def _floating(*inputs: ArrayLike) -> list[Array]:
     dtype = jnp.result_type(*arrays)
     if not jnp.issubdtype(dtype, jnp.inexact):
         dtype = jnp.dtype(jnp.float64 if dtype.itemsize == 8 else jnp.float32)
-    if dtype not in (jnp.float32, jnp.float64):
-        raise TypeError(f"expected float32 or float64 elements, not {dtype}")
+    if dtype not in (jnp.float32, jnp.float64, jnp.complex64, jnp.complex128):
+        raise TypeError(f"expected float32, float64, complex64 or complex128 elements, not {dtype}")
     if arrays[0].ndim < 2:
         raise ValueError(f"expected a matrix or a batch of them, not the shape {arrays[0].shape}")
     return [x.astype(dtype) for x in arrays]
@@ -63,8 +63,8 @@ def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = True
 def _cholesky(a: ArrayLike, upper: bool, symmetrize: bool, precision: str) -> Array:
     (matrices,) = _floating(a)
     _check_square(matrices)
-    factor = _derivatives.cholesky((matrices + matrices.mT) / 2 if symmetrize else matrices, precision)
-    return factor.mT if upper else factor
+    factor = _derivatives.cholesky((matrices + matrices.mT.conj()) / 2 if symmetrize else matrices, precision)
+    return factor.mT.conj() if upper else factor
 
 
 def cho_solve(
@@ -102,7 +102,7 @@ def solve_triangular(
     """As jax.scipy.linalg.solve_triangular, which also ignores `overwrite_b`, `debug` and `check_finite`."""
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"trans is 0, 1, 2, 'N', 'T' or 'C', not {trans!r}")
-    settings = precision, not lower, trans not in (0, "N"), bool(unit_diagonal)
+    settings = precision, not lower, trans in (1, "T"), trans in (2, "C"), bool(unit_diagonal)
     x: Array = _solve(a, b, _derivatives.solve_triangular, settings)
     return x
 
@@ -150,4 +150,4 @@ def _lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None, precision: str) -> t
     if rcond is not None and rcond < 0:
         rcond = float(jnp.finfo(matrix.dtype).eps)
     x, squares, rank = _derivatives.least_norm(matrix, sides[:, None] if sides.ndim == 1 else sides, rcond, precision)
-    return x[:, 0] if sides.ndim == 1 else x, squares, rank, jnp.zeros(0, matrix.dtype)
+    return x[:, 0] if sides.ndim == 1 else x, squares, rank, jnp.zeros(0, squares.dtype)

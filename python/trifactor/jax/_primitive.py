@@ -22,7 +22,6 @@ from jax.interpreters import batching, mlir, xla
 from .. import _native
 
 TARGET = "trifactor"
-DTYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64}
 
 #: `operation` and its settings, as the handlers read them.
 Attributes = tuple[tuple[str, str], ...]
@@ -53,8 +52,8 @@ def aligned(a: Array, b: Array) -> tuple[Array, Array]:
 def _outputs(inputs: Sequence[ShapedArray], attributes: Attributes) -> list[tuple[type, tuple[int, ...]]]:
     """The type and shape of each output, as the handlers write it."""
     shapes = [(x.shape[-2], x.shape[-1]) for x in inputs]
-    outputs = _native.xla_outputs(attributes, inputs[0].dtype == np.float64, shapes)
-    return [(DTYPES[name], (*inputs[-1].shape[:-2], *axes)) for name, axes in outputs]
+    outputs = _native.xla_outputs(attributes, inputs[0].dtype.name, shapes)
+    return [(getattr(np, name), (*inputs[-1].shape[:-2], *axes)) for name, axes in outputs]
 
 
 def _abstract(*inputs: ShapedArray, attributes: Attributes, stand_in: StandIn) -> list[ShapedArray]:
