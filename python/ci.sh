@@ -43,5 +43,8 @@ python -m venv --system-site-packages "$kept/with-torch"
 echo "== pip install from git, without torch"
 git clone --quiet "$root" repository
 python -m venv bare
-bare/bin/python -m pip install --quiet "git+file://$scratch/repository#subdirectory=python"
+# This tries the packaging, so our own crates need no optimising. Cargo finds the setting above pip's temporary folder.
+mkdir .cargo
+printf '[profile.release.package]\nhost.opt-level = 0\nkernels-gpu.opt-level = 0\n' >.cargo/config.toml
+TMPDIR=$scratch bare/bin/python -m pip install --quiet "git+file://$scratch/repository#subdirectory=python"
 bare/bin/python -c 'import numpy, trifactor; assert trifactor.qr(numpy.array([[3.0], [4.0]])).R.tolist() == [[-5.0]]'
