@@ -26,24 +26,23 @@ pub trait Element:
 /// An [`Element`] that is its own conjugate: `f32` or `f64`. The trait is sealed.
 pub trait Real: Copy + Send + Sync + 'static + Element<Component = Self, Double = f64> + Scalar {}
 
-macro_rules! elements {
-    ($($element:ty: $component:ty, $double:ty;)*) => {$(
-        impl Element for $element {
-            type Component = $component;
-            type Double = $double;
-        }
-    )*};
+// One impl serves both real types, so that a float literal's `Component` is known before its type is.
+impl<R: sealed::Float> Element for R {
+    type Component = R;
+    type Double = f64;
 }
 
-elements! {
-    f32: f32, f64;
-    f64: f64, f64;
-    c64: f32, c128;
-    c128: f64, c128;
+impl<R: sealed::Float> Real for R {}
+
+impl Element for c64 {
+    type Component = f32;
+    type Double = c128;
 }
 
-impl Real for f32 {}
-impl Real for f64 {}
+impl Element for c128 {
+    type Component = f64;
+    type Double = c128;
+}
 
 /// The type of a buffer's values, named at run time. It displays as `f32`, `complex64` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,7 +107,8 @@ impl fmt::Display for DataType {
 }
 
 pub(crate) mod sealed {
-    use super::{DataType, Element, c64, c128};
+    use super::{DataType, Element, Listed, Scalar, c64, c128};
+    use faer::traits::ComplexField;
     use ndarray::LinalgScalar;
     use std::ops::{Div, Mul};
 
@@ -140,6 +140,15 @@ pub(crate) mod sealed {
     impl Stored for c128 {
         const DATA_TYPE: DataType = DataType::C128;
     }
+
+    /// `f32` or `f64`.
+    pub trait Float:
+        Send + Sync + Stored + Scalar + Listed<Real = Self, Wide = f64> + ComplexField<Real = Self>
+    {
+    }
+
+    impl Float for f32 {}
+    impl Float for f64 {}
 
     /// An element whose parts are f64.
     pub trait Double:

@@ -370,3 +370,11 @@ fn the_cpu_refines_a_fit_with_a_large_residual() -> Result<()> {
     assert!((fit.residuals[()] / residual.dot(&residual).sqrt() - 1.0).abs() < 1e-14);
     Ok(())
 }
+
+#[test]
+fn the_type_of_literals_is_inferred_through_a_real_result() -> Result<()> {
+    let single: f32 = trifactor::lstsq(&array![[1.0], [0.0]], &array![1.0, 2.0])?.residuals[()];
+    let text = trifactor::lstsq(&array![[1.0], [0.0]], &array![1.0, 2.0])?.residuals[()].to_string();
+    assert_eq!((single, &text[..]), (2.0, "2"));
+    Ok(())
+}
