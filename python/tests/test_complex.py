@@ -31,10 +31,12 @@ def test_results_and_their_types_match_torch(device, name, dtype, tolerance):
     assert_close(as_tuple(CALLS[name].ours(*map(narrowed, inputs))), expected, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (5, 1), (1, 4), (7, 7), (64, 16), (40, 90), (300, 130)])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 1), (1, 4), (7, 7), (64, 16), (40, 90), (130, 130), (300, 130)])
 def test_reflectors_are_those_of_zgeqrf(device, shape):
     a = torch.randn(shape, dtype=torch.complex128)
-    h, tau, _, _ = scipy.linalg.lapack.zgeqrf(a.cpu().numpy())
+    # Unlike LAPACK's, MKL's may skip a last reflector that has no tail. A row of zeros gives it one.
+    h, tau, _, _ = scipy.linalg.lapack.zgeqrf(numpy.pad(a.cpu().numpy(), [(0, 1), (0, 0)]))
+    h, tau = h[:-1], tau[: min(shape)]
     found = trifactor.geqrf(a)
     assert_close((found.a.cpu().numpy(), found.tau.cpu().numpy()), (h, tau), rtol=1e-11, atol=1e-11)
     assert not found.a.diagonal().imag.any()
