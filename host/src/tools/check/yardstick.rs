@@ -6,7 +6,7 @@
 use super::problem::{Arithmetic, Problem};
 use super::reference::{BLOCK, ReferenceQr, cholesky};
 use crate::tools::task::Task;
-use crate::tools::verify::{self, Measure};
+use crate::tools::verify::{self, Measure, dense};
 use crate::unstable::Variant;
 use crate::{Device, Element, Operation, Options, Precision, QrMode};
 use anyhow::{Result, ensure};
@@ -71,7 +71,7 @@ fn reference_ratios<T: Element>(task: Task, a: ArrayView2<T>, inputs: &[ArrayVie
             let kept = if mode == QrMode::Complete { rows } else { rows.min(columns) };
             let factors = ReferenceQr::factor(a);
             let q = (mode != QrMode::R).then(|| factors.q(kept));
-            q.into_iter().chain([upper_triangle(factors.h().slice(s![..kept, ..]))]).collect()
+            q.into_iter().chain([dense::upper(factors.h().slice(s![..kept, ..]))]).collect()
         }
         // LAPACK applies reflectors with or without blocks, as its workspace allows. The worse of the two counts.
         (Operation::ApplyQ | Operation::HouseholderProduct, &[h, tau, ref sides @ ..]) => {
@@ -100,10 +100,6 @@ fn reference_ratios<T: Element>(task: Task, a: ArrayView2<T>, inputs: &[ArrayVie
 
 fn adjoint<T: Element>(a: Array2<T>) -> Array2<T> {
     a.reversed_axes().mapv_into(T::conjugate)
-}
-
-fn upper_triangle<T: Element>(a: ArrayView2<T>) -> Array2<T> {
-    Array2::from_shape_fn(a.dim(), |(i, j)| if i <= j { a[[i, j]] } else { T::ZERO })
 }
 
 fn ratios<T: Element>(task: Task, inputs: &[ArrayView2<T>], outputs: Vec<Array2<T>>) -> Vec<f64> {

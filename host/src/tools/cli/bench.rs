@@ -80,8 +80,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
-    let is_real = options.dtype.is_none_or(|dtype| !dtype.element().is_complex());
-    ensure!(is_real, "the jobs of bench are real matrices; --dtype is f32 or f64 there");
+    ensure!(options.is_real(), "the jobs of bench are real matrices; --dtype is f32 or f64 there");
     let Some(cases) = arguments.suite.cases() else {
         let Arguments { n, job, shape, plot, .. } = arguments;
         ensure!(

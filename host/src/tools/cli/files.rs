@@ -76,21 +76,26 @@ pub fn run_on<K: FileCommand>(
     {
         in_file(Outputs::name(path), || formats::ensure_holds_complex(path))?;
     }
-    let settings = options.settings(device)?;
-    match element {
-        Tag::F32 => command.run::<f32>(Run { inputs: convert(inputs, &names)?, settings, options, device, names }),
-        Tag::F64 => command.run::<f64>(Run { inputs: convert(inputs, &names)?, settings, options, device, names }),
-        Tag::C64 => {
-            command.run::<Complex<f32>>(Run { inputs: convert(inputs, &names)?, settings, options, device, names })
-        }
-        Tag::C128 => {
-            command.run::<Complex<f64>>(Run { inputs: convert(inputs, &names)?, settings, options, device, names })
-        }
-    }
+    let run = match element {
+        Tag::F32 => run_in::<f32>,
+        Tag::F64 => run_in::<f64>,
+        Tag::C64 => run_in::<Complex<f32>>,
+        Tag::C128 => run_in::<Complex<f64>>,
+    };
+    run(command, inputs, names, options, device)
 }
 
-fn convert<T: Element>(inputs: Vec<Numbers>, paths: &[&Path]) -> Result<Vec<ArrayD<T>>> {
-    inputs.into_iter().zip(paths.iter().cycle()).map(|(input, path)| in_file(path, || input.into_elements())).collect()
+fn run_in<T: Storable>(
+    command: &impl FileCommand,
+    inputs: Vec<Numbers>,
+    names: Vec<&Path>,
+    options: &Options,
+    device: Device,
+) -> Result<Outcome> {
+    let settings = options.settings(device)?;
+    let named = inputs.into_iter().zip(names.iter().cycle());
+    let inputs = named.map(|(input, path)| in_file(path, || input.into_elements::<T>())).collect::<Result<_>>()?;
+    command.run(Run { inputs, settings, options, device, names })
 }
 
 /// Passes on what a reader has to say.

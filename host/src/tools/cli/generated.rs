@@ -31,7 +31,7 @@ pub fn run(arguments: &Arguments, n: usize, options: &Options) -> Result<Outcome
     let &Arguments { m, batch, family, seed, .. } = arguments;
     let shape = [batch, m.unwrap_or(n), n];
     let element = options.dtype.unwrap_or(Dtype::F32).element();
-    ensure!(!element.is_complex(), "--n generates real matrices; --dtype is f32 or f64 there");
+    ensure!(options.is_real(), "--n generates real matrices; --dtype is f32 or f64 there");
     let case = Benchmark { element, family, seed, ..Benchmark::new(Task::GEQRF, shape) };
     let device = options.open_device()?;
     let choice = super::bench::choice(&case, options, device, options.tuning()?);

@@ -73,6 +73,11 @@ impl Options {
         Ok(device)
     }
 
+    /// Whether `--dtype` is absent or real.
+    pub fn is_real(&self) -> bool {
+        self.dtype.is_none_or(|dtype| !dtype.element().is_complex())
+    }
+
     /// The overrides of a command that runs once.
     pub fn tuning(&self) -> Result<Tuning> {
         match &self.tune[..] {

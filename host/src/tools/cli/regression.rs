@@ -20,8 +20,7 @@ struct Fit<'a> {
 }
 
 pub fn run(arguments: &lstsq::Arguments, target: &str, table: &TableOptions, options: &Options) -> Result<Outcome> {
-    let is_real = options.dtype.is_none_or(|dtype| !dtype.element().is_complex());
-    ensure!(is_real, "tables are real; with --target, --dtype is f32 or f64");
+    ensure!(options.is_real(), "tables are real; with --target, --dtype is f32 or f64");
     let fit = Fit { arguments, names: OnceCell::new() };
     files::run_on(&fit, options, || {
         let (lstsq::Arguments { a: path, columns, intercept, weights, .. }, file) =

@@ -147,12 +147,10 @@ impl<W: Double> Assembly<W> {
                 !(is_repeat && self.sides == [true; 2]),
                 "the entry's mirror image is there already; a file with both triangles has `general` in its banner"
             );
-            self.matrix[[column, row]] = if symmetry == Symmetry::Skew {
-                -sum
-            } else if symmetry == Symmetry::Hermitian {
-                sum.conjugate()
-            } else {
-                sum
+            self.matrix[[column, row]] = match symmetry {
+                Symmetry::Skew => -sum,
+                Symmetry::Hermitian => sum.conjugate(),
+                Symmetry::Symmetric | Symmetry::General => sum,
             };
         }
         Ok(())

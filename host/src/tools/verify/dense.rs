@@ -37,8 +37,8 @@ pub fn lower<W: Double>(a: ArrayView2<W>) -> Array2<W> {
 }
 
 /// `a`, with zeros below the diagonal.
-pub fn upper<W: Double>(a: ArrayView2<W>) -> Array2<W> {
-    Zip::indexed(a).map_collect(|(i, j), value| if i <= j { *value } else { W::ZERO })
+pub fn upper<T: Element>(a: ArrayView2<T>) -> Array2<T> {
+    Zip::indexed(a).map_collect(|(i, j), value| if i <= j { *value } else { T::ZERO })
 }
 
 /// The conjugate transpose, which is a copy only if it is complex.
