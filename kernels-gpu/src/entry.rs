@@ -17,7 +17,7 @@ pub enum Need {
     /// The asynchronous products of a warpgroup.
     Wgmma,
     /// The f64 product of 16 × 8 times 8 × 8, which has twice the rate of sm_80's.
-    FastF64,
+    WideF64,
 }
 
 /// The most that one block, or one cluster, holds. It is zero for a kernel that takes any size.

@@ -200,7 +200,7 @@ crate::entry::kernels! {
         f32 {
             probe_portable: threads THREADS, blocks 1, shared Memory => portable;
             probe_hopper: threads THREADS, blocks 1, shared Memory,
-                needs &[Need::Cluster(BLOCKS as usize), Need::BulkCopies, Need::Wgmma, Need::FastF64] => hopper;
+                needs &[Need::Cluster(BLOCKS as usize), Need::BulkCopies, Need::Wgmma, Need::WideF64] => hopper;
         }
     }
 }

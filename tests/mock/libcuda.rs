@@ -124,7 +124,7 @@ recorded! {
     fn cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
     fn cuDeviceGetName(name: *mut [u8; 5]) { *name = *b"Mock\0" }
     fn cuDeviceGetAttribute(value: *mut i32, attribute: u32) {
-        *value = match attribute { 16 => 16, 75 => 9, 97 => 232_448, _ => 0 }
+        *value = match attribute { 16 => 16, 75 => 9, 87 => 2, 97 => 232_448, _ => 0 }
     }
     fn cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) { *context = 1 + device as usize; device.to_string() }
 

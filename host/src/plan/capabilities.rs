@@ -9,6 +9,8 @@ pub struct Capabilities {
     pub largest_cluster: usize,
     pub bulk_copies: bool,
     pub wgmma: bool,
+    pub wide_f64: bool,
+    /// Whether f64 has at least a quarter of the rate of f32. On an RTX card it has 1/64.
     pub fast_f64: bool,
     /// The most shared memory that one block can have, in bytes.
     pub shared_bytes: usize,
@@ -21,6 +23,7 @@ impl Capabilities {
         largest_cluster: 16,
         bulk_copies: true,
         wgmma: true,
+        wide_f64: true,
         fast_f64: true,
         shared_bytes: 227 * 1024,
         multiprocessors: 132,
@@ -28,7 +31,7 @@ impl Capabilities {
 
     /// The same device, confined to the instructions of sm_80.
     pub fn portable(self) -> Capabilities {
-        Capabilities { largest_cluster: 1, bulk_copies: false, wgmma: false, fast_f64: false, ..self }
+        Capabilities { largest_cluster: 1, bulk_copies: false, wgmma: false, wide_f64: false, ..self }
     }
 
     /// Whether the device can run `kernel`.
@@ -37,7 +40,7 @@ impl Capabilities {
             Need::Cluster(blocks) => blocks <= self.largest_cluster,
             Need::BulkCopies => self.bulk_copies,
             Need::Wgmma => self.wgmma,
-            Need::FastF64 => self.fast_f64,
+            Need::WideF64 => self.wide_f64,
         };
         kernel.needs.iter().all(is_met) && kernel.shared_bytes as usize <= self.shared_bytes
     }

@@ -161,6 +161,13 @@ impl<T: Element> Operand<T> {
         if wanted { self.conjugated() } else { self }
     }
 
+    /// The real parts of the elements.
+    pub fn real_parts(self) -> Operand<T::Real> {
+        let parts = if T::IS_COMPLEX { 2 } else { 1 };
+        let strides = [self.batch_stride, self.row_stride, self.column_stride].map(|stride| parts * stride);
+        Operand { offset_bytes: self.offset_bytes, ..Operand::strided(self.buffer, self.shape(), strides) }
+    }
+
     /// This operand or its adjoint, whichever [is by rows](Self::is_by_rows).
     pub fn by_rows(self) -> Self {
         if self.is_by_rows() { self } else { self.adjoint() }

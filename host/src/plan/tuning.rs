@@ -12,6 +12,7 @@ pub enum QrMethod {
     Chip,
     Tsqr,
     Wave,
+    Wide,
     Blocked,
 }
 
@@ -33,6 +34,8 @@ pub enum TriangularMethod {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ProductMethod {
     Threads,
+    Thin,
+    Real,
     Warps,
     Warpgroups,
 }
@@ -75,15 +78,18 @@ keys! {
     "arch" => architecture: u32 = one_of(&[("80", 80), ("90", 90)]);
     "shared" => shared_bytes: usize = at_least(99 * 1024);
     "cluster" => largest_cluster: usize = at_least(1);
+    "f64" => fast_f64: bool = one_of(&[("fast", true), ("slow", false)]);
     "memory" => memory_bytes: usize = at_least(0);
     "graph" => graph: bool = truth();
     "seed" => seed: u64 = at_least(0);
     "expect" => expected_kernel: String = part_of_a_name("");
 
     "qr.method" => qr_method: QrMethod = one_of(&[
-        ("chip", QrMethod::Chip), ("tsqr", QrMethod::Tsqr), ("wave", QrMethod::Wave), ("blocked", QrMethod::Blocked)
+        ("chip", QrMethod::Chip), ("tsqr", QrMethod::Tsqr), ("wave", QrMethod::Wave), ("wide", QrMethod::Wide),
+        ("blocked", QrMethod::Blocked)
     ]);
     "chip.size" => chip_size: String = part_of_a_name("chip_");
+    "qr.gram" => qr_gram: bool = truth();
     "qr.piece" => qr_piece_rows: usize = at_least(1);
     "qr.block" => qr_block_columns: usize = at_least(update::WIDTH as usize);
     "qr.ahead" => qr_ahead: bool = truth();
@@ -91,7 +97,8 @@ keys! {
     "apply.plain" => apply_plain: bool = truth();
     "qr.chunk" => qr_chunk_rows: usize = at_least(1);
     "multiply.method" => multiply_method: ProductMethod = one_of(&[
-        ("threads", ProductMethod::Threads), ("warps", ProductMethod::Warps), ("warpgroups", ProductMethod::Warpgroups)
+        ("threads", ProductMethod::Threads), ("thin", ProductMethod::Thin), ("real", ProductMethod::Real),
+        ("warps", ProductMethod::Warps), ("warpgroups", ProductMethod::Warpgroups)
     ]);
     "multiply.rows" => multiply_rows: usize = one_of(&[("64", 64), ("128", 128)]);
     "multiply.parts" => multiply_parts: usize = at_least(1);
@@ -136,6 +143,7 @@ impl Tuning {
         Capabilities {
             largest_cluster: device.largest_cluster.min(self.largest_cluster.unwrap_or(usize::MAX)),
             shared_bytes: device.shared_bytes.min(self.shared_bytes.unwrap_or(usize::MAX)),
+            fast_f64: device.fast_f64 && self.fast_f64.unwrap_or(true),
             ..device
         }
     }

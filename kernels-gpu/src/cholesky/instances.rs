@@ -6,7 +6,7 @@ use crate::hw::math::{Bf16, F16};
 use crate::tile::Batch;
 use crate::tile::product::{Complexes, Double, DoubleHopper, SplitBf16, SplitF16};
 
-const TINY: Room = Room { matrices: tiny::THREADS as usize, rows: tiny::MOST_ROWS, columns: tiny::MOST_ROWS };
+const TINY: Room = squares(tiny::THREADS as usize, retry::TINY_ORDER);
 
 /// Room for several square matrices.
 const fn squares(matrices: usize, order: usize) -> Room {
@@ -14,19 +14,39 @@ const fn squares(matrices: usize, order: usize) -> Room {
 }
 
 crate::entry::kernels! {
-    /// The kernels with a thread to a matrix.
+    /// The kernels with a thread to a matrix, smallest first.
     pub fn tiny -> Arguments<T> {
         f32 {
-            cholesky_tiny_f32: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+            cholesky_tiny_4_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
+                room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
+            cholesky_tiny_8_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
+                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
+            cholesky_tiny_12_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
+                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
+            cholesky_tiny_16_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(16) }>,
+                room squares(tiny::THREADS as usize, 16) => tiny::factor::<T, 16>;
         }
         f64 {
-            cholesky_tiny_f64: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+            cholesky_tiny_4_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
+                room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
+            cholesky_tiny_8_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
+                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
+            cholesky_tiny_12_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
+                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
         }
         c64 {
-            cholesky_tiny_c64: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+            cholesky_tiny_4_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
+                room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
+            cholesky_tiny_8_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
+                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
+            cholesky_tiny_12_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
+                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
         }
         c128 {
-            cholesky_tiny_c128: threads tiny::THREADS, blocks 1, shared (), room TINY => tiny::factor;
+            cholesky_tiny_4_c128: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
+                room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
+            cholesky_tiny_8_c128: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
+                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
         }
     }
 
@@ -53,6 +73,8 @@ crate::entry::kernels! {
                 => resident::factor::<Double, 1>;
             cholesky_resident_32_f64: threads 64, blocks 8, shared resident::Memory<Double, 2>, room Room::new(32, 32)
                 => resident::factor::<Double, 2>;
+            cholesky_resident_48_f64: threads 96, blocks 5, shared resident::Memory<Double, 3>, room Room::new(48, 48)
+                => resident::factor::<Double, 3>;
             cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => resident::factor::<Double, 4>;
         }
@@ -61,6 +83,8 @@ crate::entry::kernels! {
                 room Room::new(16, 16) => resident::factor::<Complexes<SplitF16>, 1>;
             cholesky_resident_32_c64: threads 64, blocks 8, shared resident::Memory<Complexes<SplitF16>, 2>,
                 room Room::new(32, 32) => resident::factor::<Complexes<SplitF16>, 2>;
+            cholesky_resident_48_c64: threads 96, blocks 5, shared resident::Memory<Complexes<SplitF16>, 3>,
+                room Room::new(48, 48) => resident::factor::<Complexes<SplitF16>, 3>;
             cholesky_resident_64_c64: threads 128, blocks 3, shared resident::Memory<Complexes<SplitF16>, 4>,
                 room Room::new(64, 64) => resident::factor::<Complexes<SplitF16>, 4>;
         }
@@ -90,7 +114,7 @@ crate::entry::kernels! {
         }
         f64 {
             cholesky_wavefront_f64_hopper: threads 192, blocks 2, shared wavefront::Memory<DoubleHopper, 4, 3>,
-                needs &[Need::BulkCopies, Need::FastF64] => wavefront::with_warps::<DoubleHopper, true, 4, 3, true>;
+                needs &[Need::BulkCopies, Need::WideF64] => wavefront::with_warps::<DoubleHopper, true, 4, 3, true>;
             cholesky_wavefront_f64: threads 192, blocks 2, shared wavefront::Memory<Double, 4, 2>
                 => wavefront::with_warps::<Double, true, 4, 2, false>;
         }

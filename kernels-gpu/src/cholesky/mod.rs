@@ -26,6 +26,7 @@ mod packed;
 pub mod pivoted;
 pub mod resident;
 pub mod retry;
+mod shelf;
 mod staging;
 pub mod tiny;
 pub mod update;

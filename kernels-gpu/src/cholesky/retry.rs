@@ -45,12 +45,15 @@ pub struct Arguments<T: Element> {
     pub jitters: Jitters<T::Real>,
 }
 
+/// The most rows of a matrix that one thread retries.
+pub const TINY_ORDER: usize = 8;
+
 /// One thread for each matrix.
 pub fn by_threads<T: Element>(job: Arguments<T>) {
     let matrix = block_idx_x() * tiny::THREADS + thread_idx_x();
     if matrix < job.a.count {
         let has_failed = || job.status.matrix(matrix).origin.load() != 0;
-        let used = retry(job, matrix, Crew { size: 1, stride: 1 }, has_failed, tiny::factor);
+        let used = retry(job, matrix, Crew { size: 1, stride: 1 }, has_failed, tiny::factor_alone::<T, TINY_ORDER>);
         job.jitters.used.matrix(matrix).origin.store(used);
     }
 }

@@ -1,37 +1,70 @@
-//! One thread factors one matrix of at most [`MOST_ROWS`] rows in its registers, row by row, and solves with it.
+//! One thread factors one matrix of at most `ORDER` rows in its registers, row by row, and solves with it.
 //!
 //! A row whose diagonal is tiny is scaled up meanwhile, with its column, so that no pivot is rounded to a subnormal.
 
+use super::shelf::Shelf;
 use super::{Arguments, lift_for};
 use crate::hw::thread::{block_idx_x, thread_idx_x};
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::{Window, exponent, times_power};
 use crate::tile::{Element, Scalar};
 
+pub use super::shelf::pitch;
+
 pub const THREADS: u32 = 128;
 
-/// Beyond this a warp is faster, since its accesses to memory are contiguous.
-pub const MOST_ROWS: usize = 8;
+/// A block's triangles. `PITCH` is the [`pitch`] of their order.
+pub type Memory<T, const PITCH: usize> = [[T; PITCH]; THREADS as usize];
 
-type Triangle<T> = [[T; MOST_ROWS]; MOST_ROWS];
+type Triangle<T, const ORDER: usize> = [[T; ORDER]; ORDER];
 
-pub fn factor<T: Element>(arguments: Arguments<T>) {
+/// The matrices come and go through a [`Shelf`].
+pub fn factor<T: Element, const ORDER: usize>(arguments: Arguments<T>) {
     let index = block_idx_x() * THREADS + thread_idx_x();
-    if index >= arguments.a.count {
-        return;
+    let shelf = Shelf::<T, ORDER>::new(index);
+    shelf.load(arguments.a);
+    if index < arguments.a.count {
+        let load =
+            |row, column| if (row as u32) < arguments.a.first.rows { shelf.own(row, column).load() } else { T::ZERO };
+        let store = |row, column, value| {
+            if column <= row {
+                shelf.own(row, column).store(value)
+            }
+        };
+        factor_own::<T, ORDER>(arguments, index, load, store);
     }
-    let a = arguments.a.matrix(index);
-    let order = a.rows as usize;
-    let mut l: Triangle<T> = [[T::ZERO; MOST_ROWS]; MOST_ROWS];
-    for row in 0..MOST_ROWS {
+    shelf.store(arguments.l);
+}
+
+/// The same for a thread that cannot count on the rest of its warp.
+pub fn factor_alone<T: Element, const ORDER: usize>(arguments: Arguments<T>) {
+    let index = block_idx_x() * THREADS + thread_idx_x();
+    let (a, l) = (arguments.a.matrix(index), arguments.l.matrix(index));
+    let load = |row, column| a.load_or_zero(row as u32, column as u32);
+    factor_own::<T, ORDER>(arguments, index, load, |row, column, value| {
+        l.store_inside(row as u32, column as u32, value)
+    })
+}
+
+/// `load` gives an element of A's triangle, and `store` takes one of the square L.
+#[inline(always)]
+fn factor_own<T: Element, const ORDER: usize>(
+    arguments: Arguments<T>,
+    index: u32,
+    load: impl Fn(usize, usize) -> T,
+    store: impl Fn(usize, usize, T),
+) {
+    let order = arguments.a.first.rows as usize;
+    let mut l: Triangle<T, ORDER> = [[T::ZERO; ORDER]; ORDER];
+    for row in 0..ORDER {
         for column in 0..row + 1 {
-            l[row][column] = a.at(row as u32, column as u32).load_if(row < order);
+            l[row][column] = load(row, column);
         }
     }
 
-    let (mut scales, mut reciprocals) = ([T::Real::ONE; MOST_ROWS], [T::Real::ZERO; MOST_ROWS]);
+    let (mut scales, mut reciprocals) = ([T::Real::ONE; ORDER], [T::Real::ZERO; ORDER]);
     let mut status = 0;
-    for row in 0..MOST_ROWS {
+    for row in 0..ORDER {
         if row < order {
             let diagonal = l[row][row].real_part() + arguments.jitter;
             scales[row] = T::Real::power_of_two(lift_for(diagonal));
@@ -50,7 +83,7 @@ pub fn factor<T: Element>(arguments: Arguments<T>) {
             reciprocals[row] = T::Real::ONE / l[row][row].real_part();
         }
     }
-    for row in 0..MOST_ROWS {
+    for row in 0..ORDER {
         if scales[row] != T::Real::ONE {
             reciprocals[row] *= scales[row];
             l[row] = l[row].map(|element| times_power(element, -scales[row].exponent()));
@@ -58,48 +91,47 @@ pub fn factor<T: Element>(arguments: Arguments<T>) {
     }
     let (b, x) = (arguments.b.matrix(index), arguments.x.matrix(index));
     for side in 0..b.columns {
-        for row in 0..MOST_ROWS as u32 {
+        for row in 0..ORDER as u32 {
             status = if b.load_or_zero(row, side).finite() { status } else { NOT_FINITE };
         }
     }
     for side in 0..b.columns {
         let solution = solve(&l, &reciprocals, b.from(0, side).load_column(), b.rows);
-        for row in 0..MOST_ROWS {
+        for row in 0..ORDER {
             status = if status == 0 && !solution[row].finite() { OVERFLOW } else { status };
         }
         x.from(0, side).store_column(solution);
     }
     arguments.status.matrix(index).origin.store(status);
 
-    let out = arguments.l.matrix(index);
-    for row in 0..MOST_ROWS {
-        if (row as u32) < out.rows {
-            for column in 0..MOST_ROWS {
-                out.store_inside(row as u32, column as u32, if status == 0 { l[row][column] } else { T::NAN });
+    for row in 0..ORDER {
+        if (row as u32) < arguments.l.first.rows {
+            for column in 0..ORDER {
+                store(row, column, if status == 0 { l[row][column] } else { T::NAN });
             }
         }
     }
     for side in 0..if status == 0 { 0 } else { b.columns } {
-        x.from(0, side).store_column([T::NAN; MOST_ROWS]);
+        x.from(0, side).store_column([T::NAN; ORDER]);
     }
 }
 
 /// Solves `l·lᴴ·x = b`, which has `rows` rows.
-fn solve<T: Element>(
-    l: &Triangle<T>,
-    reciprocals: &[T::Real; MOST_ROWS],
-    b: [T; MOST_ROWS],
+fn solve<T: Element, const ORDER: usize>(
+    l: &Triangle<T, ORDER>,
+    reciprocals: &[T::Real; ORDER],
+    b: [T; ORDER],
     rows: u32,
-) -> [T; MOST_ROWS] {
-    let largest = (0..MOST_ROWS).fold(T::Real::ZERO, |largest, row| largest.larger(b[row].magnitude()));
+) -> [T; ORDER] {
+    let largest = (0..ORDER).fold(T::Real::ZERO, |largest, row| largest.larger(b[row].magnitude()));
     let shift = Window::moderate::<T>().shift(exponent(largest, 0));
-    let mut x = [T::ZERO; MOST_ROWS];
-    for row in 0..MOST_ROWS {
+    let mut x = [T::ZERO; ORDER];
+    for row in 0..ORDER {
         let rest = (0..row).fold(times_power(b[row], shift), |rest, k| (-l[row][k]).fma(x[k], rest));
         x[row] = if (row as u32) < rows { rest.times_real(reciprocals[row]) } else { T::ZERO };
     }
-    for row in (0..MOST_ROWS).rev() {
-        x[row] = (row + 1..MOST_ROWS)
+    for row in (0..ORDER).rev() {
+        x[row] = (row + 1..ORDER)
             .fold(x[row], |rest, k| (-l[k][row].conjugate()).fma(x[k], rest))
             .times_real(reciprocals[row]);
     }

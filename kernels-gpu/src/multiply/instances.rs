@@ -45,11 +45,11 @@ crate::entry::kernels! {
         }
         f64 {
             multiply_128_f64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 1>, room tile(128),
-                needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 4, 1>;
+                needs &[Need::WideF64] => warps::multiply::<DoubleHopper, 4, 1>;
             multiply_128_f64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 1>, room tile(128)
                 => warps::multiply::<Double, 4, 1>;
             multiply_64_f64_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64),
-                needs &[Need::FastF64] => warps::multiply::<DoubleHopper, 2, 1>;
+                needs &[Need::WideF64] => warps::multiply::<DoubleHopper, 2, 1>;
             multiply_64_f64: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64)
                 => warps::multiply::<Double, 2, 1>;
         }
@@ -63,7 +63,7 @@ crate::entry::kernels! {
         }
         c128 {
             multiply_32_c128_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<T, 1, 1>, room tile(32),
-                needs &[Need::FastF64] => warps::multiply::<Complexes<DoubleHopper>, 1, 1>;
+                needs &[Need::WideF64] => warps::multiply::<Complexes<DoubleHopper>, 1, 1>;
             multiply_32_c128: threads warps::THREADS, blocks 2, shared warps::Memory<T, 1, 1>, room tile(32)
                 => warps::multiply::<Complexes<Double>, 1, 1>;
         }

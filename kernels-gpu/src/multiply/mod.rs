@@ -3,16 +3,19 @@
 //! | method | for |
 //! |---|---|
 //! | [`threads`] | tiny matrices, in plain arithmetic |
+//! | [`thin`] | one long factor beside small ones, in f64 |
 //! | [`warps`] | any type and GPU, with `mma.sync` |
 //! | [`warpgroups`] | large f32 matrices on Hopper, with `wgmma` and a B that is [`packed`] first |
 //!
 //! The last two cut C into tiles, and see both factors as *lines* along the inner dimension: A's rows and B's columns.
 //! A long inner dimension can be cut into parts that go to different blocks; [`add_parts`](threads::add_parts) then sums
-//! their products in a fixed order.
+//! their products in a fixed order. A large [`complex`] product is made a real one.
 
 mod band;
+pub mod complex;
 pub mod instances;
 pub mod packed;
+pub mod thin;
 pub mod threads;
 pub mod warpgroups;
 pub mod warps;

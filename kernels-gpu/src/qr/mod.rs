@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod blocked;
+pub mod gram;
 pub mod on_chip;
 pub mod pivoted;
 pub mod wave;

@@ -26,6 +26,8 @@ crate::entry::kernels! {
         c128 {
             substitute_tiny_4_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_16_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16)
+                => tiny::solve::<T, 16>;
         }
     }
 
@@ -55,11 +57,11 @@ crate::entry::kernels! {
         }
         f64 {
             substitute_many_32_f64_hopper: threads 64, blocks 6, shared many_sides::Memory<T, 1>,
-                room Room::new(32, 32), needs &[Need::FastF64] => many_sides::solve::<DoubleHopper, 1, 2>;
+                room Room::new(32, 32), needs &[Need::WideF64] => many_sides::solve::<DoubleHopper, 1, 2>;
             substitute_many_32_f64: threads 64, blocks 6, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
                 => many_sides::solve::<Double, 1, 2>;
             substitute_many_64_f64_hopper: threads 128, blocks 2, shared many_sides::Memory<T, 2>,
-                room Room::new(64, 64), needs &[Need::FastF64] => many_sides::solve::<DoubleHopper, 2, 4>;
+                room Room::new(64, 64), needs &[Need::WideF64] => many_sides::solve::<DoubleHopper, 2, 4>;
             substitute_many_64_f64: threads 128, blocks 2, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
                 => many_sides::solve::<Double, 2, 4>;
         }
@@ -69,25 +71,29 @@ crate::entry::kernels! {
         }
         c128 {
             substitute_many_32_c128_hopper: threads 64, blocks 4, shared many_sides::Memory<T, 1>,
-                room Room::new(32, 32), needs &[Need::FastF64] => many_sides::solve::<Complexes<DoubleHopper>, 1, 2>;
+                room Room::new(32, 32), needs &[Need::WideF64] => many_sides::solve::<Complexes<DoubleHopper>, 1, 2>;
             substitute_many_32_c128: threads 64, blocks 4, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
                 => many_sides::solve::<Complexes<Double>, 1, 2>;
         }
     }
 
-    /// The kernels of the rank test.
+    /// The kernels of the rank test, fewest threads first.
     pub fn rank -> rank::Arguments<T> {
         f32 {
-            rank_f32: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+            rank_64_f32: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
+            rank_512_f32: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
         }
         f64 {
-            rank_f64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+            rank_64_f64: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
+            rank_512_f64: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
         }
         c64 {
-            rank_c64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+            rank_64_c64: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
+            rank_512_c64: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
         }
         c128 {
-            rank_c128: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
+            rank_64_c128: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
+            rank_512_c128: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
         }
     }
 }

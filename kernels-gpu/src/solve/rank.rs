@@ -21,8 +21,6 @@ use crate::hw::warp::warp_id;
 use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Batch, Crew, Element, Matrix, Scalar};
 
-pub const THREADS: u32 = 512;
-
 /// The rows of [`Arguments::sums`].
 pub const SUMS: usize = 4;
 
@@ -48,7 +46,7 @@ pub struct Memory<T> {
     diagonal: TriangleTile<T>,
 }
 
-pub fn check<T: Element>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
+pub fn check<T: Element, const THREADS: u32>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
     let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
     let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
     let mut estimate = Estimate::new(rcond);

@@ -118,6 +118,7 @@ const _: () = assert!(size_of::<KernelNode>() == 72 && std::mem::offset_of!(Kern
 pub const DEVICE_MULTIPROCESSORS: u32 = 16;
 pub const DEVICE_CAPABILITY_MAJOR: u32 = 75;
 pub const DEVICE_CAPABILITY_MINOR: u32 = 76;
+pub const DEVICE_SINGLE_TO_DOUBLE_RATIO: u32 = 87;
 pub const DEVICE_MOST_SHARED_BYTES: u32 = 97;
 pub const FUNCTION_MOST_DYNAMIC_SHARED_BYTES: u32 = 8;
 pub const FUNCTION_ALLOWS_LARGE_CLUSTERS: u32 = 14;

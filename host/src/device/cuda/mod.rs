@@ -79,7 +79,8 @@ impl Gpu {
             largest_cluster: 1,
             bulk_copies: is_sm_90,
             wgmma: is_sm_90,
-            fast_f64: is_sm_90,
+            wide_f64: is_sm_90,
+            fast_f64: attribute(driver::DEVICE_SINGLE_TO_DOUBLE_RATIO)? <= 4,
             shared_bytes: attribute(driver::DEVICE_MOST_SHARED_BYTES)?,
             multiprocessors: attribute(driver::DEVICE_MULTIPROCESSORS)?,
         };

@@ -21,19 +21,21 @@ use kernels_gpu::cholesky::{determinant, instances};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
 
-/// The kernel that holds matrices of this order on chip, or `None` if they are for the wavefront.
-fn choose<T: Element>(plan: &Builder, order: usize) -> Option<OnChip<T>> {
-    let first_allowed = plan.tuning.cholesky_method.unwrap_or(CholeskyMethod::Tiny);
+/// The kernel that holds matrices with as many rows as `a`, or `None` if they are for the wavefront.
+fn choose<T: Element>(plan: &Builder, a: Operand<T>) -> Option<OnChip<T>> {
+    // Beyond 8 rows, one thread takes longer than a warp, which only a batch that fills the GPU makes up for.
+    let suits_threads = a.rows <= 8 || a.batch >= 32 * plan.device.multiprocessors;
+    let usual = if suits_threads { CholeskyMethod::Tiny } else { CholeskyMethod::Resident };
     [(CholeskyMethod::Tiny, instances::tiny()), (CholeskyMethod::Resident, instances::resident())]
         .into_iter()
-        .filter(|(method, _)| *method >= first_allowed)
-        .find_map(|(_, instances)| plan.usable(instances).find(|kernel| kernel.room.holds(order, order)))
+        .filter(|(method, _)| *method >= plan.tuning.cholesky_method.unwrap_or(usual))
+        .find_map(|(_, instances)| plan.usable(instances).find(|kernel| kernel.room.holds(a.rows, a.rows)))
         .map(|kernel| OnChip { kernel })
 }
 
 /// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
 pub fn factor<T: Element>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
-    match choose(plan, a.rows) {
+    match choose(plan, a) {
         Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
         None => wavefront::factor(plan, a, l, jitter, status, None),
     }
@@ -47,7 +49,7 @@ pub fn factor_safely<T: Element>(
     retries: Retries<T::Component>,
     status: Operand<i32>,
 ) {
-    match choose(plan, a.rows) {
+    match choose(plan, a) {
         Some(on_chip) => {
             on_chip.factor(plan, a, l, 0.0, status);
             retries.on_chip(plan, a, l, status)

@@ -17,7 +17,7 @@ pub struct OnChip<T: Element> {
 impl<T: Element> OnChip<T> {
     /// The kernel that factors and solves for the columns of `b` in one launch, if that is the fastest way.
     pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Option<Self> {
-        super::choose(plan, b.rows).filter(|_| b.columns <= MOST_SIDES)
+        super::choose(plan, b).filter(|_| b.columns <= MOST_SIDES)
     }
 
     /// Writes the factor of `a` to `l`.

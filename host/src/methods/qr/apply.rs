@@ -1,7 +1,6 @@
 //! Plans products with the Q of an H, and chooses their method.
 
 use super::blocked::Factored;
-use super::shared;
 use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
@@ -31,9 +30,18 @@ pub fn apply_q<T: Element>(
         let is_shared = h.is_shared() && tau.is_shared();
         let product = if is_shared && out.joined().is_none() { plan.joinable_scratch(c.shape()) } else { out };
         Measure::new(c, shifts).plan_into(plan, product);
-        shared::apply(plan, [h, tau], product, transposed);
+        in_window(plan, [h, tau], product, transposed);
         Rescale { source: product, ..Rescale::new(out, shifts.undone()) }.plan(plan);
     })
+}
+
+/// `c ← Q·c`, or `Qᴴ·c`, for columns that lie in the moderate [`Window`]. Shared reflectors meet them all as one matrix.
+pub fn in_window<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], c: Operand<T>, transposed: bool) {
+    match (c.joined().filter(|_| h.is_shared() && tau.is_shared()), plain_kernel(plan, h, c)) {
+        (Some(all), _) => Factored { h: h.distinct(), tau: tau.distinct() }.apply(plan, all, transposed),
+        (None, Some(kernel)) => plainly(plan, kernel, [h, tau, c, c], transposed),
+        (None, None) => Factored { h, tau }.apply(plan, c, transposed),
+    }
 }
 
 /// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct). If `positive`, each column has the sign

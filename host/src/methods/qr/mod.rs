@@ -2,17 +2,19 @@
 
 mod apply;
 mod blocked;
+mod gram;
 pub mod on_chip;
 pub mod pivoted;
-mod shared;
+mod reduce;
 mod wave;
+mod wide;
 
 pub use apply::{apply_q, form_q};
+pub use reduce::{Reduced, reduce};
 
 use crate::Element;
-use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts, inspect, poison};
+use crate::plan::{Builder, MatrixCopy, Operand, Part, QrMethod, poison};
 use kernels_gpu::qr::wave::WIDTH;
-use kernels_gpu::scaling::Window;
 use wave::Extra;
 
 /// What a matrix is factored for.
@@ -33,7 +35,10 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
         }
         Goal::Solution { sides } => (on_chip::solves(plan, a, sides), a.columns + sides <= panel),
     };
-    if allows(QrMethod::Chip) && fits_on_chip {
+    let is_wide = matches!(goal, Goal::Factors { .. }) && allows(QrMethod::Wide) && wide::suits(a);
+    // The room for a wide matrix is nearly all padding, which counts once the batch fills the GPU.
+    let wastes_chip = is_wide && a.columns > 32 && a.batch > 2 * plan.device.multiprocessors;
+    if allows(QrMethod::Chip) && fits_on_chip && !wastes_chip {
         return QrMethod::Chip;
     }
     // A single panel's Q and R come straight from its tree. The wave would pay for twice as many columns.
@@ -44,7 +49,7 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
     if allows(QrMethod::Wave) && is_tall_enough && wave::holds(plan, a) {
         return QrMethod::Wave;
     }
-    QrMethod::Blocked
+    if is_wide { QrMethod::Wide } else { QrMethod::Blocked }
 }
 
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
@@ -55,6 +60,15 @@ pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: 
             return;
         }
         QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status),
+        QrMethod::Wide => plan.scoped(|plan| {
+            let (square, q) = (wide::square(h), plan.aligned_scratch(wide::square(h).shape()));
+            geqrf(plan, wide::square(a), square, tau, status);
+            form_q(plan, [square, tau], q, false);
+            wide::finish(plan, [a, q, h], status)
+        }),
+        QrMethod::Tsqr | QrMethod::Blocked if gram::suits::<T>(plan, a.rows, a.columns, a.columns) => {
+            return gram::factor(plan, [a, h, tau], status, |plan, [h, tau]| geqrf(plan, a, h, tau, status));
+        }
         QrMethod::Tsqr | QrMethod::Blocked => blocked::factor(plan, [a, h, tau], status),
     }
     poison(plan, status, &[h, tau]);
@@ -74,10 +88,25 @@ pub fn explicit<T: Element>(
         on_chip::factor(plan, [a, r, q.unwrap_or(r.block(0..0, 0..0))], status, true, positive);
         return;
     }
+    // One launch of a panel kernel is the sooner done, unless the batch fills the GPU.
+    let is_quick =
+        method == QrMethod::Tsqr && blocked::panel::is_one_piece(plan, a) && a.batch <= 2 * plan.device.multiprocessors;
+    let is_reduced = r.rows == a.columns && method != QrMethod::Wave;
+    if is_reduced && plan.tuning.qr_gram.unwrap_or(!is_quick) && gram::suits::<T>(plan, a.rows, a.columns, a.columns) {
+        let formed = q.unwrap_or(a.nothing());
+        return gram::explicit(plan, [a, formed, r], positive, status, |plan, [formed, r]| {
+            explicit(plan, a, q.and(Some(formed)), r, positive, status)
+        });
+    }
     if method == QrMethod::Tsqr {
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
     plan.scoped(|plan| {
+        if method == QrMethod::Wide {
+            let q = q.unwrap_or_else(|| plan.aligned_scratch(wide::square(a).shape()));
+            explicit(plan, wide::square(a), Some(q), wide::square(r), positive, status);
+            return wide::finish(plan, [a, q, r], status);
+        }
         // The signs come from H's diagonal, which R would overwrite.
         let r_holds_h = method == QrMethod::Wave && r.shape() == a.shape() && !positive;
         let (h, tau) = if r_holds_h { (r, room_for_tau(plan, a)) } else { room_for_factors(plan, a) };
@@ -96,73 +125,6 @@ pub fn explicit<T: Element>(
         MatrixCopy { signs, ..MatrixCopy::new(Part::Upper, h, r) }.plan(plan);
     });
     poison(plan, status, &[r, q.unwrap_or(r.nothing())]);
-}
-
-/// A least-squares problem after QR. Its columns are still scaled, since R itself may be out of range.
-pub struct Reduced<T> {
-    /// A square whose upper triangle is R.
-    pub r: Operand<T>,
-    /// Qᴴ·B, which may lack rows of zeros at its end.
-    pub sides: Operand<T>,
-    /// Those of A's columns, and those of B's.
-    pub shifts: [Shifts; 2],
-}
-
-/// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
-/// `status`.
-pub fn reduce<T: Element>(
-    plan: &mut Builder,
-    [a, b]: [Operand<T>; 2],
-    rows: Shifts,
-    status: Operand<i32>,
-) -> Reduced<T> {
-    if a.is_shared() {
-        return shared::reduce(plan, [a, b], rows, status);
-    }
-    let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
-    let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
-    let [of_a, of_b] = [a, b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
-    let by_wave = |plan: &mut Builder, a, b| {
-        wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides, is_careful: true }, status)
-    };
-    let scale = |plan: &mut Builder, status| {
-        for (source, columns, target) in [(a, of_a, h), (b, of_b, sides)] {
-            Measure { rows, status, ..Measure::new(source, columns) }.plan_into(plan, target);
-        }
-    };
-    let mut reduced = both;
-    match choose(plan, a, Goal::Solution { sides: b.columns }) {
-        QrMethod::Wave if rows.exist() => {
-            scale(plan, Operand::absent());
-            by_wave(plan, h, sides);
-        }
-        // The wave needs no copy of A, and measuring A would cost a pass. R's diagonal tells as much afterwards.
-        QrMethod::Wave => {
-            let measured = plan.beside(|plan| {
-                of_a.clear(plan);
-                Measure::new(b, of_b).plan(plan);
-            });
-            by_wave(plan, a, b);
-            plan.wait_for(&measured);
-            let [extreme, _] = inspect(plan, h.block(0..n, 0..n), of_b, status);
-            plan.only_if(extreme, |plan| {
-                Measure::new(a, of_a).plan_into(plan, h);
-                Rescale { source: b, ..Rescale::new(sides, of_b) }.plan(plan);
-                by_wave(plan, h, sides)
-            });
-        }
-        QrMethod::Tsqr => {
-            scale(plan, Operand::absent());
-            reduced = plan.scratch([a.batch, both.columns, both.columns]);
-            blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
-        }
-        QrMethod::Chip | QrMethod::Blocked => {
-            plan.zero(status);
-            scale(plan, status);
-            blocked::factor_in_place(plan, both, tau);
-        }
-    }
-    Reduced { r: reduced.block(0..n, 0..n), sides: reduced.from(0, n), shifts: [of_a, of_b] }
 }
 
 /// Workspace for the H and τ of `a`.

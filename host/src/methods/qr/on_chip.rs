@@ -7,8 +7,8 @@ use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
-/// A team takes its right-hand sides a few at a time. More than this, and than the batch, are better spread over the
-/// GPU by the blocked method.
+/// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all
+/// together.
 const MOST_SIDES: usize = 16;
 
 /// Whether a kernel can factor `a`, and form this many columns of its Q.
@@ -40,7 +40,7 @@ pub fn factor<T: Element>(
 /// Whether least squares with `a` and this many right-hand sides is a job for these kernels. A wide `a` is transposed.
 pub fn solves<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     let room = [a.batch, a.rows.max(a.columns), a.rows.min(a.columns)];
-    sides <= MOST_SIDES.max(a.batch) && cheapest(plan, instances::least_squares::<T>(), room).is_some()
+    sides <= MOST_SIDES && cheapest(plan, instances::least_squares::<T>(), room).is_some()
 }
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq), if a kernel [`solves`] it.

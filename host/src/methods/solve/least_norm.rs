@@ -1,12 +1,11 @@
 //! Least squares at any rank. [`kernels_gpu::qr::pivoted::least_norm`] has the mathematics.
 
-use super::least_squares::column_norms;
 use super::{Fit, Substitution};
 use crate::Element;
 use crate::methods::product::Multiply;
 use crate::methods::qr::pivoted::{Pivoted, Pivoting, Solution};
 use crate::methods::qr::{apply_q, geqrf, room_for_factors};
-use crate::plan::{Builder, Measure, Operand, Shifts, poison_with_reals};
+use crate::plan::{Builder, Measure, Operand, Shifts, column_norms, poison_with_reals};
 use kernels_gpu::qr::pivoted::least_norm::Pass;
 use kernels_gpu::qr::pivoted::rules::noise;
 use kernels_gpu::scaling::Window;

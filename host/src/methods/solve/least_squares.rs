@@ -4,8 +4,9 @@ use super::rank;
 use super::substitution::Substitution;
 use crate::Element;
 use crate::methods::qr::{self, Goal, Reduced};
-use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, copy, cut, poison, poison_with_reals};
-use kernels_gpu::norms;
+use crate::plan::{
+    Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, poison, poison_with_reals,
+};
 use kernels_gpu::scaling::Window;
 use std::cmp::Ordering;
 
@@ -118,32 +119,4 @@ impl<T: Element> Problem<T> {
         Measure::new(turned, rows).plan(plan);
         rows.repeated(self.a.batch)
     }
-}
-
-/// Gives `norms`, a column, the norm of each column of `a`, shifted.
-pub(super) fn column_norms<T: Element>(
-    plan: &mut Builder,
-    a: Operand<T>,
-    shifts: Shifts,
-    norms: Operand<T::Component>,
-    status: Operand<i32>,
-) {
-    let (cut, grid) = cut(plan, a, a);
-    let launch = |plan: &mut Builder, norms, shifts: Shifts, status| {
-        plan.launch(plan.instance(norms::instances()), grid, move |at| norms::Arguments {
-            a: at.batch(a),
-            norms: at.batch(norms),
-            shifts: shifts.bound(at),
-            status: at.batch(status),
-            cut,
-        })
-    };
-    if cut.parts == 1 {
-        return launch(plan, norms.transposed(), shifts, status);
-    }
-    plan.scoped(|plan| {
-        let of_parts = plan.scratch([a.batch, cut.parts as usize, a.columns]);
-        launch(plan, of_parts, Shifts::none(), Operand::absent());
-        column_norms(plan, of_parts, shifts, norms, status)
-    })
 }

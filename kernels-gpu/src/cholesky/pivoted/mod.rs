@@ -199,8 +199,8 @@ impl<'a, T: Element> Factoring<'a, T> {
                 let rest = (entry.times_real(scale).times_real(scale) - earlier) - recent;
                 (if position == step { pivot.position() } else { position }, rest.times_real(inverse))
             };
-            let wide = element.converted::<T::Wide>();
-            let left = (-wide).fma(wide.conjugate(), T::Wide::of_real(left)).real_part();
+            // Taking a complex element's two squares away in turn would round twice at the diagonal's size.
+            let left = left - element.converted::<T::Wide>().absolute_square();
             job.columns.matrix(matrix).at(step, row).store(element);
             diagonal.store(left);
             place.store(position);

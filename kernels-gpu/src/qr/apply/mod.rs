@@ -33,6 +33,8 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 8>;
             qr_apply_short_16_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
                 => by_threads::apply::<T, 16>;
+            qr_apply_short_32_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(32, by_threads::THREADS)
+                => by_threads::apply::<T, 32>;
         }
         f64 {
             qr_apply_short_4_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
@@ -41,6 +43,8 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 8>;
             qr_apply_short_16_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
                 => by_threads::apply::<T, 16>;
+            qr_apply_short_32_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(32, by_threads::THREADS)
+                => by_threads::apply::<T, 32>;
         }
         c64 {
             qr_apply_short_4_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
@@ -49,6 +53,8 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 8>;
             qr_apply_short_16_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(16, by_threads::THREADS)
                 => by_threads::apply::<T, 16>;
+            qr_apply_short_32_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(32, by_threads::THREADS)
+                => by_threads::apply::<T, 32>;
         }
         c128 {
             qr_apply_short_4_c128: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)

@@ -64,7 +64,7 @@ crate::entry::kernels! {
             qr_update_full: threads update::THREADS, blocks 3, shared update::Memory<T> => update::apply::<SplitTf32>;
         }
         f64 {
-            qr_update_f64_hopper: threads update::THREADS, blocks 2, shared update::Memory<T>, needs &[Need::FastF64]
+            qr_update_f64_hopper: threads update::THREADS, blocks 2, shared update::Memory<T>, needs &[Need::WideF64]
                 => update::apply::<DoubleHopper>;
             qr_update_f64: threads update::THREADS, blocks 2, shared update::Memory<T> => update::apply::<Double>;
         }

@@ -1,7 +1,7 @@
 //! Least squares in the launch that factors.
 //!
-//! Shared memory holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᵀ·b. A wide
-//! matrix is factored as its adjoint, and its solution of least norm is Q·R⁻ᵀ·D⁻¹·b.
+//! Shared memory holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᴴ·b. A wide
+//! matrix is factored as its adjoint, and its solution of least norm is Q·R⁻ᴴ·D⁻¹·b.
 //!
 //! The team's warps take the right-hand sides in turn, and the last warp also estimates the condition.
 //!
@@ -54,6 +54,7 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     let refused = first_status();
     let stores = team.is_in(job.status) & (!second_attempt | (refused > 0));
     let stored_rows = if stores { u32::MAX } else { 0 };
+    let is_square = a.first.rows == a.first.columns;
     let (a, b) = (team.own(a), team.own(b));
     let (x, residuals) = (team.own(x).top(stored_rows), team.own(residuals).top(stored_rows));
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
@@ -69,7 +70,7 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
         let b = Vector::<T, S>::load(b, side);
         finite &= b.is_finite();
         let (solution, residual) =
-            if wide { (least_norm(factors, b), T::Real::ZERO) } else { best_fit(factors, a, rows, b) };
+            if wide { (least_norm(factors, b), T::Real::ZERO) } else { best_fit(factors, a, is_square, rows, b) };
         fits &= solution.is_finite() & residual.finite();
         solution.store(x, side);
         residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), residual);
@@ -96,6 +97,7 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
 fn best_fit<T: Element, S: Shape>(
     factors: Factors<T, S>,
     a: Matrix<T>,
+    is_square: bool,
     rows: Option<RowShifts>,
     b: Vector<T, S>,
 ) -> (Vector<T, S>, T::Real) {
@@ -104,7 +106,7 @@ fn best_fit<T: Element, S: Shape>(
     let rest = Vector::from_fn(|slot, row| if row < factors.columns { T::ZERO } else { rotated.slots[slot] });
     let x = factors.solve(rotated);
     // Refinement reads A again, and is meant for those who chose f64 because they want every digit.
-    let x = if T::TAG.is_double() { refine(factors, a, rows, b, x, factors.q_times(rest)) } else { x };
+    let x = if T::TAG.is_double() { refine(factors, a, rows, b, x, (!is_square).then_some(rest)) } else { x };
     let columns = rows.map_or([0; MOST_SLOTS], |rows| row_scaling::of_columns::<T, S>(a, rows));
     let unscaled =
         |slot: usize, j| shifted(x.slots[slot], columns[slot] - shift - factors.shared.head(j).scale.exponent());

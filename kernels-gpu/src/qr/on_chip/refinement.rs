@@ -10,23 +10,29 @@ use crate::hw::warp::warp_shuffle_xor;
 use crate::tile::{Element, Matrix, Scalar};
 
 /// A better `x`. `a` is the matrix that was factored, before its columns were scaled, and its `rows` if they were.
+/// `rest` is Qᴴ·r, which a square system does not have.
 pub fn refine<T: Element, S: Shape>(
     factors: Factors<T, S>,
     a: Matrix<T>,
     rows: Option<RowShifts>,
     b: Vector<T, S>,
     x: Vector<T, S>,
-    r: Vector<T, S>,
+    rest: Option<Vector<T, S>>,
 ) -> Vector<T, S> {
-    let mut f: [Wide<T>; MOST_SLOTS] = core::array::from_fn(|slot| Wide::new(b.slots[slot]).plus(-r.slots[slot]));
     let mut g = Vector::<T, S>::from_fn(|_, _| T::ZERO);
+    let r = rest.map_or(g, |rest| factors.q_times(rest));
+    let mut f: [Wide<T>; MOST_SLOTS] = core::array::from_fn(|slot| Wide::new(b.slots[slot]).plus(-r.slots[slot]));
+    let mut next = Vector::<T, S>::load(a, 0);
     for j in 0..factors.columns {
-        let column = Vector::<T, S>::load(a, j);
+        let column = core::mem::replace(&mut next, Vector::load(a, j + 1));
         let column = rows.map_or(column, |rows| column.top_scaled_by(rows).0);
         let minus_column = column.times(-T::Real::power_of_two(-factors.shared.head(j).scale.exponent()));
         let x_j = x.get(j);
         for slot in 0..Vector::<T, S>::SLOTS {
             f[slot] = f[slot].plus_product(minus_column.slots[slot], x_j);
+        }
+        if rest.is_none() {
+            continue;
         }
         let share =
             minus_column.fold(Wide::new(T::ZERO), |sum, slot, a| sum.plus_product(a.conjugate(), r.slots[slot]));
@@ -37,7 +43,7 @@ pub fn refine<T: Element, S: Shape>(
         g = Vector::top(u32::MAX, |slot, i| if i == j { g_j.rounded() } else { g.slots[slot] });
     }
     let from_f = factors.q_transposed_times(Vector::from_fn(|slot, _| f[slot].rounded()));
-    let from_g = factors.solve_transposed(g);
+    let from_g = if rest.is_some() { factors.solve_transposed(g) } else { g };
     let correction = factors.solve(Vector::from_fn(|slot, _| from_f.slots[slot] - from_g.slots[slot]));
     Vector::from_fn(|slot, _| x.slots[slot] + correction.slots[slot])
 }

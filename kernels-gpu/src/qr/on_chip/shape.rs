@@ -65,8 +65,11 @@ shapes! {
     Square8: 8 x 8, crew 1, groups 2, threads 64;
     Square16: 16 x 16, crew 1, groups 8, threads 64;
     Square32: 32 x 32, crew 2, groups 16, threads 32;
+    Square48: 48 x 48, crew 4, groups 16, threads 64;
     Square64: 64 x 64, crew 4, groups 16, threads 64;
+    Square96: 96 x 96, crew 4, groups 32, threads 128;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
+    Tall32: 32 x 8, crew 2, groups 4, threads 64;
     Tall48: 48 x 24, crew 2, groups 8, threads 32;
     Tall64: 64 x 32, crew 4, groups 8, threads 32;
     Tall128: 128 x 8, crew 8, groups 4, threads 32;
@@ -77,6 +80,7 @@ shapes! {
     Light16: 16 x 16, crew 2, groups 8, threads 64;
     Light32: 32 x 32, crew 4, groups 16, threads 64;
     Light64: 64 x 64, crew 8, groups 32, threads 256;
+    Light96: 96 x 96, crew 8, groups 32, threads 256;
     Narrow64: 64 x 16, crew 8, groups 8, threads 64;
     Narrow128: 128 x 32, crew 16, groups 16, threads 256;
 }

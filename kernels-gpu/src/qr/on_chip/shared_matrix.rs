@@ -232,6 +232,7 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
         let (thread, patch_size) = (thread_idx_x() % S::THREADS, Self::PATCH_ROWS * Self::PATCH_COLUMNS);
         // The block's patches lie side by side, and those that are left over go to further matrices.
         let abreast = (S::THREADS / patch_size).min(S::COLUMNS / Self::PATCH_COLUMNS);
+        let abreast = if S::COLUMNS.is_multiple_of(abreast * Self::PATCH_COLUMNS) { abreast } else { abreast / 2 };
         let (width, teams) = (abreast * Self::PATCH_COLUMNS, S::THREADS / patch_size / abreast);
         let (team, row) = (thread / patch_size / abreast, thread % patch_size / Self::PATCH_COLUMNS);
         // A narrow matrix may not have a patch for every warp.

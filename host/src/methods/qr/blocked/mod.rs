@@ -7,9 +7,10 @@
 pub mod panel;
 mod reflector;
 
+use super::gram;
 use super::wave::{self, Extra};
 use crate::Element;
-use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
+use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts, copy};
 use kernels_gpu::scaling::Window;
 use panel::Mailboxes;
 use reflector::{BlockReflector, apply_panel};
@@ -87,30 +88,49 @@ fn factor_blocks<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>,
             let (v, tau) = own(block);
             let reflector = BlockReflector::new(plan, v, tau);
             let prepared = plan.beside(|plan| reflector.prepare(plan));
-            let apply = |plan: &mut Builder, c: Operand<T>| {
-                let projections = reflector.project(plan, c);
-                plan.wait_for(&prepared);
-                reflector.finish(plan, c, projections, true);
-            };
+            let apply = |plan: &mut Builder, c| reflector.apply(plan, &prepared, [c; 2], true);
             if others.columns > 0 {
                 plan.in_background(|plan| apply(plan, others));
             }
-            plan.scoped(|plan| apply(plan, first));
+            apply(plan, first);
             factor(plan, next);
         });
     }
 }
 
 /// [`factor_in_place`], a panel at a time.
-fn factor_panels<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>, mailboxes: Mailboxes<T>) {
-    blocks(tau.rows, panel::widest::<T>(plan)).for_each(|range| {
-        let (columns, rest) = (h.block(range.start..h.rows, range.clone()), h.from(range.start, range.end));
+fn factor_panels<T: Element>(plan: &mut Builder, mut h: Operand<T>, mut tau: Operand<T>, mailboxes: Mailboxes<T>) {
+    while tau.rows > 0 {
+        let by_gram = gram_width(plan, h, tau.rows);
+        let width = by_gram.unwrap_or(panel::widest::<T>(plan).min(tau.rows));
+        let (v, own, rest) = (h.block(0..h.rows, 0..width), tau.block(0..width, 0..1), h.from(0, width));
         plan.scoped(|plan| {
-            let t = plan.scratch([h.batch, if rest.columns > 0 { range.len() } else { 0 }, range.len()]);
-            panel::factor(plan, columns, tau.block(range, 0..1), t, mailboxes);
-            apply_panel(plan, columns, t, rest)
-        })
-    })
+            if by_gram.is_none() {
+                let t = plan.scratch([h.batch, if rest.columns > 0 { width } else { 0 }, width]);
+                panel::factor(plan, v, own, t, mailboxes);
+                return apply_panel(plan, v, t, rest);
+            }
+            // The last panel takes a few right-hand sides along.
+            let taken = if width == tau.rows && h.columns <= gram::WIDEST { h } else { v };
+            gram::factor(plan, [taken, taken, own], Operand::absent(), |plan, [columns, tau]| {
+                copy(plan, taken, columns);
+                factor_panels(plan, columns, tau, mailboxes)
+            });
+            if taken.columns < h.columns {
+                let reflector = BlockReflector::new(plan, v, own);
+                let prepared = plan.beside(|plan| reflector.prepare(plan));
+                reflector.apply(plan, &prepared, [rest; 2], true)
+            }
+        });
+        (h, tau) = (h.from(width, width), tau.from(width, 0));
+    }
+}
+
+/// The width of the first panel of `h`, of whose columns `count` are to be factored, if it should try its Gram matrix.
+fn gram_width<T: Element>(plan: &Builder, h: Operand<T>, count: usize) -> Option<usize> {
+    let pays = |width| width > panel::widest::<T>(plan) || !panel::is_one_piece(plan, h.block(0..h.rows, 0..width));
+    let mut widths = [gram::WIDEST, gram::WIDEST / 2].map(|width| width.min(count)).into_iter();
+    widths.find(|&width| gram::suits::<T>(plan, h.rows, width, width) && pays(width))
 }
 
 impl<T: Element> Factored<T> {
@@ -146,6 +166,7 @@ impl<T: Element> Factored<T> {
         // VᴴV costs as much as so many more columns of C, unless the GPU has nothing else to do.
         let is_busy = 16 * h.batch > plan.device.multiprocessors;
         let width = if is_busy { c.columns.next_power_of_two().clamp(64, WIDEST / 2) } else { WIDEST };
+        let width = width.min(balanced_width(c));
         let mut order: Vec<_> = blocks(tau.rows, plan.tuning.qr_block_columns.unwrap_or(width)).collect();
         if !transposed {
             order.reverse();
@@ -157,12 +178,8 @@ impl<T: Element> Factored<T> {
                     let reflector = BlockReflector::new(plan, v, tau);
                     (parts(block.clone()), reflector, plan.beside(|plan| reflector.prepare(plan)))
                 };
-                for ([changed, nonzero], reflector, prepared) in Vec::from_iter(group.iter().map(prepare)) {
-                    plan.scoped(|plan| {
-                        let projections = reflector.project(plan, nonzero);
-                        plan.wait_for(&prepared);
-                        reflector.finish(plan, changed, projections, transposed)
-                    })
+                for (parts, reflector, prepared) in Vec::from_iter(group.iter().map(prepare)) {
+                    reflector.apply(plan, &prepared, parts, transposed)
                 }
             })
         }
@@ -171,6 +188,15 @@ impl<T: Element> Factored<T> {
 
 fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(width).map(move |start| start..count.min(start + width))
+}
+
+/// The width of block at which VᴴV, which grows with it, costs as much as each block's launches and passes over `c`.
+fn balanced_width<T: Element>(c: Operand<T>) -> usize {
+    // In microseconds, on an H100.
+    let rows = (c.batch * c.rows) as f64;
+    let of_block = 20.0 + 3.0 * rows * (c.columns * size_of::<T>()) as f64 / 2.5e6;
+    let of_entry = rows * if T::IS_COMPLEX { 4.0 } else { 1.0 } / 35e6;
+    ((of_block / of_entry / 2.0).sqrt() as usize).next_power_of_two().max(32)
 }
 
 /// How many of `count` columns of `h` are factored before the rest is updated.

@@ -22,6 +22,11 @@ pub fn widest<T: Element>(plan: &Builder) -> usize {
     plan.usable(instances::panel::<T>()).map(|kernel| kernel.room.columns).fold(0, usize::max)
 }
 
+/// Whether one block holds `panel`, which has no more than the [`widest`] columns.
+pub fn is_one_piece<T: Element>(plan: &Builder, panel: Operand<T>) -> bool {
+    Holder::<T>::all(plan, panel.columns).iter().any(|holder| panel.rows <= holder.rows)
+}
+
 /// A panel kernel, and the most rows that it is given.
 #[derive(Clone, Copy)]
 struct Holder<T: 'static> {

@@ -7,7 +7,7 @@
 use crate::Element;
 use crate::methods::product::{Multiply, Outline, Written};
 use crate::methods::solve::Substitution;
-use crate::plan::{Builder, Operand};
+use crate::plan::{Branch, Builder, Operand};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::blocked::instances;
 use kernels_gpu::qr::blocked::update::{self, Phase};
@@ -29,7 +29,7 @@ pub struct BlockReflector<T> {
 }
 
 impl<T: Element> BlockReflector<T> {
-    /// It takes workspace from the current scope, and must be [prepared](Self::prepare) before it is finished.
+    /// It takes workspace from the current scope, and must be [prepared](Self::prepare) before it is applied.
     pub fn new(plan: &mut Builder, v: Operand<T>, tau: Operand<T>) -> Self {
         BlockReflector { v, tau, gram: plan.aligned_scratch([v.batch, v.columns, v.columns]) }
     }
@@ -40,8 +40,17 @@ impl<T: Element> BlockReflector<T> {
         plan.exactly(|plan| Multiply { outlines, written: Written::Lower, ..product }.plan(plan));
     }
 
+    /// Multiplies `c` by Q, or by Qᴴ. Its rows below those of `nonzero` are zero.
+    pub fn apply(self, plan: &mut Builder, prepared: &Branch, [c, nonzero]: [Operand<T>; 2], transposed: bool) {
+        plan.scoped(|plan| {
+            let projections = self.project(plan, nonzero);
+            plan.wait_for(prepared);
+            self.finish(plan, c, projections, transposed)
+        })
+    }
+
     /// Vᴴ·C, in workspace of the current scope. Rows that `c` lacks count as zeros.
-    pub fn project(self, plan: &mut Builder, c: Operand<T>) -> Operand<T> {
+    fn project(self, plan: &mut Builder, c: Operand<T>) -> Operand<T> {
         // The product that reads it finds its inner dimension contiguous.
         let projections = plan.joinable_scratch([c.batch, self.v.columns, c.columns]);
         let product = Multiply::assign(projections, self.v.block(0..c.rows, 0..self.v.columns).adjoint(), c);
@@ -51,7 +60,7 @@ impl<T: Element> BlockReflector<T> {
     }
 
     /// `c ← Q·c`, or `Qᴴ·c`, given its `projections`.
-    pub fn finish(self, plan: &mut Builder, c: Operand<T>, projections: Operand<T>, transposed: bool) {
+    fn finish(self, plan: &mut Builder, c: Operand<T>, projections: Operand<T>, transposed: bool) {
         let solve = match transposed {
             true => Substitution::lower(self.gram, projections, projections),
             false => Substitution::upper(self.gram.adjoint(), projections, projections),

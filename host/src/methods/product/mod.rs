@@ -3,11 +3,15 @@
 //! A block computes one tile of C, and walks the inner dimension in steps. Where the tiles are too few to fill the GPU,
 //! the inner dimension is cut into parts (split-K), and a second launch adds their products.
 
+mod complex;
+pub mod thin;
+
 use crate::Element;
 use crate::element::Tag;
 use crate::plan::{Bindings, Branch, Builder, Measure, Operand, ProductMethod, Shifts};
 use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
+use kernels_gpu::hw::warp::LANES;
 use kernels_gpu::multiply::packed::{self, PackedChunk};
 use kernels_gpu::multiply::threads::{self, PartArguments};
 use kernels_gpu::multiply::{Arguments, Lines, Target, Tiling, instances, warpgroups, warps};
@@ -70,7 +74,7 @@ impl<T: Element> Multiply<T> {
     /// That runs beside the steps that follow, until the product waits for the branch. `a` is full or upper triangular.
     pub fn balanced(self, plan: &mut Builder) -> (Self, Branch) {
         if self.choose(plan) != ProductMethod::Warpgroups {
-            return (self, plan.beside(|_| ()));
+            return (Multiply { may_pack: false, ..self }, plan.beside(|_| ()));
         }
         let (a, upper) = (self.a.distinct(), !self.outlines[0].below);
         let shifts = Shifts::new(plan, a.shape(), Window::UNIT);
@@ -96,11 +100,16 @@ impl<T: Element> Multiply<T> {
         };
         let (work, side) = FEWEST_FOR_WARPGROUPS;
         let is_large = batch * rows * columns * inner >= work && rows.min(columns).min(2 * inner) >= side;
+        let pays_as_real = 4 * batch * rows * columns * inner >= 8 * work && rows.min(columns).min(2 * inner) >= side;
         let wants = |method, suits| plan.tuning.multiply_method.map_or(suits, |forced| forced == method);
         if has_warpgroups && self.may_pack && wants(ProductMethod::Warpgroups, is_large) {
             ProductMethod::Warpgroups
+        } else if self.may_pack && self.has_real_form() && wants(ProductMethod::Real, pays_as_real) {
+            ProductMethod::Real
         } else if wants(ProductMethod::Threads, rows * columns * inner <= MOST_TINY && inner <= 64) {
             ProductMethod::Threads
+        } else if self.is_thin() && wants(ProductMethod::Thin, plan.device.fast_f64) {
+            ProductMethod::Thin
         } else {
             ProductMethod::Warps
         }
@@ -118,6 +127,8 @@ impl<T: Element> Multiply<T> {
         let method = self.choose(plan);
         let Cut { tiling, parts } = match method {
             ProductMethod::Threads => return self.by_threads(plan),
+            ProductMethod::Thin => return self.thinly(plan),
+            ProductMethod::Real => return self.as_real(plan),
             ProductMethod::Warps => self.cut_for_warps(plan),
             ProductMethod::Warpgroups => self.cut_for_warpgroups(plan),
         };
@@ -131,12 +142,14 @@ impl<T: Element> Multiply<T> {
             let products = plan.scratch([c.batch * cut.parts, c.rows, c.columns]);
             let written = if self.written == Written::All { Written::All } else { Written::Lower };
             launch(Multiply { c: products, adds: false, written, ..self }, plan, cut);
-            plan.launch(plan.instance(instances::add_parts()), self.thread_grid(), move |at| PartArguments {
-                products: at.batch(products),
-                target: self.target(at),
-                parts: cut.parts as u32,
-            });
+            add_parts(plan, products, c, self.written, self.adds)
         });
+    }
+
+    /// The product that gives the transpose of `c`. It must write all of that.
+    fn transposed(self) -> Self {
+        let [a, b, c] = [self.b, self.a, self.c].map(Operand::transposed);
+        Multiply { a, b, c, outlines: [self.outlines[1], self.outlines[0]].map(Outline::transposed), ..self }
     }
 
     /// The tiles of one matrix.
@@ -252,4 +265,19 @@ impl<T: Element> Multiply<T> {
             chunks: at.pointer(chunks),
         });
     }
+}
+
+/// Gives each matrix of `c` the sum of as many `products` as there are for it.
+fn add_parts<T: Element>(plan: &mut Builder, products: Operand<T>, c: Operand<T>, written: Written, adds: bool) {
+    let (parts, elements) = (products.batch / c.batch, c.shape().iter().product::<usize>());
+    // Lanes share an element as long as the GPU has threads to spare.
+    let spare = (1024 * plan.device.multiprocessors / elements).clamp(1, LANES as usize);
+    let crew_bits = parts.div_ceil(threads::TOGETHER as usize).next_power_of_two().min(spare).ilog2();
+    let grid = Grid::blocks((elements << crew_bits).div_ceil(threads::THREADS as usize));
+    plan.launch(plan.instance(instances::add_parts()), grid, move |at| PartArguments {
+        products: at.batch(products),
+        target: Target { c: at.batch(c), written, adds: adds.into() },
+        parts: parts as u32,
+        crew_bits,
+    });
 }

@@ -1,0 +1,126 @@
+//! Plans panels that go [through their Gram matrix](kernels_gpu::qr::gram), and what takes over where one is refused.
+//!
+//! ```text
+//! G = PᴴP ─► the sweep ─┬─► P·X, for the matrices that passed
+//!                       └─► only if any did not: Householder's way
+//! ```
+
+use crate::Element;
+use crate::methods::product::Outline;
+use crate::methods::product::thin::{Columns, Long, Tall};
+use crate::plan::{Builder, Operand, Rescale, Shifts};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::hw::global::Global;
+use kernels_gpu::qr::gram::{Arguments, Guards, instances};
+
+pub use crate::methods::product::thin::WIDEST;
+
+/// Whether a panel of this many `rows` should try, if it has `steps` reflectors and `columns` in all.
+pub fn suits<T: Element>(plan: &Builder, rows: usize, steps: usize, columns: usize) -> bool {
+    let is_allowed = plan.tuning.qr_gram.unwrap_or(plan.tuning.qr_method.is_none());
+    is_allowed && plan.device.fast_f64 && columns <= WIDEST && rows >= Guards::least_rows::<T>(steps)
+}
+
+/// What a sweep has found, in workspace of the scope that planned it.
+#[derive(Clone, Copy)]
+pub struct Swept<T: Element> {
+    x: Operand<T::Double>,
+    refused: Operand<i32>,
+    any: Operand<u32>,
+}
+
+impl<T: Element> Swept<T> {
+    /// Plans the sweep of `panel`. The other arguments are those of [`Arguments`].
+    pub fn new(
+        plan: &mut Builder,
+        panel: Columns<T>,
+        [head, top, tau]: [Operand<T>; 3],
+        positive: bool,
+        status: Operand<i32>,
+    ) -> Self {
+        let [batch, _, width] = panel.shape();
+        let (x, refused) = (plan.scratch([batch, width, width]), plan.scratch([batch, 1, 1]));
+        let any = if batch > 1 { plan.scratch([1; 3]) } else { refused.words() };
+        let cleared = plan.beside(|plan| plan.zero(if batch > 1 { any } else { any.nothing() }));
+        Long::gram(x.transposed(), panel).plan(plan);
+        plan.wait_for(&cleared);
+        let kernel = instances::<T>().iter().find(|kernel| kernel.room.columns >= width).expect("the panel is narrow");
+        plan.launch(kernel, Grid::blocks(batch), move |at| Arguments {
+            gram: at.batch(x.transposed()),
+            head: at.batch(head),
+            top: at.batch(top),
+            tau: at.batch(tau),
+            positive,
+            refused: at.batch(refused),
+            status: at.batch(status),
+            any: if batch > 1 { at.pointer(any) } else { Global::new(0) },
+        });
+        Swept { x, refused, any }
+    }
+
+    /// Gives `target` the last columns of `rows`·X, for the matrices that passed.
+    pub fn transform(self, plan: &mut Builder, rows: Columns<T>, target: Operand<T>) {
+        let first = self.x.columns - target.columns;
+        let outline = if first == 0 { Outline::UPPER } else { Outline::FULL };
+        Tall::new(target, rows, self.x.from(0, first), outline, self.refused).plan(plan)
+    }
+
+    /// Has `other` plan another way to fill `results`, whose steps run only if a matrix was refused. No Gram matrix
+    /// [suits] them.
+    ///
+    /// They take the whole batch, but only the refused matrices get their results. The others' bits are then the same
+    /// whatever their neighbours are.
+    pub fn otherwise<const N: usize>(
+        self,
+        plan: &mut Builder,
+        results: [Operand<T>; N],
+        other: impl FnOnce(&mut Builder, [Operand<T>; N]),
+    ) {
+        let allowed = plan.tuning.qr_gram.replace(false);
+        plan.only_if(self.any, |plan| {
+            if self.refused.batch == 1 {
+                return other(plan, results);
+            }
+            let copies = results.map(|result| plan.aligned_scratch(result.shape()));
+            other(plan, copies);
+            for (source, result) in copies.into_iter().zip(results).filter(|(copy, _)| !copy.shape().contains(&0)) {
+                Rescale { source, refusals: self.refused, ..Rescale::new(result, Shifts::none()) }.plan(plan);
+            }
+        });
+        plan.tuning.qr_gram = allowed;
+    }
+}
+
+/// Gives `h` and `tau` the factors of as many columns of `a` as `tau` counts, and Qᴴ times the others. `other` must do the
+/// same. In place, it may read a matrix that passed while that is overwritten, with finite values and to no effect.
+pub fn factor<T: Element>(
+    plan: &mut Builder,
+    [a, h, tau]: [Operand<T>; 3],
+    status: Operand<i32>,
+    other: impl FnOnce(&mut Builder, [Operand<T>; 2]),
+) {
+    plan.scoped(|plan| {
+        let [head, top] = [a, h].map(|all| all.block(0..tau.rows, 0..all.columns));
+        let swept = Swept::new(plan, Columns::of(a), [head, top, tau], false, status);
+        plan.beside(|plan| swept.otherwise(plan, [h, tau], other));
+        swept.transform(plan, Columns::of(a.from(tau.rows, 0)), h.from(tau.rows, 0));
+    })
+}
+
+/// The R of `a`, and its reduced Q unless `q` has no rows. `other` must give them too.
+pub fn explicit<T: Element>(
+    plan: &mut Builder,
+    [a, q, r]: [Operand<T>; 3],
+    positive: bool,
+    status: Operand<i32>,
+    other: impl FnOnce(&mut Builder, [Operand<T>; 2]),
+) {
+    plan.scoped(|plan| {
+        let head = a.block(0..a.columns, 0..a.columns);
+        let swept = Swept::new(plan, Columns::of(a), [head, r, Operand::absent()], positive, status);
+        plan.beside(|plan| swept.otherwise(plan, [q, r], other));
+        if q.rows > 0 {
+            swept.transform(plan, Columns::of(a), q);
+        }
+    })
+}

@@ -1,0 +1,143 @@
+//! Reduces a least-squares problem to a triangle, and chooses how.
+
+use super::blocked;
+use super::gram::{self, Swept};
+use super::wave::{self, Extra};
+use super::{Goal, apply, choose, geqrf, on_chip, room_for_factors};
+use crate::Element;
+use crate::methods::product::thin::Columns;
+use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, inspect};
+use kernels_gpu::scaling::Window;
+
+/// A least-squares problem after QR. Its columns are still scaled, since R itself may be out of range.
+pub struct Reduced<T> {
+    /// A square whose upper triangle is R.
+    pub r: Operand<T>,
+    /// The first rows of Qᴴ·B, and below them columns that are as long as the rest of it.
+    pub sides: Operand<T>,
+    /// Those of A's columns, and those of B's.
+    pub shifts: [Shifts; 2],
+}
+
+#[derive(Clone, Copy)]
+struct Problem<T> {
+    a: Operand<T>,
+    b: Operand<T>,
+    rows: Shifts,
+    shifts: [Shifts; 2],
+    status: Operand<i32>,
+}
+
+/// Reduces `a`, which is not wide, and `b`, with their `rows` shifted, into workspace of the current scope. It sets
+/// `status`.
+pub fn reduce<T: Element>(
+    plan: &mut Builder,
+    [a, b]: [Operand<T>; 2],
+    rows: Shifts,
+    status: Operand<i32>,
+) -> Reduced<T> {
+    let [of_a, of_b] = [a.distinct(), b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
+    let problem = Problem { a, b, rows, shifts: [of_a, of_b], status };
+    let tries_gram =
+        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, a.columns, a.columns + b.columns);
+    let [r, sides] = if tries_gram { problem.by_gram(plan) } else { problem.by_reflectors(plan) };
+    Reduced { r, sides, shifts: [of_a.repeated(a.batch), of_b] }
+}
+
+impl<T: Element> Problem<T> {
+    /// One pass over A and B. In double precision a second finds the residuals, of which G would keep half the digits.
+    fn by_gram(self, plan: &mut Builder) -> [Operand<T>; 2] {
+        let (Problem { a, b, shifts, status, .. }, n) = (self, self.a.columns);
+        let reduced = plan.scratch([a.batch, n + 1, n + b.columns]);
+        let split = |all: Operand<T>| [all.block(0..n, 0..n), all.from(0, n)];
+        // The real parts of its last row.
+        let norms = |all: Operand<T>| all.from(n, n).real_parts().transposed();
+        plan.scoped(|plan| {
+            let unshifted = plan.beside(|plan| shifts.iter().for_each(|shifts| shifts.clear(plan)));
+            let both = Columns::beside(a, b);
+            let swept = Swept::new(plan, both, [a.block(0..n, 0..n), reduced, Operand::absent()], false, status);
+            if T::TAG.is_double() {
+                plan.scoped(|plan| {
+                    let residuals = plan.aligned_scratch(b.shape());
+                    swept.transform(plan, both, residuals);
+                    column_norms(plan, residuals, Shifts::none(), norms(reduced), Operand::absent());
+                })
+            }
+            plan.wait_for(&unshifted);
+            swept.otherwise(plan, [reduced], |plan, [reduced]| {
+                let ([r, sides], [to_r, to_sides]) = (self.by_reflectors(plan), split(reduced));
+                copy(plan, r, to_r);
+                copy(plan, sides.block(0..n, 0..b.columns), to_sides);
+                column_norms(plan, sides.from(n, 0), Shifts::none(), norms(reduced), Operand::absent());
+            })
+        });
+        split(reduced)
+    }
+
+    fn by_reflectors(self, plan: &mut Builder) -> [Operand<T>; 2] {
+        let Problem { a, b, rows, shifts: [of_a, of_b], status } = self;
+        let method = choose(plan, a, Goal::Solution { sides: b.columns });
+        let is_small = method != QrMethod::Wave && plan.tuning.allows(QrMethod::Chip) && on_chip::factors(plan, a, 0);
+        if a.is_shared() || is_small {
+            return self.apart(plan);
+        }
+        let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
+        let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
+        let by_wave = |plan: &mut Builder, a, b| {
+            wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides, is_careful: true }, status)
+        };
+        let scale = |plan: &mut Builder, status| {
+            for (source, columns, target) in [(a, of_a, h), (b, of_b, sides)] {
+                Measure { rows, status, ..Measure::new(source, columns) }.plan_into(plan, target);
+            }
+        };
+        let mut reduced = both;
+        match method {
+            QrMethod::Wave if rows.exist() => {
+                scale(plan, Operand::absent());
+                by_wave(plan, h, sides);
+            }
+            // The wave needs no copy of A, and measuring A would cost a pass. R's diagonal tells as much afterwards.
+            QrMethod::Wave => {
+                let measured = plan.beside(|plan| {
+                    of_a.clear(plan);
+                    Measure::new(b, of_b).plan(plan);
+                });
+                by_wave(plan, a, b);
+                plan.wait_for(&measured);
+                let [extreme, _] = inspect(plan, h.block(0..n, 0..n), of_b, status);
+                plan.only_if(extreme, |plan| {
+                    Measure::new(a, of_a).plan_into(plan, h);
+                    Rescale { source: b, ..Rescale::new(sides, of_b) }.plan(plan);
+                    by_wave(plan, h, sides)
+                });
+            }
+            QrMethod::Tsqr => {
+                scale(plan, Operand::absent());
+                reduced = plan.scratch([a.batch, both.columns, both.columns]);
+                blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
+            }
+            QrMethod::Chip | QrMethod::Wide | QrMethod::Blocked => {
+                plan.zero(status);
+                scale(plan, status);
+                blocked::factor_in_place(plan, both, tau);
+            }
+        }
+        [reduced.block(0..n, 0..n), reduced.from(0, n)]
+    }
+
+    /// A is factored by itself, and its Q then meets B. An A that the batch shares is factored once.
+    fn apart(self, plan: &mut Builder) -> [Operand<T>; 2] {
+        let Problem { a, b, rows, shifts: [of_a, of_b], status } = self;
+        let (h, tau) = room_for_factors(plan, a.distinct());
+        let sides = if a.is_shared() { plan.joinable_scratch(b.shape()) } else { plan.aligned_scratch(b.shape()) };
+        plan.once(a, status, |plan, a, status| {
+            Measure { rows, ..Measure::new(a, of_a) }.plan_into(plan, h);
+            geqrf(plan, h, h, tau, status);
+        });
+        Measure { rows, status, ..Measure::new(b, of_b) }.plan_into(plan, sides);
+        let [h, tau] = [h, tau].map(|it| it.repeated(a.batch));
+        apply::in_window(plan, [h, tau], sides, true);
+        [h.block(0..a.columns, 0..a.columns), sides]
+    }
+}

@@ -1,0 +1,42 @@
+//! The conditions under which a panel may go through its Gram matrix.
+//!
+//! G̃ is G for columns of unit norm. Z is X·diag(τ), or R⁻¹, for those columns. The *growth* ‖Z‖₂² is what multiplies
+//! the rounding errors of G̃, and is at most 1 + ‖Z·Zᴴ − I‖_F.
+
+use crate::tile::{Element, Scalar};
+
+/// A thread's share of what the guards look at. Adding the shares gives the block's.
+#[derive(Clone, Copy)]
+pub struct Guards {
+    /// ‖G̃ − I‖_F².
+    pub coupling: f64,
+    /// ‖Z·Zᴴ − I‖_F². Whatever else is wrong with the panel makes it NaN.
+    pub growth: f64,
+}
+
+impl Guards {
+    /// Whether a column with this sum of squares is far from both ends of the range of `T`. Nothing that counts has then
+    /// underflowed, no result can overflow, and a fit would not shift the column.
+    #[inline(always)]
+    pub(super) fn is_in_range<T: Element>(squares: f64) -> bool {
+        squares.exponent().abs() <= T::Real::MAX_EXPONENT * 3 / 4
+    }
+
+    /// Whether a column of these `squares` has a tail beside its pivot. One with none must get τ = 0, as in LAPACK.
+    #[inline(always)]
+    pub(super) fn has_tail<W: Element<Real = f64>>(pivot: W, squares: f64) -> bool {
+        pivot.absolute_square() < squares * (1.0 - 1.0 / 1024.0)
+    }
+
+    /// In single precision, f64 has 29 bits to spare, and the growth may take 22 of them.
+    #[inline(always)]
+    pub(super) fn hold<T: Element>(self) -> bool {
+        let (most_coupling, most_growth) = if T::TAG.is_double() { (3.0, 6.5) } else { (64.0, f64::from(1 << 22)) };
+        (self.coupling <= most_coupling * most_coupling) & (self.growth <= (most_growth - 1.0) * (most_growth - 1.0))
+    }
+
+    /// The fewest rows with which Gaussian panels of so many columns pass. A shorter panel does not try.
+    pub fn least_rows<T: Element>(columns: usize) -> usize {
+        if T::TAG.is_double() { columns * columns / 12 + 4 * columns + 48 } else { columns + 16 }
+    }
+}

@@ -1,0 +1,87 @@
+//! Householder's steps on a panel P, from its Gram matrix G = PᴴP and its first rows alone, in f64.
+//!
+//! Step j needs the norm of the column j and its products with the later ones, over the rows that are not finished.
+//! Those are the row j of G once the earlier rows of R have been taken from it, as in Cholesky. So β = ∓√Gⱼⱼ and
+//! Rⱼₖ = Gⱼₖ/β, and the step does the same to every row below the pivot row p:
+//!
+//! ```text
+//!   yₖ ← yₖ − yⱼ·(pₖ − Rⱼₖ)/(pⱼ − β)   for k > j,        yⱼ ← yⱼ/(pⱼ − β)
+//! ```
+//!
+//! Here that is done to the first rows, and to a row of the identity in place of each finished one. Those become a
+//! triangle X, and the other rows of H are P·X. Where Q is wanted, they take Rⱼₖ/β and 1/β, and become R⁻¹.
+//!
+//! The result is exact for a G with rounding errors, which the [guards](Guards) keep from growing.
+//! docs/methods/blocked-qr.md has the argument.
+//!
+//! A block takes a matrix. Its 16 × 16 threads hold every 16th row and column of each square. In each step, half a warp
+//! makes the multipliers, and after one barrier all threads apply them.
+
+mod guards;
+mod sweep;
+
+use crate::entry::Room;
+use crate::hw::global::Global;
+use crate::tile::{Batch, Element};
+
+pub use guards::Guards;
+pub use sweep::{Memory, THREADS, sweep};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T: Element> {
+    /// The lower triangle of G, which Xᵀ replaces. X has the identity's rows beyond the steps.
+    pub gram: Batch<T::Wide>,
+    /// One row of P for each step. Columns that it lacks count as zeros.
+    pub head: Batch<T>,
+    /// Receives those rows of H, or of R. A further row receives the norms of what is left of the later columns.
+    pub top: Batch<T>,
+    /// If it has no rows, R and R⁻¹ are wanted.
+    pub tau: Batch<T>,
+    /// Whether R's diagonal is made positive.
+    pub positive: bool,
+    /// Receives 1 if a guard fails, and nothing else is then written. Otherwise it receives 0.
+    pub refused: Batch<i32>,
+    /// Receives 0. It may have no rows.
+    pub status: Batch<i32>,
+    /// Unless it is null, this word is raised if any matrix is refused.
+    pub any: Global<u32>,
+}
+
+crate::entry::kernels! {
+    /// The instances of [`sweep`], narrowest first.
+    pub fn instances -> Arguments<T> {
+        f32 {
+            qr_gram_16_f32: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
+                => sweep::<T, 16, 1>;
+            qr_gram_32_f32: threads THREADS, blocks 3, shared Memory<T, 32>, room Room::new(32, 32)
+                => sweep::<T, 32, 2>;
+            qr_gram_64_f32: threads THREADS, blocks 2, shared Memory<T, 64>, room Room::new(64, 64)
+                => sweep::<T, 64, 4>;
+        }
+        f64 {
+            qr_gram_16_f64: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
+                => sweep::<T, 16, 1>;
+            qr_gram_32_f64: threads THREADS, blocks 3, shared Memory<T, 32>, room Room::new(32, 32)
+                => sweep::<T, 32, 2>;
+            qr_gram_64_f64: threads THREADS, blocks 2, shared Memory<T, 64>, room Room::new(64, 64)
+                => sweep::<T, 64, 4>;
+        }
+        c64 {
+            qr_gram_16_c64: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
+                => sweep::<T, 16, 1>;
+            qr_gram_32_c64: threads THREADS, blocks 2, shared Memory<T, 32>, room Room::new(32, 32)
+                => sweep::<T, 32, 2>;
+            qr_gram_64_c64: threads THREADS, blocks 1, shared Memory<T, 64>, room Room::new(64, 64)
+                => sweep::<T, 64, 4>;
+        }
+        c128 {
+            qr_gram_16_c128: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
+                => sweep::<T, 16, 1>;
+            qr_gram_32_c128: threads THREADS, blocks 2, shared Memory<T, 32>, room Room::new(32, 32)
+                => sweep::<T, 32, 2>;
+            qr_gram_64_c128: threads THREADS, blocks 1, shared Memory<T, 64>, room Room::new(64, 64)
+                => sweep::<T, 64, 4>;
+        }
+    }
+}
