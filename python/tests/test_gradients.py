@@ -97,6 +97,20 @@ def test_the_fused_gradients_of_a_triangular_solve_are_torchs(device, upper, lef
     assert_close(gradients(trifactor.solve_triangular), gradients(torch.linalg.solve_triangular))
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize(("shape", "count"), [((7, 7), 7), ((3, 90, 70), 70), ((2, 9, 5), 3), ((4, 2), 0)])
+def test_the_fused_gradients_of_reflectors_are_those_of_the_rule(device, dtype, shape, count):
+    h, weights = torch.randn(2, *shape, dtype=dtype) / shape[-2] ** 0.5
+    tau = torch.randn(*shape[:-2], count, dtype=dtype)
+    tau[..., 1:2] = 0
+    leaves = h.requires_grad_(), tau.requires_grad_()
+
+    def gradients(create_graph):
+        return torch.autograd.grad(trifactor.householder_product(h, tau), leaves, weights, create_graph=create_graph)
+
+    assert_close(gradients(create_graph=False), gradients(create_graph=True))
+
+
 def spoilt(a):
     """A batch whose second matrix fails in QR."""
     return a + torch.tensor([0, torch.nan])[:, None, None]

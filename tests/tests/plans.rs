@@ -31,7 +31,7 @@ fn a_planted_missing_dependency_is_caught() {
 fn an_unknown_key_or_value_is_refused_by_name() {
     for (tuning, cause) in [
         ("qr.methd=wave", "`qr.methd` is no tuning key"),
-        ("qr.method=wav", "qr.method cannot be `wav`: it takes chip or tsqr or wave or blocked"),
+        ("qr.method=wav", "qr.method cannot be `wav`: it takes chip or tsqr or wave or wide or blocked"),
         ("arch=70", "arch cannot be `70`"),
         ("shared=1000", "from 101376 up"),
         ("wave.gram=0", "true or false"),

@@ -209,7 +209,7 @@ fn the_search_finds_a_guard_that_is_too_lax() {
     let failure = trifactor::unstable::check::search::found::again(&lax).unwrap_err().to_string();
     assert!(failure.contains("orthogonality"), "{failure}");
     let (scores, _) =
-        trifactor::unstable::check::search::run(&emulator("wave.unblocked=false"), 140, 0, |_| ()).unwrap();
+        trifactor::unstable::check::search::run::<f32>(&emulator("wave.unblocked=false"), 140, 0, |_| ()).unwrap();
     assert!(scores.iter().any(|score| !score.passes()), "{scores:?}");
 }
 

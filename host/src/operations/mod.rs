@@ -69,6 +69,7 @@ mod cholesky_safe;
 mod cholesky_solve;
 mod cholesky_update;
 mod geqrf;
+mod householder_gradient;
 mod householder_product;
 mod least_norm;
 mod log_determinant;
@@ -125,6 +126,7 @@ operations! {
     QrGradient => qr_gradient,
     SidesGradient => solve_gradients::by_sides,
     SolveGradients => solve_gradients::by_both,
+    HouseholderGradient => householder_gradient,
 }
 
 impl Operation {

@@ -79,7 +79,7 @@ impl Task {
             Role::Scales => [batch, diagonal, 1],
             Role::Sides if self.variant.right => [batch, sides, rows],
             Role::Sides => [batch, rows, sides],
-            Role::Reflectors if !(description.rule.allows)(rows, columns) => [batch, rows, diagonal],
+            Role::Reflectors | Role::Gradient if !(description.rule.allows)(rows, columns) => [batch, rows, diagonal],
             Role::Weights => [batch, rows, 1],
             // The number of sides also chooses among no ridge, one, and one for each unknown.
             Role::Ridge => [batch, [columns, 0, 1][sides % 3], 1],

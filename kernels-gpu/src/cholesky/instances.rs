@@ -119,10 +119,15 @@ crate::entry::kernels! {
                 => wavefront::with_warps::<Double, true, 4, 2, false>;
         }
         c64 {
+            cholesky_wavefront_c64_hopper: threads 192, blocks 2, shared wavefront::Memory<Complexes<SplitF16>, 4, 3>,
+                needs &[Need::BulkCopies] => wavefront::with_warps::<Complexes<SplitF16>, true, 4, 3, true>;
             cholesky_wavefront_c64: threads 192, blocks 2, shared wavefront::Memory<Complexes<SplitF16>, 4, 2>
                 => wavefront::with_warps::<Complexes<SplitF16>, true, 4, 2, false>;
         }
         c128 {
+            cholesky_wavefront_c128_hopper: threads 128, blocks 3,
+                shared wavefront::Memory<Complexes<DoubleHopper>, 2, 2>, needs &[Need::BulkCopies, Need::WideF64]
+                => wavefront::with_warps::<Complexes<DoubleHopper>, true, 2, 2, true>;
             cholesky_wavefront_c128: threads 128, blocks 2, shared wavefront::Memory<Complexes<Double>, 2, 2>
                 => wavefront::with_warps::<Complexes<Double>, true, 2, 2, false>;
         }

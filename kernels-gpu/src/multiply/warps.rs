@@ -17,12 +17,13 @@ use super::{Arguments, Lines, Tiling};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads};
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::warp_id;
-use crate::tile::fetch::Landing;
+use crate::tile::fetch::{Landing, Route};
 use crate::tile::fragment::{Sums, lane_place, load_four};
 use crate::tile::product::Product;
-use crate::tile::{Element, Matrix};
+use crate::tile::{Element, Matrix, Outline};
+use core::ops::Range;
 
 pub const THREADS: u32 = 128;
 /// The columns of a block's tile. Its rows are 32 times the kernel's `BANDS`.
@@ -56,40 +57,76 @@ pub fn multiply<P: Product, const BANDS: usize, const STEPS: usize>(job: Argumen
     if !share.is_wanted {
         return;
     }
-    let stage = |turn: u32| dynamic_shared_mem::<Memory<P::Scalar, BANDS, STEPS>>().at(turn % STAGES as u32);
     let (warp, turns) = (warp_id(), share.steps.end - share.steps.start);
     let (warp_row, warp_column) = (warp / 2 * tiling.rows / 2, warp % 2 * TILE_COLUMNS / 2);
     let (row, column) = (share.row + warp_row, share.column + warp_column);
     let mut sums = job.target.load::<BANDS, 4>(share.result, row, column);
 
+    let first = dynamic_shared_mem::<Memory<P::Scalar, BANDS, STEPS>>().at(0);
+    let rows = |stage: Shared<ProductStage<_, BANDS, STEPS>>| landing(field!(stage.rows).cast(), tiling.rows);
+    let columns = |stage: Shared<ProductStage<_, BANDS, STEPS>>| landing(field!(stage.columns).cast(), TILE_COLUMNS);
+    let of_a = Feed::new(&rows(first), job.a, share.matrix, share.row);
+    let of_b = Feed::new(&columns(first), job.b, share.matrix, share.column);
+    let (mut filled, mut used, mut arriving) = (first, first.offset(1), first.offset(2));
+
     // The first turns only fetch. Keeping them in the loop leaves one copy of the loaders in the code.
     const AHEAD: u32 = STAGES as u32 - 1;
-    for next in 0..turns + AHEAD {
+    for next in rolled(0..turns + AHEAD) {
         wait_copies::<{ AHEAD - 1 }>();
         sync_threads(); // The current step has arrived, and every warp has finished with the stage of the last one.
         if next < turns {
-            let (stage, left) = (stage(next), (share.steps.start + next) * tiling.depth);
-            let fetch = |first: Shared<Line<P::Scalar, STEPS>>, Lines { batch, outline }, top, rows| {
-                let landing = Landing { first, rows, columns: tiling.depth, threads: THREADS };
-                let matrix: Matrix<P::Scalar> = batch.matrix(share.matrix);
-                landing.fetch_within(Matrix { origin: matrix.origin.unconjugated(), ..matrix }, outline, top, left)
-            };
-            fetch(field!(stage.rows).cast(), job.a, share.row, tiling.rows);
-            fetch(field!(stage.columns).cast(), job.b, share.column, TILE_COLUMNS);
+            let left = (share.steps.start + next) * tiling.depth;
+            of_a.fetch(&rows(filled), left);
+            of_b.fetch(&columns(filled), left);
         }
         commit_copies();
-        if next == AHEAD - 1 {
+        if next >= AHEAD {
+            let is_conjugated = job.b.batch.first.origin.is_conjugated();
+            let (rows, columns) = (rows(used).first.offset(warp_row), columns(used).first.offset(warp_column));
+            add_lines::<P, BANDS, STEPS>(&mut sums, rows, columns, is_conjugated);
+        } else if compiler_barrier(next) == AHEAD - 1 {
             // The sums start as ±C, so that the products can be added whatever their sign.
             sums.each(|_, _, sum| *sum = sum.times_real(job.factor));
-        } else if next >= AHEAD {
-            let stage = stage(next - AHEAD);
-            let rows = field!(stage.rows).cast::<Line<P::Scalar, STEPS>>().offset(warp_row);
-            let is_conjugated = job.b.batch.first.origin.is_conjugated();
-            add_lines::<P, BANDS, STEPS>(&mut sums, rows, field!(stage.columns).at(warp_column), is_conjugated);
         }
+        (filled, used, arriving) = (used, arriving, filled);
     }
     sums.each(|_, _, sum| *sum = sum.times_real(job.factor));
     job.target.store(share.result, row, column, sums);
+}
+
+#[inline(always)]
+fn landing<T, const STEPS: usize>(first: Shared<Line<T, STEPS>>, rows: u32) -> Landing<Line<T, STEPS>> {
+    Landing { first, rows, columns: 16 * STEPS as u32, threads: THREADS }
+}
+
+/// A tile's lines of one factor. Few warps share a multiprocessor, so a step's own arithmetic would leave it idle.
+struct Feed<T> {
+    matrix: Matrix<T>,
+    outline: Outline,
+    top: u32,
+    route: Route<T>,
+    /// The columns in which all those lines are stored.
+    stored: Range<u32>,
+}
+
+impl<T: Element> Feed<T> {
+    #[inline(always)]
+    fn new<L>(landing: &Landing<L>, Lines { batch, outline }: Lines<T>, index: u32, top: u32) -> Self {
+        let matrix = Matrix { origin: batch.matrix(index).origin.unconjugated(), ..batch.first };
+        let start = if outline.below { 0 } else { top + landing.rows };
+        let stored = start..if outline.above { matrix.columns } else { matrix.columns.min(top) };
+        Feed { matrix, outline, top, route: landing.route(matrix.from(top, 0), thread_idx_x()), stored }
+    }
+
+    /// Starts to copy the step that begins at the column `left`.
+    #[inline(always)]
+    fn fetch<L>(&self, landing: &Landing<L>, left: u32) {
+        if (self.stored.start <= left) & (left + landing.columns <= self.stored.end) {
+            landing.follow(self.route.moved(left))
+        } else {
+            landing.fetch_within(self.matrix, self.outline, self.top, compiler_barrier(left))
+        }
+    }
 }
 
 /// Adds the products of a warp's `rows` and `columns`. Each lane takes an adjacent quarter of a line.

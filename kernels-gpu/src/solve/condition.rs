@@ -65,10 +65,10 @@ impl<T: Scalar<Real = T>> Estimate<T> {
         // A zero column makes NaN here, which fails the test below.
         let unit = diagonal.fma(diagonal, column.squares).rough_inverse_root();
         let gamma = crew.broadcast(diagonal * unit, j);
-        let of_small = crew.broadcast(column.small.times_real(unit), j);
-        let small = Eigen::of(self.smallest, of_small.signed_size(), gamma);
-        let of_large = crew.broadcast(column.large.times_real(unit), j);
-        let large = Eigen::of(self.largest, of_large.signed_size(), gamma);
+        let (alpha, of_small) = polar(crew.broadcast(column.small.times_real(unit), j));
+        let small = Eigen::of(self.smallest, alpha, gamma);
+        let (alpha, of_large) = polar(crew.broadcast(column.large.times_real(unit), j));
+        let large = Eigen::of(self.largest, alpha, gamma);
         // The eigenvalues multiply to σ²γ², which gives the smaller without cancellation.
         self.smallest *= gamma.magnitude() * small.value.rough_inverse_root();
         self.largest = large.value * large.value.rough_inverse_root();
@@ -76,12 +76,21 @@ impl<T: Scalar<Real = T>> Estimate<T> {
         if self.status == 0 && !sound {
             self.status = j as i32 + 1;
         }
-        let against = |s: T, alpha: E| {
-            if E::IS_COMPLEX { E::along(T::ONE, alpha.conjugate()).times_real(s) } else { E::of_real(s) }
-        };
+        let against = |s: T, phase: E| phase.conjugate().times_real(s);
         let [small, large] = [small.vector, large.vector];
         [against(-small[1], of_small), E::of_real(small[0]), against(large[0], of_large), E::of_real(large[1])]
     }
+}
+
+/// A real size and a phase whose product is `alpha`, which is at most about 1. The phase of a real one is 1, and so is
+/// that of one too small to count.
+fn polar<E: Element>(alpha: E) -> (E::Real, E) {
+    if !E::IS_COMPLEX {
+        return (alpha.real_part(), E::ONE);
+    }
+    let square = alpha.absolute_square();
+    let (size, counts) = (normal_root(square), square > E::Real::power_of_two(2 - E::Real::MAX_EXPONENT));
+    if counts { (size, alpha.times_real(size.quick_reciprocal())) } else { (alpha.real_part(), E::ONE) }
 }
 
 /// The larger eigenvalue of a step's matrix, and its unit eigenvector.

@@ -17,6 +17,33 @@ pub struct Landing<L> {
     pub threads: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Vectors,
+    /// Adjacent threads take adjacent elements of a row.
+    Rows,
+    /// A warp takes 8 rows by 4 columns, which are whole sectors and lie in 32 different banks.
+    Columns,
+}
+
+/// What one thread copies. A loop can keep it for the blocks further right, and spare itself the arithmetic.
+#[derive(Clone, Copy)]
+pub struct Route<T> {
+    way: Way,
+    /// From the thread's first element on.
+    source: Matrix<T>,
+    /// That element's place in the block, in bytes.
+    offset: u32,
+}
+
+impl<T: Element> Route<T> {
+    /// The route for a block that begins `left` columns further on, a multiple of its width, and has all its columns.
+    #[inline(always)]
+    pub fn moved(self, left: u32) -> Self {
+        Route { source: Matrix { origin: self.source.at(0, left), columns: u32::MAX, ..self.source }, ..self }
+    }
+}
+
 impl<L> Landing<L> {
     #[inline(always)]
     fn at<T>(&self, row: u32, column: u32) -> Shared<T> {
@@ -27,27 +54,47 @@ impl<L> Landing<L> {
     #[inline(always)]
     pub fn fetch<T: Element>(&self, source: Matrix<T>) {
         // Otherwise the offsets of all three ways would be hoisted out of the caller's loop, and fill its registers.
-        let (thread, vector) = (compiler_barrier(thread_idx_x()) % self.threads, Matrix::<T>::VECTOR);
-        if source.has_aligned_rows(16) & source.columns.min(self.columns).is_multiple_of(vector) {
-            let (source, across) = (Matrix { column_stride: 1, ..source }, self.columns / vector);
-            self.walk::<T, [u32; 4]>(source, thread / across, thread % across * vector, self.threads / across);
-        } else if source.column_stride.abs() <= source.row_stride.abs() {
-            self.walk::<T, T>(source, thread / self.columns, thread % self.columns, self.threads / self.columns);
+        self.follow(self.route(source, compiler_barrier(thread_idx_x())))
+    }
+
+    /// This `thread`'s part in copying the top left corner of `source`.
+    #[inline(always)]
+    pub fn route<T: Element>(&self, source: Matrix<T>, thread: u32) -> Route<T> {
+        let (thread, vector) = (thread % self.threads, Matrix::<T>::VECTOR);
+        let (way, row, column) =
+            if source.has_aligned_rows(16) & source.columns.min(self.columns).is_multiple_of(vector) {
+                (Way::Vectors, thread / (self.columns / vector), thread % (self.columns / vector) * vector)
+            } else if source.column_stride.abs() <= source.row_stride.abs() {
+                (Way::Rows, thread / self.columns, thread % self.columns)
+            } else {
+                (Way::Columns, thread % 8, thread / 8)
+            };
+        let offset = row * size_of::<L>() as u32 + column * size_of::<T>() as u32;
+        Route { way, source: source.from(row, column), offset }
+    }
+
+    /// Starts this thread's copies.
+    #[inline(always)]
+    pub fn follow<T: Element>(&self, Route { way, source, offset }: Route<T>) {
+        let first = self.first.offset_bytes(offset);
+        if way == Way::Vectors {
+            self.walk::<T, [u32; 4]>(first, source, self.threads * Matrix::<T>::VECTOR / self.columns);
+        } else if way == Way::Rows {
+            self.walk::<T, T>(first, source, self.threads / self.columns);
         } else {
-            // A warp takes 8 rows by 4 columns, which are whole sectors and lie in 32 different banks.
-            for part in 0..8 * self.columns / self.threads {
-                self.walk::<T, T>(source, thread % 8, thread / 8 + part * self.threads / 8, 8);
+            for column in (0..8 * self.columns / self.threads).map(|part| part * self.threads / 8) {
+                self.walk::<T, T>(first.cast::<T>().offset(column).cast(), source.from(0, column), 8);
             }
         }
     }
 
-    /// Copies a `Run` from every `step`-th row, from one element down.
+    /// Copies a `Run` from every `step`-th row of the first column of `source`.
     #[inline(always)]
-    fn walk<T: Element, Run: crate::hw::Plain>(&self, source: Matrix<T>, row: u32, column: u32, step: u32) {
-        let rows = if column < source.columns { source.rows.saturating_sub(row) } else { 0 };
-        let mut from = source.at(row, column);
+    fn walk<T: Element, Run: crate::hw::Plain>(&self, first: Shared<L>, source: Matrix<T>, step: u32) {
+        // The barrier keeps this choice out of each copy's predicate, and those out of a loop's registers.
+        let (rows, mut from) = (compiler_barrier(if source.columns > 0 { source.rows } else { 0 }), source.origin);
         for i in 0..self.rows / step {
-            copy_async::<Run>(self.at::<T>(row + i * step, column).cast(), from.cast(), i * step < rows);
+            copy_async::<Run>(first.offset(i * step).cast(), from.cast(), i * step < rows);
             from = from.offset(i64::from(step) * source.row_stride);
         }
     }

@@ -32,10 +32,16 @@ def _qr(call: Context, _: None, q: Tensor, r: Tensor, d_q: Tensor, d_r: Tensor |
     return (call.run("qr_gradient", r.mT, d_q.mT, q.mT, column_major=True).mT,)
 
 
+def _householder_product(call: Context, h: Tensor, tau: Tensor, _: None, d_q: Tensor) -> Derivatives:
+    d_h, d_tau = call.compute("householder_gradient", (h, tau, d_q), Settings(call.settings.precision))
+    return d_h, d_tau.unsqueeze(-1)
+
+
 #: Each takes the arguments of its rule's `backward`, with None for the cotangent of an unused output. It gives nothing
 #: for a case that it leaves to the rule.
 FUSED: dict[str, Callable[..., Derivatives]] = {
     "cholesky": _cholesky,
     "solve_triangular": _solve_triangular,
     "qr_reduced": _qr,
+    "householder_product": _householder_product,
 }

@@ -99,8 +99,10 @@ impl<T: Element> Multiply<T> {
             Tag::F64 | Tag::C64 | Tag::C128 => false,
         };
         let (work, side) = FEWEST_FOR_WARPGROUPS;
-        let is_large = batch * rows * columns * inner >= work && rows.min(columns).min(2 * inner) >= side;
-        let pays_as_real = 4 * batch * rows * columns * inner >= 8 * work && rows.min(columns).min(2 * inner) >= side;
+        let (count, is_wide) = (batch * rows * columns * inner, rows.min(columns).min(2 * inner) >= side);
+        let is_large = is_wide && count >= work;
+        // In double precision the real kernels are only a little faster.
+        let pays_as_real = is_wide && count >= if T::TAG.is_double() { 2 * work } else { work / 2 };
         let wants = |method, suits| plan.tuning.multiply_method.map_or(suits, |forced| forced == method);
         if has_warpgroups && self.may_pack && wants(ProductMethod::Warpgroups, is_large) {
             ProductMethod::Warpgroups

@@ -66,7 +66,7 @@ impl<T: Element> Swept<T> {
     }
 
     /// Has `other` plan another way to fill `results`, whose steps run only if a matrix was refused. No Gram matrix
-    /// [suits] them.
+    /// [suits] them, and they are `full`, as a Gram panel is in any precision.
     ///
     /// They take the whole batch, but only the refused matrices get their results. The others' bits are then the same
     /// whatever their neighbours are.
@@ -79,10 +79,10 @@ impl<T: Element> Swept<T> {
         let allowed = plan.tuning.qr_gram.replace(false);
         plan.only_if(self.any, |plan| {
             if self.refused.batch == 1 {
-                return other(plan, results);
+                return plan.exactly(|plan| other(plan, results));
             }
             let copies = results.map(|result| plan.aligned_scratch(result.shape()));
-            other(plan, copies);
+            plan.exactly(|plan| other(plan, copies));
             for (source, result) in copies.into_iter().zip(results).filter(|(copy, _)| !copy.shape().contains(&0)) {
                 Rescale { source, refusals: self.refused, ..Rescale::new(result, Shifts::none()) }.plan(plan);
             }

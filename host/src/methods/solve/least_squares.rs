@@ -3,6 +3,7 @@
 use super::rank;
 use super::substitution::Substitution;
 use crate::Element;
+use crate::methods::product::Multiply;
 use crate::methods::qr::{self, Goal, Reduced};
 use crate::plan::{
     Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, poison, poison_with_reals,
@@ -92,22 +93,37 @@ impl<T: Element> Problem<T> {
 
     /// With Aᴴ = Q·R, the solution of least norm is Q·[R⁻ᴴ·B; 0]. Scaling the rows does not change it.
     fn least_norm(self, plan: &mut Builder) {
+        /// With up to so many equations, forming Q costs less than the passes over X that applying it takes.
+        const FEW: usize = 32;
         let Problem { a, b, x, residuals, rcond, status } = self;
         let (rows, (h, tau)) = (self.row_shifts(plan), qr::room_for_factors(plan, a.distinct().transposed()));
+        let formed = (a.rows <= FEW).then(|| [h.shape(), [h.batch, a.rows, a.rows]].map(|it| plan.aligned_scratch(it)));
         plan.once(a, status, |plan, a, status| {
             Rescale { source: a.adjoint(), ..Rescale::new(h, rows) }.plan(plan);
-            qr::geqrf(plan, h, h, tau, status);
+            match formed {
+                Some([q, r]) => qr::explicit(plan, h, Some(q), r, false, status),
+                None => qr::geqrf(plan, h, h, tau, status),
+            }
         });
-        let [h, tau] = [h, tau].map(|it| it.repeated(a.batch));
-        let (r, top) = (h.block(0..a.rows, 0..a.rows), x.block(0..a.rows, 0..x.columns));
+        let (r, top) = match formed {
+            Some([_, r]) => (r.repeated(a.batch), plan.aligned_scratch(b.shape())),
+            None => (h.block(0..a.rows, 0..a.rows).repeated(a.batch), x.block(0..a.rows, 0..x.columns)),
+        };
 
         let columns = Shifts::new(plan, b.shape(), Window::moderate::<T>());
         Measure { rows, status, ..Measure::new(b, columns) }.plan_into(plan, top);
-        copy(plan, b.nothing(), x.from(a.rows, 0));
-        column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
-        rank::check(plan, r, rcond, status, None);
+        let verdict = plan.beside(|plan| {
+            column_norms(plan, b.nothing(), Shifts::none(), residuals, status);
+            rank::check(plan, r, rcond, status, None);
+        });
         Substitution::lower(r.adjoint(), top, top).plan(plan);
-        qr::apply_q(plan, h, tau, x, x, false);
+        if let Some([q, _]) = formed {
+            plan.exactly(|plan| Multiply::assign(x, q.repeated(a.batch), top).plan(plan));
+        } else {
+            copy(plan, b.nothing(), x.from(a.rows, 0));
+            qr::apply_q(plan, h.repeated(a.batch), tau.repeated(a.batch), x, x, false);
+        }
+        plan.wait_for(&verdict);
         // Q can turn a large element into one that overflows anywhere, so every row is checked.
         Rescale { rows: rows.ignored(), status, ..Rescale::new(x, columns.undone()) }.plan(plan);
     }

@@ -12,6 +12,9 @@ pub use many_sides::Sides;
 /// Up to here, reading the triangle once for each side costs less than the idle rows of the tensor cores.
 const FEW_SIDES: usize = 4;
 
+/// While the tiles solve one row, a multiprocessor could read half so many bytes. Complex tiles take twice as long.
+const CHAIN_BYTES: usize = 2500;
+
 /// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
 const BUSY_WARPS: usize = 4;
 
@@ -84,8 +87,16 @@ impl<T: Element> Substitution<T> {
         plan.tuning.triangular_method.unwrap_or(match self.x.columns {
             _ if self.tiny_kernel(plan).is_some() => TriangularMethod::Tiny,
             ..=FEW_SIDES => TriangularMethod::Few,
+            _ if self.is_bound_by_chain(plan) => TriangularMethod::Few,
             _ => TriangularMethod::Many,
         })
+    }
+
+    /// Whether a pass over the triangle for each side takes less time than the tiles' longer chain.
+    fn is_bound_by_chain(self, plan: &Builder) -> bool {
+        let is_tuned = plan.tuning.triangular_tile.or(plan.tuning.triangular_leaf_rows).is_some();
+        let bytes = self.x.shape().iter().product::<usize>() * size_of::<T>();
+        !is_tuned && bytes <= plan.device.multiprocessors * CHAIN_BYTES * if T::IS_COMPLEX { 2 } else { 1 }
     }
 
     fn tiny_kernel(self, plan: &Builder) -> Option<&'static Kernel<tiny::Arguments<T>>> {

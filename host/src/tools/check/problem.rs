@@ -123,7 +123,7 @@ impl Problem {
         let weight = match self.task.operation {
             Operation::LstsqWeighted => 3,
             Operation::QrPivoted => 4,
-            Operation::LeastNorm => 6,
+            Operation::LeastNorm | Operation::HouseholderGradient => 6,
             Operation::LeastNormWeighted => 12,
             _ => 1,
         };
@@ -216,7 +216,7 @@ impl Problem {
         for (shape, input) in self.input_shapes().into_iter().zip(self.task.description().inputs).skip(inputs.len()) {
             let gaussian = || Gaussian::elements(shape, Family::Dense, 0.0, !self.seed());
             inputs.push(match input.1 {
-                Role::Gradient => triangle(gaussian(), upper),
+                Role::Gradient if !self.task.is_rectangular() => triangle(gaussian(), upper),
                 Role::Weights => like_weights(matrices, shape, 1.0),
                 Role::Ridge => like_weights(matrices, shape, 0.125),
                 _ if self.task.operation == Operation::CholeskyUpdate => removable(&inputs[0], upper, gaussian()),

@@ -295,7 +295,8 @@ fn fixed(device: Device) -> Vec<Case> {
     let mut cases = vec![
         Case::Known("unix-seconds", Arithmetic::Double, known::unix_seconds),
         Case::Known("years-20000", Arithmetic::FULL, |options| known::years(options, 20_000)),
-        Case::Known("search", Arithmetic::FULL, search::quick),
+        Case::Known("search", Arithmetic::FULL, search::quick::<f32>),
+        Case::Known("search", Arithmetic::Double, search::quick::<f64>),
         Case::Known("found-by-search", Arithmetic::FULL, search::found::again),
     ];
     for arithmetic in Arithmetic::ALL {

@@ -32,7 +32,7 @@ pub struct Arguments {
     /// Print the names of the cases instead of running them
     #[arg(long)]
     list: bool,
-    /// Instead of the suite, search through COUNT matrices for the worst error of f32 QR and least squares in `full`
+    /// Instead of the suite, search through COUNT matrices for the worst error of QR and least squares, in `full` or with --dtype f64
     #[arg(long, value_name = "COUNT", conflicts_with_all = ["only", "each_kernel", "list"])]
     search: Option<NonZero<usize>>,
     /// The seed of that search

@@ -2,7 +2,7 @@
 
 use crate::tools::formats::undo;
 use crate::unstable::memory;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -10,9 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 /// Under a limit on memory, one worker thread is started for each so many bytes. Its stack takes 2 MiB of them.
 const BYTES_PER_WORKER: usize = 64 << 20;
 
+/// The stacks of one worker and of the thread that watches for signals, and a little to spare.
+const LEAST_BYTES: usize = 5 << 20;
+
 /// Sets the process up, before it has a second thread.
 pub fn prepare() -> Result<()> {
     if let Some(left) = memory::left_under_limits() {
+        ensure!(left >= LEAST_BYTES, "starting needs {LEAST_BYTES} bytes of memory, and {left} are free");
         fit_threads(left)
             .with_context(|| format!("cannot start threads in the {left} bytes of memory that are free"))?;
     }

@@ -152,6 +152,9 @@ fn measure<W: Double>(task: Task, operands: &[Array2<W>], epsilon: f64) -> Vec<M
             derivatives::cholesky(turned(factor, upper).view(), turned(d_factor, upper).view(), d_a)
         }
         (Operation::QrGradient, &[l, d_q, q, d_a]) => derivatives::qr(l, d_q, q, d_a),
+        (Operation::HouseholderGradient, &[h, tau, d_q, d_h, d_tau]) => {
+            derivatives::reflectors(h, tau.column(0), d_q, d_h, d_tau.column(0))
+        }
         (Operation::SidesGradient, &[a, d_x, d_b]) => solved(backwards, a, d_x, d_b),
         (Operation::SolveGradients, &[a, d_x, x, d_b, d_a]) => {
             let ([x, sides], d_a) = ([x, d_b].map(|it| turned(it, right)), conjugated(d_a, transposed));

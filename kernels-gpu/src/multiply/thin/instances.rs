@@ -15,6 +15,8 @@ crate::entry::kernels! {
                 => long::multiply::<T, 8, 1, 16>;
             multiply_long_16_f32: threads THREADS, blocks 4, shared long::Memory<T, 16>, room square(16)
                 => long::multiply::<T, 16, 2, 8>;
+            multiply_long_24_f32: threads THREADS, blocks 4, shared long::Memory<T, 24>, room square(24)
+                => long::multiply::<T, 24, 3, 4>;
             multiply_long_32_f32: threads THREADS, blocks 3, shared long::Memory<T, 32>, room square(32)
                 => long::multiply::<T, 32, 4, 4>;
         }
@@ -23,6 +25,8 @@ crate::entry::kernels! {
                 => long::multiply::<T, 8, 1, 8>;
             multiply_long_16_f64: threads THREADS, blocks 4, shared long::Memory<T, 16>, room square(16)
                 => long::multiply::<T, 16, 2, 8>;
+            multiply_long_24_f64: threads THREADS, blocks 4, shared long::Memory<T, 24>, room square(24)
+                => long::multiply::<T, 24, 3, 4>;
             multiply_long_32_f64: threads THREADS, blocks 3, shared long::Memory<T, 32>, room square(32)
                 => long::multiply::<T, 32, 4, 4>;
         }

@@ -7,7 +7,7 @@
 use super::{Columns, Small, THREADS, WARPS, add_product, outlined};
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, compiler_barrier, rolled_by, sync_threads, thread_idx_x};
-use crate::hw::warp::{lane_id, warp_id};
+use crate::hw::warp::{lane_id, warp_any, warp_id};
 use crate::tile::fragment::lane_place;
 use crate::tile::{Element, Outline, divide};
 use core::ops::Range;
@@ -56,9 +56,11 @@ pub fn multiply<T: Element, const SIDE: usize, const GROUPS: usize, const STEPS:
         let right = right.map(|steps| steps.map(T::converted::<T::Wide>));
         for i in 0..GROUPS {
             let left = left[i].map(|value| value.conjugate().converted::<T::Wide>());
+            let groups = if corner[0] + 8 * (i as u32) < shape[0] { (shape[1] - corner[1]).div_ceil(8) } else { 0 };
+            // The barrier keeps the tests of all the groups from being hoisted, which costs more than it saves.
+            let groups = compiler_barrier(if is_square { groups.min(i as u32 + 1) } else { groups });
             for j in 0..GROUPS {
-                let exists = (corner[0] + 8 * (i as u32) < shape[0]) & (corner[1] + 8 * (j as u32) < shape[1]);
-                if exists & !(is_square & (j > i)) {
+                if warp_any((j as u32) < groups) {
                     sums[i][j] = add_round::<T, STEPS>(sums[i][j], left, right[j]);
                 }
             }
@@ -71,15 +73,18 @@ pub fn multiply<T: Element, const SIDE: usize, const GROUPS: usize, const STEPS:
         place.cast().store(sums[i / GROUPS][i % GROUPS]);
     }
     sync_threads();
-    for index in rolled_by(thread_idx_x()..side * side, THREADS) {
-        let (row, column) = (corner[0] + index / side, corner[1] + index % side);
-        let of_warp = |warp| memory.at(warp).at(index / side).at(index % side).load();
+    let (across, first) = (thread_idx_x() % side, thread_idx_x() / side);
+    let last = if first < THREADS / side && corner[1] + across < shape[1] { side.min(shape[0] - corner[0]) } else { 0 };
+    for down in rolled_by(first..last, THREADS / side) {
+        let (row, column) = (corner[0] + down, corner[1] + across);
+        let of_warp = |warp| memory.at(warp).at(down).at(across).load();
         let sum = ((of_warp(0) + of_warp(1)) + (of_warp(2) + of_warp(3))).times_real(job.factor);
-        if !job.is_gram | (column <= row) {
-            let plain = job.c.plain.matrix(result);
-            let old = plain.at(row, column).load_if(job.adds & plain.contains(row, column));
-            plain.store_inside(row, column, (sum + old.converted()).converted());
-            job.c.wide.matrix(result).store_inside(row, column, sum);
+        let is_written = !job.is_gram | (column <= row);
+        if job.c.is_wide() {
+            job.c.wide.matrix(result).at(row, column).store_if(is_written, sum);
+        } else {
+            let place = job.c.plain.matrix(result).at(row, column);
+            place.store_if(is_written, (sum + place.load_if(is_written & job.adds).converted()).converted());
         }
     }
 }
@@ -93,11 +98,8 @@ fn load<T: Element, const GROUPS: usize, const STEPS: usize>(
     first: u32,
 ) -> [[T; STEPS]; GROUPS] {
     // Hoisted out of the loop, the columns' addresses would take as many registers as their elements.
-    let (lane, mut values) = (compiler_barrier(lane_id()), [[T::ZERO; STEPS]; GROUPS]);
-    for group in 0..GROUPS {
-        values[group] = columns.load(matrix, rows.start + lane % 4..rows.end, first + 8 * group as u32 + lane / 4, 4);
-    }
-    values
+    let lane = compiler_barrier(lane_id());
+    columns.load(matrix, [rows.start + lane % 4, first + lane / 4], [4, 8], rows.end)
 }
 
 /// What counts of those elements.

@@ -12,10 +12,11 @@ pub mod instances;
 pub mod long;
 pub mod tall;
 
+use crate::hw::global::Global;
 use crate::hw::mma::mma_f64;
+use crate::hw::thread::compiler_barrier;
 use crate::tile::{Batch, Element, Outline};
 use core::hint::select_unpredictable as choose;
-use core::ops::Range;
 
 pub const THREADS: u32 = 128;
 const WARPS: u32 = THREADS / 32;
@@ -37,20 +38,43 @@ impl<T: Element> Columns<T> {
         self.first.first.columns + self.second.first.columns
     }
 
-    /// `N` elements of one column, `apart` rows from each other. Those outside `rows` or the matrix are zeros.
+    /// The elements from `(row, column)` on that lie `apart` rows and columns from each other, column by column. Those
+    /// outside the matrix, or in rows from `end` on, are zeros.
     #[inline(always)]
-    fn load<const N: usize>(&self, matrix: u32, rows: Range<u32>, column: u32, apart: u32) -> [T; N] {
-        let (first, second) = (self.first.matrix(matrix), self.second.matrix(matrix));
-        let is_first = column < first.columns;
-        let (of_first, of_second) =
-            (first.at(rows.start, column), second.at(rows.start, column.wrapping_sub(first.columns)));
-        let mut at = choose(is_first, of_first, of_second);
-        let stride = i64::from(apart) * choose(is_first, first.row_stride, second.row_stride);
-        let (count, mut values) =
-            (if column < self.count() { rows.end.saturating_sub(rows.start) } else { 0 }, [T::ZERO; N]);
-        for i in 0..N {
-            values[i] = at.load_if(i as u32 * apart < count);
-            at = at.offset(stride);
+    fn load<const ROWS: usize, const COLUMNS: usize>(
+        &self,
+        matrix: u32,
+        [row, column]: [u32; 2],
+        apart: [u32; 2],
+        end: u32,
+    ) -> [[T; ROWS]; COLUMNS] {
+        let (first, second, mut values) =
+            (self.first.matrix(matrix), self.second.matrix(matrix), [[T::ZERO; ROWS]; COLUMNS]);
+        let down = |mut at: Global<T>, stride: i64, is_inside: bool| {
+            let (rows, mut values) =
+                (compiler_barrier(if is_inside { end.saturating_sub(row) } else { 0 }), [T::ZERO; ROWS]);
+            for i in 0..ROWS {
+                values[i] = at.load_if(i as u32 * apart[0] < rows);
+                at = at.offset(i64::from(apart[0]) * stride);
+            }
+            values
+        };
+        let (mut of_first, own) = (first.at(row, column), |j: usize| column + j as u32 * apart[1]);
+        // One batch alone is the usual case, and needs half the instructions.
+        if second.columns == 0 {
+            for j in 0..COLUMNS {
+                values[j] = down(of_first, first.row_stride, own(j) < first.columns);
+                of_first = of_first.offset(i64::from(apart[1]) * first.column_stride);
+            }
+            return values;
+        }
+        let mut of_second = second.at(row, column).offset(-i64::from(first.columns) * second.column_stride);
+        for j in 0..COLUMNS {
+            let is_first = own(j) < first.columns;
+            let stride = choose(is_first, first.row_stride, second.row_stride);
+            values[j] = down(choose(is_first, of_first, of_second), stride, own(j) < self.count());
+            of_first = of_first.offset(i64::from(apart[1]) * first.column_stride);
+            of_second = of_second.offset(i64::from(apart[1]) * second.column_stride);
         }
         values
     }
@@ -69,6 +93,13 @@ fn outlined<T: Element>(outline: Outline, row: u32, column: u32, stored: T) -> T
 pub struct Small<T: Element> {
     pub plain: Batch<T>,
     pub wide: Batch<T::Wide>,
+}
+
+impl<T: Element> Small<T> {
+    #[inline(always)]
+    fn is_wide(&self) -> bool {
+        self.wide.first.rows > 0
+    }
 }
 
 /// `sums + a·b`, where the lanes' values are as [`mma_f64`] takes them.

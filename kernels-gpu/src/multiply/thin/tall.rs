@@ -3,12 +3,12 @@
 //! A warp loads some whole rows of A before it stores anything, so C may be A. It computes Cᵀ = Bᵀ·Aᵀ, eight columns of C
 //! at a time, since the lanes then store adjacent elements of a row. Warps meet only once, when B has arrived.
 
-use super::{Columns, Small, THREADS, WARPS, add_product, outlined};
+use super::{Columns, Small, WARPS, add_product, outlined};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled_by, sync_threads};
 use crate::hw::warp::{lane_id, sync_warp, warp_id};
 use crate::tile::fragment::lane_place;
-use crate::tile::{Batch, Element, Outline, divide};
+use crate::tile::{Batch, Element, Matrix, Outline, divide};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -43,10 +43,8 @@ pub fn multiply<T: Element, const STEPS: usize, const GROUPS: usize>(job: Argume
     let end = c.rows.min((block + 1) * job.block_rows);
     for top in rolled_by(block * job.block_rows + warp_id() * round..end, WARPS * round) {
         // Hoisted out of the loop, the columns' addresses would take more registers than their elements.
-        let (g, t, mut a) = (compiler_barrier(g), compiler_barrier(t), [[T::ZERO; GROUPS]; STEPS]);
-        for step in 0..STEPS {
-            a[step] = job.a.load(matrix, top + g..end, 4 * step as u32 + t, 8);
-        }
+        let (g, t) = (compiler_barrier(g), compiler_barrier(t));
+        let mut a = job.a.load::<GROUPS, STEPS>(matrix, [top + g, t], [8, 4], end);
         if !job.a.outline.covers(top..top + round, 0..inner) {
             for i in 0..STEPS * GROUPS {
                 let (row, column) = (top + 8 * (i % GROUPS) as u32 + g, 4 * (i / GROUPS) as u32 + t);
@@ -82,22 +80,24 @@ pub fn multiply<T: Element, const STEPS: usize, const GROUPS: usize>(job: Argume
 /// Fills the fragments with the factor times B, and waits for the block.
 #[inline(always)]
 fn stage<T: Element, const STEPS: usize>(job: &Arguments<T>, matrix: u32, fragments: Shared<T::Wide>) {
-    /// The loads that a thread has in flight.
-    const TOGETHER: usize = 8;
-    let (plain, wide, steps) = (job.b.plain.matrix(matrix), job.b.wide.matrix(matrix), STEPS as u32);
-    let count = job.c.first.columns.div_ceil(8) * steps * 32;
-    for round in rolled(0..count.div_ceil(THREADS * TOGETHER as u32)) {
-        let index = |i: usize| (round * TOGETHER as u32 + i as u32) * THREADS + thread_idx_x();
-        let place = |i: usize| (index(i) / 32 % steps * 4 + index(i) % 4, index(i) / 32 / steps * 8 + index(i) / 4 % 8);
-        let mut loaded = [(T::ZERO, T::Wide::ZERO); TOGETHER];
-        for i in 0..TOGETHER {
-            let (row, column) = place(i);
-            loaded[i] = (plain.load_or_zero(row, column), wide.load_or_zero(row, column));
-        }
-        for i in 0..TOGETHER {
-            let ((row, column), stored) = (place(i), loaded[i].1 + loaded[i].0.converted());
-            let value = if row < job.a.count() { outlined(job.outline, row, column, stored) } else { T::Wide::ZERO };
-            fragments.offset(index(i)).store_if(index(i) < count, value.times_real(job.factor));
+    fn every_fourth<T: Element, const STEPS: usize>(b: Matrix<T>, row: u32, column: u32) -> [T; STEPS] {
+        let rest = b.from(row, column);
+        Matrix { rows: rest.rows.div_ceil(4), row_stride: 4 * rest.row_stride, ..rest }.load_column()
+    }
+    let (g, t) = lane_place();
+    for left in rolled_by(8 * warp_id()..job.c.first.columns, 8 * WARPS) {
+        let stored: [T::Wide; STEPS] = if job.b.is_wide() {
+            every_fourth(job.b.wide.matrix(matrix), t, left + g)
+        } else {
+            every_fourth(job.b.plain.matrix(matrix), t, left + g).map(T::converted)
+        };
+        for step in 0..STEPS {
+            let row = 4 * step as u32 + t;
+            let value =
+                if row < job.a.count() { outlined(job.outline, row, left + g, stored[step]) } else { T::Wide::ZERO };
+            fragments
+                .offset((left / 8 * STEPS as u32 + step as u32) * 32 + lane_id())
+                .store(value.times_real(job.factor));
         }
     }
     sync_threads();

@@ -8,7 +8,7 @@
 //! those of the whole panel. The root's τ, T and R are therefore LAPACK's already, whatever the rank, and
 //! [`expand`](super::update::expand) multiplies its V by the Qᵢ.
 //!
-//! Where Q is wanted and V is not, the leaves take every row, and the root forms its Q for `expand` to carry down.
+//! Where Q is wanted and V is not, the root forms its Q for `expand` to carry down.
 
 use super::factoring::factor;
 use super::link::{LeafMailboxes, Link, take_ticket};
@@ -34,7 +34,7 @@ pub enum Role {
     Root,
     /// For each matrix, leaves and a root that is [linked](super::link) to them. The root's V goes to `stack`.
     Linked,
-    /// A root with no head, which leaves its Q in `v` and its R in `stack`, and sets `status`.
+    /// A root that leaves its Q in `head_v` and `v`, and its R in `stack`, and sets `status`. It may have no head.
     Explicit,
     /// The same, with the signs that make R's diagonal positive.
     Positive,
@@ -48,8 +48,10 @@ pub struct Arguments<T> {
     /// The blocks of one matrix.
     pub blocks: u32,
     pub piece_rows: u32,
-    /// The pivot rows of a root, factored in place.
+    /// The pivot rows of a root.
     pub head: Batch<T>,
+    /// Their part of H.
+    pub head_v: Batch<T>,
     /// The other rows.
     pub body: Batch<T>,
     /// The body's part of V. A leaf writes its ones and zeros too.
@@ -80,16 +82,17 @@ pub fn factor_piece<T: Element, const SLOTS: usize, const ROWS: usize, const WAR
     let link = Link::new(job.mailboxes, block, job.role == Role::Linked && !is_root, senders);
     // This half-warp's part of `body`, which is dealt out `rows` rows at a time. A root's first half-warp takes the
     // head.
-    let share = |body: Matrix<T>, rows: u32| match half_warp().checked_sub(is_root.into()) {
+    let has_head = is_root || (is_explicit && job.head.first.rows > 0);
+    let share = |head: Batch<T>, body: Matrix<T>, rows: u32| match half_warp().checked_sub(has_head.into()) {
         Some(before) => body.from(before * rows, 0).top(rows),
-        None => job.head.matrix(matrix),
+        None => head.matrix(matrix),
     };
-    let share_of = |whole: Batch<T>| {
+    let share_of = |head: Batch<T>, whole: Batch<T>| {
         let piece = whole.matrix(matrix).from(index * job.piece_rows, 0).top(job.piece_rows);
-        share(piece, Piece::<T, SLOTS, ROWS>::SHARE)
+        share(head, piece, Piece::<T, SLOTS, ROWS>::SHARE)
     };
 
-    let mut piece = Piece::<T, SLOTS, ROWS>::load(share_of(job.body));
+    let mut piece = Piece::<T, SLOTS, ROWS>::load(share_of(job.head, job.body));
     factor(&mut piece, columns, link, memory);
     // The pivot rows return to the registers: as H in a root, and as V with its ones and zeros in a leaf.
     piece.each_of_top(|row, column, value| {
@@ -118,7 +121,11 @@ pub fn factor_piece<T: Element, const SLOTS: usize, const ROWS: usize, const WAR
             store_upper::<T, WARPS>(top, square_of(job.stack), |_| T::ONE);
         }
     }
-    piece.store(if senders > 0 { share(job.stack.matrix(matrix), columns) } else { share_of(job.v) });
+    piece.store(if senders > 0 {
+        share(job.head_v, job.stack.matrix(matrix), columns)
+    } else {
+        share_of(job.head_v, job.v)
+    });
 }
 
 /// This warp's part of `count` rows.

@@ -1,7 +1,7 @@
 //! The conditions under which a panel may go through its Gram matrix.
 //!
 //! G̃ is G for columns of unit norm. Z is X·diag(τ), or R⁻¹, for those columns. The *growth* ‖Z‖₂² is what multiplies
-//! the rounding errors of G̃, and is at most 1 + ‖Z·Zᴴ − I‖_F.
+//! the rounding errors of G̃. It is at most 1 + ‖Z·Zᴴ − I‖_F, and at most ‖Z‖_F².
 
 use crate::tile::{Element, Scalar};
 
@@ -10,7 +10,7 @@ use crate::tile::{Element, Scalar};
 pub struct Guards {
     /// ‖G̃ − I‖_F².
     pub coupling: f64,
-    /// ‖Z·Zᴴ − I‖_F². Whatever else is wrong with the panel makes it NaN.
+    /// ‖Z·Zᴴ − I‖_F², or in single precision ‖Z‖_F². Whatever else is wrong with the panel makes it NaN.
     pub growth: f64,
 }
 
@@ -28,11 +28,14 @@ impl Guards {
         pivot.absolute_square() < squares * (1.0 - 1.0 / 1024.0)
     }
 
-    /// In single precision, f64 has 29 bits to spare, and the growth may take 22 of them.
+    /// In single precision, f64 has 29 bits to spare, and the growth may take 22 of them. In double, it may be 6.5.
     #[inline(always)]
     pub(super) fn hold<T: Element>(self) -> bool {
-        let (most_coupling, most_growth) = if T::TAG.is_double() { (3.0, 6.5) } else { (64.0, f64::from(1 << 22)) };
-        (self.coupling <= most_coupling * most_coupling) & (self.growth <= (most_growth - 1.0) * (most_growth - 1.0))
+        if T::TAG.is_double() {
+            (self.coupling <= 3.0 * 3.0) & (self.growth <= 5.5 * 5.5)
+        } else {
+            self.growth <= f64::from(1 << 22)
+        }
     }
 
     /// The fewest rows with which Gaussian panels of so many columns pass. A shorter panel does not try.

@@ -14,8 +14,8 @@
 //! The result is exact for a G with rounding errors, which the [guards](Guards) keep from growing.
 //! docs/methods/blocked-qr.md has the argument.
 //!
-//! A block takes a matrix. Its 16 × 16 threads hold every 16th row and column of each square. In each step, half a warp
-//! makes the multipliers, and after one barrier all threads apply them.
+//! A block takes a matrix. Its 16 × 16 threads hold every 16th row and column of each square. In each step, those that
+//! hold the pivot's rows and column share them. After one barrier, every thread makes the multipliers that it needs.
 
 mod guards;
 mod sweep;

@@ -4,7 +4,7 @@ use super::{Arguments, Guards};
 use crate::field;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id, warp_id, warp_shuffle_idx};
+use crate::hw::warp::LANES;
 use crate::tile::{Element, Matrix, Scalar, block};
 
 /// The threads along each side of the block. A *tile* is as many rows and columns, of which each thread holds one element.
@@ -12,28 +12,16 @@ const SPAN: u32 = 16;
 pub const THREADS: u32 = SPAN * SPAN;
 const WARPS: usize = (THREADS / LANES) as usize;
 
-/// What a step gives to all threads. The first three are zero up to its own column.
-#[repr(C)]
-struct Multipliers<W, const WIDTH: usize> {
-    /// Its row of R.
-    r: [W; WIDTH],
-    /// For the rows of X.
-    above: [W; WIDTH],
-    /// For the rows below the pivot row.
-    below: [W; WIDTH],
-    /// Its column, which has yet to be scaled.
-    column: [W; WIDTH],
-}
-
 #[repr(C)]
 pub struct Memory<T: Element, const WIDTH: usize> {
-    /// Those of even and of odd steps.
-    multipliers: [Multipliers<T::Wide, WIDTH>; 2],
-    r: [[T; WIDTH]; WIDTH],
+    /// Each step's row of G, which is its row of R times β.
+    rows: [[T::Wide; WIDTH]; WIDTH],
+    /// For even and for odd steps, the head's pivot row and its column.
+    pivots: [[[T::Wide; WIDTH]; 2]; 2],
     /// Each step's pivot less its β, and the inverse of that.
-    pivots: [[T::Wide; 2]; WIDTH],
-    /// Each step's 1/β.
-    inverse_betas: [f64; WIDTH],
+    divisors: [[T::Wide; 2]; WIDTH],
+    /// Each step's β, and its inverse.
+    betas: [[f64; 2]; WIDTH],
     /// The norms of the panel's columns, and their inverses.
     norms: [[f64; 2]; WIDTH],
     guards: [[f64; 2]; WARPS],
@@ -44,7 +32,7 @@ struct Squares<T: Element, const WIDTH: usize, const TILES: usize> {
     gram: [[T::Wide; TILES]; TILES],
     /// The head, and X in the place of its finished rows.
     head: [[T::Wide; TILES]; TILES],
-    /// Z·Zᴴ, before its rows and columns are multiplied by the norms.
+    /// Z·Zᴴ, before its rows and columns are multiplied by the norms. In single precision, only its diagonal counts.
     growth: [[T::Wide; TILES]; TILES],
     is_sound: bool,
     memory: Shared<Memory<T, WIDTH>>,
@@ -74,19 +62,15 @@ pub fn sweep<T: Element, const WIDTH: usize, const TILES: usize>(job: Arguments<
     let (matrix, steps, wants_r) = (block_idx_x(), job.head.first.rows, job.tau.first.rows == 0);
     let mut squares = Squares::<T, WIDTH, TILES>::load(job.gram.matrix(matrix), job.head.matrix(matrix));
     let coupling = squares.distance_from_identity(&squares.gram, steps, 1);
-    let warp = warp_id();
     // Registers cannot be indexed at run time, so the loop is rolled only within a tile.
     for tile in 0..TILES {
         for j in rolled(SPAN * tile as u32..steps.min(SPAN * (tile as u32 + 1))) {
-            if warp == j % SPAN / 2 {
-                squares.make_multipliers(tile, j, wants_r);
-            }
-            squares.publish_column(tile, j);
+            squares.share(tile, j);
             sync_threads();
-            squares.apply_multipliers(tile, j);
+            squares.step(tile, j, wants_r);
         }
     }
-    let growth = if squares.is_sound { squares.distance_from_identity(&squares.growth, steps, 0) } else { f64::NAN };
+    let growth = if squares.is_sound { squares.growth(steps) } else { f64::NAN };
     let memory = squares.memory;
     let [coupling, growth] = block::reduce(field!(memory.guards), [coupling, growth], |[a, b], [c, d]| [a + c, b + d]);
     let holds = Guards { coupling, growth }.hold::<T>();
@@ -138,95 +122,96 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         sum
     }
 
-    /// For the warp that holds the pivot row `j`, which lies in `tile`. Its other half stores nothing.
+    /// This thread's share of [`Guards::growth`].
     #[inline(always)]
-    fn make_multipliers(&mut self, tile: usize, j: u32, wants_r: bool) {
-        let (memory, is_mine, diagonal) = (self.memory, row(tile) == j, lane_id() / SPAN * SPAN + j % SPAN);
-        let squares = warp_shuffle_idx(self.gram[tile][tile].real_part(), diagonal);
-        let alpha = warp_shuffle_idx(self.head[tile][tile], diagonal);
-        self.is_sound &= !is_mine | Guards::has_tail(alpha, squares);
-
-        // The estimate is good to 20 bits, and one step of third order finishes it.
-        let rough = squares.rough_inverse_root();
-        let root = squares * rough;
-        let error = root.fma(-rough, 1.0);
-        let correction = error * error.fma(0.375, 0.5);
-        let [beta, inverse_beta] = [root, rough].map(|it| -it.fma(correction, it).with_sign_of(alpha.real_part()));
-        let pivot = alpha - T::Wide::of_real(beta);
-        let inverse_pivot = match T::IS_COMPLEX {
-            true => pivot.conjugate().times_real(pivot.absolute_square().quick_reciprocal()),
-            false => T::Wide::of_real(pivot.real_part().quick_reciprocal()),
+    fn growth(&self, steps: u32) -> f64 {
+        if T::TAG.is_double() {
+            return self.distance_from_identity(&self.growth, steps, 0);
+        }
+        let memory = self.memory;
+        let term = |tile: usize| {
+            let norm = field!(memory.norms).at(row(tile)).at(0).load();
+            let is_own = (row(tile) == column(tile)) & (row(tile) < steps);
+            if is_own { self.growth[tile][tile].real_part() * norm * norm } else { 0.0 }
         };
+        (0..TILES).fold(0.0, |sum, tile| sum + term(tile))
+    }
 
-        let multipliers = field!(memory.multipliers).at(j % 2);
+    /// Stores the rows and the column `j`, which lie in `tile`. A row of the identity takes the place of the pivot row.
+    #[inline(always)]
+    fn share(&mut self, tile: usize, j: u32) {
+        let (memory, has_row) = (self.memory, row(tile) == j);
+        let pivots = field!(memory.pivots).at(j % 2);
         for across in 0..TILES {
             let k = column(across);
             if across >= tile {
-                let later = |value| if k > j { value } else { T::Wide::ZERO };
-                let r = later(self.gram[tile][across].times_real(inverse_beta));
-                let below = later((self.head[tile][across] - r) * inverse_pivot);
-                field!(multipliers.r).at(k).store_if(is_mine, r);
-                field!(multipliers.below).at(k).store_if(is_mine, below);
-                field!(multipliers.above)
-                    .at(k)
-                    .store_if(is_mine, if wants_r { r.times_real(inverse_beta) } else { below });
-                let r = if k == j { T::Wide::of_real(beta) } else { r };
-                field!(memory.r).at(j).at(k).store_if(is_mine, r.converted());
-            }
-        }
-        let leads = is_mine & (column(tile) == j);
-        field!(memory.pivots).at(j).store_if(leads, [pivot, inverse_pivot]);
-        field!(memory.inverse_betas).at(j).store_if(leads, inverse_beta);
-    }
-
-    /// Puts a row of the identity in the place of the pivot row `j`, and then stores the column `j`.
-    #[inline(always)]
-    fn publish_column(&mut self, tile: usize, j: u32) {
-        let memory = self.memory;
-        let multipliers = field!(memory.multipliers).at(j % 2);
-        for other in 0..TILES {
-            if other >= tile && row(tile) == j && column(other) >= j {
-                self.head[tile][other] = if column(other) == j { T::Wide::ONE } else { T::Wide::ZERO };
+                field!(memory.rows).at(j).at(k).store_if(has_row, self.gram[tile][across]);
+                pivots.at(0).at(k).store_if(has_row, self.head[tile][across]);
+                let identity = if across == tile && k == j { T::Wide::ONE } else { T::Wide::ZERO };
+                if has_row && (across > tile || k >= j) {
+                    self.head[tile][across] = identity;
+                }
             }
         }
         for down in 0..TILES {
-            field!(multipliers.column).at(row(down)).store_if(column(tile) == j, self.head[down][tile]);
+            pivots.at(1).at(row(down)).store_if(column(tile) == j, self.head[down][tile]);
         }
     }
 
+    /// A finished column of the head is left as it is, and scaled at the end.
     #[inline(always)]
-    fn apply_multipliers(&mut self, tile: usize, j: u32) {
-        let memory = self.memory;
-        let multipliers = field!(memory.multipliers).at(j % 2);
-        let (r, pivots) = (field!(multipliers.r), field!(multipliers.column));
-        let inverse_beta = field!(memory.inverse_betas).at(j).load();
-        // Z's column j is the unscaled one of X, over β.
-        let of_z = |index: u32, value: T::Wide| value.times_real(if index <= j { inverse_beta } else { 0.0 });
-        let (mut of_rows, mut of_columns) = ([[T::Wide::ZERO; 2]; TILES], [[T::Wide::ZERO; 4]; TILES]);
+    fn step(&mut self, tile: usize, j: u32, wants_r: bool) {
+        let (memory, zero) = (self.memory, T::Wide::ZERO);
+        let (of_gram, pivots) = (field!(memory.rows).at(j), field!(memory.pivots).at(j % 2));
+        let (squares, alpha) = (of_gram.at(j).load().real_part(), pivots.at(0).at(j).load());
+        self.is_sound &= Guards::has_tail(alpha, squares);
+
+        // The estimate is good to 20 bits, and one step of third order finishes it.
+        let rough = squares.rough_inverse_root().with_sign_of(-alpha.real_part());
+        let root = squares * rough;
+        let error = root.fma(-rough, 1.0);
+        let correction = error * error.fma(0.375, 0.5);
+        let [beta, inverse_beta] = [root, rough].map(|it| it.fma(correction, it));
+        let (divisor, inverse_squares) = (alpha - T::Wide::of_real(beta), inverse_beta * inverse_beta);
+        let inverse = match T::IS_COMPLEX {
+            true => divisor.conjugate().times_real(divisor.absolute_square().quick_reciprocal()),
+            false => T::Wide::of_real(divisor.real_part().quick_reciprocal()),
+        };
+        field!(memory.divisors).at(j).store_if(thread_idx_x() == 0, [divisor, inverse]);
+        field!(memory.betas).at(j).store_if(thread_idx_x() == 0, [beta, inverse_beta]);
+
+        // Only within the pivot's own tile do the threads differ in which side of it they lie on.
+        let is_later = |other: usize, index: u32| other > tile || (other == tile && index > j);
+        let (mut of_rows, mut of_columns) = ([[zero; 2]; TILES], [[zero; 3]; TILES]);
         for other in 0..TILES {
             let (i, k) = (row(other), column(other));
-            of_rows[other][0] = pivots.at(i).load();
+            of_rows[other][0] = pivots.at(1).at(i).load();
             if other >= tile {
-                of_rows[other][1] = r.at(i).load();
-                of_columns[other][0] = field!(multipliers.above).at(k).load();
-                of_columns[other][1] = field!(multipliers.below).at(k).load();
-                of_columns[other][2] = r.at(k).load();
+                let later = |index, value| if is_later(other, index) { value } else { zero };
+                let (g, p) = (later(k, of_gram.at(k).load()), later(k, pivots.at(0).at(k).load()));
+                of_rows[other][1] = later(i, of_gram.at(i).load());
+                of_columns[other][0] = g.times_real(inverse_squares);
+                of_columns[other][1] = g.fma_real(-inverse_beta, p) * inverse;
             }
             if other <= tile {
-                of_columns[other][3] = of_z(k, pivots.at(k).load());
+                // Z's column j is the unscaled one of X, over β.
+                let z = pivots.at(1).at(k).load();
+                of_columns[other][2] =
+                    if is_later(other, k) { zero } else { z.conjugate().times_real(inverse_squares) };
             }
         }
         each::<TILES>(|down, across| {
-            let ([own, r_of_row], [above, below, r, z]) = (of_rows[down], of_columns[across]);
+            let ([own, g], [of_gram, of_head, z]) = (of_rows[down], of_columns[across]);
+            let is_below = is_later(down, row(down));
             if across >= tile {
-                let is_above = down < tile || (down == tile && row(down) <= j);
-                self.head[down][across] = (-own).fma(if is_above { above } else { below }, self.head[down][across]);
+                let multiplier = if wants_r && !is_below { of_gram } else { of_head };
+                self.head[down][across] = (-own).fma(multiplier, self.head[down][across]);
             }
             if tile <= down && down <= across {
-                self.gram[down][across] = (-r_of_row.conjugate()).fma(r, self.gram[down][across]);
+                self.gram[down][across] = (-g.conjugate()).fma(of_gram, self.gram[down][across]);
             }
-            if down <= across && across <= tile {
-                self.growth[down][across] = of_z(row(down), own).fma(z.conjugate(), self.growth[down][across]);
+            if across <= tile && (down == across || (down < across && T::TAG.is_double())) {
+                self.growth[down][across] = if is_below { zero } else { own }.fma(z, self.growth[down][across]);
             }
         });
     }
@@ -235,19 +220,21 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
     fn store(&self, job: &Arguments<T>, matrix: u32) {
         let (memory, steps, wants_r) = (self.memory, job.head.first.rows, job.tau.first.rows == 0);
         let (top, x) = (job.top.matrix(matrix), job.gram.matrix(matrix).transposed());
-        let inverse_beta = |j: u32| field!(memory.inverse_betas).at(j.min(steps - 1)).load();
+        let inverse_beta = |j: u32| field!(memory.betas).at(j.min(steps - 1)).at(1).load();
         let sign = |j: u32| if job.positive { 1.0.with_sign_of(inverse_beta(j)) } else { 1.0 };
         each::<TILES>(|down, across| {
             let (i, k, own) = (row(down), column(across), self.head[down][across]);
-            let inverse_pivot = field!(memory.pivots).at(k.min(steps - 1)).at(1).load();
+            let inverse_pivot = field!(memory.divisors).at(k.min(steps - 1)).at(1).load();
             let scale = if wants_r { T::Wide::of_real(inverse_beta(k) * sign(k)) } else { inverse_pivot };
             let scaled = if k < steps { own * scale } else { own };
             let identity = if i == k { T::Wide::ONE } else { T::Wide::ZERO };
             x.store_inside(i, k, if (i <= k) & (i < steps) { scaled } else { identity });
 
             let below = if wants_r { T::ZERO } else { scaled.converted() };
-            let r = if (i <= k) & (i < steps) { field!(memory.r).at(i).at(k).load() } else { T::ZERO };
-            let r = r.fma_real(T::Real::from_f64(sign(i)), T::ZERO);
+            let (last, own_sign) = (i.min(steps - 1), sign(i));
+            let beta = T::Wide::of_real(field!(memory.betas).at(last).at(0).load() * own_sign);
+            let later = field!(memory.rows).at(last).at(k.max(last)).load().times_real(inverse_beta(i) * own_sign);
+            let r = if i == k { beta } else { later }.converted();
             top.top(steps).store_inside(i, k, if i <= k { r } else { below });
             if down == across && i == k {
                 let squares = self.gram[down][across].real_part();
@@ -256,7 +243,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
             }
         });
         let j = thread_idx_x().min(steps - 1);
-        let tau = field!(memory.pivots).at(j).at(0).load().times_real(-inverse_beta(j));
+        let tau = field!(memory.divisors).at(j).at(0).load().times_real(-inverse_beta(j));
         job.tau.matrix(matrix).store_inside(thread_idx_x(), 0, tau.converted());
     }
 }

@@ -10,6 +10,7 @@ mod reflector;
 use super::gram;
 use super::wave::{self, Extra};
 use crate::Element;
+use crate::element::Tag;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts, copy};
 use kernels_gpu::scaling::Window;
 use panel::Mailboxes;
@@ -19,7 +20,7 @@ use std::ops::Range;
 /// Workspace that wide blocks may take even where the input is smaller.
 const SPARE_BYTES: usize = 32 << 20;
 
-/// The most reflectors of a block. An update by so many no longer waits for memory.
+/// The most reflectors of a usual block. An update by so many no longer waits for memory.
 const WIDEST: usize = 256;
 
 /// A factored matrix, whose Q can be applied or formed.
@@ -128,7 +129,12 @@ fn factor_panels<T: Element>(plan: &mut Builder, mut h: Operand<T>, mut tau: Ope
 
 /// The width of the first panel of `h`, of whose columns `count` are to be factored, if it should try its Gram matrix.
 fn gram_width<T: Element>(plan: &Builder, h: Operand<T>, count: usize) -> Option<usize> {
-    let pays = |width| width > panel::widest::<T>(plan) || !panel::is_one_piece(plan, h.block(0..h.rows, 0..width));
+    // What one block holds is sooner done by Householder's steps, unless the updates between them are general products.
+    let pays = |width: usize| {
+        let first = h.block(0..h.rows, 0..width.min(panel::widest::<T>(plan)));
+        let is_quick = panel::is_one_piece(plan, first) && (first.columns == width || !T::IS_COMPLEX);
+        plan.tuning.qr_gram.unwrap_or(!is_quick)
+    };
     let mut widths = [gram::WIDEST, gram::WIDEST / 2].map(|width| width.min(count)).into_iter();
     widths.find(|&width| gram::suits::<T>(plan, h.rows, width, width) && pays(width))
 }
@@ -165,7 +171,11 @@ impl<T: Element> Factored<T> {
         let Factored { h, tau } = self;
         // VᴴV costs as much as so many more columns of C, unless the GPU has nothing else to do.
         let is_busy = 16 * h.batch > plan.device.multiprocessors;
-        let width = if is_busy { c.columns.next_power_of_two().clamp(64, WIDEST / 2) } else { WIDEST };
+        let width = if is_busy {
+            c.columns.next_power_of_two().clamp(64, WIDEST / 2)
+        } else {
+            widest::<T>(plan, c.columns.min(tau.rows))
+        };
         let width = width.min(balanced_width(c));
         let mut order: Vec<_> = blocks(tau.rows, plan.tuning.qr_block_columns.unwrap_or(width)).collect();
         if !transposed {
@@ -190,6 +200,11 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(width).map(move |start| start..count.min(start + width))
 }
 
+/// The most reflectors of a block, in a matrix of this order. `wgmma` is fast enough to wait for memory at 256.
+fn widest<T: Element>(plan: &Builder, order: usize) -> usize {
+    if T::TAG == Tag::F32 && plan.device.wgmma && order > 4096 { 2 * WIDEST } else { WIDEST }
+}
+
 /// The width of block at which VᴴV, which grows with it, costs as much as each block's launches and passes over `c`.
 fn balanced_width<T: Element>(c: Operand<T>) -> usize {
     // In microseconds, on an H100.
@@ -206,9 +221,8 @@ fn factoring_width<T: Element>(plan: &Builder, h: Operand<T>, count: usize) -> u
     let panel = panel::widest::<T>(plan);
     let mut width = match count {
         ..=256 => panel,
-        257..=768 => 128,
-        769..=2048 if h.batch > 2 => 128,
-        _ => WIDEST,
+        257..=2048 => 128,
+        _ => widest::<T>(plan, count),
     };
     // W and VᴴV must take no more room than the matrix itself.
     let room = (h.rows * h.columns).max(SPARE_BYTES / size_of::<T>() / h.batch);

@@ -2,7 +2,7 @@
 //!
 //! Each leaf factors a piece of the rows. Their R factors, one below another, are the stack, which the next level
 //! factors in turn, until one block holds it: the root. Q is then carried back down, a level at a time. For LAPACK's
-//! form the root also takes the panel's top rows, its head, above the rest, its body. A linked launch runs the root
+//! signs the root also takes the panel's top rows, its head, above the rest, its body. A linked launch runs the root
 //! together with its leaves.
 
 use super::reflector::PANEL;
@@ -74,6 +74,7 @@ struct Pieces<T> {
     blocks: usize,
     piece_rows: usize,
     head: Operand<T>,
+    head_v: Operand<T>,
     body: Operand<T>,
     v: Operand<T>,
     stack: Operand<T>,
@@ -99,6 +100,7 @@ impl<T: Element> Pieces<T> {
             blocks: 1,
             piece_rows: body.rows,
             head,
+            head_v: head,
             body,
             v,
             stack,
@@ -127,6 +129,7 @@ impl<T: Element> Pieces<T> {
             blocks: self.blocks as u32,
             piece_rows: self.piece_rows as u32,
             head: at.batch(self.head),
+            head_v: at.batch(self.head_v),
             body: at.batch(self.body),
             v: at.batch(self.v),
             stack: at.batch(self.stack),
@@ -193,7 +196,7 @@ pub fn factor<T: Element>(
         loop {
             if let Some(&root) = holders.iter().find(|root| head.rows <= root.head_rows && body.rows <= root.body_rows)
             {
-                Pieces { head, tau, t, ..Pieces::new(Role::Root, body, body) }.launch(plan, root);
+                Pieces { head, head_v: head, tau, t, ..Pieces::new(Role::Root, body, body) }.launch(plan, root);
                 break;
             }
             let linked = holders.iter().find(|holder| {
@@ -202,7 +205,8 @@ pub fn factor<T: Element>(
             });
             let leaves = Pieces::leaves(plan, body, body, linked.unwrap_or(&leaf).rows);
             if let Some(&holder) = linked {
-                let all = Pieces { role: Role::Linked, blocks: leaves.blocks + 1, head, tau, t, mailboxes, ..leaves };
+                let (role, blocks) = (Role::Linked, leaves.blocks + 1);
+                let all = Pieces { role, blocks, head, head_v: head, tau, t, mailboxes, ..leaves };
                 levels.push(all.launch(plan, holder));
                 break;
             }
@@ -213,8 +217,8 @@ pub fn factor<T: Element>(
     });
 }
 
-/// The R of `a`, which is not wide, and its reduced Q unless `q` has no rows. R's signs are the tree's, not LAPACK's.
-/// It sets `status`, and fills the results of a failed matrix with NaN.
+/// The R of `a`, which is not wide, and its reduced Q unless `q` has no rows. It sets `status`, and
+/// fills the results of a failed matrix with NaN.
 pub fn explicit<T: Element>(
     plan: &mut Builder,
     a: Operand<T>,
@@ -226,15 +230,18 @@ pub fn explicit<T: Element>(
     let holders = Holder::<T>::all(plan, a.columns);
     let (leaf, most) = (Holder::leaf(&holders), holders[holders.len() - 1]);
     plan.scoped(|plan| {
-        let (mut body, mut v, mut levels) = (a, q, Vec::new());
-        while body.rows > most.rows {
+        let head_rows = if a.rows > most.rows { a.columns } else { 0 };
+        let [head, head_v] = [a, q].map(|all| all.block(0..head_rows.min(all.rows), 0..all.columns));
+        let (mut body, mut v, mut levels) = (a.from(head.rows, 0), q.from(head_v.rows, 0), Vec::new());
+        let room = |root: &Holder<T>| if head_rows > 0 { root.body_rows } else { root.rows };
+        while body.rows > room(&most) {
             let leaves = Pieces::leaves(plan, body, v, leaf.rows).launch(plan, leaf);
             (body, v) = (leaves.stack, if q.rows > 0 { leaves.stack } else { q });
             levels.extend((q.rows > 0).then_some(leaves));
         }
-        let root = holders.iter().find(|holder| body.rows <= holder.rows).unwrap_or(&most);
+        let root = holders.iter().find(|root| head_rows <= root.head_rows && body.rows <= room(root)).unwrap_or(&most);
         let role = if positive { Role::Positive } else { Role::Explicit };
-        Pieces { stack: r, status, input: a, ..Pieces::new(role, body, v) }.launch(plan, *root);
+        Pieces { head, head_v, stack: r, status, input: a, ..Pieces::new(role, body, v) }.launch(plan, *root);
         levels.iter().rev().for_each(|level| level.expand(plan));
     });
 }

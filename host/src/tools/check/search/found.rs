@@ -33,7 +33,7 @@ const FOUND: &[Found] = &[
 ];
 
 pub fn again(options: &Options) -> Result<()> {
-    let run = |&(trial, seed, bends): &Found| trial.run(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
+    let run = |&(trial, seed, bends): &Found| trial.run::<f32>(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
     let scores = FOUND.iter().map(run).collect::<Result<Vec<_>>>()?.concat();
     ensure!(scores.len() == FOUND.len(), "a matrix was refused");
     super::all_pass(&scores)

@@ -1,4 +1,4 @@
-//! A seeded search for the matrices on which f32 QR in `full` does worst beside LAPACK's algorithm.
+//! A seeded search for the matrices on which real QR, in `full` or in f64, does worst beside LAPACK's algorithm.
 //!
 //! Fixed families show only what their author thought of, and a guard fails just inside its edge. So a *climb* takes one
 //! operation and shape, tries a generation of recipes, and varies the worst of them for the next. A matrix
@@ -10,7 +10,7 @@ mod trial;
 
 pub use trial::Score;
 
-use crate::Options;
+use crate::{Options, Real};
 use anyhow::{Context, Result, ensure};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -27,15 +27,20 @@ const MOST_WORK: usize = 1 << 22;
 
 /// Tries at least `count` matrices, and gives `report` the worst score of each climb as it ends. It returns them all,
 /// and the number of matrices.
-pub fn run(options: &Options, count: usize, seed: u64, report: impl Fn(&Score) + Sync) -> Result<(Vec<Score>, usize)> {
+pub fn run<T: Real>(
+    options: &Options,
+    count: usize,
+    seed: u64,
+    report: impl Fn(&Score) + Sync,
+) -> Result<(Vec<Score>, usize)> {
     let goals = [Goal::Geqrf, Goal::Qr, Goal::Lstsq];
     let generation = count.div_ceil(goals.len() * GENERATIONS).clamp(1, LARGEST_GENERATION);
     let seeds = SmallRng::seed_from_u64(seed).random_iter().take(count.div_ceil(generation * GENERATIONS));
     let one_climb = |(index, seed): (usize, u64)| {
         let random = &mut SmallRng::seed_from_u64(seed);
         let is_large = index % 10 == 9 && options.chosen_device().is_gpu();
-        let (rows, columns) = draw_shape(if is_large { 8 * MOST_WORK } else { MOST_WORK }, random);
-        climb(options, Trial(goals[index % goals.len()], rows, columns), generation, random).inspect(&report)
+        let (rows, columns) = draw_shape::<T>(if is_large { 8 * MOST_WORK } else { MOST_WORK }, random);
+        climb::<T>(options, Trial(goals[index % goals.len()], rows, columns), generation, random).inspect(&report)
     };
     let scores = Vec::from_iter(seeds).into_par_iter().enumerate().map(one_climb).collect::<Result<Vec<_>>>()?;
     let tried = scores.len() * generation * GENERATIONS;
@@ -43,9 +48,9 @@ pub fn run(options: &Options, count: usize, seed: u64, report: impl Fn(&Score) +
 }
 
 /// The search as a case of the suite.
-pub fn quick(options: &Options) -> Result<()> {
+pub fn quick<T: Real>(options: &Options) -> Result<()> {
     let count = if options.chosen_device().is_gpu() { 1500 } else { 100 };
-    all_pass(&run(options, count, 0, |_| ())?.0)
+    all_pass(&run::<T>(options, count, 0, |_| ())?.0)
 }
 
 fn all_pass(scores: &[Score]) -> Result<()> {
@@ -55,10 +60,11 @@ fn all_pass(scores: &[Score]) -> Result<()> {
 }
 
 /// A shape that is too large for the on-chip kernels. One in five is square, if that is not too much work.
-fn draw_shape(most_work: usize, random: &mut SmallRng) -> (usize, usize) {
+fn draw_shape<T: Real>(most_work: usize, random: &mut SmallRng) -> (usize, usize) {
     loop {
         let mut between = |least: f64, most: f64| (least * (most / least).powf(random.random())) as usize;
-        let (rows, columns) = (between(129.0, 5120.0), between(33.0, 320.0));
+        // In f64 the only guards are those of a Gram panel, and a narrow one has the least slack.
+        let (rows, columns) = (between(129.0, 5120.0), between(if T::TAG.is_double() { 9.0 } else { 33.0 }, 320.0));
         let rows = if random.random_ratio(1, 5) { columns } else { rows };
         if rows >= columns.max(129) && rows * columns * columns <= most_work {
             return (rows, columns);
@@ -67,7 +73,7 @@ fn draw_shape(most_work: usize, random: &mut SmallRng) -> (usize, usize) {
 }
 
 /// The worst score that a climb meets.
-fn climb(options: &Options, trial: Trial, generation: usize, random: &mut SmallRng) -> Result<Score> {
+fn climb<T: Real>(options: &Options, trial: Trial, generation: usize, random: &mut SmallRng) -> Result<Score> {
     let kept = generation.div_ceil(8);
     let mut worst: Vec<Score> = Vec::new();
     for round in 0..GENERATIONS {
@@ -77,7 +83,7 @@ fn climb(options: &Options, trial: Trial, generation: usize, random: &mut SmallR
         };
         let recipes: Vec<_> = (0..generation).map(&mut recipe).collect();
         let bar = worst.get(kept - 1).map_or(0.0, Score::share);
-        worst.extend(trial.run(options, &recipes, bar)?);
+        worst.extend(trial.run::<T>(options, &recipes, bar)?);
         worst.sort_by(|one, other| other.share().total_cmp(&one.share()));
         worst.truncate(kept);
     }

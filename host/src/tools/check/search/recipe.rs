@@ -1,5 +1,6 @@
 //! The matrices that the search ranges over: Gaussian ones, bent in several ways at once.
 
+use crate::Real;
 use ndarray::{Array1, Array2, Axis, s};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -97,13 +98,13 @@ impl Recipe {
         self.bends.sort_by_key(|(bend, ..)| *bend);
     }
 
-    pub fn matrix(&self, rows: usize, columns: usize) -> Array2<f32> {
+    pub fn matrix<T: Real>(&self, rows: usize, columns: usize) -> Array2<T> {
         let random = &mut SmallRng::seed_from_u64(self.seed);
         let mut a = Array2::from_shape_simple_fn((rows, columns), || random.sample(StandardNormal));
         self.bends.iter().for_each(|&(bend, amount, extent)| bend.apply(&mut a, amount, extent, random));
         // The bends together can leave f32's range, which is not what is searched for.
         let largest = a.fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-        a.mapv(|value| (value * (1e12 / largest).min(1.0)) as f32)
+        a.mapv(|value| T::from_f64(value * (1e12 / largest).min(1.0)))
     }
 }
 

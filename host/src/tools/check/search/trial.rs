@@ -3,7 +3,7 @@
 use super::recipe::Recipe;
 use crate::tools::check::reference::ReferenceQr;
 use crate::tools::verify::{dense, epsilon, householder};
-use crate::{Device, Options};
+use crate::{Device, Options, Real};
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s, stack};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -68,15 +68,15 @@ impl fmt::Display for Score {
 }
 
 /// A matrix, and its right-hand sides if the goal has any.
-struct System {
-    a: Array2<f32>,
-    b: Array2<f32>,
+struct System<T> {
+    a: Array2<T>,
+    b: Array2<T>,
 }
 
 impl Trial {
     /// The worst score of each recipe that is not refused. One that proves to be under `bar` is not made more exact, and may be overstated.
-    pub fn run(self, options: &Options, recipes: &[Recipe], bar: f64) -> Result<Vec<Score>> {
-        let inputs: Vec<_> = recipes.par_iter().map(|recipe| self.input(recipe)).collect();
+    pub fn run<T: Real>(self, options: &Options, recipes: &[Recipe], bar: f64) -> Result<Vec<Score>> {
+        let inputs: Vec<_> = recipes.par_iter().map(|recipe| self.input::<T>(recipe)).collect();
         let (results, status) = self.compute(options, &inputs)?;
         // Weights beyond the range of f32's squares can make a matrix count as singular. That is no silent error.
         let is_allowed = |&status: &i32| status == 0 || (status > 0 && self.0 == Goal::Lstsq);
@@ -88,16 +88,16 @@ impl Trial {
         Ok((0..recipes.len()).into_par_iter().filter(|&index| status[index] == 0).map(score).collect())
     }
 
-    fn input(self, recipe: &Recipe) -> System {
+    fn input<T: Real>(self, recipe: &Recipe) -> System<T> {
         let (Trial(goal, rows, columns), random) = (self, &mut SmallRng::seed_from_u64(!recipe.seed));
         let (a, sides) = (recipe.matrix(rows, columns), if goal == Goal::Lstsq { SIDES } else { 0 });
         let x = Array2::from_shape_simple_fn((columns, sides), || random.sample(StandardNormal));
-        System { b: dense::product(dense::widen(a.view()).view(), x.view()).mapv(|value| value as f32), a }
+        System { b: dense::product(dense::widen(a.view()).view(), x.view()).mapv(T::from_f64), a }
     }
 
     /// H and tau, Q and R, or X and the residual norms; and the statuses.
-    fn compute(self, options: &Options, inputs: &[System]) -> Result<([Array3<f32>; 2], Vec<i32>)> {
-        let batch = |part: fn(&System) -> ArrayView2<f32>| stack(Axis(0), &Vec::from_iter(inputs.iter().map(part)));
+    fn compute<T: Real>(self, options: &Options, inputs: &[System<T>]) -> Result<([Array3<T>; 2], Vec<i32>)> {
+        let batch = |part: fn(&System<T>) -> ArrayView2<T>| stack(Axis(0), &Vec::from_iter(inputs.iter().map(part)));
         let (a, b) = (batch(|input| input.a.view())?, batch(|input| input.b.view())?);
         Ok(match self.0 {
             Goal::Geqrf => options.geqrf(&a).map(|it| ([it.h, it.tau.insert_axis(Axis(2))], it.status))?,
@@ -109,8 +109,8 @@ impl Trial {
         })
     }
 
-    fn score(self, recipe: &Recipe, input: &System, results: [ArrayView2<f32>; 2], bar: f64) -> Score {
-        let ones = Array1::ones(input.a.ncols());
+    fn score<T: Real>(self, recipe: &Recipe, input: &System<T>, results: [ArrayView2<T>; 2], bar: f64) -> Score {
+        let ones = Array1::from_elem(input.a.ncols(), T::ONE);
         let score = |(measure, error)| Score { trial: self, recipe: recipe.clone(), measure, error, reference: 0.0 };
         let mut scores: Vec<_> = self.errors(input, &ones, results).into_iter().map(score).collect();
         for run in 0..REFERENCE_RUNS[1] {
@@ -119,7 +119,8 @@ impl Trial {
                 break;
             }
             let random = &mut SmallRng::seed_from_u64(run);
-            let scales = ones.mapv(|_| if run == 0 { 1.0 } else { random.random_range(1.0..2.0) });
+            let scales =
+                ones.mapv(|one| if run == 0 { one } else { T::from_f64(random.random_range(1f32..2.0).into()) });
             for (score, (_, error)) in
                 scores.iter_mut().zip(self.reference_errors(input, &scales, BLOCKS[run as usize % BLOCKS.len()]))
             {
@@ -129,19 +130,29 @@ impl Trial {
         scores.into_iter().max_by(|one, other| one.share().total_cmp(&other.share())).expect("a goal has a measure")
     }
 
-    fn reference_errors(self, input: &System, scales: &Array1<f32>, block: usize) -> Vec<(&'static str, f64)> {
+    fn reference_errors<T: Real>(
+        self,
+        input: &System<T>,
+        scales: &Array1<T>,
+        block: usize,
+    ) -> Vec<(&'static str, f64)> {
         let input = System { a: &input.a * scales, b: input.b.clone() };
         let (factors, columns) = (ReferenceQr::factor_in_blocks(input.a.view(), block), input.a.ncols());
         let results = match self.0 {
             Goal::Geqrf => [factors.h(), factors.tau()],
-            Goal::Qr => [factors.q(columns), factors.h().slice(s![..columns, ..]).triu(0)],
-            Goal::Lstsq => [factors.solve(input.b.view()), Array2::zeros((0, 0))],
+            Goal::Qr => [factors.q(columns), dense::upper(factors.h().slice(s![..columns, ..]))],
+            Goal::Lstsq => [factors.solve(input.b.view()), Array2::from_elem((0, 0), T::ZERO)],
         };
         self.errors(&input, scales, results.each_ref().map(|result| result.view()))
     }
 
     /// The errors of `results` for an input whose columns were multiplied by `scales`.
-    fn errors(self, input: &System, scales: &Array1<f32>, results: [ArrayView2<f32>; 2]) -> Vec<(&'static str, f64)> {
+    fn errors<T: Real>(
+        self,
+        input: &System<T>,
+        scales: &Array1<T>,
+        results: [ArrayView2<T>; 2],
+    ) -> Vec<(&'static str, f64)> {
         let (a, [first, second]) = (dense::widen(input.a.view()), results.map(dense::widen));
         let errors = match self.0 {
             Goal::Geqrf => {
@@ -155,7 +166,7 @@ impl Trial {
             }
         };
         // An error of 1 leaves no digit, and so does any larger one.
-        errors.into_iter().map(|(measure, error)| (measure, error.min(1.0) / epsilon::<f32>())).collect()
+        errors.into_iter().map(|(measure, error)| (measure, error.min(1.0) / epsilon::<T>())).collect()
     }
 }
 
