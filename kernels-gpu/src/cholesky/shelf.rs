@@ -50,6 +50,7 @@ impl<T: Element, const ORDER: usize> Shelf<T, ORDER> {
     }
 
     /// Waits for the warp, and writes the whole matrices. Above the diagonal they get zeros, or NaN if they begin with one.
+    #[allow(clippy::eq_op, reason = "the difference keeps a NaN")]
     pub fn store(self, batch: Batch<T>) {
         sync_warp();
         self.for_each(batch, |here, there, is_lower| {

@@ -54,7 +54,10 @@ pub fn form_q<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Oper
 
 /// The kernel that applies the reflectors without tensor cores, if that is the fastest way.
 fn plain_kernel<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Option<&'static Kernel<Arguments<T>>> {
-    let kernel = plan.usable(by_threads()).chain(plan.usable(by_blocks())).find(|kernel| kernel.room.rows >= c.rows)?;
+    // A thread takes long over a column of more than 16 rows, which only many columns make up for.
+    let are_many = c.columns > 2 || c.batch >= 32 * plan.device.multiprocessors;
+    let by_threads = plan.usable(by_threads()).filter(|_| c.rows <= 16 || are_many);
+    let kernel = by_threads.chain(plan.usable(by_blocks())).find(|kernel| kernel.room.rows >= c.rows)?;
     // While every pair has a multiprocessor to itself, more pairs take no longer.
     let pairs = c.batch * c.columns.div_ceil(2);
     let is_few = c.columns <= FEW_COLUMNS && !h.is_shared() || pairs <= plan.device.multiprocessors;
