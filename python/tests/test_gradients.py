@@ -221,9 +221,8 @@ def test_a_compiled_call_raises_though_its_results_are_ignored(device, call, bac
 
 def test_inductor_gives_both_modes_under_autocast(device):
     def both(a):
-        return func.jvp(trifactor.cholesky, (a,), (torch.eye(2),))[1], func.grad(lambda a: trifactor.cholesky(a).sum())(
-            a
-        )
+        _, tangent = func.jvp(trifactor.cholesky, (a,), (torch.eye(2, device=a.device),))
+        return tangent, func.grad(lambda a: trifactor.cholesky(a).sum())(a)
 
     with torch.autocast(device, torch.bfloat16):
         tangent, gradient = torch.compile(both, fullgraph=True)(torch.tensor(K))

@@ -80,7 +80,9 @@ def accept(caller: str, may_be_vector: str = "", **arrays: Any) -> tuple[Library
             or (own is not _NUMPY and array.device != accepted[0].device)
         ):
             if array.dtype != accepted[0].dtype and own.module is library.module:
-                *accepted, array = library.promoted([*accepted, array], [each in _FEWEST_AXES for each in arrays])
+                # torch 2.11's compiler would make a tuple of a starred name.
+                promoted = library.promoted([*accepted, array], [each in _FEWEST_AXES for each in arrays])
+                accepted, array = list(promoted[:-1]), promoted[-1]
             _check_alike(caller, name, array, own, accepted[0].real if name in _FEWEST_AXES else accepted[0], library)
         accepted.append(array)
     return library, accepted
