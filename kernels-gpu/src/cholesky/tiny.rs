@@ -18,7 +18,7 @@ pub type Memory<T, const PITCH: usize> = [[T; PITCH]; THREADS as usize];
 
 type Triangle<T, const ORDER: usize> = [[T; ORDER]; ORDER];
 
-/// The matrices come and go through a [`Shelf`].
+/// The matrices come and go through shared memory.
 pub fn factor<T: Element, const ORDER: usize>(arguments: Arguments<T>) {
     let index = block_idx_x() * THREADS + thread_idx_x();
     let shelf = Shelf::<T, ORDER>::new(index);

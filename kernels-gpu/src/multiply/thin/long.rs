@@ -12,7 +12,7 @@ use crate::tile::fragment::lane_place;
 use crate::tile::{Element, Outline, divide};
 use core::ops::Range;
 
-/// In double precision, a part has at most so many rows. No sum then has more than 32 terms in a row.
+/// A part has at most so many rows. In double precision, no sum of a block then has more than 32 terms in a row.
 pub const MOST_ROWS: usize = 2048;
 
 #[repr(C)]
