@@ -157,8 +157,15 @@ def test_gradients_of_both_orders_and_tangents_are_torchs(device, patched, name)
                 assert_close(as_tuple(derivatives()), expected)
 
 
-@pytest.mark.parametrize("name", ["lstsq-7x3", "householder_product-6x4-4", "ormqr-left=True-transpose=False"])
-def test_backward_passes_leave_out_torchs_slow_formulas(patched, ran, name):
+@pytest.mark.parametrize(
+    ("name", "ours"),
+    [
+        ("lstsq-7x3", "product"),
+        ("householder_product-6x4-4", "householder_gradient"),
+        ("ormqr-left=True-transpose=False", "product"),
+    ],
+)
+def test_backward_passes_leave_out_torchs_slow_formulas(patched, ran, name, ours):
     inputs = [tensor.requires_grad_() for tensor in inputs_for(name)]
     with patched():
         assert gradcheck(lambda *inputs: as_tuple(CALLS[name].torchs(*inputs))[0], inputs, fast_mode=True)
@@ -169,7 +176,7 @@ def test_backward_passes_leave_out_torchs_slow_formulas(patched, ran, name):
     with torch.profiler.profile() as profile:
         result.sum().backward()
     called = {event.name for event in profile.events()}
-    assert "product" in ran and called and not called & {"aten::linalg_pinv", "aten::select", "aten::matmul"}
+    assert ours in ran and called and not called & {"aten::linalg_pinv", "aten::select", "aten::matmul"}
 
 
 def test_failures_have_torchs_info_and_exceptions(patched):
