@@ -9,9 +9,9 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={}", if folder.exists() { "ptx" } else { "." });
     let mut rows = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten() {
-        if let Some(name) = entry?.file_name().to_string_lossy().strip_suffix(".ptx.gz") {
+        if let Some(name) = entry?.file_name().to_string_lossy().strip_suffix(".ptx.xz") {
             rows.push(format!(
-                r#"("{name}", include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/{name}.ptx.gz")))"#
+                r#"("{name}", include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/{name}.ptx.xz")))"#
             ));
         }
     }

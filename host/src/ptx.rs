@@ -1,7 +1,7 @@
 //! The kernels' PTX, which `cargo xtask build-ptx` writes to ptx/ and the build embeds.
 
 use crate::{Error, Result};
-use flate2::read::GzDecoder;
+use lzma_rust2::XzReader;
 
 /// Each kernel's name and compressed module.
 static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
@@ -20,5 +20,5 @@ pub fn text(name: &str) -> Result<String> {
     let unusable =
         |why| Error::Unavailable(format!("the PTX of {name} is {why}: run `cargo xtask build-ptx` and rebuild"));
     let compressed = compressed(name).ok_or_else(|| unusable("missing"))?;
-    std::io::read_to_string(GzDecoder::new(compressed)).map_err(|_| unusable("damaged"))
+    std::io::read_to_string(XzReader::new(compressed, false)).map_err(|_| unusable("damaged"))
 }

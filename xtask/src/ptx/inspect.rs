@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 const ACCESSES: [&str; 6] = ["ld", "st", "atom", "red", "ldmatrix", "stmatrix"];
 const STATE_SPACES: [&str; 5] = [".global", ".shared", ".param", ".const", ".local"];
 
+/// The one function that the driver supplies.
+const DRIVERS_FUNCTION: &str = "cudaGraphSetConditional";
+
 /// The driver compiles about 5,000 statements a second on a slow host, and a first call should take under three seconds.
 const MOST_STATEMENTS: usize = 12_500;
 
@@ -24,7 +27,9 @@ pub fn faults(text: &str) -> BTreeSet<String> {
                 faults.insert(format!("an array is in local memory ({declaration}); index it by constants alone"));
             } else if operation == "call" {
                 let callee = words.find(|word| !word.is_empty() && !word.starts_with("retval")).unwrap_or_default();
-                faults.insert(format!("a call is left out of line, to {callee}"));
+                if callee != DRIVERS_FUNCTION {
+                    faults.insert(format!("a call is left out of line, to {callee}"));
+                }
             } else if ACCESSES.contains(&operation) && !STATE_SPACES.iter().any(|space| word.contains(space)) {
                 faults.insert(format!("{word} is a generic access; go through Global or Shared"));
             }

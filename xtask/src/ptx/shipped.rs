@@ -2,8 +2,8 @@
 
 use super::Module;
 use anyhow::{Result, ensure};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use kernels_gpu::all_kernels;
+use lzma_rust2::{XzOptions, XzReader, XzWriter};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,12 +16,13 @@ fn folder() -> PathBuf {
 }
 
 fn path(name: &str) -> PathBuf {
-    folder().join(format!("{name}.ptx.gz"))
+    folder().join(format!("{name}.ptx.xz"))
 }
 
 /// Whether the shipped text of this kernel is `module`'s.
 pub(super) fn holds(module: &Module) -> bool {
-    let shipped = File::open(path(module.name)).and_then(|file| io::read_to_string(GzDecoder::new(file)));
+    let shipped = File::open(path(module.name))
+        .and_then(|file| io::read_to_string(XzReader::new(io::BufReader::new(file), false)));
     shipped.is_ok_and(|text| text == module.text)
 }
 
@@ -29,7 +30,10 @@ pub(super) fn holds(module: &Module) -> bool {
 pub(super) fn write(module: &Module) -> Result<()> {
     if !holds(module) {
         fs::create_dir_all(folder())?;
-        let mut encoder = GzEncoder::new(File::create(path(module.name))?, Compression::best());
+        // The reader allocates the whole dictionary, and no kernel is larger than this one.
+        let mut options = XzOptions::with_preset(9);
+        options.lzma_options.dict_size = 1 << 20;
+        let mut encoder = XzWriter::new(File::create(path(module.name))?, options)?;
         encoder.write_all(module.text.as_bytes())?;
         encoder.finish()?;
     }
@@ -39,7 +43,7 @@ pub(super) fn write(module: &Module) -> Result<()> {
 /// Ends a build of every kernel: removes those that no longer exist, and records the source's hash.
 pub fn seal(source_hash: &str) -> Result<()> {
     for file in files_under(&folder())? {
-        if file.extension().is_some_and(|it| it == "gz") && all_kernels().iter().all(|kernel| path(kernel.name) != file)
+        if file.extension().is_some_and(|it| it == "xz") && all_kernels().iter().all(|kernel| path(kernel.name) != file)
         {
             fs::remove_file(file)?;
         }

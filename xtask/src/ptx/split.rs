@@ -35,6 +35,7 @@ impl Assembly {
         let mut constants: Vec<_> =
             self.declarations(&[".global", ".const"]).filter_map(|line| names.declaration(line)).collect();
         constants.sort();
+        constants.extend(self.called_functions(&body));
         lines.extend(constants);
 
         let Bounds { threads, blocks } = bounds;
@@ -42,6 +43,13 @@ impl Assembly {
             "{}\n{signature}\n.maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n{{\n{body}}}\n",
             lines.join("\n")
         ))
+    }
+
+    /// The declarations of the driver's functions that `body` calls.
+    fn called_functions(&self, body: &str) -> Vec<String> {
+        let declarations = self.0.split(".extern .func").skip(1).filter_map(|rest| rest.split_once(';'));
+        let is_called = |text: &&str| text.split_whitespace().next().is_some_and(|name| body.contains(name));
+        declarations.map(|(text, _)| text).filter(is_called).map(|text| format!(".extern .func{text};")).collect()
     }
 
     fn declarations(&self, directives: &[&str]) -> impl Iterator<Item = &str> {
