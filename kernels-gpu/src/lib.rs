@@ -14,6 +14,8 @@
 
 pub mod audit;
 pub mod cholesky;
+pub mod condition;
+pub mod convert;
 pub mod copy;
 pub mod element;
 pub mod entry;
@@ -39,6 +41,8 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
     [
         audit::declared(),
         cholesky::instances::declared(),
+        condition::declared(),
+        convert::declared(),
         copy::declared(),
         fill::declared(),
         multiply::complex::declared(),
@@ -51,6 +55,8 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::apply::declared(),
         qr::blocked::instances::declared(),
         qr::gram::declared(),
+        qr::gram::whole::declared(),
+        qr::heavy_rows::declared(),
         qr::on_chip::instances::declared(),
         qr::pivoted::instances::declared(),
         qr::wave::instances::declared(),

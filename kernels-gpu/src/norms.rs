@@ -18,6 +18,8 @@ pub struct Arguments<T: Element> {
     pub a: Batch<T>,
     /// A row for each part of the cut, and a column for each of `a`.
     pub norms: Batch<T::Real>,
+    /// The same in f64. Either may have no rows.
+    pub wide_norms: Batch<f64>,
     /// Each norm is shifted as its column is here.
     pub shifts: Shifts,
     /// Receives the overflow of a norm. It may have no rows.
@@ -38,8 +40,10 @@ pub fn of_columns<T: Element>(job: Arguments<T>) {
     );
     let root = job.cut.reduce(share, memory.at(1), squares, |left, right| left + right).square_root();
     if share.leads {
-        let norm = T::Real::from_f64(shifted(root, job.shifts.of(share.matrix, share.column) - scale.exponent()));
-        job.norms.matrix(share.matrix).at(share.part, share.column).store(norm);
+        let wide = shifted(root, job.shifts.of(share.matrix, share.column) - scale.exponent());
+        let norm = T::Real::from_f64(wide);
+        job.wide_norms.matrix(share.matrix).store_inside(share.part, share.column, wide);
+        job.norms.matrix(share.matrix).store_inside(share.part, share.column, norm);
         if !norm.finite() & (job.status.first.rows > 0) {
             report_overflow(job.status.matrix(share.matrix).origin);
         }

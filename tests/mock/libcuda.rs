@@ -169,6 +169,16 @@ recorded! {
         let after: Vec<_> = (0..count).map(|index| *after.add(index) - 1).collect();
         format!("{}\nafter {after:?}", launch((*it).function, (*it).dimensions, (*it).parameters))
     }
+    fn cuGraphConditionalHandleCreate(handle: *mut u64) { *handle = 77 }
+    fn cuGraphAddNode(node: *mut usize, _: usize, after: *const usize, count: usize, it: *mut [u64; 32]) {
+        static BODY: usize = 2;
+        let [kind, reserved, handle, kind_and_bodies, _, context, rest @ ..] = *it;
+        assert_eq!([kind, reserved, handle, kind_and_bodies], [13, 0, 77, 1 << 32]);
+        assert!(context != 0 && rest == [0; 26] && count == 1);
+        (*it)[4] = &raw const BODY as u64;
+        *node = NODES.replace(NODES.get() + 1) + 1;
+        format!("\nafter [{}]", *after - 1)
+    }
     fn cuGraphKernelNodeSetAttribute(node: usize, id: u32, value: *const [u64; 8]) {
         assert_eq!(node, NODES.get());
         format!("\n{}", attribute(id, value))

@@ -234,3 +234,19 @@ fn the_workspace_exceeds_the_input_by_at_most_64_mib() {
         assert!(plan.workspace_bytes() <= 8 * shape.iter().product::<usize>() + (64 << 20), "{shape:?}");
     }
 }
+
+/// Rows that are 10⁹ times as heavy as the others would leave them seven digits.
+#[test]
+fn heavy_rows_cost_a_fit_no_digits_wherever_they_lie() {
+    for (rows, columns) in [(700, 9), (700, 40), (150, 135)] {
+        let (mut a, x) = (tests::noise(rows, columns), tests::noise(columns, 1));
+        for (row, weight) in [(5, 1e4), (rows / 2, 1e9), (rows - 1, 1e9)] {
+            a.row_mut(row).mapv_inplace(|value| value * weight);
+        }
+        let b = a.dot(&x);
+        a.column_mut(3).mapv_inplace(|value| value * 1e30); // A column's scale hides no row.
+        let mut found = tests::emulator("expect=qr_lift").rcond(0.0).lstsq(&a, &b).unwrap().x;
+        found[[3, 0]] *= 1e30;
+        tests::assert_close(found.view(), x.view(), 1e-13);
+    }
+}

@@ -27,7 +27,8 @@ fn some_case_launches_each_kernel() {
     let subject = subject(Device::emulator());
     let reached: BTreeSet<_> =
         check::for_each_kernel(&subject).iter().flat_map(|case| case.kernels(&subject)).collect();
-    let has_its_own_case = |name: &str| ["audit_", "probe_", "uneven_"].iter().any(|prefix| name.starts_with(prefix));
+    let has_its_own_case =
+        |name: &str| ["audit_", "graph_", "probe_", "uneven_"].iter().any(|prefix| name.starts_with(prefix));
     let missed = all_kernels()
         .into_iter()
         .map(|kernel| kernel.name)

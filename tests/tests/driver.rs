@@ -102,18 +102,37 @@ fn a_graph_holds_the_plain_launches_and_is_built_without_a_capture() {
     assert_eq!(calls.map(|call| third.count(call)), [0, 0, 0, 0, 1]);
 }
 
-#[test]
-fn a_branch_of_a_plan_is_a_branch_of_its_graph() {
-    let (driver, device) = (Driver::get(), Device::cuda(0).unwrap());
-    let plan = gpu(0).plan::<f64>(Operation::Lstsq, &[[1, 300, 200], [1, 300, 1]].map(Layout::row_major)).unwrap();
-    let [a, b, x, residuals] = [(); 4].map(|()| DeviceBuffer::<f64>::new(device, 60_000).unwrap());
+/// The calls of two runs of a new plan for f64 least squares with 200 unknowns and so many `rows`.
+fn two_fits(driver: &Driver, rows: usize) -> Journal {
+    let device = Device::cuda(0).unwrap();
+    let plan = gpu(0).plan::<f64>(Operation::Lstsq, &[[1, rows, 200], [1, rows, 1]].map(Layout::row_major)).unwrap();
+    let [a, b, x, residuals] = [(); 4].map(|()| DeviceBuffer::<f64>::new(device, 200 * rows).unwrap());
     let status = DeviceBuffer::<i32>::new(device, 1).unwrap();
     let workspace = DeviceBuffer::<u8>::new(device, plan.workspace_bytes()).unwrap();
     let (inputs, outputs) = ([a.as_ptr(), b.as_ptr()], [x.as_mut_ptr(), residuals.as_mut_ptr()]);
     // SAFETY: the buffers are large enough for the plan.
     let run = || unsafe { plan.run(&inputs, &outputs, status.as_mut_ptr(), workspace.as_mut_ptr(), null_mut()) };
-    let journal = driver.journal(|| (0..2).for_each(|_| run().unwrap()));
+    driver.journal(|| (0..2).for_each(|_| run().unwrap()))
+}
 
+#[test]
+fn a_second_attempt_is_a_conditional_node_unless_the_driver_refuses() {
+    let driver = Driver::get();
+    let journal = two_fits(&driver, 200);
+    let (nodes, edges) = (journal.lines(&["cuGraphAddKernelNode_v2"]), journal.lines(&["after"]));
+    let decision = nodes.iter().position(|node| node.starts_with("graph_condition")).unwrap();
+    assert_eq!(nodes.len(), journal.count("cuLaunchKernelEx") + 1);
+    assert_eq!(edges[decision + 1..][..2], [&format!("[{decision}]"), "[]"], "the node, and the first of its body");
+    assert_eq!(edges[edges.len() - 1], format!("[{}]", decision + 1), "the last step waits for the whole body");
+
+    driver.set("cuGraphConditionalHandleCreate", 801);
+    let journal = two_fits(&driver, 200);
+    assert_eq!(["cuGraphAddNode", "cuGraphDestroy", "cuGraphLaunch"].map(|call| journal.count(call)), [0, 2, 1]);
+}
+
+#[test]
+fn a_branch_of_a_plan_is_a_branch_of_its_graph() {
+    let journal = two_fits(&Driver::get(), 300);
     let (nodes, edges) = (journal.lines(&["cuGraphAddKernelNode_v2"]), journal.lines(&["after"]));
     let [rank, norms, solve] =
         ["rank", "norms", "substitute"].map(|name| nodes.iter().position(|node| node.starts_with(name)).unwrap());

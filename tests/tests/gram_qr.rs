@@ -1,12 +1,8 @@
 //! Panels that go through their Gram matrix, on the emulator. A refused one has the very bits of `qr.gram=false`.
 
-use ndarray::{Array2, ArrayView2, Axis, s, stack};
-use tests::noise;
+use ndarray::{Array2, Axis, s, stack};
+use tests::{assert_close, emulator, nearly_dependent, noise};
 use trifactor::{Device, Layout, Operation, Options, Real};
-
-fn emulator(tuning: &str) -> Options {
-    Options::new().device(Device::emulator()).tuning(tuning.parse().unwrap())
-}
 
 fn with_gram() -> Options {
     emulator("qr.method=blocked,qr.gram=true,expect=qr_gram")
@@ -15,20 +11,6 @@ fn with_gram() -> Options {
 fn is_refused<T: Real>(a: &Array2<f64>) -> bool {
     let a = a.mapv(T::from_f64);
     with_gram().geqrf(&a).unwrap().h == emulator("qr.method=blocked").geqrf(&a).unwrap().h
-}
-
-/// The last column differs from the first by `gap` times noise.
-fn nearly_dependent(rows: usize, columns: usize, gap: f64) -> Array2<f64> {
-    let mut a = noise(rows, columns);
-    let last = &a.column(0) + &a.column(columns - 1) * gap;
-    a.column_mut(columns - 1).assign(&last);
-    a
-}
-
-#[track_caller]
-fn assert_close(found: ArrayView2<f64>, expected: ArrayView2<f64>, bound: f64) {
-    let (error, norm) = ((&found - &expected).pow2().sum().sqrt(), expected.pow2().sum().sqrt());
-    assert!(error <= bound * norm, "it is off by {:e}", error / norm);
 }
 
 #[test]

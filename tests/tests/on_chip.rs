@@ -60,6 +60,24 @@ fn every_kind_of_matrix_is_accurate_when_tall_or_wide() {
 }
 
 #[test]
+fn many_sides_are_solved_in_the_same_launch() {
+    for (index, shape) in SHAPES.into_iter().filter(|[_, rows, columns]| rows >= columns).enumerate() {
+        for arithmetic in [Arithmetic::FULL, Arithmetic::Double, Arithmetic::COMPLEX] {
+            let (shape, tuning) = ([shape[0].min(9), shape[1], shape[2]], "expect=chip_lstsq");
+            let problem =
+                Problem { sides: 19, first_kind: index, tuning, ..Problem::new(Task::LSTSQ, arithmetic, shape) };
+            let fits = !arithmetic.element().is_complex() || shape[1] <= 128;
+            for property in
+                [Property::Accurate(Placement::Sliced), Property::Failures(index)].into_iter().filter(|_| fits)
+            {
+                let case = Case::Of(problem, property);
+                case.run(&subject()).unwrap_or_else(|error| panic!("{case}: {error:#}"));
+            }
+        }
+    }
+}
+
+#[test]
 fn a_failed_matrix_leaves_its_neighbours_alone() {
     for task in [Task::GEQRF, Task::QR, Task::LSTSQ] {
         for shape in [[20, 3, 3], [20, 9, 12], [8, 130, 3]] {

@@ -206,7 +206,7 @@ fn a_dominant_weight_goes_the_unblocked_way_in_least_squares() {
 #[test]
 fn the_search_finds_a_guard_that_is_too_lax() {
     let lax = emulator("wave.growth=999");
-    let failure = trifactor::unstable::check::search::found::again(&lax).unwrap_err().to_string();
+    let failure = trifactor::unstable::check::search::found::again::<f32>(&lax).unwrap_err().to_string();
     assert!(failure.contains("orthogonality"), "{failure}");
     let (scores, _) =
         trifactor::unstable::check::search::run::<f32>(&emulator("wave.unblocked=false"), 140, 0, |_| ()).unwrap();

@@ -5,6 +5,7 @@ use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
 use crate::device::cpu::{Footprint, Member, least_squares};
 use crate::element::Tag;
+use crate::methods::qr::on_chip::refines;
 use crate::methods::solve::{self, Fit};
 use crate::plan::{Builder, Operand};
 use crate::{Element, Error, Precision, Result};
@@ -72,12 +73,6 @@ pub(super) fn plan<T: Element>(plan: &mut Builder, Fit { a, b, x, residuals, sta
     } else {
         solve::lstsq(plan, a, b, x, residuals, rcond, status);
     }
-}
-
-/// Whether the `cpu` device refines a solution. That takes six times the work for each side, so only a few are refined.
-pub(super) fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
-    // Results that are rounded from f64 have digits to spare.
-    element.is_double() && sides <= 4.max(unknowns / 4)
 }
 
 impl<T: Element> Job for Lstsq<T> {

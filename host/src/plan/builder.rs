@@ -1,6 +1,6 @@
 //! Collects a plan's steps, orders them, and lays out its workspace.
 
-use super::{Bindings, Buffer, Capabilities, Launches, Operand, Step, Tuning, WORKSPACE_ALIGNMENT};
+use super::{Bindings, Buffer, Capabilities, Launches, Operand, Step, Stretch, Tuning, WORKSPACE_ALIGNMENT};
 use crate::{Error, Precision, Result};
 use bytemuck::Pod;
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
@@ -14,6 +14,7 @@ pub struct Builder {
     pub accuracy: Accuracy,
     pub tuning: Tuning,
     steps: Vec<Step>,
+    stretches: Vec<Stretch>,
     /// What the next step waits for.
     latest: Vec<usize>,
     /// The last steps of those branches that the next step need not wait for.
@@ -44,6 +45,7 @@ impl Builder {
             },
             tuning: tuning.clone(),
             steps: Vec::new(),
+            stretches: Vec::new(),
             latest: Vec::new(),
             unjoined: Vec::new(),
             condition: None,
@@ -116,7 +118,7 @@ impl Builder {
 
     /// Plans `part` as steps that do nothing if the first word of `flag` is zero when they run.
     ///
-    /// An earlier step writes the flag, and none of `part` may change it. A skipped step still costs its launch.
+    /// An earlier step writes the flag, and none of `part` may change it. A few skipped steps cost their launches.
     pub fn only_if<R>(&mut self, flag: Operand<u32>, part: impl FnOnce(&mut Self) -> R) -> R {
         let outer = self.condition.take();
         let flag = if outer.is_none() {
@@ -130,8 +132,9 @@ impl Builder {
             both
         };
         self.condition = Some(flag);
-        let result = part(self);
+        let (first, result) = (self.steps.len(), part(self));
         self.condition = outer;
+        self.stretches.extend(outer.is_none().then_some(Stretch { steps: first..self.steps.len(), flag }));
         result
     }
 
@@ -161,6 +164,15 @@ impl Builder {
         let allowed = std::mem::replace(&mut self.accuracy, Accuracy::Full);
         let result = part(self);
         self.accuracy = allowed;
+        result
+    }
+
+    /// Plans `part` under a tuning that `change` has changed, as a fallback does to rule out the method that failed.
+    pub fn retuned<R>(&mut self, change: impl FnOnce(&mut Tuning), part: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.tuning.clone();
+        change(&mut self.tuning);
+        let result = part(self);
+        self.tuning = outer;
         result
     }
 
@@ -224,6 +236,11 @@ impl Builder {
             let names = std::collections::BTreeSet::from_iter(self.steps.iter().map(|step| step.kernel.name));
             return Err(Error::Invalid(format!("the plan was expected to launch {expected}, but launches {names:?}")));
         }
-        Ok(Launches { steps: self.steps, workspace_bytes: self.most_bytes, tables: self.tables })
+        Ok(Launches {
+            steps: self.steps,
+            stretches: self.stretches,
+            workspace_bytes: self.most_bytes,
+            tables: self.tables,
+        })
     }
 }

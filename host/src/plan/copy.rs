@@ -1,7 +1,8 @@
 //! Copies between layouts.
 
-use super::{Builder, Operand};
+use super::{Builder, Operand, cut};
 use crate::Element;
+use kernels_gpu::convert;
 use kernels_gpu::copy::{Arguments, DEPTH, THREADS, instances};
 use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
@@ -22,6 +23,26 @@ pub struct MatrixCopy<T> {
 /// Adds a launch that copies `source` to `target`, unless they are the same.
 pub fn copy<T: Element>(plan: &mut Builder, source: Operand<T>, target: Operand<T>) {
     MatrixCopy::new(Part::All, source, target).plan(plan);
+}
+
+/// Adds a launch that copies `source` to `target`, which is of double precision.
+pub fn widen<T: Element>(plan: &mut Builder, source: Operand<T>, target: Operand<T::Double>) {
+    converting(plan, source, target, true)
+}
+
+/// Adds a launch that rounds `source` into `target`.
+pub fn narrow<T: Element>(plan: &mut Builder, source: Operand<T::Double>, target: Operand<T>) {
+    converting(plan, target, source, false)
+}
+
+fn converting<T: Element>(plan: &mut Builder, plain: Operand<T>, wide: Operand<T::Double>, widens: bool) {
+    let (cut, grid) = cut(plan, plain, wide);
+    plan.launch(plan.instance(convert::instances()), grid, move |at| convert::Arguments {
+        plain: at.batch(plain),
+        wide: at.batch(wide),
+        widens,
+        cut,
+    });
 }
 
 /// Has `part` plan steps that fill `output`, through an operand that is not conjugated. They must not read what it held.

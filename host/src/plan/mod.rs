@@ -16,9 +16,9 @@ mod uneven;
 
 pub use builder::{Branch, Builder};
 pub use capabilities::Capabilities;
-pub use copy::{MatrixCopy, Part, copy, with_plain_output};
+pub use copy::{MatrixCopy, Part, copy, narrow, widen, with_plain_output};
 pub use cut::cut;
-pub use norms::column_norms;
+pub use norms::{column_norms, wide_column_norms};
 pub use operand::{Bindings, Buffer, Operand};
 pub use poison::{poison, poison_with_reals};
 pub use scaling::{Measure, Rescale, Shifts, inspect};
@@ -27,6 +27,7 @@ pub use uneven::List;
 
 use kernels_gpu::entry::{Grid, KernelInfo};
 use std::fmt;
+use std::ops::Range;
 
 /// The alignment, in bytes, of the workspace and of everything that a plan places in it.
 pub const WORKSPACE_ALIGNMENT: usize = 256;
@@ -54,9 +55,17 @@ impl Step {
     }
 }
 
+/// Consecutive steps that have no effect if the word `flag` is zero, so that a device may leave them all out.
+pub struct Stretch {
+    pub steps: Range<usize>,
+    pub flag: Operand<u32>,
+}
+
 /// The steps of one job. They may run in any order that their dependencies allow, their own among them.
 pub struct Launches {
     pub steps: Vec<Step>,
+    /// In order. None lies within another.
+    pub stretches: Vec<Stretch>,
     pub workspace_bytes: usize,
     /// The bytes of every table, in units that align each for the widest load.
     pub tables: Vec<u128>,

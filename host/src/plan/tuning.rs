@@ -90,6 +90,8 @@ keys! {
     ]);
     "chip.size" => chip_size: String = part_of_a_name("chip_");
     "qr.gram" => qr_gram: bool = truth();
+    "qr.whole" => qr_whole: bool = truth();
+    "chip.crews" => chip_crews: bool = truth();
     "qr.piece" => qr_piece_rows: usize = at_least(1);
     "qr.block" => qr_block_columns: usize = at_least(update::WIDTH as usize);
     "qr.ahead" => qr_ahead: bool = truth();
@@ -131,6 +133,7 @@ keys! {
     "triangular.method" => triangular_method: TriangularMethod = one_of(&[
         ("few", TriangularMethod::Few), ("many", TriangularMethod::Many)
     ]);
+    "triangular.tiny" => triangular_tiny: bool = truth();
     "triangular.leaf" => triangular_leaf_rows: usize = at_least(1);
     "triangular.tile" => triangular_tile: usize = one_of(&[("32", 32), ("64", 64)]);
     "triangular.relay" => triangular_relay: bool = truth();

@@ -115,3 +115,12 @@ impl<T: Plain> Shared<T> {
         }
     }
 }
+
+impl Shared<f64> {
+    /// [`load`](Self::load), as one value and not as two words, which ptxas moves before the tensor cores can take them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_double(self) -> f64 {
+        twin::load_shared_double(self.address)
+    }
+}

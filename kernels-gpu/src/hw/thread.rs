@@ -53,6 +53,13 @@ pub fn back_off(attempts: u32) {
     super::twin::memory::back_off(attempts);
 }
 
+/// Decides whether the conditional node with this `handle`, in the graph that is running, runs its body. The driver
+/// supplies the function, from CUDA 12.3 on.
+#[inline(always)]
+pub fn set_graph_condition(handle: u64, runs: bool) {
+    twin::set_graph_condition(handle, runs.into());
+}
+
 /// Keeps ptxas from moving instructions across this point. It would otherwise delay an arrival at a barrier, since no
 /// later instruction depends on that.
 #[inline(always)]

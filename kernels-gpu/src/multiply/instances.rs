@@ -1,6 +1,7 @@
 //! The instances of the product's kernels.
 
 use super::{Arguments, packed, threads, warpgroups, warps};
+use crate::element::c64;
 use crate::entry::{Accuracy, Need, Room};
 use crate::tile::product::{Complexes, Double, DoubleHopper, SplitBf16, SplitTf32, Tf32};
 
@@ -48,9 +49,9 @@ crate::entry::kernels! {
                 needs &[Need::WideF64] => warps::multiply::<DoubleHopper, 4, 1>;
             multiply_128_f64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 4, 1>, room tile(128)
                 => warps::multiply::<Double, 4, 1>;
-            multiply_64_f64_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64),
+            multiply_64_f64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<T, 2, 1>, room tile(64),
                 needs &[Need::WideF64] => warps::multiply::<DoubleHopper, 2, 1>;
-            multiply_64_f64: threads warps::THREADS, blocks 3, shared warps::Memory<T, 2, 1>, room tile(64)
+            multiply_64_f64: threads warps::THREADS, blocks 2, shared warps::Memory<T, 2, 1>, room tile(64)
                 => warps::multiply::<Double, 2, 1>;
         }
         c64 {
@@ -66,6 +67,46 @@ crate::entry::kernels! {
                 needs &[Need::WideF64] => warps::multiply::<Complexes<DoubleHopper>, 1, 1>;
             multiply_32_c128: threads warps::THREADS, blocks 2, shared warps::Memory<T, 1, 1>, room tile(32)
                 => warps::multiply::<Complexes<Double>, 1, 1>;
+        }
+    }
+
+    /// Those whose A and B are stored in single precision.
+    pub fn widening -> Arguments<T> {
+        f64 {
+            multiply_widening_f32_hopper: threads warps::THREADS, blocks 3, shared warps::Memory<f32, 2, 1>,
+                room tile(64), needs &[Need::WideF64]
+                => warps::multiply_stored::<DoubleHopper, f32, f32, T, 2, 1>;
+            multiply_widening_f32: threads warps::THREADS, blocks 3, shared warps::Memory<f32, 2, 1>,
+                room tile(64)
+                => warps::multiply_stored::<Double, f32, f32, T, 2, 1>;
+        }
+        c128 {
+            multiply_widening_c64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<c64, 1, 1>,
+                room tile(32), needs &[Need::WideF64]
+                => warps::multiply_stored::<Complexes<DoubleHopper>, c64, c64, T, 1, 1>;
+            multiply_widening_c64: threads warps::THREADS, blocks 2, shared warps::Memory<c64, 1, 1>,
+                room tile(32)
+                => warps::multiply_stored::<Complexes<Double>, c64, c64, T, 1, 1>;
+        }
+    }
+
+    /// Those whose A and C are.
+    pub fn narrowing -> Arguments<T> {
+        f64 {
+            multiply_narrowing_f32_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<f32, 4, 1, T>,
+                room tile(128), needs &[Need::WideF64]
+                => warps::multiply_stored::<DoubleHopper, f32, T, f32, 4, 1>;
+            multiply_narrowing_f32: threads warps::THREADS, blocks 2, shared warps::Memory<f32, 4, 1, T>,
+                room tile(128)
+                => warps::multiply_stored::<Double, f32, T, f32, 4, 1>;
+        }
+        c128 {
+            multiply_narrowing_c64_hopper: threads warps::THREADS, blocks 2, shared warps::Memory<c64, 1, 1, T>,
+                room tile(32), needs &[Need::WideF64]
+                => warps::multiply_stored::<Complexes<DoubleHopper>, c64, T, c64, 1, 1>;
+            multiply_narrowing_c64: threads warps::THREADS, blocks 2, shared warps::Memory<c64, 1, 1, T>,
+                room tile(32)
+                => warps::multiply_stored::<Complexes<Double>, c64, T, c64, 1, 1>;
         }
     }
 

@@ -13,6 +13,7 @@
 
 mod band;
 pub mod complex;
+mod feed;
 pub mod instances;
 pub mod packed;
 pub mod thin;

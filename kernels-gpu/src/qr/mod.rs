@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod blocked;
 pub mod gram;
+pub mod heavy_rows;
 pub mod on_chip;
 pub mod pivoted;
 pub mod wave;

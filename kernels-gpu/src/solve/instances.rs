@@ -11,11 +11,14 @@ crate::entry::kernels! {
             substitute_tiny_4_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
             substitute_tiny_16_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
+            substitute_tiny_24_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(24, 24) => tiny::solve::<T, 24>;
+            substitute_tiny_32_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(32, 32) => tiny::solve::<T, 32>;
         }
         f64 {
             substitute_tiny_4_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
             substitute_tiny_16_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
+            substitute_tiny_24_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(24, 24) => tiny::solve::<T, 24>;
         }
         c64 {
             substitute_tiny_4_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;

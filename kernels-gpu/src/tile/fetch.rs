@@ -17,33 +17,6 @@ pub struct Landing<L> {
     pub threads: u32,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    Vectors,
-    /// Adjacent threads take adjacent elements of a row.
-    Rows,
-    /// A warp takes 8 rows by 4 columns, which are whole sectors and lie in 32 different banks.
-    Columns,
-}
-
-/// What one thread copies. A loop can keep it for the blocks further right, and spare itself the arithmetic.
-#[derive(Clone, Copy)]
-pub struct Route<T> {
-    way: Way,
-    /// From the thread's first element on.
-    source: Matrix<T>,
-    /// That element's place in the block, in bytes.
-    offset: u32,
-}
-
-impl<T: Element> Route<T> {
-    /// The route for a block that begins `left` columns further on, a multiple of its width, and has all its columns.
-    #[inline(always)]
-    pub fn moved(self, left: u32) -> Self {
-        Route { source: Matrix { origin: self.source.at(0, left), columns: u32::MAX, ..self.source }, ..self }
-    }
-}
-
 impl<L> Landing<L> {
     #[inline(always)]
     fn at<T>(&self, row: u32, column: u32) -> Shared<T> {
@@ -54,36 +27,25 @@ impl<L> Landing<L> {
     #[inline(always)]
     pub fn fetch<T: Element>(&self, source: Matrix<T>) {
         // Otherwise the offsets of all three ways would be hoisted out of the caller's loop, and fill its registers.
-        self.follow(self.route(source, compiler_barrier(thread_idx_x())))
-    }
-
-    /// This `thread`'s part in copying the top left corner of `source`.
-    #[inline(always)]
-    pub fn route<T: Element>(&self, source: Matrix<T>, thread: u32) -> Route<T> {
-        let (thread, vector) = (thread % self.threads, Matrix::<T>::VECTOR);
-        let (way, row, column) =
-            if source.has_aligned_rows(16) & source.columns.min(self.columns).is_multiple_of(vector) {
-                (Way::Vectors, thread / (self.columns / vector), thread % (self.columns / vector) * vector)
-            } else if source.column_stride.abs() <= source.row_stride.abs() {
-                (Way::Rows, thread / self.columns, thread % self.columns)
-            } else {
-                (Way::Columns, thread % 8, thread / 8)
-            };
-        let offset = row * size_of::<L>() as u32 + column * size_of::<T>() as u32;
-        Route { way, source: source.from(row, column), offset }
-    }
-
-    /// Starts this thread's copies.
-    #[inline(always)]
-    pub fn follow<T: Element>(&self, Route { way, source, offset }: Route<T>) {
-        let first = self.first.offset_bytes(offset);
-        if way == Way::Vectors {
-            self.walk::<T, [u32; 4]>(first, source, self.threads * Matrix::<T>::VECTOR / self.columns);
-        } else if way == Way::Rows {
-            self.walk::<T, T>(first, source, self.threads / self.columns);
+        let (thread, vector) = (compiler_barrier(thread_idx_x()) % self.threads, Matrix::<T>::VECTOR);
+        let has_vectors = source.has_aligned_rows(16) & source.columns.min(self.columns).is_multiple_of(vector);
+        let is_by_rows = source.column_stride.abs() <= source.row_stride.abs();
+        let (row, column) = if has_vectors {
+            (thread / (self.columns / vector), thread % (self.columns / vector) * vector)
+        } else if is_by_rows {
+            (thread / self.columns, thread % self.columns)
+        } else {
+            // A warp takes 8 rows by 4 columns, which are whole sectors and lie in 32 different banks.
+            (thread % 8, thread / 8)
+        };
+        let (first, source) = (self.at::<T>(row, column), source.from(row, column));
+        if has_vectors {
+            self.walk::<T, [u32; 4]>(first.cast(), source, self.threads * vector / self.columns);
+        } else if is_by_rows {
+            self.walk::<T, T>(first.cast(), source, self.threads / self.columns);
         } else {
             for column in (0..8 * self.columns / self.threads).map(|part| part * self.threads / 8) {
-                self.walk::<T, T>(first.cast::<T>().offset(column).cast(), source.from(0, column), 8);
+                self.walk::<T, T>(first.offset(column).cast(), source.from(0, column), 8);
             }
         }
     }
@@ -102,10 +64,10 @@ impl<L> Landing<L> {
     /// Like [`fetch`](Self::fetch), for the block at `(top, left)` of a matrix with this `outline`.
     #[inline(always)]
     pub fn fetch_within<T: Element>(&self, matrix: Matrix<T>, outline: Outline, top: u32, left: u32) {
-        let source = matrix.from(top, left);
         if outline.covers(top..top + self.rows, left..left + self.columns) {
-            return self.fetch(source);
+            return self.fetch(matrix.from(top, left));
         }
+        let source = matrix.from(top, left);
         let along_rows = source.column_stride.abs() <= source.row_stride.abs();
         for turn in rolled(0..self.rows * self.columns / self.threads) {
             let index = turn * self.threads + thread_idx_x() % self.threads;

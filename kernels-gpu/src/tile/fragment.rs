@@ -101,7 +101,7 @@ pub struct Sums<T, const ROWS: usize, const COLUMNS: usize>(pub [[[T; 4]; COLUMN
 impl<T: Element, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
     pub const ZERO: Self = Sums([[[T::ZERO; 4]; COLUMNS]; ROWS]);
 
-    /// Adds a product, of which `left` has two entries for each 16 rows, as a [`Factor`] does.
+    /// Adds a product, summed [apart](Product::add_steps). `left` has two entries for each 16 rows, as a [`Factor`] does.
     pub fn add_product<P: Product<Scalar = T>, const STEPS: usize>(
         &mut self,
         left: &[[[T; 4]; STEPS]],
@@ -113,9 +113,17 @@ impl<T: Element, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS>
                 band[step] = P::left(left[2 * i][step], left[2 * i + 1][step]);
             }
             for j in 0..COLUMNS {
-                self.0[i][j] = P::add_all(self.0[i][j], &band, &right[j]);
+                self.0[i][j] = P::add_steps(self.0[i][j], &band, &right[j], true);
             }
         }
+    }
+
+    pub fn converted<U: Element>(self) -> Sums<U, ROWS, COLUMNS> {
+        let mut sums = Sums::ZERO;
+        for i in 0..ROWS * COLUMNS {
+            sums.0[i / COLUMNS][i % COLUMNS] = self.0[i / COLUMNS][i % COLUMNS].map(T::converted);
+        }
+        sums
     }
 
     /// Visits each of this lane's pairs of neighbours, with its row and column counted from those of the lane's first.

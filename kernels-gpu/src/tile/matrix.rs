@@ -97,4 +97,12 @@ impl<T: Copy> Batch<T> {
     pub fn matrix(self, index: u32) -> Matrix<T> {
         Matrix { origin: self.first.origin.offset(i64::from(index) * self.stride), ..self.first }
     }
+
+    /// The same layout from the same address, for values of another type.
+    #[inline(always)]
+    pub fn cast<U>(self) -> Batch<U> {
+        let Matrix { origin, rows, columns, row_stride, column_stride } = self.first;
+        let first = Matrix { origin: origin.cast(), rows, columns, row_stride, column_stride };
+        Batch { first, count: self.count, stride: self.stride }
+    }
 }

@@ -46,7 +46,19 @@ pub trait Product: 'static {
         left: &[Self::Left; STEPS],
         right: &[Self::Right; STEPS],
     ) -> [Self::Scalar; 4] {
-        let mut part = if Self::TRUNCATES { [Self::Scalar::ZERO; 4] } else { sums };
+        Self::add_steps(sums, left, right, Self::TRUNCATES)
+    }
+
+    /// [`add_all`](Self::add_all). If `apart`, the products are summed from zero, and rounded into `sums` once.
+    /// Equal terms, or small ones after a large one, would otherwise all round one way.
+    #[inline(always)]
+    fn add_steps<const STEPS: usize>(
+        sums: [Self::Scalar; 4],
+        left: &[Self::Left; STEPS],
+        right: &[Self::Right; STEPS],
+        apart: bool,
+    ) -> [Self::Scalar; 4] {
+        let mut part = if apart { [Self::Scalar::ZERO; 4] } else { sums };
         // Each instruction truncates the sum so far, which costs nothing while that is still small.
         for step in 0..STEPS {
             part = Self::add_small(part, &left[step], &right[step]);
@@ -57,7 +69,7 @@ pub trait Product: 'static {
         for step in 0..STEPS {
             part = Self::add_leading(part, &left[step], &right[step]);
         }
-        if Self::TRUNCATES {
+        if apart {
             for i in 0..4 {
                 part[i] += sums[i];
             }

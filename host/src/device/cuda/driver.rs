@@ -112,6 +112,29 @@ pub struct KernelNode {
     pub unused: [Handle; 3],
 }
 
+/// `CUgraphNodeParams`, for a node that runs its body if its condition is not zero.
+#[repr(C)]
+pub struct ConditionalNode {
+    /// Three reserved words follow the node's type.
+    kind: [u32; 4],
+    handle: u64,
+    /// `CU_GRAPH_COND_TYPE_IF` is 0, and has one body.
+    kind_and_bodies: [u32; 2],
+    /// The driver points this at the body's graph, which the node owns.
+    pub bodies: *const Handle,
+    context: Handle,
+    reserved: [u64; 26],
+}
+
+impl ConditionalNode {
+    pub fn new(handle: u64, context: Handle) -> Self {
+        const CONDITIONAL: u32 = 13;
+        let (kind, bodies) = ([CONDITIONAL, 0, 0, 0], std::ptr::null());
+        ConditionalNode { kind, handle, kind_and_bodies: [0, 1], bodies, context, reserved: [0; 26] }
+    }
+}
+
+const _: () = assert!(size_of::<ConditionalNode>() == 256);
 const _: () = assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConfig>() == 56);
 const _: () = assert!(size_of::<KernelNode>() == 72 && std::mem::offset_of!(KernelNode, parameters) == 40);
 
@@ -228,6 +251,8 @@ forward! {
     fn cuGraphAddKernelNode_v2(
         node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
     );
+    fn cuGraphConditionalHandleCreate(handle: *mut u64, graph: Handle, context: Handle, value: u32, flags: u32);
+    fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, kind: *mut ConditionalNode);
     fn cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: *const [u32; 16]);
     fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
     fn cuGraphLaunch(executable: Handle, stream: Handle);

@@ -4,11 +4,54 @@
 //! capture.
 
 use super::Gpu;
-use super::driver::{self, Handle, KernelNode, LaunchAttribute};
+use super::driver::{self, ConditionalNode, Handle, KernelNode, LaunchAttribute};
 use super::kernels::Function;
 use crate::Result;
-use crate::plan::Step;
+use kernels_gpu::condition;
+use kernels_gpu::entry::{Grid, KernelInfo};
+use kernels_gpu::hw::global::Global;
 use std::ptr::{null, null_mut};
+
+/// A launch, as a node takes it.
+pub struct Launch {
+    pub kernel: &'static KernelInfo,
+    pub function: Function,
+    pub grid: Grid,
+    pub parameters: *const *const u8,
+    pub is_urgent: bool,
+}
+
+/// A graph, or the body of one of its conditional nodes, while it is in the making.
+#[derive(Clone, Copy)]
+pub struct Body(Handle);
+
+impl Body {
+    /// Adds a launch, which waits for the nodes `after`, and returns its node.
+    ///
+    /// # Safety
+    /// The function and the parameters are the kernel's, the graph is alive, and the nodes are of this body.
+    pub unsafe fn add(self, launch: Launch, after: &[Handle]) -> Result<Handle> {
+        let Launch { kernel, function: Function(function), grid, parameters, is_urgent } = launch;
+        let launch = KernelNode {
+            function,
+            grid: [grid.blocks, 1, 1],
+            block: [kernel.threads, 1, 1],
+            shared_bytes: kernel.shared_bytes,
+            parameters,
+            unused: [null_mut(); 3],
+        };
+        let (mut node, first) = (null_mut(), if after.is_empty() { null() } else { after.as_ptr() });
+        // SAFETY: the caller's promise. The driver copies the parameters and the attribute before it returns.
+        unsafe {
+            driver::cuGraphAddKernelNode_v2(&mut node, self.0, first, after.len(), &launch).check("build a graph")?;
+            let cluster = (grid.cluster > 1).then(|| LaunchAttribute::cluster(grid.cluster));
+            for attribute in cluster.into_iter().chain(is_urgent.then(LaunchAttribute::urgent)) {
+                driver::cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value).check("build a graph")?;
+            }
+        }
+        Ok(node)
+    }
+}
 
 /// A graph in the making. It lives and dies while one context is current, and may be null.
 pub struct Nodes(pub(super) Handle);
@@ -21,36 +64,32 @@ impl Nodes {
         Ok(Nodes(graph))
     }
 
-    /// Adds the launch of `step`, which waits for the nodes `after`, and returns its node.
+    pub fn body(&self) -> Body {
+        Body(self.0)
+    }
+
+    /// Adds a node that waits for those `after`, and then runs its body unless the word `flag` is zero. It returns the
+    /// node and the empty body. A driver before CUDA 12.3 refuses.
     ///
     /// # Safety
-    /// `function` is the step's kernel, `parameters` points to its parameters, and the nodes are of this graph.
-    pub unsafe fn add(
-        &self,
-        step: &Step,
-        Function(function): Function,
-        parameters: *const *const u8,
-        after: &[Handle],
-        is_urgent: bool,
-    ) -> Result<Handle> {
-        let launch = KernelNode {
-            function,
-            grid: [step.grid.blocks, 1, 1],
-            block: [step.kernel.threads, 1, 1],
-            shared_bytes: step.kernel.shared_bytes,
-            parameters,
-            unused: [null_mut(); 3],
-        };
-        let (mut node, first) = (null_mut(), if after.is_empty() { null() } else { after.as_ptr() });
-        // SAFETY: the caller's promise. The driver copies the parameters and the attribute before it returns.
+    /// The nodes are of this graph.
+    pub unsafe fn add_conditional(&self, gpu: &Gpu, flag: Global<u32>, after: &[Handle]) -> Result<(Handle, Body)> {
+        let (context, mut handle, mut node) = (gpu.context()?, 0, null_mut());
+        // SAFETY: the driver writes one handle.
+        unsafe { driver::cuGraphConditionalHandleCreate(&mut handle, self.0, context, 0, 0) }.check("build a graph")?;
+        let kernel = &condition::instances::<f32>()[0].info;
+        let function = gpu.load([kernel].into_iter())?[kernel.name];
+        let (arguments, always) = (condition::Arguments { handle, flag }, 0_u64);
+        let parameters = [(&raw const arguments).cast::<u8>(), (&raw const always).cast()];
+        let launch =
+            Launch { kernel, function, grid: Grid::blocks(1), parameters: parameters.as_ptr(), is_urgent: false };
+        let mut conditional = ConditionalNode::new(handle, context);
+        // SAFETY: the caller's promise, and the launch is the kernel's own. On success the driver has listed one body.
         unsafe {
-            driver::cuGraphAddKernelNode_v2(&mut node, self.0, first, after.len(), &launch).check("build a graph")?;
-            let cluster = (step.grid.cluster > 1).then(|| LaunchAttribute::cluster(step.grid.cluster));
-            for attribute in cluster.into_iter().chain(is_urgent.then(LaunchAttribute::urgent)) {
-                driver::cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value).check("build a graph")?;
-            }
+            let decided = self.body().add(launch, after)?;
+            driver::cuGraphAddNode(&mut node, self.0, &decided, 1, &mut conditional).check("build a graph")?;
+            Ok((node, Body(*conditional.bodies)))
         }
-        Ok(node)
     }
 
     /// Unless it `has_priorities` of its own, it runs at that of the stream.

@@ -1,20 +1,25 @@
 //! Puts a plan's steps on a stream: one by one, or as a CUDA graph once the same addresses have come twice.
 //!
-//! Only the graph lets independent steps run side by side. One by one they keep the plan's order, which is also right.
+//! Only the graph lets independent steps run side by side, and skips a long stretch of conditional steps at once.
+//! One by one they keep the plan's order, which is also right.
 
 use super::driver::{self, Code, Handle, LaunchAttribute, LaunchConfig};
-use super::graph::Nodes;
+use super::graph::{Body, Launch, Nodes};
 use super::kernels::Function;
 use super::stream::{Event, is_capturing};
 use super::{Gpu, Graph};
 use crate::Result;
-use crate::plan::{Bindings, Launches, Step};
+use crate::plan::{Bindings, Launches, Step, Stretch};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
 /// Launching a graph costs the host about as much as a few plain launches.
 const FEWEST_STEPS_IN_A_GRAPH: usize = 4;
+
+/// A conditional node costs as much as five launches that do nothing. One of those costs as much again for so many blocks.
+const CONDITIONAL_NODE: (usize, usize) = (5, 1500);
 
 /// How many sets of addresses a plan remembers. A caller's pool of buffers is seldom larger.
 const REMEMBERED_RUNS: usize = 64;
@@ -79,15 +84,44 @@ impl Loaded {
 
     /// The steps as a graph whose edges are their dependencies. The GPU's context is current.
     fn graph(&self, at: &Bindings) -> Result<Graph> {
-        let (graph, mut nodes) = (Nodes::new()?, Vec::new());
-        let has_background = self.launches.steps.iter().any(|step| step.is_background);
-        for (step, &function) in self.launches.steps.iter().zip(&self.functions) {
-            let after: Vec<_> = step.after.iter().map(|&earlier| nodes[earlier]).collect();
-            // SAFETY: the function and the parameters are the step's, and the nodes are the graph's.
-            nodes.push(with_parameters(step, at, |parameters| unsafe {
-                graph.add(step, function, parameters, &after, has_background && !step.is_background)
-            })?);
+        let (launches, blocks) = CONDITIONAL_NODE;
+        let cost = |step: &Step| 1 + step.grid.blocks as usize / blocks;
+        let pays = |stretch: &&Stretch| {
+            self.launches.steps[stretch.steps.clone()].iter().map(cost).sum::<usize>() > launches + 2
+        };
+        let stretches = Vec::from_iter(self.launches.stretches.iter().filter(pays));
+        match self.graph_with(&stretches, at) {
+            Err(_) if !stretches.is_empty() => self.graph_with(&[], at),
+            built => built,
         }
+    }
+
+    /// The same, in which each of these `stretches` is a conditional node.
+    fn graph_with(&self, stretches: &[&Stretch], at: &Bindings) -> Result<Graph> {
+        let (graph, steps, mut nodes) = (Nodes::new()?, &self.launches.steps, Vec::new());
+        let has_background = steps.iter().any(|step| step.is_background);
+        // `nodes` has the node of each step before `range`. A body's steps wait only for each other.
+        let add = |body: Body, range: Range<usize>, from: usize, nodes: &mut Vec<Handle>| {
+            for (step, &function) in steps[range.clone()].iter().zip(&self.functions[range]) {
+                let after = nodes_of(step.after.iter().filter(|&&earlier| earlier >= from), nodes);
+                let (kernel, grid, is_urgent) = (step.kernel, step.grid, has_background && !step.is_background);
+                // SAFETY: the function and the parameters are the step's, and the nodes are the body's.
+                nodes.push(with_parameters(step, at, |parameters| unsafe {
+                    body.add(Launch { kernel, function, grid, parameters, is_urgent }, &after)
+                })?);
+            }
+            Result::Ok(())
+        };
+        for Stretch { steps: range, flag } in stretches {
+            add(graph.body(), nodes.len()..range.start, 0, &mut nodes)?;
+            let awaited = steps[range.clone()].iter().flat_map(|step| &step.after);
+            let after = nodes_of(awaited.filter(|&&earlier| earlier < range.start), &nodes);
+            // SAFETY: the nodes are the graph's.
+            let (node, body) = unsafe { graph.add_conditional(self.gpu, at.pointer(*flag), &after) }?;
+            add(body, range.clone(), range.start, &mut nodes)?;
+            nodes[range.clone()].fill(node);
+        }
+        add(graph.body(), nodes.len()..steps.len(), 0, &mut nodes)?;
         graph.instantiate(self.gpu, has_background)
     }
 
@@ -129,6 +163,14 @@ impl Loaded {
             code => Err(code.error(&format!("launch {}", step.kernel.name))),
         }
     }
+}
+
+/// The nodes of `steps`, each once.
+fn nodes_of<'a>(steps: impl Iterator<Item = &'a usize>, nodes: &[Handle]) -> Vec<Handle> {
+    let mut found = Vec::from_iter(steps.map(|&step| nodes[step]));
+    found.sort_unstable();
+    found.dedup();
+    found
 }
 
 /// Calls `launch` with pointers to the two parameters of the step's kernel: its argument struct and its condition.

@@ -5,12 +5,13 @@
 
 mod complex;
 pub mod thin;
+mod wide;
 
 use crate::Element;
 use crate::element::Tag;
 use crate::plan::{Bindings, Branch, Builder, Measure, Operand, ProductMethod, Shifts};
 use kernels_gpu::element::Scalar;
-use kernels_gpu::entry::Grid;
+use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::hw::warp::LANES;
 use kernels_gpu::multiply::packed::{self, PackedChunk};
 use kernels_gpu::multiply::threads::{self, PartArguments};
@@ -19,6 +20,7 @@ use kernels_gpu::scaling::Window;
 
 pub use kernels_gpu::multiply::Written;
 pub use kernels_gpu::tile::Outline;
+pub use wide::{inner_products, times_wide};
 
 /// `c ← factor·a·b`, or `c ← c + factor·a·b`, in the plan's precision. `c` overlaps neither `a` nor `b`.
 ///
@@ -127,16 +129,23 @@ impl<T: Element> Multiply<T> {
             return;
         }
         let method = self.choose(plan);
-        let Cut { tiling, parts } = match method {
+        let cut = match method {
             ProductMethod::Threads => return self.by_threads(plan),
             ProductMethod::Thin => return self.thinly(plan),
             ProductMethod::Real => return self.as_real(plan),
-            ProductMethod::Warps => self.cut_for_warps(plan),
+            ProductMethod::Warps => self.cut_for_warps(plan, instances::by_warps()),
             ProductMethod::Warpgroups => self.cut_for_warpgroups(plan),
         };
-        let parts = plan.tuning.multiply_parts.unwrap_or(parts);
-        let cut = Cut { tiling, parts: a.columns.div_ceil(self.part_length(Cut { tiling, parts })).max(1) };
-        let launch = if method == ProductMethod::Warps { Self::by_warps } else { Self::by_warpgroups };
+        match method {
+            ProductMethod::Warps => self.by_warps(plan, cut, instances::by_warps()),
+            _ => self.in_parts(plan, cut, Self::by_warpgroups),
+        }
+    }
+
+    /// Has `launch` plan the product, into workspace if the `cut` has several parts, and adds those.
+    fn in_parts(self, plan: &mut Builder, cut: Cut, launch: impl FnOnce(Self, &mut Builder, Cut)) {
+        let (c, asked) = (self.c, Cut { parts: plan.tuning.multiply_parts.unwrap_or(cut.parts), ..cut });
+        let cut = Cut { parts: self.a.columns.div_ceil(self.part_length(asked)).max(1), ..cut };
         plan.scoped(|plan| {
             if cut.parts == 1 {
                 return launch(self, plan, cut);
@@ -175,11 +184,15 @@ impl<T: Element> Multiply<T> {
     }
 
     /// The cut that finishes soonest, by a model of its cost. Its unit of time is about one step of a 64 × 64 tile.
-    fn cut_for_warps(self, plan: &Builder) -> Cut {
+    fn cut_for_warps(self, plan: &Builder, kernels: &'static [Kernel<Arguments<T>>]) -> Cut {
         let (multiprocessors, tiles) =
             (plan.device.multiprocessors, |tiling| self.c.batch * self.written_tiles(tiling));
-        let mut sizes = Vec::from_iter(plan.usable(instances::by_warps::<T>()).map(|kernel| kernel.room.rows));
+        let mut sizes = Vec::from_iter(plan.usable(kernels).map(|kernel| kernel.room.rows));
         sizes.dedup();
+        // In double precision the large tile keeps one chain of sums, which suits only what LAPACK does by blocks too.
+        if T::TAG.is_double() && sizes.len() > 1 && self.c.rows < sizes[0] && plan.tuning.multiply_rows.is_none() {
+            sizes.remove(0);
+        }
         if let Some(forced) = plan.tuning.multiply_rows.filter(|forced| sizes.contains(forced)) {
             sizes = vec![forced];
         }
@@ -240,10 +253,14 @@ impl<T: Element> Multiply<T> {
         }
     }
 
-    fn by_warps(self, plan: &mut Builder, cut: Cut) {
-        let kernel = plan.usable(instances::by_warps()).find(|kernel| kernel.room.rows == cut.tiling.rows as usize);
+    fn by_warps(self, plan: &mut Builder, cut: Cut, kernels: &'static [Kernel<Arguments<T>>]) {
+        self.in_parts(plan, cut, |product, plan, cut| product.launch_warps(plan, cut, kernels))
+    }
+
+    fn launch_warps(self, plan: &mut Builder, cut: Cut, kernels: &'static [Kernel<Arguments<T>>]) {
+        let kernel = plan.usable(kernels).find(|kernel| kernel.room.rows == cut.tiling.rows as usize);
         let grid = Grid::blocks(self.c.batch * self.tiles(cut.tiling));
-        plan.launch(kernel.expect("both tiles have a portable instance"), grid, self.arguments(cut));
+        plan.launch(kernel.expect("each tile has a portable instance"), grid, self.arguments(cut));
     }
 
     fn by_warpgroups(self, plan: &mut Builder, cut: Cut) {

@@ -28,6 +28,11 @@ impl<T: Element> Columns<T> {
         Columns { parts: [first, second], outline: Outline::FULL }
     }
 
+    /// The first batch, if the second has no columns.
+    pub fn alone(self) -> Option<Operand<T>> {
+        (self.parts[1].columns == 0).then_some(self.parts[0])
+    }
+
     /// Batch, rows and columns.
     pub fn shape(self) -> [usize; 3] {
         let [first, second] = self.parts;
@@ -67,9 +72,9 @@ pub struct Long<T: Element> {
 }
 
 impl<T: Element> Long<T> {
-    /// Gives `gram` the lower triangle of `columnsᴴ·columns`.
-    pub fn gram(gram: Operand<T::Double>, columns: Columns<T>) -> Self {
-        Long { left: columns, right: columns, c: Small::Wide(gram), factor: 1.0, adds: false, is_gram: true }
+    /// Gives `c` the product in f64, or its lower triangle if the factors are the same.
+    pub fn wide(c: Operand<T::Double>, left: Columns<T>, right: Columns<T>) -> Self {
+        Long { left, right, c: Small::Wide(c), factor: 1.0, adds: false, is_gram: left == right }
     }
 
     /// `product` in this form, if it has one.

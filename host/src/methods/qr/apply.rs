@@ -61,7 +61,9 @@ fn plain_kernel<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Opt
     // While every pair has a multiprocessor to itself, more pairs take no longer.
     let pairs = c.batch * c.columns.div_ceil(2);
     let is_few = c.columns <= FEW_COLUMNS && !h.is_shared() || pairs <= plan.device.multiprocessors;
-    plan.tuning.apply_plain.unwrap_or(is_few || c.rows <= FEW_ROWS).then_some(kernel)
+    // A lone matrix's block reflectors are prepared side by side, and so make the shorter chain.
+    let is_long = c.batch <= 4 && h.columns * size_of::<T>() > 2048;
+    plan.tuning.apply_plain.unwrap_or((is_few && !is_long) || c.rows <= FEW_ROWS).then_some(kernel)
 }
 
 fn plainly<T: Element>(

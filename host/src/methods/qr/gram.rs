@@ -5,28 +5,28 @@
 //!                       └─► only if any did not: Householder's way
 //! ```
 
+use super::verdict::Verdict;
 use crate::Element;
-use crate::methods::product::Outline;
 use crate::methods::product::thin::{Columns, Long, Tall};
-use crate::plan::{Builder, Operand, Rescale, Shifts};
+use crate::methods::product::{Outline, inner_products};
+use crate::plan::{Builder, Operand};
 use kernels_gpu::entry::Grid;
-use kernels_gpu::hw::global::Global;
 use kernels_gpu::qr::gram::{Arguments, Guards, instances};
 
 pub use crate::methods::product::thin::WIDEST;
 
-/// Whether a panel of this many `rows` should try, if it has `steps` reflectors and `columns` in all.
-pub fn suits<T: Element>(plan: &Builder, rows: usize, steps: usize, columns: usize) -> bool {
-    let is_allowed = plan.tuning.qr_gram.unwrap_or(plan.tuning.qr_method.is_none());
-    is_allowed && plan.device.fast_f64 && columns <= WIDEST && rows >= Guards::least_rows::<T>(steps)
+/// Whether a panel of this many `rows` should try, if it has `steps` reflectors and `columns` in all. It does not if
+/// Householder's way `is_quick`.
+pub fn suits<T: Element>(plan: &Builder, rows: usize, [steps, columns]: [usize; 2], is_quick: bool) -> bool {
+    let is_wanted = plan.tuning.qr_gram.unwrap_or(plan.tuning.qr_method.is_none() && !is_quick);
+    is_wanted && plan.device.fast_f64 && columns <= WIDEST && rows >= Guards::least_rows::<T>(steps)
 }
 
 /// What a sweep has found, in workspace of the scope that planned it.
 #[derive(Clone, Copy)]
 pub struct Swept<T: Element> {
     x: Operand<T::Double>,
-    refused: Operand<i32>,
-    any: Operand<u32>,
+    verdict: Verdict,
 }
 
 impl<T: Element> Swept<T> {
@@ -39,11 +39,11 @@ impl<T: Element> Swept<T> {
         status: Operand<i32>,
     ) -> Self {
         let [batch, _, width] = panel.shape();
-        let (x, refused) = (plan.scratch([batch, width, width]), plan.scratch([batch, 1, 1]));
-        let any = if batch > 1 { plan.scratch([1; 3]) } else { refused.words() };
-        let cleared = plan.beside(|plan| plan.zero(if batch > 1 { any } else { any.nothing() }));
-        Long::gram(x.transposed(), panel).plan(plan);
-        plan.wait_for(&cleared);
+        let x = plan.scratch([batch, width, width]);
+        let verdict = Verdict::new(plan, batch, |plan| match panel.alone() {
+            Some(panel) => inner_products(plan, x.transposed(), panel, panel),
+            None => Long::wide(x.transposed(), panel, panel).plan(plan),
+        });
         let kernel = instances::<T>().iter().find(|kernel| kernel.room.columns >= width).expect("the panel is narrow");
         plan.launch(kernel, Grid::blocks(batch), move |at| Arguments {
             gram: at.batch(x.transposed()),
@@ -51,43 +51,28 @@ impl<T: Element> Swept<T> {
             top: at.batch(top),
             tau: at.batch(tau),
             positive,
-            refused: at.batch(refused),
+            refused: at.batch(verdict.refused),
             status: at.batch(status),
-            any: if batch > 1 { at.pointer(any) } else { Global::new(0) },
+            any: verdict.any(at),
         });
-        Swept { x, refused, any }
+        Swept { x, verdict }
     }
 
     /// Gives `target` the last columns of `rows`·X, for the matrices that passed.
     pub fn transform(self, plan: &mut Builder, rows: Columns<T>, target: Operand<T>) {
         let first = self.x.columns - target.columns;
         let outline = if first == 0 { Outline::UPPER } else { Outline::FULL };
-        Tall::new(target, rows, self.x.from(0, first), outline, self.refused).plan(plan)
+        Tall::new(target, rows, self.x.from(0, first), outline, self.verdict.refused).plan(plan)
     }
 
-    /// Has `other` plan another way to fill `results`, whose steps run only if a matrix was refused. No Gram matrix
-    /// [suits] them, and they are `full`, as a Gram panel is in any precision.
-    ///
-    /// They take the whole batch, but only the refused matrices get their results. The others' bits are then the same
-    /// whatever their neighbours are.
+    /// Has `other` plan another way to fill `results` for the matrices that were refused. No Gram matrix [suits] that way.
     pub fn otherwise<const N: usize>(
         self,
         plan: &mut Builder,
         results: [Operand<T>; N],
         other: impl FnOnce(&mut Builder, [Operand<T>; N]),
     ) {
-        let allowed = plan.tuning.qr_gram.replace(false);
-        plan.only_if(self.any, |plan| {
-            if self.refused.batch == 1 {
-                return plan.exactly(|plan| other(plan, results));
-            }
-            let copies = results.map(|result| plan.aligned_scratch(result.shape()));
-            plan.exactly(|plan| other(plan, copies));
-            for (source, result) in copies.into_iter().zip(results).filter(|(copy, _)| !copy.shape().contains(&0)) {
-                Rescale { source, refusals: self.refused, ..Rescale::new(result, Shifts::none()) }.plan(plan);
-            }
-        });
-        plan.tuning.qr_gram = allowed;
+        plan.retuned(|tuning| tuning.qr_gram = Some(false), |plan| self.verdict.refill(plan, results, other))
     }
 }
 

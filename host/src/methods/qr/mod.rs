@@ -6,7 +6,9 @@ mod gram;
 pub mod on_chip;
 pub mod pivoted;
 mod reduce;
+mod verdict;
 mod wave;
+pub mod whole;
 mod wide;
 
 pub use apply::{apply_q, form_q};
@@ -54,6 +56,9 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
 
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
 pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) {
+    if whole::suits_factors(plan, a) {
+        return whole::factor(plan, [a, h, tau], |plan, [a, h, tau]| geqrf(plan, a, h, tau, status));
+    }
     match choose(plan, a, Goal::Factors { q_columns: 0 }) {
         QrMethod::Chip => {
             on_chip::factor(plan, [a, h, tau], status, false, false);
@@ -66,7 +71,7 @@ pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: 
             form_q(plan, [square, tau], q, false);
             wide::finish(plan, [a, q, h], status)
         }),
-        QrMethod::Tsqr | QrMethod::Blocked if gram::suits::<T>(plan, a.rows, a.columns, a.columns) => {
+        QrMethod::Tsqr | QrMethod::Blocked if gram::suits::<T>(plan, a.rows, [a.columns; 2], false) => {
             return gram::factor(plan, [a, h, tau], status, |plan, [h, tau]| geqrf(plan, a, h, tau, status));
         }
         QrMethod::Tsqr | QrMethod::Blocked => blocked::factor(plan, [a, h, tau], status),
@@ -83,16 +88,20 @@ pub fn explicit<T: Element>(
     positive: bool,
     status: Operand<i32>,
 ) {
+    if r.rows == a.columns && whole::suits_factors(plan, a) {
+        return whole::factor(plan, [a, q.unwrap_or(a.nothing()), r], |plan, [a, formed, r]| {
+            explicit(plan, a, q.and(Some(formed)), r, positive, status)
+        });
+    }
     let method = choose(plan, a, Goal::Factors { q_columns: q.map_or(0, |q| q.columns) });
     if method == QrMethod::Chip {
         on_chip::factor(plan, [a, r, q.unwrap_or(r.block(0..0, 0..0))], status, true, positive);
         return;
     }
-    // One launch of a panel kernel is the sooner done, unless the batch fills the GPU.
-    let is_quick =
-        method == QrMethod::Tsqr && blocked::panel::is_one_piece(plan, a) && a.batch <= 2 * plan.device.multiprocessors;
-    let is_reduced = r.rows == a.columns && method != QrMethod::Wave;
-    if is_reduced && plan.tuning.qr_gram.unwrap_or(!is_quick) && gram::suits::<T>(plan, a.rows, a.columns, a.columns) {
+    // One launch of a panel kernel, or of the wave, is the sooner done unless the batch fills the GPU.
+    let is_one_launch = method == QrMethod::Wave || (method == QrMethod::Tsqr && blocked::panel::is_one_piece(plan, a));
+    let is_quick = is_one_launch && a.batch <= 2 * plan.device.multiprocessors;
+    if r.rows == a.columns && gram::suits::<T>(plan, a.rows, [a.columns; 2], is_quick) {
         let formed = q.unwrap_or(a.nothing());
         return gram::explicit(plan, [a, formed, r], positive, status, |plan, [formed, r]| {
             explicit(plan, a, q.and(Some(formed)), r, positive, status)

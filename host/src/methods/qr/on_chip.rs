@@ -2,14 +2,22 @@
 //! system has another, for its second attempt.
 
 use crate::Element;
+use crate::element::Tag;
 use crate::plan::{Builder, Operand};
 use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
-/// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all
-/// together.
-const MOST_SIDES: usize = 16;
+/// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all together.
+fn most_sides<T>(plan: &Builder, a: Operand<T>) -> usize {
+    // The smallest f32 teams use 4 or 8 bytes of a sector at a time, so their sides must stay in L2.
+    let is_wasteful = size_of::<T>() == 4 && a.rows <= 16 && a.columns <= 8 && a.batch * a.rows > 1 << 18;
+    match (a.rows < a.columns || is_wasteful, a.batch >= 2 * plan.device.multiprocessors) {
+        (true, _) => 16,
+        (false, false) => 64,
+        (false, true) => (4 * a.columns).max(64),
+    }
+}
 
 /// Whether a kernel can factor `a`, and form this many columns of its Q.
 pub fn factors<T: Element>(plan: &Builder, a: Operand<T>, q_columns: usize) -> bool {
@@ -40,7 +48,13 @@ pub fn factor<T: Element>(
 /// Whether least squares with `a` and this many right-hand sides is a job for these kernels. A wide `a` is transposed.
 pub fn solves<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     let room = [a.batch, a.rows.max(a.columns), a.rows.min(a.columns)];
-    sides <= MOST_SIDES && cheapest(plan, instances::least_squares::<T>(), room).is_some()
+    sides <= most_sides(plan, a) && cheapest(plan, instances::least_squares::<T>(), room).is_some()
+}
+
+/// Whether a solution is refined, here and on the `cpu` device. That takes six times the work for each side, so only a few are.
+pub fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
+    // Those who chose f64 want every digit, and the `cpu` device has digits to spare for the others.
+    element.is_double() && sides <= 4.max(unknowns / 4)
 }
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq), if a kernel [`solves`] it.
@@ -54,6 +68,10 @@ pub fn lstsq<T: Element>(
     let wide = a.rows < a.columns;
     let [a, b, x] = Operand::first_plain([if wide { a.adjoint() } else { a }, b, x]);
     let (kernel, grid) = cheapest(plan, instances::least_squares(), a.shape()).expect("a kernel holds the job");
+    // Only a warp's way refines. Otherwise the crews are sooner done, unless each warp has no more than two sides.
+    let warps = (kernel.info.threads as usize / kernel.room.matrices).div_ceil(32);
+    let is_few = if T::TAG.is_double() { refines(T::TAG, a.columns, b.columns) } else { b.columns <= 2 * warps };
+    let by_crews = !wide && plan.tuning.chip_crews.unwrap_or(!is_few);
     for &second_attempt in if a.rows == a.columns { &[false, true][..] } else { &[false] } {
         plan.launch(kernel, grid, move |at| least_squares::Arguments {
             a: at.batch(a),
@@ -64,6 +82,7 @@ pub fn lstsq<T: Element>(
             rcond: T::Component::rounded_from(rcond),
             wide,
             second_attempt,
+            by_crews: by_crews && !second_attempt,
         });
     }
 }

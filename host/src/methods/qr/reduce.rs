@@ -7,6 +7,8 @@ use super::{Goal, apply, choose, geqrf, on_chip, room_for_factors};
 use crate::Element;
 use crate::methods::product::thin::Columns;
 use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, inspect};
+use kernels_gpu::entry::Grid;
+use kernels_gpu::qr::heavy_rows;
 use kernels_gpu::scaling::Window;
 
 /// A least-squares problem after QR. Its columns are still scaled, since R itself may be out of range.
@@ -39,7 +41,7 @@ pub fn reduce<T: Element>(
     let [of_a, of_b] = [a.distinct(), b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
     let problem = Problem { a, b, rows, shifts: [of_a, of_b], status };
     let tries_gram =
-        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, a.columns, a.columns + b.columns);
+        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, [a.columns, a.columns + b.columns], false);
     let [r, sides] = if tries_gram { problem.by_gram(plan) } else { problem.by_reflectors(plan) };
     Reduced { r, sides, shifts: [of_a.repeated(a.batch), of_b] }
 }
@@ -81,8 +83,10 @@ impl<T: Element> Problem<T> {
         if a.is_shared() || is_small {
             return self.apart(plan);
         }
-        let (n, both) = (a.columns, plan.aligned_scratch([a.batch, a.rows, a.columns + b.columns]));
-        let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, n), plan.scratch([a.batch, n, 1]));
+        // The wave reads whole vectors, so a strip that began within one would touch what its neighbour writes.
+        let (n, first_side) = (a.columns, a.columns.next_multiple_of(if method == QrMethod::Wave { 4 } else { 1 }));
+        let both = plan.aligned_scratch([a.batch, a.rows, first_side + b.columns]);
+        let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, first_side), plan.scratch([a.batch, n, 1]));
         let by_wave = |plan: &mut Builder, a, b| {
             wave::factor(plan, [a, h, tau], Extra::Transformed { sides: b, product: sides, is_careful: true }, status)
         };
@@ -114,16 +118,18 @@ impl<T: Element> Problem<T> {
             }
             QrMethod::Tsqr => {
                 scale(plan, Operand::absent());
+                lift_heavy_rows(plan, both, n);
                 reduced = plan.scratch([a.batch, both.columns, both.columns]);
                 blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
             }
             QrMethod::Chip | QrMethod::Wide | QrMethod::Blocked => {
                 plan.zero(status);
                 scale(plan, status);
+                lift_heavy_rows(plan, both, n);
                 blocked::factor_in_place(plan, both, tau);
             }
         }
-        [reduced.block(0..n, 0..n), reduced.from(0, n)]
+        [reduced.block(0..n, 0..n), reduced.from(0, first_side)]
     }
 
     /// A is factored by itself, and its Q then meets B. An A that the batch shares is factored once.
@@ -140,4 +146,21 @@ impl<T: Element> Problem<T> {
         apply::in_window(plan, [h, tau], sides, true);
         [h.block(0..a.columns, 0..a.columns), sides]
     }
+}
+
+/// Exchanges rows of A and B, which are side by side in `both`, so that the [heavy ones](heavy_rows) come first. The rows
+/// of a square system are no weights, and are left as they are.
+fn lift_heavy_rows<T: Element>(plan: &mut Builder, both: Operand<T>, unknowns: usize) {
+    plan.scoped(|plan| {
+        let batch = if both.rows > unknowns { both.batch } else { 0 };
+        let profiles = plan.scratch([batch, both.rows, 1]);
+        let bands = both.rows.div_ceil(heavy_rows::BAND as usize);
+        for (kernels, blocks) in [(heavy_rows::weighing(), batch * bands), (heavy_rows::lifting(), batch)] {
+            plan.launch(plan.instance(kernels), Grid::blocks(blocks), move |at| heavy_rows::Arguments {
+                both: at.batch(both),
+                unknowns: unknowns as u32,
+                profiles: at.batch(profiles),
+            });
+        }
+    })
 }

@@ -1,7 +1,7 @@
 //! Least squares by QR.
 
-use super::rank;
 use super::substitution::Substitution;
+use super::{Fit, normal, rank};
 use crate::Element;
 use crate::methods::product::Multiply;
 use crate::methods::qr::{self, Goal, Reduced};
@@ -32,7 +32,12 @@ pub fn lstsq<T: Element>(
     rcond: f64,
     status: Operand<i32>,
 ) {
-    if qr::choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Chip {
+    let is_on_chip = qr::choose(plan, a, Goal::Solution { sides: b.columns }) == QrMethod::Chip;
+    if (!is_on_chip || plan.tuning.qr_whole == Some(true)) && normal::suits(plan, a, b.columns, rcond) {
+        let fit = Fit { a, b, x, residuals, rank: Operand::absent(), status };
+        return normal::solve(plan, fit, rcond, |plan, fit| lstsq(plan, a, b, fit.x, fit.residuals, rcond, status));
+    }
+    if is_on_chip {
         return qr::on_chip::lstsq(plan, [a, b, x], residuals, rcond, status);
     }
     let problem = Problem { a, b, x, residuals, rcond, status };

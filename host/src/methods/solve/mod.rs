@@ -2,6 +2,7 @@
 
 mod least_norm;
 mod least_squares;
+mod normal;
 mod positive_definite;
 mod rank;
 mod substitution;

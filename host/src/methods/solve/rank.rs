@@ -40,7 +40,7 @@ fn check_each<T: Element>(
     plan.scoped(|plan| {
         let sums = plan.scratch([r.batch, SUMS, r.columns]);
         // The estimate is a chain, so a large batch wants many small blocks. The other threads only feed it.
-        let is_small = r.columns <= 32 || (r.columns <= 256 && r.batch > 2 * plan.device.multiprocessors);
+        let is_small = r.columns <= 32 || (r.columns <= 512 && r.batch > 2 * plan.device.multiprocessors);
         plan.launch(&instances::rank()[usize::from(!is_small)], Grid::blocks(r.batch), move |at| Arguments {
             r: at.batch(r),
             sums: at.batch(sums),

@@ -100,7 +100,11 @@ impl<T: Element> Substitution<T> {
     }
 
     fn tiny_kernel(self, plan: &Builder) -> Option<&'static Kernel<tiny::Arguments<T>>> {
-        plan.usable(instances::tiny()).find(|kernel| kernel.room.rows >= self.x.rows && self.reciprocals.rows == 0)
+        // Over more than 16 rows, neighbours must read the same triangle and the GPU be full. Tiles that are full win.
+        let [batch, rows, sides] = self.x.shape();
+        let is_crowded = sides > 1 && batch * sides >= 256 * plan.device.multiprocessors && (rows <= 24 || sides < 16);
+        let suits = self.reciprocals.rows == 0 && (rows <= 16 || plan.tuning.triangular_tiny.unwrap_or(is_crowded));
+        plan.usable(instances::tiny()).find(|kernel| suits && kernel.room.rows >= rows)
     }
 
     fn by_threads(self, plan: &mut Builder, both_ways: bool) {
@@ -167,6 +171,7 @@ impl<T: Element> Substitution<T> {
 
         // The tiles are as fast as a product by the same instructions.
         let pays = update.choose(plan) == ProductMethod::Warpgroups
+            && 2 * rest.rows >= LEAF_ROWS
             && rest.shape().iter().product::<usize>() * known.rows >= FEWEST_FOR_HALVES;
         if late.is_empty() || !(pays || plan.tuning.triangular_leaf_rows.is_some()) {
             let (rows, columns) = (self.rows(steps.clone()), self.columns(steps));

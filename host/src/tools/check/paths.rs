@@ -13,6 +13,8 @@ pub const TUNINGS: &[&str] = &[
     "cluster=2",
     "f64=slow",
     "qr.method=blocked,qr.gram=true,multiply.parts=3",
+    "qr.whole=true",
+    "qr.whole=true,arch=80",
     "qr.method=wide",
     "multiply.method=real,qr.method=blocked,qr.block=64,apply.plain=false",
     "qr.method=blocked,qr.piece=70",
@@ -34,6 +36,7 @@ pub const TUNINGS: &[&str] = &[
     "multiply.method=warpgroups,qr.method=blocked,qr.block=64,qr.ahead=true,apply.plain=false",
     "qr.method=blocked,qr.wave=100",
     "multiply.method=warpgroups,multiply.parts=2,triangular.leaf=70,cholesky.block=16",
+    "triangular.tiny=true",
     "triangular.relay=true",
     "triangular.relay=true,triangular.tile=64",
     "triangular.method=many,triangular.leaf=10",
@@ -44,11 +47,14 @@ type Ray = fn(usize) -> [usize; 4];
 
 const SQUARE_RAYS: [Ray; 5] =
     [|n| [3, n, n, 3], |n| [1, n, n, 1], |n| [140, n, n, 1], |n| [2, 21, 21, n], |n| [2, 150, 150, n]];
-const OBLONG_RAYS: [Ray; 6] = [
+const OBLONG_RAYS: [Ray; 9] = [
     |n| [3, 3 * n + 9, n, 1],
     |n| [3, n, 2 * n + 1, 2],
     |n| [3, n + 3, 3, 1],
+    |n| [3, n + 7, 7, 9],
+    |n| [3, n + 13, 13, 5],
     |n| [2, n + 20, 20, 2],
+    |n| [2, n + 70, 70, 11],
     |n| [140, n + 30, 30, 1],
     |n| [1, n + 140, 140, 1],
 ];

@@ -68,12 +68,14 @@ fn copies(plan: &mut Builder, waits: bool) {
     through_workspace(plan, minus, row(4));
 
     let (set, clear) = (row(1).words(), row(8).words());
+    // Both stretches are long enough to become conditional nodes of a graph.
     plan.only_if(set, |plan| {
+        (0..4).for_each(|_| through_workspace(plan, minus, row(5)));
         plan.only_if(set, |plan| copy(plan, plus, row(5)));
         plan.only_if(clear, |plan| copy(plan, plus, row(6)));
     });
     plan.only_if(clear, |plan| {
-        plan.zero(row(4));
+        (0..8).for_each(|_| plan.zero(row(4)));
         plan.only_if(set, |plan| copy(plan, plus, row(7)));
     });
 }

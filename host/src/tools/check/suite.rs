@@ -297,7 +297,8 @@ fn fixed(device: Device) -> Vec<Case> {
         Case::Known("years-20000", Arithmetic::FULL, |options| known::years(options, 20_000)),
         Case::Known("search", Arithmetic::FULL, search::quick::<f32>),
         Case::Known("search", Arithmetic::Double, search::quick::<f64>),
-        Case::Known("found-by-search", Arithmetic::FULL, search::found::again),
+        Case::Known("found-by-search", Arithmetic::FULL, search::found::again::<f32>),
+        Case::Known("found-by-search", Arithmetic::Double, search::found::again::<f64>),
     ];
     for arithmetic in Arithmetic::ALL {
         let known = match arithmetic.element() {
@@ -309,6 +310,10 @@ fn fixed(device: Device) -> Vec<Case> {
             Tag::C128 => known::all::<Complex<f64>>(),
         };
         cases.extend(known.into_iter().map(|(name, check)| Case::Known(name, arithmetic, check)));
+    }
+    if device.is_gpu() {
+        cases.push(Case::Known("search-whole", Arithmetic::FULL, search::quick_whole::<f32>));
+        cases.push(Case::Known("search-whole", Arithmetic::Double, search::quick_whole::<f64>));
     }
     if device != Device::emulator() {
         cases.push(Case::Known("years-1000000", Arithmetic::FULL, |options| known::years(options, 1_000_000)));

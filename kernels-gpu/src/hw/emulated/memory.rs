@@ -56,6 +56,11 @@ pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
 }
 
 #[track_caller]
+pub fn load_shared_double(address: u32) -> f64 {
+    crate::hw::from_words(load_shared(address, 8))
+}
+
+#[track_caller]
 pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
     let (cluster, thread) = here();
     cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Write).copy_from_slice(&bytes_of(words)[..bytes]);

@@ -187,3 +187,7 @@ pub fn keep_rolled() {}
 pub fn elect_one() -> bool {
     gather((), |_| std::array::from_fn(|lane| lane == 0))
 }
+
+pub fn set_graph_condition(_handle: u64, _value: u32) {
+    unreachable!("the emulator runs no graphs")
+}

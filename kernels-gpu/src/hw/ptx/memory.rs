@@ -43,6 +43,13 @@ pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
 }
 
 #[inline(always)]
+pub fn load_shared_double(address: u32) -> f64 {
+    let value;
+    unsafe { asm!("ld.shared.f64 {}, [{}];", out(reg64) value, in(reg32) address, options(nostack)) };
+    value
+}
+
+#[inline(always)]
 pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
     access!(bytes, in words, "st.shared", "[{at}], ", ";", at = in(reg32) address, options(nostack));
 }

@@ -40,6 +40,11 @@ unsafe extern "unadjusted" {
     safe fn reduce_max(value: u32, mask: u32) -> u32;
 }
 
+unsafe extern "C" {
+    #[link_name = "cudaGraphSetConditional"]
+    pub safe fn set_graph_condition(handle: u64, value: u32);
+}
+
 #[inline(always)]
 pub fn sync_block() {
     barrier(0);

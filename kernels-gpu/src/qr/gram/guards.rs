@@ -22,10 +22,13 @@ impl Guards {
         squares.exponent().abs() <= T::Real::MAX_EXPONENT * 3 / 4
     }
 
-    /// Whether a column of these `squares` has a tail beside its pivot. One with none must get τ = 0, as in LAPACK.
+    /// Whether a column of these `squares` has enough of a tail beside its pivot. One with none must get τ = 0, as in LAPACK.
+    /// Right-hand sides ask for more: Householder's steps keep a heavy pivot row out of their later sums, while G rounds
+    /// them all at its size, and no other guard looks at them.
     #[inline(always)]
-    pub(super) fn has_tail<W: Element<Real = f64>>(pivot: W, squares: f64) -> bool {
-        pivot.absolute_square() < squares * (1.0 - 1.0 / 1024.0)
+    pub(super) fn has_tail<T: Element>(pivot: T::Wide, squares: f64, has_sides: bool) -> bool {
+        let least_share = if T::TAG.is_double() && has_sides { 1.0 / 8.0 } else { 1.0 / 1024.0 };
+        pivot.absolute_square() < squares * (1.0 - least_share)
     }
 
     /// In single precision, f64 has 29 bits to spare, and the growth may take 22 of them. In double, it may be 6.5.

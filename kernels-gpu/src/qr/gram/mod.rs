@@ -12,13 +12,14 @@
 //! triangle X, and the other rows of H are P·X. Where Q is wanted, they take Rⱼₖ/β and 1/β, and become R⁻¹.
 //!
 //! The result is exact for a G with rounding errors, which the [guards](Guards) keep from growing.
-//! docs/methods/blocked-qr.md has the argument.
+//! docs/methods/gram-panels.md has the argument.
 //!
 //! A block takes a matrix. Its 16 × 16 threads hold every 16th row and column of each square. In each step, those that
 //! hold the pivot's rows and column share them. After one barrier, every thread makes the multipliers that it needs.
 
 mod guards;
 mod sweep;
+pub mod whole;
 
 use crate::entry::Room;
 use crate::hw::global::Global;

@@ -35,6 +35,7 @@ struct Squares<T: Element, const WIDTH: usize, const TILES: usize> {
     /// Z·Zᴴ, before its rows and columns are multiplied by the norms. In single precision, only its diagonal counts.
     growth: [[T::Wide; TILES]; TILES],
     is_sound: bool,
+    has_sides: bool,
     memory: Shared<Memory<T, WIDTH>>,
 }
 
@@ -88,7 +89,8 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
     #[inline(always)]
     fn load(gram: Matrix<T::Wide>, head: Matrix<T>) -> Self {
         let (zeros, memory) = ([[T::Wide::ZERO; TILES]; TILES], dynamic_shared_mem::<Memory<T, WIDTH>>());
-        let mut this = Squares { gram: zeros, head: zeros, growth: zeros, is_sound: true, memory };
+        let has_sides = gram.rows > head.rows;
+        let mut this = Squares { gram: zeros, head: zeros, growth: zeros, is_sound: true, has_sides, memory };
         each::<TILES>(|down, across| {
             let (i, k) = (row(down), column(across));
             this.head[down][across] = head.load_or_zero(i, k).converted();
@@ -164,7 +166,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         let (memory, zero) = (self.memory, T::Wide::ZERO);
         let (of_gram, pivots) = (field!(memory.rows).at(j), field!(memory.pivots).at(j % 2));
         let (squares, alpha) = (of_gram.at(j).load().real_part(), pivots.at(0).at(j).load());
-        self.is_sound &= Guards::has_tail(alpha, squares);
+        self.is_sound &= Guards::has_tail::<T>(alpha, squares, self.has_sides);
 
         // The estimate is good to 20 bits, and one step of third order finishes it.
         let rough = squares.rough_inverse_root().with_sign_of(-alpha.real_part());

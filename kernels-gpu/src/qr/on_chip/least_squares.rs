@@ -3,19 +3,22 @@
 //! Shared memory holds A = Q·R·D, where D is the diagonal of the columns' scales. The solution is D⁻¹·R⁻¹·Qᴴ·b. A wide
 //! matrix is factored as its adjoint, and its solution of least norm is Q·R⁻ᴴ·D⁻¹·b.
 //!
-//! The team's warps take the right-hand sides in turn, and the last warp also estimates the condition.
+//! The team's warps take a few right-hand sides in turn, or its crews many, and the last warp also estimates the condition.
 //!
 //! Square systems are launched twice. The second launch solves again, with their rows scaled, those that the first
 //! refused for their rank, and a block that has none leaves at once.
 
 use super::householder;
+use super::many_sides;
 use super::refinement::refine;
 use super::row_scaling;
 use super::shape::Shape;
 use super::shared_matrix::SharedMatrices;
 use super::team::Team;
 use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
-use crate::hw::thread::sync_threads_or;
+use crate::element::Tag;
+use crate::hw::thread::{rolled_by, sync_threads_or};
+use crate::hw::warp::{warp_any, warp_shuffle_xor};
 use crate::poison::{NOT_FINITE, OVERFLOW, after_second_attempt};
 use crate::scaling::{Window, shifted};
 use crate::solve::condition::{Column, Estimate};
@@ -33,6 +36,8 @@ pub struct Arguments<T: Element> {
     pub rcond: T::Real,
     pub wide: bool,
     pub second_attempt: bool,
+    /// Whether the sides go to [crews](many_sides). The matrix is not wide, and it is the first attempt.
+    pub by_crews: bool,
 }
 
 #[doc(alias = "gels")]
@@ -62,10 +67,15 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     // This branch stays well away from the barrier below. Next to it, LLVM copies the barrier into both arms, and the
     // block no longer meets at one instruction.
     let judges = team.warp == warps - 1;
-    let deficient = if judges { rank_status(factors, rcond) } else { 0 };
+    let deficient =
+        if judges && warp_any(!has_clearly_full_rank(factors, rcond)) { rank_status(factors, rcond) } else { 0 };
 
     let rows = second_attempt.then(|| row_scaling::of_rows::<T, S>(a));
     let (mut side, mut finite, mut fits) = (team.warp, team.has_finite_columns(), true);
+    if job.by_crews {
+        let [is_finite, all_fit] = many_sides::solve(team, factors.columns, [b, x], residuals);
+        (side, finite, fits) = (b.columns, finite & is_finite, all_fit);
+    }
     while side < b.columns {
         let b = Vector::<T, S>::load(b, side);
         finite &= b.is_finite();
@@ -123,6 +133,31 @@ fn least_norm<T: Element, S: Shape>(factors: Factors<T, S>, b: Vector<T, S>) -> 
     let (b, shift) = b.top_scaled_by(rows);
     let x = factors.q_times(factors.solve_transposed(b));
     Vector::from_fn(|slot, _| shifted(x.slots[slot], -shift))
+}
+
+/// Whether R's determinant alone shows that [`rank_status`] would be 0, which spares that chain.
+///
+/// With n columns of unit norm, no singular value of any leading block is below |det|/√e (Hong and Pan) or above √n.
+/// Tiny teams have short chains, and do not try. Nor does complex128, whose kernels are as long as any may be.
+fn has_clearly_full_rank<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T::Real) -> bool {
+    if S::SPAN < 8 || T::TAG == Tag::C128 {
+        return false;
+    }
+    let mut squared = T::Real::ONE;
+    for slot in 0..Vector::<T, S>::TOP_SLOTS {
+        let (column, diagonal) = (Vector::<T, S>::index(slot), factors.diagonal.slots[slot]);
+        let (rows, mut above) = (if column < factors.columns { column } else { 0 }, T::Real::ZERO);
+        for top in rolled_by(0..rows, 4) {
+            let run = factors.shared.run(top, column);
+            above = (0..4).fold(above, |sum, i| if top + (i as u32) < rows { run[i].add_square_to(sum) } else { sum });
+        }
+        let share = diagonal * diagonal * diagonal.fma(diagonal, above).quick_reciprocal();
+        squared *= if column < factors.columns { share } else { T::Real::ONE };
+    }
+    let squared = Vector::<T, S>::CREW.reduce(squared, |product, partner| product * warp_shuffle_xor(product, partner));
+    // The 11 is 4e: a factor of 2 in the condition is to spare.
+    let least = T::Real::from_f64(11.0 * f64::from(factors.columns)) * rcond * rcond;
+    squared > least.larger(T::Real::power_of_two(-T::Real::MAX_EXPONENT / 2))
 }
 
 fn rank_status<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T::Real) -> i32 {

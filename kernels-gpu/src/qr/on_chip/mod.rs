@@ -7,6 +7,7 @@
 mod householder;
 pub mod instances;
 pub mod least_squares;
+mod many_sides;
 mod refinement;
 mod row_scaling;
 pub mod shape;

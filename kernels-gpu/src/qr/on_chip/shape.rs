@@ -64,16 +64,28 @@ shapes! {
     Square4: 4 x 4, crew 1, groups 1, threads 128;
     Square8: 8 x 8, crew 1, groups 2, threads 64;
     Square16: 16 x 16, crew 1, groups 8, threads 64;
+    Square24: 24 x 24, crew 2, groups 8, threads 32;
     Square32: 32 x 32, crew 2, groups 16, threads 32;
     Square48: 48 x 48, crew 4, groups 16, threads 64;
     Square64: 64 x 64, crew 4, groups 16, threads 64;
     Square96: 96 x 96, crew 4, groups 32, threads 128;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
-    Tall32: 32 x 8, crew 2, groups 4, threads 64;
-    Tall48: 48 x 24, crew 2, groups 8, threads 32;
-    Tall64: 64 x 32, crew 4, groups 8, threads 32;
-    Tall128: 128 x 8, crew 8, groups 4, threads 32;
-    Tall256: 256 x 32, crew 16, groups 8, threads 128;
+    Square192: 192 x 192, crew 8, groups 64, threads 512;
+    Tall16x4: 16 x 4, crew 1, groups 2, threads 64;
+    Tall32x8: 32 x 8, crew 2, groups 4, threads 64;
+    Tall48x24: 48 x 24, crew 2, groups 8, threads 32;
+    Tall64x4: 64 x 4, crew 4, groups 2, threads 64;
+    Tall64x16: 64 x 16, crew 4, groups 4, threads 32;
+    Tall64x32: 64 x 32, crew 4, groups 8, threads 32;
+    Tall128x8: 128 x 8, crew 8, groups 4, threads 32;
+    Tall128x16: 128 x 16, crew 8, groups 4, threads 32;
+    Tall128x32: 128 x 32, crew 8, groups 8, threads 64;
+    Tall128x64: 128 x 64, crew 8, groups 16, threads 128;
+    Tall192x96: 192 x 96, crew 8, groups 32, threads 256;
+    Tall256x8: 256 x 8, crew 16, groups 2, threads 32;
+    Tall256x16: 256 x 16, crew 16, groups 4, threads 64;
+    Tall256x32: 256 x 32, crew 16, groups 8, threads 128;
+    Tall256x64: 256 x 64, crew 16, groups 16, threads 256;
 
     // Complex elements take more registers and instructions, so these give each thread fewer.
     Light8: 8 x 8, crew 1, groups 4, threads 64;

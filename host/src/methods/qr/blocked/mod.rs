@@ -130,13 +130,12 @@ fn factor_panels<T: Element>(plan: &mut Builder, mut h: Operand<T>, mut tau: Ope
 /// The width of the first panel of `h`, of whose columns `count` are to be factored, if it should try its Gram matrix.
 fn gram_width<T: Element>(plan: &Builder, h: Operand<T>, count: usize) -> Option<usize> {
     // What one block holds is sooner done by Householder's steps, unless the updates between them are general products.
-    let pays = |width: usize| {
+    let is_quick = |width: usize| {
         let first = h.block(0..h.rows, 0..width.min(panel::widest::<T>(plan)));
-        let is_quick = panel::is_one_piece(plan, first) && (first.columns == width || !T::IS_COMPLEX);
-        plan.tuning.qr_gram.unwrap_or(!is_quick)
+        panel::is_one_piece(plan, first) && (first.columns == width || !T::IS_COMPLEX)
     };
     let mut widths = [gram::WIDEST, gram::WIDEST / 2].map(|width| width.min(count)).into_iter();
-    widths.find(|&width| gram::suits::<T>(plan, h.rows, width, width) && pays(width))
+    widths.find(|&width| gram::suits::<T>(plan, h.rows, [width; 2], is_quick(width)))
 }
 
 impl<T: Element> Factored<T> {
@@ -170,7 +169,7 @@ impl<T: Element> Factored<T> {
         const TOGETHER: usize = 8;
         let Factored { h, tau } = self;
         // VᴴV costs as much as so many more columns of C, unless the GPU has nothing else to do.
-        let is_busy = 16 * h.batch > plan.device.multiprocessors;
+        let is_busy = 4 * h.batch > plan.device.multiprocessors;
         let width = if is_busy {
             c.columns.next_power_of_two().clamp(64, WIDEST / 2)
         } else {
@@ -181,11 +180,14 @@ impl<T: Element> Factored<T> {
         if !transposed {
             order.reverse();
         }
+        // The later blocks' T is hidden behind the first's. In single precision the product with it would be less accurate.
+        let forms_t = T::TAG.is_double() && !is_busy && order.len() > 2 && c.columns > 4;
         for group in order.chunks(if is_busy { 1 } else { TOGETHER }) {
             plan.scoped(|plan| {
                 let prepare = |block: &Range<usize>| {
                     let (v, tau) = (h.block(block.start..h.rows, block.clone()), tau.block(block.clone(), 0..1));
                     let reflector = BlockReflector::new(plan, v, tau);
+                    let reflector = if forms_t { reflector.with_t(plan) } else { reflector };
                     (parts(block.clone()), reflector, plan.beside(|plan| reflector.prepare(plan)))
                 };
                 for (parts, reflector, prepared) in Vec::from_iter(group.iter().map(prepare)) {
@@ -200,9 +202,10 @@ fn blocks(count: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(width).map(move |start| start..count.min(start + width))
 }
 
-/// The most reflectors of a block, in a matrix of this order. `wgmma` is fast enough to wait for memory at 256.
+/// The most reflectors of a block, in a matrix of this order. A large one has the work to hide a longer chain of panels.
 fn widest<T: Element>(plan: &Builder, order: usize) -> usize {
-    if T::TAG == Tag::F32 && plan.device.wgmma && order > 4096 { 2 * WIDEST } else { WIDEST }
+    let large = if T::TAG == Tag::F32 && plan.device.wgmma { 4096 } else { 7168 };
+    if order > large { 2 * WIDEST } else { WIDEST }
 }
 
 /// The width of block at which VᴴV, which grows with it, costs as much as each block's launches and passes over `c`.

@@ -6,7 +6,7 @@
 
 use crate::Element;
 use crate::methods::product::{Multiply, Outline, Written};
-use crate::methods::solve::Substitution;
+use crate::methods::solve::{Sides, Substitution};
 use crate::plan::{Branch, Builder, Operand};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::blocked::instances;
@@ -26,18 +26,37 @@ pub struct BlockReflector<T> {
     tau: Operand<T>,
     /// Its lower triangle is that of VᴴV.
     gram: Operand<T>,
+    /// The lower triangle of Tᴴ, if it is [formed](Self::with_t).
+    t: Option<Operand<T>>,
 }
 
 impl<T: Element> BlockReflector<T> {
     /// It takes workspace from the current scope, and must be [prepared](Self::prepare) before it is applied.
     pub fn new(plan: &mut Builder, v: Operand<T>, tau: Operand<T>) -> Self {
-        BlockReflector { v, tau, gram: plan.aligned_scratch([v.batch, v.columns, v.columns]) }
+        BlockReflector { v, tau, gram: plan.aligned_scratch([v.batch, v.columns, v.columns]), t: None }
+    }
+
+    /// Forms T as it is prepared, so that applying it takes a product in place of the longer solve.
+    pub fn with_t(self, plan: &mut Builder) -> Self {
+        BlockReflector { t: Some(plan.aligned_scratch(self.gram.shape())), ..self }
     }
 
     pub fn prepare(self, plan: &mut Builder) {
         let product = self.suited(Multiply::assign(self.gram, self.v.adjoint(), self.v));
         let outlines = [Outline::UNIT_LOWER.transposed(), Outline::UNIT_LOWER];
         plan.exactly(|plan| Multiply { outlines, written: Written::Lower, ..product }.plan(plan));
+        if let Some(t) = self.t {
+            Substitution { sides: Sides::Identity, ..self.solve(t, true) }.plan(plan);
+        }
+    }
+
+    /// The solve that multiplies `sides` by T, or by Tᴴ.
+    fn solve(self, sides: Operand<T>, transposed: bool) -> Substitution<T> {
+        let solve = match transposed {
+            true => Substitution::lower(self.gram, sides, sides),
+            false => Substitution::upper(self.gram.adjoint(), sides, sides),
+        };
+        Substitution { unit_diagonal: true, reciprocals: self.tau.conjugated_if(transposed), ..solve }
     }
 
     /// Multiplies `c` by Q, or by Qᴴ. Its rows below those of `nonzero` are zero.
@@ -61,14 +80,15 @@ impl<T: Element> BlockReflector<T> {
 
     /// `c ← Q·c`, or `Qᴴ·c`, given its `projections`.
     fn finish(self, plan: &mut Builder, c: Operand<T>, projections: Operand<T>, transposed: bool) {
-        let solve = match transposed {
-            true => Substitution::lower(self.gram, projections, projections),
-            false => Substitution::upper(self.gram.adjoint(), projections, projections),
-        };
-        plan.exactly(|plan| {
-            Substitution { unit_diagonal: true, reciprocals: self.tau.conjugated_if(transposed), ..solve }.plan(plan)
+        let weights = if self.t.is_some() { plan.joinable_scratch(projections.shape()) } else { projections };
+        plan.exactly(|plan| match self.t {
+            Some(t) => {
+                let (t, outline) = if transposed { (t, Outline::LOWER) } else { (t.adjoint(), Outline::UPPER) };
+                Multiply { outlines: [outline, Outline::FULL], ..Multiply::assign(weights, t, projections) }.plan(plan)
+            }
+            None => self.solve(projections, transposed).plan(plan),
         });
-        let (update, outlines) = (Multiply::subtract(c, self.v, projections), [Outline::UNIT_LOWER, Outline::FULL]);
+        let (update, outlines) = (Multiply::subtract(c, self.v, weights), [Outline::UNIT_LOWER, Outline::FULL]);
         with_accuracy_for(plan, c.rows, |plan| Multiply { outlines, ..self.suited(update) }.plan(plan))
     }
 

@@ -4,7 +4,7 @@ use super::recipe::Bend::{self, *};
 use super::recipe::Recipe;
 use super::trial::Goal::*;
 use super::trial::Trial;
-use crate::Options;
+use crate::{Options, Real};
 use anyhow::{Result, ensure};
 
 /// A trial, and the seed and bends of its recipe, as a [`Score`](super::Score) prints them.
@@ -32,9 +32,31 @@ const FOUND: &[Found] = &[
     (Trial(Lstsq, 1243, 44), 36857, &[(Cosines, 0.48, 0.559), (Walk, 0.872, 0.509), (Leaning, -0.637, 0.366), (Squeeze, -0.949, 0.463), (HeavyRow, 0.773, 0.183)]),
 ];
 
-pub fn again(options: &Options) -> Result<()> {
-    let run = |&(trial, seed, bends): &Found| trial.run::<f32>(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
-    let scores = FOUND.iter().map(run).collect::<Result<Vec<_>>>()?.concat();
-    ensure!(scores.len() == FOUND.len(), "a matrix was refused");
+/// In f64, these have broken it with long chains of sums, or with heavy rows left where they were.
+#[rustfmt::skip]
+const FOUND_IN_F64: &[Found] = &[
+    (Trial(Geqrf, 346, 36), 41740, &[(Positive, -0.179, 0.0), (Squeeze, -0.496, 0.596), (HeavyRow, -0.732, 0.054)]),
+    (Trial(Geqrf, 2403, 43), 63623, &[(Positive, 0.08, 0.706), (Mean, 0.779, 0.964), (Constraints, 0.782, 0.337), (FadingRows, -0.376, 0.0)]),
+    (Trial(Qr, 1364, 39), 65337, &[(Cosines, -0.798, 0.296), (Leaning, 0.072, 0.934), (Constraints, -0.791, 0.521)]),
+    (Trial(Lstsq, 1243, 14), 47395, &[(Positive, -0.674, 0.368), (Cosines, 0.432, 0.297), (Walk, 1.0, 0.57), (Squeeze, 1.0, 0.764), (HeavyRow, -0.843, 1.0)]),
+    // A heavy pivot row in a Gram panel.
+    (Trial(Lstsq, 1243, 14), 4297, &[(Positive, 0.706, 0.443), (Walk, -0.53, 0.691), (Diagonal, -0.287, 0.309), (Constraints, -0.195, 0.094)]),
+    // Heavy rows that must not become the pivots of columns in which they are not heavy.
+    (Trial(Lstsq, 1149, 16), 12528, &[(Blocks, 0.038, 0.011), (HeavyRow, -1.0, 0.618), (FadingRows, 0.122, 1.0)]),
+    (Trial(Lstsq, 1120, 12), 11448, &[(Positive, 0.923, 0.687), (Cosines, 0.965, 0.051), (Walk, 0.939, 0.003), (Blocks, 0.331, 0.806)]),
+    (Trial(Lstsq, 5036, 19), 45399, &[(Positive, -0.837, 0.938), (Mean, 0.662, 0.439), (Blocks, 0.286, 0.791)]),
+    (Trial(Lstsq, 2265, 31), 63956, &[(Mean, -1.0, 0.027), (Diagonal, -0.356, 0.695)]),
+    (Trial(Lstsq, 358, 85), 58039, &[(Mean, 1.0, 0.0), (Diagonal, 0.594, 0.782), (Blocks, 0.775, 0.764)]),
+    (Trial(Lstsq, 303, 45), 4143, &[(Cosines, -0.728, 0.458), (Mean, 0.997, 0.0), (Diagonal, 0.677, 1.0), (HeavyRow, 0.441, 0.642)]),
+];
+
+/// A lone matrix would have its sums cut into more parts than one of a large batch, which the tuning prevents.
+pub fn again<T: Real>(options: &Options) -> Result<()> {
+    let (found, tuning) =
+        if T::TAG.is_double() { (FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1") } else { (FOUND, "") };
+    let options = &super::tuned(options, tuning)?;
+    let run = |&(trial, seed, bends): &Found| trial.run::<T>(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
+    let scores = found.iter().map(run).collect::<Result<Vec<_>>>()?.concat();
+    ensure!(scores.len() == found.len(), "a matrix was refused");
     super::all_pass(&scores)
 }

@@ -10,7 +10,7 @@ mod trial;
 
 pub use trial::Score;
 
-use crate::{Options, Real};
+use crate::{Options, Real, unstable};
 use anyhow::{Context, Result, ensure};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -51,6 +51,15 @@ pub fn run<T: Real>(
 pub fn quick<T: Real>(options: &Options) -> Result<()> {
     let count = if options.chosen_device().is_gpu() { 1500 } else { 100 };
     all_pass(&run::<T>(options, count, 0, |_| ())?.0)
+}
+
+/// The same, where every matrix that can tries the Gram matrix of all its columns.
+pub fn quick_whole<T: Real>(options: &Options) -> Result<()> {
+    quick::<T>(&tuned(options, "qr.whole=true")?)
+}
+
+fn tuned(options: &Options, keys: &str) -> Result<Options> {
+    Ok(options.clone().tuning(unstable::tuning_of(options).clone().and(keys.parse()?)))
 }
 
 fn all_pass(scores: &[Score]) -> Result<()> {
