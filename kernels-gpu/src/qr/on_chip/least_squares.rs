@@ -36,7 +36,7 @@ pub struct Arguments<T: Element> {
     pub rcond: T::Real,
     pub wide: bool,
     pub second_attempt: bool,
-    /// Whether the sides go to [crews](many_sides). The matrix is not wide, and it is the first attempt.
+    /// Whether the sides go to crews, not warps. The matrix is not wide, and it is the first attempt.
     pub by_crews: bool,
 }
 
