@@ -139,6 +139,8 @@ pub struct Grid {
     pub blocks: u32,
     /// The blocks of one cluster. It divides `blocks`.
     pub cluster: u32,
+    /// The threads and the bytes of shared memory of each block, for a kernel that leaves those to its launch.
+    pub block: Option<[u32; 2]>,
 }
 
 impl Grid {
@@ -150,7 +152,17 @@ impl Grid {
     /// `count` clusters of `size` blocks.
     pub fn clusters(count: usize, size: usize) -> Grid {
         assert!(count * size <= i32::MAX as usize, "a grid holds fewer than 2^31 blocks");
-        Grid { blocks: (count * size) as u32, cluster: size as u32 }
+        Grid { blocks: (count * size) as u32, cluster: size as u32, block: None }
+    }
+
+    /// The threads of each block of `kernel`.
+    pub fn threads(self, kernel: &KernelInfo) -> u32 {
+        self.block.map_or(kernel.threads, |[threads, _]| threads)
+    }
+
+    /// The shared memory of each block of `kernel`.
+    pub fn shared_bytes(self, kernel: &KernelInfo) -> u32 {
+        self.block.map_or(kernel.shared_bytes, |[_, bytes]| bytes)
     }
 }
 

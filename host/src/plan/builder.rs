@@ -73,7 +73,9 @@ impl Builder {
         grid: Grid,
         arguments: impl Fn(&Bindings) -> A + Send + Sync + 'static,
     ) {
-        let fits = self.device.suit(&kernel.info) && grid.cluster as usize <= self.device.largest_cluster;
+        let fits = self.device.suit(&kernel.info)
+            && grid.cluster as usize <= self.device.largest_cluster
+            && grid.shared_bytes(&kernel.info) as usize <= self.device.shared_bytes;
         assert!(fits, "{} was planned for a device that cannot run it", kernel.info.name);
         if grid.blocks > 0 {
             let with_arguments = Box::new(move |at: &Bindings, launch: &mut dyn FnMut(*const u8)| {

@@ -78,11 +78,11 @@ impl fmt::Display for Launches {
             writeln!(out, "tables: {} bytes", size_of_val(&self.tables[..]))?;
         }
         for (index, Step { kernel, grid, condition, after, .. }) in self.steps.iter().enumerate() {
-            write!(out, "{}: {} blocks of {} threads", kernel.name, grid.blocks, kernel.threads)?;
+            write!(out, "{}: {} blocks of {} threads", kernel.name, grid.blocks, grid.threads(kernel))?;
             if grid.cluster > 1 {
                 write!(out, " in clusters of {}", grid.cluster)?;
             }
-            write!(out, ", {} bytes of shared memory", kernel.shared_bytes)?;
+            write!(out, ", {} bytes of shared memory", grid.shared_bytes(kernel))?;
             if condition.is_some() {
                 write!(out, ", only if needed")?;
             }

@@ -90,6 +90,13 @@ impl<T: Plain> Shared<T> {
         from_words(twin::load_shared(self.address, size_of::<T>()))
     }
 
+    /// Loads up to 16 bytes without a branch. Unless `wanted`, it gives `otherwise` and touches nothing.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_or(self, wanted: bool, otherwise: T) -> T {
+        from_words(twin::load_shared_or(self.address, size_of::<T>(), wanted, to_words(otherwise)))
+    }
+
     #[inline(always)]
     #[track_caller]
     pub fn store(self, value: T) {

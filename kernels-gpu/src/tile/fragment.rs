@@ -14,7 +14,16 @@ pub fn lane_place() -> (u32, u32) {
 
 /// Four adjacent values, from an address that is a multiple of 16.
 pub fn load_four<T: Element>(first: Shared<T>) -> [T; 4] {
-    let vector = |i| first.cast::<[u32; 4]>().offset(i).load();
+    four_of(|i| first.cast().offset(i).load())
+}
+
+/// The same without a branch. Unless `wanted`, it gives zeros and touches nothing.
+pub fn load_four_if<T: Element>(first: Shared<T>, wanted: bool) -> [T; 4] {
+    four_of(|i| first.cast().offset(i).load_or(wanted, [0; 4]))
+}
+
+/// The elements in the first few vectors.
+fn four_of<T: Element>(vector: impl Fn(u32) -> [u32; 4]) -> [T; 4] {
     let later = |i| if 4 * (i as usize) < size_of::<T>() { vector(i) } else { [0; 4] };
     let vectors = [vector(0), later(1), later(2), later(3)];
     // SAFETY: four elements are no larger than four vectors, and any bits are valid.

@@ -35,8 +35,8 @@ impl Body {
         let launch = KernelNode {
             function,
             grid: [grid.blocks, 1, 1],
-            block: [kernel.threads, 1, 1],
-            shared_bytes: kernel.shared_bytes,
+            block: [grid.threads(kernel), 1, 1],
+            shared_bytes: grid.shared_bytes(kernel),
             parameters,
             unused: [null_mut(); 3],
         };

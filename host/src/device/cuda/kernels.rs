@@ -79,6 +79,14 @@ impl Gpu {
         Ok(Function(function))
     }
 
+    /// Lets each launch of `function` have as much shared memory as it asks for.
+    pub(super) fn allow_all_shared_memory(&self, Function(function): Function) -> Result<()> {
+        let (_context, bytes) = (self.enter()?, self.known.shared_bytes as i32);
+        // SAFETY: the function is of the current context.
+        unsafe { driver::cuFuncSetAttribute(function, driver::FUNCTION_MOST_DYNAMIC_SHARED_BYTES, bytes) }
+            .check("give a kernel its shared memory")
+    }
+
     /// The most blocks of a cluster, if each has `shared_bytes` of shared memory. A MIG slice holds fewer than a GPU.
     ///
     /// The driver answers only for a compiled kernel, so one of the smallest stands in.

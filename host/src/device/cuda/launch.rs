@@ -18,8 +18,11 @@ use std::sync::{Mutex, PoisonError};
 /// Launching a graph costs the host about as much as a few plain launches.
 const FEWEST_STEPS_IN_A_GRAPH: usize = 4;
 
-/// A conditional node costs as much as five launches that do nothing. One of those costs as much again for so many blocks.
-const CONDITIONAL_NODE: (usize, usize) = (5, 1500);
+/// A conditional node pays in place of more launches than this that do nothing. It costs as much as five of them.
+const LAUNCHES_OF_A_CONDITION: usize = 7;
+
+/// A launch that does nothing costs as much again for so many blocks.
+const BLOCKS_OF_A_LAUNCH: usize = 1500;
 
 /// How many sets of addresses a plan remembers. A caller's pool of buffers is seldom larger.
 const REMEMBERED_RUNS: usize = 64;
@@ -47,7 +50,11 @@ struct Run {
 impl Loaded {
     pub fn new(gpu: &'static Gpu, launches: Launches, allow_graphs: bool) -> Result<Self> {
         let kernels = launches.steps.iter().map(|step| step.kernel);
-        let functions = gpu.load(kernels.clone()).map(|cache| kernels.map(|kernel| cache[kernel.name]).collect())?;
+        let functions: Vec<_> =
+            gpu.load(kernels.clone()).map(|cache| kernels.map(|kernel| cache[kernel.name]).collect())?;
+        for (_, &function) in launches.steps.iter().zip(&functions).filter(|(step, _)| step.grid.block.is_some()) {
+            gpu.allow_all_shared_memory(function)?;
+        }
         let tables = gpu.keep(&launches.tables)?;
         let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Mutex::default);
         Ok(Loaded { gpu, launches, functions, tables, runs })
@@ -84,10 +91,9 @@ impl Loaded {
 
     /// The steps as a graph whose edges are their dependencies. The GPU's context is current.
     fn graph(&self, at: &Bindings) -> Result<Graph> {
-        let (launches, blocks) = CONDITIONAL_NODE;
-        let cost = |step: &Step| 1 + step.grid.blocks as usize / blocks;
+        let cost = |step: &Step| 1 + step.grid.blocks as usize / BLOCKS_OF_A_LAUNCH;
         let pays = |stretch: &&Stretch| {
-            self.launches.steps[stretch.steps.clone()].iter().map(cost).sum::<usize>() > launches + 2
+            self.launches.steps[stretch.steps.clone()].iter().map(cost).sum::<usize>() > LAUNCHES_OF_A_CONDITION
         };
         let stretches = Vec::from_iter(self.launches.stretches.iter().filter(pays));
         match self.graph_with(&stretches, at) {
@@ -151,8 +157,8 @@ impl Loaded {
         let cluster = LaunchAttribute::cluster(step.grid.cluster);
         let config = LaunchConfig {
             grid: [step.grid.blocks, 1, 1],
-            block: [step.kernel.threads, 1, 1],
-            shared_bytes: step.kernel.shared_bytes,
+            block: [step.grid.threads(step.kernel), 1, 1],
+            shared_bytes: step.grid.shared_bytes(step.kernel),
             stream,
             attributes: &cluster,
             attribute_count: u32::from(step.grid.cluster > 1),

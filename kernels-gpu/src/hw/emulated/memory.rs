@@ -56,6 +56,11 @@ pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
 }
 
 #[track_caller]
+pub fn load_shared_or(address: u32, bytes: usize, wanted: bool, words: [u32; 4]) -> [u32; 4] {
+    if wanted { load_shared(address, bytes) } else { words }
+}
+
+#[track_caller]
 pub fn load_shared_double(address: u32) -> f64 {
     crate::hw::from_words(load_shared(address, 8))
 }

@@ -118,7 +118,8 @@ struct Resident {
 
 impl Resident {
     fn start(launch: &Launch, first_block: u32, history: &Rc<RefCell<History>>) -> Resident {
-        let (block_size, shared_bytes) = (launch.kernel.threads as usize, launch.kernel.shared_bytes as usize);
+        let Launch { kernel, grid, .. } = *launch;
+        let (block_size, shared_bytes) = (grid.threads(kernel) as usize, grid.shared_bytes(kernel) as usize);
         assert!(block_size.is_multiple_of(32), "a block is whole warps");
         let thread_count = block_size * launch.grid.cluster as usize;
         let block = |_| Block {

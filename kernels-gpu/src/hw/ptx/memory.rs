@@ -43,6 +43,15 @@ pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
 }
 
 #[inline(always)]
+pub fn load_shared_or(address: u32, bytes: usize, wanted: bool, mut words: [u32; 4]) -> [u32; 4] {
+    access!(
+        bytes, inout words, "{{ .reg .pred p; setp.ne.u32 p, {wanted}, 0; @p ld.shared", "", ", [{at}]; }}",
+        at = in(reg32) address, wanted = in(reg32) u32::from(wanted), options(nostack)
+    );
+    words
+}
+
+#[inline(always)]
 pub fn load_shared_double(address: u32) -> f64 {
     let value;
     unsafe { asm!("ld.shared.f64 {}, [{}];", out(reg64) value, in(reg32) address, options(nostack)) };
