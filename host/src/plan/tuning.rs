@@ -11,6 +11,7 @@ use std::str::FromStr;
 pub enum QrMethod {
     Chip,
     Tsqr,
+    Strips,
     Wave,
     Wide,
     Blocked,
@@ -27,6 +28,7 @@ pub enum CholeskyMethod {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TriangularMethod {
     Tiny,
+    Resident,
     Few,
     Many,
 }
@@ -86,7 +88,7 @@ keys! {
 
     "qr.method" => qr_method: QrMethod = one_of(&[
         ("chip", QrMethod::Chip), ("tsqr", QrMethod::Tsqr), ("wave", QrMethod::Wave), ("wide", QrMethod::Wide),
-        ("blocked", QrMethod::Blocked)
+        ("strips", QrMethod::Strips), ("blocked", QrMethod::Blocked)
     ]);
     "chip.size" => chip_size: String = part_of_a_name("chip_");
     "qr.gram" => qr_gram: bool = truth();
@@ -104,6 +106,8 @@ keys! {
     ]);
     "multiply.rows" => multiply_rows: usize = one_of(&[("64", 64), ("128", 128)]);
     "multiply.parts" => multiply_parts: usize = at_least(1);
+    "strips.size" => strips_size: String = part_of_a_name("qr_strips_");
+    "strips.warps" => strips_warps: usize = at_least(1);
     "wave.cluster" => wave_cluster: usize = one_of(&[("1", 1), ("2", 2), ("4", 4), ("8", 8)]);
     "wave.split" => wave_split: Accuracy = one_of(&[("bf16", Accuracy::SplitBf16), ("f16", Accuracy::Full)]);
     "wave.gram" => wave_gram: bool = truth();
@@ -131,7 +135,7 @@ keys! {
     "cholesky.block" => cholesky_block: usize = at_least(1);
 
     "triangular.method" => triangular_method: TriangularMethod = one_of(&[
-        ("few", TriangularMethod::Few), ("many", TriangularMethod::Many)
+        ("resident", TriangularMethod::Resident), ("few", TriangularMethod::Few), ("many", TriangularMethod::Many)
     ]);
     "triangular.tiny" => triangular_tiny: bool = truth();
     "triangular.leaf" => triangular_leaf_rows: usize = at_least(1);

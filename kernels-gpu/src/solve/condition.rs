@@ -9,7 +9,7 @@
 //! ```
 //!
 //! z itself is never stored. Each later column carries its own α forward as α ← s·α + c·(its element of row j), so a
-//! step needs no reduction. γ is real. A complex α counts as |α|, and s then gets the opposite phase.
+//! step needs no reduction. γ is real. A complex α counts as |α|, and s then gets the opposite phase, or c the same.
 
 use crate::tile::{Crew, Element, Scalar, normal_root};
 
@@ -34,8 +34,8 @@ impl<T: Element> Column<T> {
     /// Takes in the column's `element` of the row whose step made `turn`.
     pub fn absorb(&mut self, element: T, turn: Turn<T>) {
         self.squares = element.add_square_to(self.squares);
-        self.small = turn[1].fma(element, turn[0] * self.small);
-        self.large = turn[3].fma(element, turn[2] * self.large);
+        self.small = turn[0].fma(self.small, turn[1] * element);
+        self.large = turn[2].fma(self.large, turn[3] * element);
     }
 }
 
@@ -64,11 +64,20 @@ impl<T: Scalar<Real = T>> Estimate<T> {
     pub fn admit<E: Element<Real = T>>(&mut self, crew: Crew, j: u32, column: Column<E>, diagonal: T) -> Turn<E> {
         // A zero column makes NaN here, which fails the test below.
         let unit = diagonal.fma(diagonal, column.squares).rough_inverse_root();
-        let gamma = crew.broadcast(diagonal * unit, j);
-        let (alpha, of_small) = polar(crew.broadcast(column.small.times_real(unit), j));
-        let small = Eigen::of(self.smallest, alpha, gamma);
-        let (alpha, of_large) = polar(crew.broadcast(column.large.times_real(unit), j));
-        let large = Eigen::of(self.largest, alpha, gamma);
+        self.admit_unit(crew, j, [column.small.times_real(unit), column.large.times_real(unit)], diagonal * unit)
+    }
+
+    /// The same for a column of unit norm, from its two α and its γ.
+    pub fn admit_unit<E: Element<Real = T>>(
+        &mut self,
+        crew: Crew,
+        j: u32,
+        [small, large]: [E; 2],
+        gamma: T,
+    ) -> Turn<E> {
+        let gamma = crew.broadcast(gamma, j);
+        let small = Eigen::of(self.smallest, crew.broadcast(small, j), gamma);
+        let large = Eigen::of(self.largest, crew.broadcast(large, j), gamma);
         // The eigenvalues multiply to σ²γ², which gives the smaller without cancellation.
         self.smallest *= gamma.magnitude() * small.value.rough_inverse_root();
         self.largest = large.value * large.value.rough_inverse_root();
@@ -76,42 +85,28 @@ impl<T: Scalar<Real = T>> Estimate<T> {
         if self.status == 0 && !sound {
             self.status = j as i32 + 1;
         }
-        let against = |s: T, phase: E| phase.conjugate().times_real(s);
-        let [small, large] = [small.vector, large.vector];
-        [against(-small[1], of_small), E::of_real(small[0]), against(large[0], of_large), E::of_real(large[1])]
+        [-small.vector[1].conjugate(), small.vector[0].conjugate(), large.vector[0], large.vector[1]]
     }
-}
-
-/// A real size and a phase whose product is `alpha`, which is at most about 1. The phase of a real one is 1, and so is
-/// that of one too small to count.
-fn polar<E: Element>(alpha: E) -> (E::Real, E) {
-    if !E::IS_COMPLEX {
-        return (alpha.real_part(), E::ONE);
-    }
-    let square = alpha.absolute_square();
-    let (size, counts) = (normal_root(square), square > E::Real::power_of_two(2 - E::Real::MAX_EXPONENT));
-    if counts { (size, alpha.times_real(size.quick_reciprocal())) } else { (alpha.real_part(), E::ONE) }
 }
 
 /// The larger eigenvalue of a step's matrix, and its unit eigenvector.
-struct Eigen<T> {
-    value: T,
-    vector: [T; 2],
+struct Eigen<E: Element> {
+    value: E::Real,
+    vector: [E; 2],
 }
 
-impl<T: Scalar<Real = T>> Eigen<T> {
-    fn of(sigma: T, alpha: T, gamma: T) -> Self {
-        let half = T::from_f64(0.5);
-        let (first, second, coupling) = (alpha.fma(alpha, sigma * sigma), gamma * gamma, alpha * gamma);
+impl<E: Element> Eigen<E> {
+    fn of(sigma: E::Real, alpha: E, gamma: E::Real) -> Self {
+        let (half, tiny) = (E::Real::from_f64(0.5), E::Real::power_of_two(2 - E::Real::MAX_EXPONENT));
+        let (first, second, coupling) = (alpha.add_square_to(sigma * sigma), gamma * gamma, alpha.times_real(gamma));
         let gap = half * (first - second);
-        // The tiny last term keeps the eigenvector from being 0/0 where the eigenvalues are equal. It changes the
-        // result only if σ is far below any ε.
-        let discriminant = gap.fma(gap, coupling.fma(coupling, T::power_of_two(2 - T::MAX_EXPONENT)));
-        // The vector's direction must be accurate, for s·α + c·γ to cancel. Lengths need only a few digits.
-        let root = normal_root(discriminant);
+        // The tiny term keeps the eigenvector from being 0/0 where the eigenvalues are equal. It changes the result only if
+        // σ is far below any ε. The vector's direction must be accurate, for s·α + c·γ to cancel. Lengths need few digits.
+        let root = normal_root(gap.fma(gap, coupling.add_square_to(tiny)));
         let long = gap.magnitude() + root;
-        let unit = long.fma(long, coupling * coupling).rough_inverse_root();
-        let vector = if gap >= T::ZERO { [long * unit, coupling * unit] } else { [coupling * unit, long * unit] };
+        let unit = long.fma(long, coupling.absolute_square()).rough_inverse_root();
+        let (long, short) = (E::of_real(long * unit), coupling.times_real(unit));
+        let vector = if gap >= E::Real::ZERO { [long, short] } else { [short.conjugate(), long] };
         Eigen { value: half.fma(first + second, root), vector }
     }
 }

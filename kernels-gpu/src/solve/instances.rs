@@ -1,6 +1,6 @@
 //! The instances of the triangular solves and of the rank test.
 
-use super::{few_sides, many_sides, rank, tiny};
+use super::{few_sides, many_sides, rank, resident, tiny};
 use crate::entry::{Need, Room};
 use crate::tile::product::{Complexes, Double, DoubleHopper, LiftedTf32};
 
@@ -31,6 +31,26 @@ crate::entry::kernels! {
             substitute_tiny_8_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
             substitute_tiny_16_c128: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16)
                 => tiny::solve::<T, 16>;
+        }
+    }
+
+    /// The kernels that hold a whole triangle. The room has the sides that a warp takes at a time, fewest first.
+    pub fn resident -> resident::Arguments<T> {
+        f32 {
+            substitute_resident_128x1_f32: threads 256, blocks 2, shared (), room Room::new(128, 1) => resident::solve::<T, 4, 1>;
+            substitute_resident_64x4_f32: threads 256, blocks 2, shared (), room Room::new(64, 4) => resident::solve::<T, 2, 4>;
+        }
+        f64 {
+            substitute_resident_128x1_f64: threads 256, blocks 2, shared (), room Room::new(128, 1) => resident::solve::<T, 4, 1>;
+            substitute_resident_64x4_f64: threads 256, blocks 2, shared (), room Room::new(64, 4) => resident::solve::<T, 2, 4>;
+        }
+        c64 {
+            substitute_resident_128x1_c64: threads 256, blocks 2, shared (), room Room::new(128, 1) => resident::solve::<T, 4, 1>;
+            substitute_resident_64x4_c64: threads 256, blocks 2, shared (), room Room::new(64, 4) => resident::solve::<T, 2, 4>;
+        }
+        c128 {
+            substitute_resident_128x1_c128: threads 256, blocks 2, shared (), room Room::new(128, 1) => resident::solve::<T, 4, 1>;
+            substitute_resident_64x4_c128: threads 256, blocks 2, shared (), room Room::new(64, 4) => resident::solve::<T, 2, 4>;
         }
     }
 
@@ -80,23 +100,19 @@ crate::entry::kernels! {
         }
     }
 
-    /// The kernels of the rank test, fewest threads first.
+    /// The kernels of the rank test.
     pub fn rank -> rank::Arguments<T> {
         f32 {
-            rank_64_f32: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
-            rank_512_f32: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
+            rank_f32: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
         }
         f64 {
-            rank_64_f64: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
-            rank_512_f64: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
+            rank_f64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
         }
         c64 {
-            rank_64_c64: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
-            rank_512_c64: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
+            rank_c64: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
         }
         c128 {
-            rank_64_c128: threads 64, blocks 4, shared rank::Memory<T> => rank::check::<T, 64>;
-            rank_512_c128: threads 512, blocks 1, shared rank::Memory<T> => rank::check::<T, 512>;
+            rank_c128: threads rank::THREADS, blocks 1, shared rank::Memory<T> => rank::check;
         }
     }
 }

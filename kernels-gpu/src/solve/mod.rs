@@ -11,6 +11,7 @@ pub mod few_sides;
 pub mod instances;
 pub mod many_sides;
 pub mod rank;
+pub mod resident;
 pub mod tiny;
 pub(crate) mod triangle_tile;
 

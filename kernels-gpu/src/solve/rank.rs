@@ -1,127 +1,189 @@
-//! The rank status of an upper triangle of any size, with a block for each matrix.
+//! The rank status of an upper triangle of any size.
 //!
-//! It goes down R in segments of 32 rows. The [estimate](super::condition) is a serial chain along the diagonal, which
-//! the first warp follows with a lane for each column. Each of its steps leaves a *turn*, which every later column must
-//! absorb together with its element of that row. The other warps do that one segment behind, with a thread for each
-//! column. A barrier ends each segment, and between segments the columns' sums are kept in global memory.
+//! The [estimate](super::condition) is a serial chain along the diagonal. Each of its steps leaves a *turn*, which every
+//! later column must absorb together with its element of that row. A block is one warp. It takes a segment of 32 columns,
+//! one to a lane, goes down the segment's tiles with the turns of their rows, and then follows the chain through the last.
 //!
-//! ```text
-//!                   columns of segment s        later columns
-//!   segment s − 1   first warp absorbs          other warps absorb      ← the turns of s − 1
-//!   segment s       first warp, then, admits    (after the barrier)     → the turns of s
-//! ```
+//! With matrices enough to fill the GPU, one warp takes all the segments in turn. Otherwise they form a relay, as in
+//! [`few_sides`](super::few_sides).
 
 use super::condition::{Column, Estimate, Turn};
 use super::triangle_tile::{SIDE, TriangleTile};
 use crate::field;
+use crate::handoff::{Progress, Tickets};
+use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
-use crate::hw::warp::warp_id;
+use crate::hw::thread::{block_idx_x, rolled};
+use crate::hw::warp::{lane_id, sync_warp, warp_shuffle_idx};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Crew, Element, Matrix, Scalar};
+use crate::tile::{Batch, Crew, Element, Scalar, divide};
 
-/// The rows of [`Arguments::sums`].
-pub const SUMS: usize = 4;
+pub const THREADS: u32 = SIDE;
+
+/// The rows of [`Arguments::turns`]: the four numbers of a turn, and the estimate after each segment.
+pub const TURN_ROWS: usize = 5;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T: Element> {
-    /// Its diagonal is real.
+    /// Its diagonal is real, and it is not conjugated.
     pub r: Batch<T>,
-    /// Workspace, in which each of R's columns has its three sums and its size.
-    pub sums: Batch<T>,
+    /// Workspace, with a column for each of R's.
+    pub turns: Batch<T>,
     /// Only a status of 0 is changed.
     pub status: Batch<i32>,
     pub rcond: T::Real,
     /// Unless it is null, this word is raised if the test refuses any matrix.
     pub refused: Global<u32>,
+    /// For a relay, zeros: the counter of tickets, and the finished segments of each matrix. Otherwise it is null.
+    pub words: Global<u32>,
 }
 
 #[repr(C)]
 pub struct Memory<T> {
-    /// The turns of even and of odd segments, so that one set is read while the next is written.
-    turns: [[Turn<T>; SIDE as usize]; 2],
-    /// The tile on the diagonal. Each lane of the first warp keeps its own column here.
-    diagonal: TriangleTile<T>,
+    /// Tiles of Rᵀ. One is in use while the next arrives.
+    tiles: [TriangleTile<T>; 2],
+    turns: [Turn<T>; SIDE as usize],
 }
 
-pub fn check<T: Element, const THREADS: u32>(Arguments { r, sums, status, rcond, refused }: Arguments<T>) {
-    let (r, sums, status) = (r.matrix(block_idx_x()), sums.matrix(block_idx_x()), status.matrix(block_idx_x()).origin);
-    let (memory, thread, leads) = (dynamic_shared_mem::<Memory<T>>(), thread_idx_x(), warp_id() == 0);
-    let mut estimate = Estimate::new(rcond);
-    for segment in 0..r.columns.div_ceil(SIDE) {
-        let top = segment * SIDE;
-        // The first warp updates only the columns that it is about to admit.
-        let (mut column, end) = (top + thread, if leads { r.columns.min(top + SIDE) } else { r.columns });
-        while segment > 0 && column < end {
-            let (mut piece, turns) = (Piece::load(r, sums, top - SIDE, column), field!(memory.turns).at(!segment % 2));
-            for i in 0..SIDE {
-                piece.sums.absorb(piece.elements[i as usize], load_four(turns.at(i).at(0)));
+pub fn check<T: Element>(job: Arguments<T>) {
+    let (memory, lane, relay) = (dynamic_shared_mem::<Memory<T>>(), lane_id(), job.words.address() != 0);
+    let (first, matrix) =
+        if relay { divide(Tickets(job.words).take_for_warp(), job.r.count) } else { (0, block_idx_x()) };
+    let (l, stored) = (job.r.matrix(matrix).transposed(), job.turns.matrix(matrix));
+    let (segments, progress) = (l.rows.div_ceil(SIDE), Progress(job.words.offset(1 + matrix)));
+    let (end, turns) = (if relay { first + 1 } else { segments }, field!(memory.turns));
+
+    let (mut estimate, mut arrivals, mut finished) = (Estimate::new(job.rcond), 0, if relay { 0 } else { u32::MAX });
+    field!(memory.tiles).at(0).fetch(l, first, 0);
+    commit_copies();
+    for segment in rolled(first..end) {
+        let mut column = Scaled { sums: Column::EMPTY, size: T::Real::ZERO };
+        for down in rolled(0..segment + 1) {
+            let (tile, spare) = (field!(memory.tiles).at(arrivals % 2), field!(memory.tiles).at(!arrivals % 2));
+            let (next_segment, next) = if down < segment { (segment, down + 1) } else { (segment + 1, 0) };
+            if next_segment < end {
+                spare.fetch(l, next_segment, next);
             }
-            let Column { squares, small, large } = piece.sums;
-            sums.from(0, column).store_column([T::of_real(squares), small, large, T::of_real(piece.size)]);
-            column += THREADS - SIDE;
+            commit_copies();
+            wait_copies::<1>();
+            sync_warp();
+            let (own, scale) = (tile.at(lane), column.rescale(tile.at(lane).at(0)));
+            if down < segment {
+                if finished <= down {
+                    finished = warp_shuffle_idx(progress.wait_for(down + 1), 0);
+                    sync_warp(); // Lane 0 may have acquired more segments than the others.
+                }
+                let [a, b, c, d, state] =
+                    stored.from(0, down * SIDE + lane).top(if lane < 3 { 5 } else { 4 }).load_column();
+                let [smallest, largest, status] = [0, 1, 2].map(|from| warp_shuffle_idx(state.real_part(), from));
+                estimate = Estimate { smallest, largest, status: status.to_f64() as i32, ..estimate };
+                store_four(turns.at(lane).at(0), [a, b, c, d]);
+                sync_warp();
+                for first in rolled(0..SIDE / 8).map(|eighth| 8 * eighth) {
+                    let runs = [load_four(own.at(first)), load_four(own.at(first + 4))];
+                    for i in 0..8 {
+                        column
+                            .sums
+                            .absorb(runs[i / 4][i % 4].times_real(scale), load_four(turns.at(first + i as u32).at(0)));
+                    }
+                }
+            } else {
+                admit_tile(
+                    &mut estimate,
+                    column.sums,
+                    own.at(0),
+                    scale,
+                    segment * SIDE..l.rows.min((segment + 1) * SIDE),
+                    turns,
+                );
+            }
+            sync_warp(); // The next fetch overwrites this tile, and other lanes use the turns.
+            arrivals += 1;
         }
-        if leads {
-            admit_tile(&mut estimate, Piece::load(r, sums, top, top + thread), top..end, memory);
-        }
-        if sync_threads_or(estimate.status != 0) {
-            break;
+        if segment + 1 < segments {
+            let [a, b, c, d] = load_four(turns.at(lane).at(0));
+            let status = T::Real::rounded_from(estimate.status.into());
+            let state = if lane == 0 {
+                estimate.smallest
+            } else if lane == 1 {
+                estimate.largest
+            } else {
+                status
+            };
+            stored.from(0, segment * SIDE + lane).store_column([a, b, c, d, T::of_real(state)]);
+            sync_warp();
+            if relay & (lane == 0) {
+                progress.publish(1);
+            }
+            sync_warp();
         }
     }
-    if thread == 0 && status.load() == 0 {
+    let status = job.status.matrix(matrix).origin;
+    if (end == segments) & (lane == 0) && status.load() == 0 {
         status.store(estimate.status);
-        refused.post_if((estimate.status != 0) & (refused.address() != 0), 1);
+        job.refused.post_if((estimate.status != 0) & (job.refused.address() != 0), 1);
     }
 }
 
-/// Takes the estimate through `columns`, of which each lane has a piece, and leaves the turns in `memory`.
+/// Takes the estimate through `columns`, and leaves their `turns`. This lane's has the `sums` above the tile, and then the
+/// elements at `own`, which are to be multiplied by `scale`.
 fn admit_tile<T: Element>(
     estimate: &mut Estimate<T::Real>,
-    Piece { elements, mut sums, .. }: Piece<T>,
+    mut sums: Column<T>,
+    own: Shared<T>,
+    scale: T::Real,
     columns: core::ops::Range<u32>,
-    memory: Shared<Memory<T>>,
+    turns: Shared<[Turn<T>; SIDE as usize]>,
 ) {
-    // Shared memory can be indexed at run time, which keeps the loop below rolled.
-    let element = |row: u32| field!(memory.diagonal).at(row % SIDE).at(thread_idx_x());
-    for i in 0..SIDE {
-        element(i).store(elements[i as usize]);
-    }
-    for j in columns {
-        let element = element(j).load();
-        let turn = estimate.admit(Crew::WARP, j, sums, element.real_part());
+    // The norms do not depend on the chain, which is shorter if the columns have unit norm before it starts.
+    let unit = (sums.squares + sum_of_tile(own, |element, sum| element.times_real(scale).add_square_to(sum)))
+        .rough_inverse_root();
+    (sums.small, sums.large) = (sums.small.times_real(unit), sums.large.times_real(unit));
+    let element = |row: u32| own.offset(row % SIDE).load().times_real(scale).times_real(unit);
+    let mut next = element(0);
+    for j in rolled(columns) {
+        let element = core::mem::replace(&mut next, element(j + 1));
+        let turn = estimate.admit_unit(Crew::WARP, j, [sums.small, sums.large], element.real_part());
         sums.absorb(element, turn);
-        if thread_idx_x() == 0 {
-            store_four(field!(memory.turns).at(j / SIDE % 2).at(j % SIDE).at(0), turn);
+        for i in 0..4 {
+            turns.at(j % SIDE).at(i as u32).store_if(lane_id() == 0, turn[i]);
         }
     }
 }
 
-/// One segment of a column, and the sums of the segments above it, scaled by the power of two nearest `1/size`.
-struct Piece<T: Element> {
-    elements: [T; SIDE as usize],
+/// Folds a lane's elements of a tile, in four sums.
+fn sum_of_tile<T: Element>(own: Shared<T>, add: impl Fn(T, T::Real) -> T::Real) -> T::Real {
+    let mut sums = [T::Real::ZERO; 4];
+    for run in 0..SIDE / 4 {
+        let elements = load_four(own.offset(4 * run));
+        sums = [0, 1, 2, 3].map(|i| add(elements[i], sums[i]));
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+/// The sums of a column so far, scaled by the power of two nearest `1/size`.
+struct Scaled<T: Element> {
     sums: Column<T>,
-    /// Half the largest mean magnitude of the column's segments, down to this one.
+    /// Half the largest mean magnitude of the column's tiles.
     size: T::Real,
 }
 
-impl<T: Element> Piece<T> {
-    fn load(r: Matrix<T>, sums: Matrix<T>, top: u32, column: u32) -> Self {
-        let elements: [T; SIDE as usize] = Matrix { rows: column + 1, ..r }.from(top, column).load_column();
-        let earlier = Matrix { rows: if top > 0 { SUMS as u32 } else { 0 }, ..sums };
-        let [squares, small, large, size_above] = earlier.from(0, column).load_column();
-        let (squares, size_above) = (squares.real_part(), size_above.real_part());
+impl<T: Element> Scaled<T> {
+    /// Takes the elements of another tile into the size, and gives the factor for them.
+    fn rescale(&mut self, own: Shared<T>) -> T::Real {
         let share = T::Real::from_f64(0.5 / f64::from(SIDE));
-        let mean = elements.iter().fold(T::Real::ZERO, |sum, element| element.magnitude().fma(share, sum));
-        let size = mean.larger(size_above);
+        let size = sum_of_tile(own, |element, sum| element.magnitude().fma(share, sum)).larger(self.size);
         let scale = T::Real::power_of_two(-size.exponent());
-        let change = scale * T::Real::power_of_two(size_above.exponent());
+        let (change, Column { squares, small, large }) =
+            (scale * T::Real::power_of_two(self.size.exponent()), self.sums);
         let sums = Column {
             squares: squares * change * change,
             small: small.times_real(change),
             large: large.times_real(change),
         };
-        Piece { elements: elements.map(|element| element.times_real(scale)), sums, size }
+        *self = Scaled { sums, size };
+        scale
     }
 }

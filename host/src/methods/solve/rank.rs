@@ -6,7 +6,7 @@ use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::solve::instances;
-use kernels_gpu::solve::rank::{Arguments, SUMS};
+use kernels_gpu::solve::rank::{Arguments, THREADS, TURN_ROWS};
 
 /// Where `status` is 0, sets it to the first j at which the first j columns of the upper triangle `r`, scaled to unit
 /// norm, have an estimated condition past `1/rcond`. It raises the word `refused`, if there is one, when it does.
@@ -38,15 +38,15 @@ fn check_each<T: Element>(
     refused: Option<Operand<u32>>,
 ) {
     plan.scoped(|plan| {
-        let sums = plan.scratch([r.batch, SUMS, r.columns]);
-        // The estimate is a chain, so a large batch wants many small blocks. The other threads only feed it.
-        let is_small = r.columns <= 32 || (r.columns <= 512 && r.batch > 2 * plan.device.multiprocessors);
-        plan.launch(&instances::rank()[usize::from(!is_small)], Grid::blocks(r.batch), move |at| Arguments {
-            r: at.batch(r),
-            sums: at.batch(sums),
-            status: at.batch(status),
-            rcond: T::Component::rounded_from(rcond),
-            refused: refused.map_or(Global::new(0), |word| at.pointer(word)),
+        let (turns, segments) = (plan.scratch([r.batch, TURN_ROWS, r.columns]), r.columns.div_ceil(THREADS as usize));
+        let is_starved = segments > 2 && r.batch < 4 * plan.device.multiprocessors;
+        let words = plan.tuning.triangular_relay.unwrap_or(is_starved).then(|| plan.scratch([1, 1, 1 + r.batch]));
+        words.into_iter().for_each(|words| plan.zero(words));
+        let ([r], grid) = (Operand::first_plain([r]), Grid::blocks(r.batch * words.map_or(1, |_| segments)));
+        plan.launch(plan.instance(instances::rank()), grid, move |at| {
+            let [refused, words] = [refused, words].map(|word| word.map_or(Global::new(0), |word| at.pointer(word)));
+            let rcond = T::Component::rounded_from(rcond);
+            Arguments { r: at.batch(r), turns: at.batch(turns), status: at.batch(status), rcond, refused, words }
         });
     });
 }

@@ -4,13 +4,17 @@ use crate::Element;
 use crate::methods::product::{Multiply, Outline};
 use crate::plan::{Bindings, Builder, Operand, ProductMethod, Shifts, TriangularMethod};
 use kernels_gpu::entry::{Grid, Kernel};
-use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, tiny};
+use kernels_gpu::hw::warp::LANES;
+use kernels_gpu::solve::{Systems, few_sides, instances, many_sides, resident, tiny};
 use std::ops::Range;
 
 pub use many_sides::Sides;
 
 /// Up to here, reading the triangle once for each side costs less than the idle rows of the tensor cores.
 const FEW_SIDES: usize = 4;
+
+/// Up to here, plain arithmetic on a triangle in shared memory costs less than the tiles' waits.
+const RESIDENT_SIDES: usize = 16;
 
 /// While the tiles solve one row, a multiprocessor could read half so many bytes. Complex tiles take twice as long.
 const CHAIN_BYTES: usize = 2500;
@@ -59,6 +63,7 @@ impl<T: Element> Substitution<T> {
         }
         match self.choose(plan) {
             TriangularMethod::Tiny => self.by_threads(plan, false),
+            TriangularMethod::Resident => self.by_blocks(plan, false),
             TriangularMethod::Few => self.by_warps(plan),
             TriangularMethod::Many => self.by_halves(plan, 0..self.x.rows),
         }
@@ -66,11 +71,14 @@ impl<T: Element> Substitution<T> {
 
     /// Plans this substitution with a lower triangle, and then one with its adjoint.
     pub fn plan_both_ways(self, plan: &mut Builder) {
-        if self.choose(plan) == TriangularMethod::Tiny {
-            return self.by_threads(plan, true);
+        match self.choose(plan) {
+            TriangularMethod::Tiny => self.by_threads(plan, true),
+            TriangularMethod::Resident if !self.joins() => self.by_blocks(plan, true),
+            _ => {
+                self.plan(plan);
+                Substitution::upper(self.a.adjoint(), self.x, self.x).plan(plan)
+            }
         }
-        self.plan(plan);
-        Substitution::upper(self.a.adjoint(), self.x, self.x).plan(plan)
     }
 
     /// Whether the triangle is large and shared, and the sides fill a strip only when they are joined.
@@ -84,8 +92,11 @@ impl<T: Element> Substitution<T> {
         if self.sides != Sides::General {
             return TriangularMethod::Many;
         }
-        plan.tuning.triangular_method.unwrap_or(match self.x.columns {
+        let is_held = self.resident_kernel(plan).is_some();
+        let forced = plan.tuning.triangular_method.filter(|&method| is_held || method != TriangularMethod::Resident);
+        forced.unwrap_or(match self.x.columns {
             _ if self.tiny_kernel(plan).is_some() => TriangularMethod::Tiny,
+            ..=RESIDENT_SIDES if is_held && plan.tuning.triangular_relay.is_none() => TriangularMethod::Resident,
             ..=FEW_SIDES => TriangularMethod::Few,
             _ if self.is_bound_by_chain(plan) => TriangularMethod::Few,
             _ => TriangularMethod::Many,
@@ -111,6 +122,24 @@ impl<T: Element> Substitution<T> {
         let kernel = self.tiny_kernel(plan).expect("the triangle is tiny");
         let grid = Grid::blocks((self.x.batch * self.x.columns).div_ceil(tiny::THREADS as usize));
         plan.launch(kernel, grid, move |at| tiny::Arguments { systems: self.systems(at), both_ways });
+    }
+
+    fn resident_kernel(self, plan: &Builder) -> Option<&'static Kernel<resident::Arguments<T>>> {
+        let [_, rows, sides] = self.x.shape();
+        let fits = |kernel: &&Kernel<_>| kernel.room.rows >= rows && self.triangle_bytes() <= plan.device.shared_bytes;
+        let suits = |kernel: &&Kernel<_>| if kernel.room.columns == 1 { sides <= FEW_SIDES } else { sides > 2 };
+        plan.usable(instances::resident()).filter(fits).filter(suits).last()
+    }
+
+    fn triangle_bytes(self) -> usize {
+        resident::elements(self.x.rows as u32) as usize * size_of::<T>()
+    }
+
+    fn by_blocks(self, plan: &mut Builder, both_ways: bool) {
+        let kernel = self.resident_kernel(plan).expect("a block holds the triangle");
+        let warps = (self.x.columns.div_ceil(kernel.room.columns) as u32).clamp(1, kernel.info.threads / LANES);
+        let grid = Grid { block: Some([warps * LANES, self.triangle_bytes() as u32]), ..Grid::blocks(self.x.batch) };
+        plan.launch(kernel, grid, move |at| resident::Arguments { systems: self.systems(at), both_ways, warps });
     }
 
     /// Whether to cut the rows into a relay, if otherwise only so many warps would run.
