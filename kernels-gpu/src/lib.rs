@@ -59,6 +59,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::heavy_rows::declared(),
         qr::on_chip::instances::declared(),
         qr::pivoted::instances::declared(),
+        qr::strips::instances::declared(),
         qr::wave::instances::declared(),
         scaling::passes::declared(),
         solve::instances::declared(),

@@ -25,6 +25,10 @@ pub trait Scalar: Element + PartialOrd + Div<Output = Self> {
     fn with_sign_of(self, other: Self) -> Self;
     /// `⌊log₂ |self|⌋`; `−MAX_EXPONENT` for zero and subnormals, and `MAX_EXPONENT + 1` if not finite.
     fn exponent(self) -> i32;
+    /// The first 32 bits of `|self|`. They order numbers by size, with NaN above all others.
+    fn size_bits(self) -> u32;
+    /// The [`exponent`](Self::exponent) of a number with these [`size_bits`](Self::size_bits).
+    fn exponent_of_bits(bits: u32) -> i32;
     /// `2^exponent`, with the exponent clamped so that both the result and its reciprocal are normal.
     fn power_of_two(exponent: i32) -> Self;
 }
@@ -124,6 +128,14 @@ macro_rules! scalar {
             #[inline(always)]
             fn exponent(self) -> i32 {
                 (self.abs().to_bits() >> ($float::MANTISSA_DIGITS - 1)) as i32 - Self::MAX_EXPONENT
+            }
+            #[inline(always)]
+            fn size_bits(self) -> u32 {
+                (self.to_bits() >> ($bits::BITS - 32)) as u32 & (u32::MAX >> 1)
+            }
+            #[inline(always)]
+            fn exponent_of_bits(bits: u32) -> i32 {
+                (bits >> ($float::MANTISSA_DIGITS + 31 - $bits::BITS)) as i32 - Self::MAX_EXPONENT
             }
             #[inline(always)]
             fn power_of_two(exponent: i32) -> Self {

@@ -6,4 +6,5 @@ pub mod gram;
 pub mod heavy_rows;
 pub mod on_chip;
 pub mod pivoted;
+pub mod strips;
 pub mod wave;

@@ -28,6 +28,13 @@ impl Shifts {
         self.sign * self.window.shift(word as i32 + EXPONENT_OF_ZERO)
     }
 
+    /// The shift of a line with this `exponent`, which is stored if this thread `leads` and there is such a line.
+    pub fn record(self, matrix: u32, line: u32, exponent: i32, leads: bool) -> i32 {
+        let exponents = self.exponents.matrix(matrix);
+        exponents.at(line, 0).store_if(leads & (line < exponents.rows), (exponent - EXPONENT_OF_ZERO) as u32);
+        if self.exist() { self.window.shift(exponent) } else { 0 }
+    }
+
     pub fn exist(self) -> bool {
         self.exponents.first.rows > 0
     }

@@ -1,8 +1,9 @@
 //! Plans products with the Q of an H, and chooses their method.
 
 use super::blocked::Factored;
+use super::strips::{self, Strips};
 use crate::Element;
-use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, Rescale, Shifts};
+use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::apply::{Arguments, by_blocks, by_threads};
 use kernels_gpu::scaling::Window;
@@ -25,9 +26,13 @@ pub fn apply_q<T: Element>(
     if let Some(kernel) = plain_kernel(plan, h, c) {
         return plainly(plan, kernel, [h, tau, c, out], transposed);
     }
+    // A strip that is mostly padding loses to one that the batch's columns fill between them.
+    let is_shared = h.is_shared() && tau.is_shared();
+    if suits_strips(plan, c) && !(is_shared && c.columns <= FEW_COLUMNS) {
+        return Strips::applying([h, tau, c, out], transposed).plan(plan);
+    }
     plan.scoped(|plan| {
         let shifts = Shifts::new(plan, c.shape(), Window::moderate::<T>());
-        let is_shared = h.is_shared() && tau.is_shared();
         let product = if is_shared && out.joined().is_none() { plan.joinable_scratch(c.shape()) } else { out };
         Measure::new(c, shifts).plan_into(plan, product);
         in_window(plan, [h, tau], product, transposed);
@@ -37,19 +42,39 @@ pub fn apply_q<T: Element>(
 
 /// `c ← Q·c`, or `Qᴴ·c`, for columns that lie in the moderate [`Window`]. Shared reflectors meet them all as one matrix.
 pub fn in_window<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], c: Operand<T>, transposed: bool) {
-    match (c.joined().filter(|_| h.is_shared() && tau.is_shared()), plain_kernel(plan, h, c)) {
-        (Some(all), _) => Factored { h: h.distinct(), tau: tau.distinct() }.apply(plan, all, transposed),
-        (None, Some(kernel)) => plainly(plan, kernel, [h, tau, c, c], transposed),
-        (None, None) => Factored { h, tau }.apply(plan, c, transposed),
+    let ([h, tau], c) = match (c.joined().filter(|_| h.is_shared() && tau.is_shared()), plain_kernel(plan, h, c)) {
+        (Some(all), _) => ([h.distinct(), tau.distinct()], all),
+        (None, Some(kernel)) => return plainly(plan, kernel, [h, tau, c, c], transposed),
+        (None, None) => ([h, tau], c),
+    };
+    match suits_strips(plan, c) {
+        true => Strips::applying([h, tau, c, c], transposed).plan(plan),
+        false => Factored { h, tau }.apply(plan, c, transposed),
     }
 }
 
 /// Plans [`Operation::HouseholderProduct`](crate::Operation::HouseholderProduct). If `positive`, each column has the sign
 /// that makes R's diagonal positive.
 pub fn form_q<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Operand<T>, positive: bool) {
-    let Some(kernel) = plain_kernel(plan, h, q) else { return Factored { h, tau }.form_q(plan, q, positive) };
-    MatrixCopy { signs: positive.then_some(h), ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
-    plainly(plan, kernel, [h, tau, q, q], false)
+    let signs = positive.then_some(h);
+    if let Some(kernel) = plain_kernel(plan, h, q) {
+        MatrixCopy { signs, ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
+        plainly(plan, kernel, [h, tau, q, q], false)
+    } else if suits_strips(plan, q) {
+        Strips::forming([h, tau, q]).plan(plan);
+        give_signs(plan, q, signs)
+    } else {
+        Factored { h, tau }.form_q(plan, q, positive)
+    }
+}
+
+/// Gives each column of `q` the sign that makes the diagonal of `signs` positive, if there is one.
+pub fn give_signs<T: Element>(plan: &mut Builder, q: Operand<T>, signs: Option<Operand<T>>) {
+    MatrixCopy { signs, ..MatrixCopy::new(Part::All, q.transposed(), q.transposed()) }.plan(plan)
+}
+
+fn suits_strips<T: Element>(plan: &Builder, c: Operand<T>) -> bool {
+    plan.tuning.allows(QrMethod::Strips) && strips::holds(plan, c)
 }
 
 /// The kernel that applies the reflectors without tensor cores, if that is the fastest way.
@@ -63,7 +88,11 @@ fn plain_kernel<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Opt
     let is_few = c.columns <= FEW_COLUMNS && !h.is_shared() || pairs <= plan.device.multiprocessors;
     // A lone matrix's block reflectors are prepared side by side, and so make the shorter chain.
     let is_long = c.batch <= 4 && h.columns * size_of::<T>() > 2048;
-    plan.tuning.apply_plain.unwrap_or((is_few && !is_long) || c.rows <= FEW_ROWS).then_some(kernel)
+    let is_forced_otherwise = plan.tuning.qr_method == Some(QrMethod::Strips);
+    plan.tuning
+        .apply_plain
+        .unwrap_or((is_few && !is_long && !is_forced_otherwise) || c.rows <= FEW_ROWS)
+        .then_some(kernel)
 }
 
 fn plainly<T: Element>(

@@ -6,6 +6,7 @@ mod gram;
 pub mod on_chip;
 pub mod pivoted;
 mod reduce;
+mod strips;
 mod verdict;
 mod wave;
 pub mod whole;
@@ -17,6 +18,7 @@ pub use reduce::{Reduced, reduce};
 use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Operand, Part, QrMethod, poison};
 use kernels_gpu::qr::wave::WIDTH;
+use strips::Strips;
 use wave::Extra;
 
 /// What a matrix is factored for.
@@ -48,8 +50,16 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
         return QrMethod::Tsqr;
     }
     let is_tall_enough = a.rows > WIDTH as usize || plan.tuning.qr_method.is_some();
+    let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::holds(plan, a);
+    // The wave pads to whole multiples of 64, and has a multiprocessor to itself.
+    if takes_strips && a.rows <= 256 && a.batch >= plan.device.multiprocessors {
+        return QrMethod::Strips;
+    }
     if allows(QrMethod::Wave) && is_tall_enough && wave::holds(plan, a) {
         return QrMethod::Wave;
+    }
+    if takes_strips {
+        return QrMethod::Strips;
     }
     if is_wide { QrMethod::Wide } else { QrMethod::Blocked }
 }
@@ -71,9 +81,12 @@ pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: 
             form_q(plan, [square, tau], q, false);
             wide::finish(plan, [a, q, h], status)
         }),
-        QrMethod::Tsqr | QrMethod::Blocked if gram::suits::<T>(plan, a.rows, [a.columns; 2], false) => {
+        QrMethod::Tsqr | QrMethod::Strips | QrMethod::Blocked
+            if gram::suits::<T>(plan, a.rows, [a.columns; 2], false) =>
+        {
             return gram::factor(plan, [a, h, tau], status, |plan, [h, tau]| geqrf(plan, a, h, tau, status));
         }
+        QrMethod::Strips => Strips { tau, ..Strips::factoring(a, h, status) }.plan(plan),
         QrMethod::Tsqr | QrMethod::Blocked => blocked::factor(plan, [a, h, tau], status),
     }
     poison(plan, status, &[h, tau]);
@@ -116,15 +129,21 @@ pub fn explicit<T: Element>(
             explicit(plan, wide::square(a), Some(q), wide::square(r), positive, status);
             return wide::finish(plan, [a, q, r], status);
         }
+        if method == QrMethod::Strips {
+            // The signs come from R's diagonal, which they would change.
+            let unsigned = if positive { plan.aligned_scratch(r.shape()) } else { r };
+            let (strips, signs) = (Strips::factoring(a, unsigned, status), positive.then_some(unsigned));
+            Strips { q: q.unwrap_or(strips.q), ..strips }.plan(plan);
+            q.into_iter().for_each(|q| apply::give_signs(plan, q, signs));
+            return MatrixCopy { signs, ..MatrixCopy::new(Part::All, unsigned, r) }.plan(plan);
+        }
         // The signs come from H's diagonal, which R would overwrite.
         let r_holds_h = method == QrMethod::Wave && r.shape() == a.shape() && !positive;
         let (h, tau) = if r_holds_h { (r, room_for_tau(plan, a)) } else { room_for_factors(plan, a) };
         let signs = positive.then_some(h);
         if method == QrMethod::Wave {
             wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status);
-            if let Some(columns) = q.map(Operand::transposed) {
-                MatrixCopy { signs, ..MatrixCopy::new(Part::All, columns, columns) }.plan(plan);
-            }
+            q.into_iter().for_each(|q| apply::give_signs(plan, q, signs));
         } else {
             blocked::factor(plan, [a, h, tau], status);
             if let Some(q) = q {

@@ -2,6 +2,7 @@
 
 use super::blocked;
 use super::gram::{self, Swept};
+use super::strips::Strips;
 use super::wave::{self, Extra};
 use super::{Goal, apply, choose, geqrf, on_chip, room_for_factors};
 use crate::Element;
@@ -83,6 +84,9 @@ impl<T: Element> Problem<T> {
         if a.is_shared() || is_small {
             return self.apart(plan);
         }
+        if method == QrMethod::Strips {
+            return self.by_strips(plan);
+        }
         // The wave reads whole vectors, so a strip that began within one would touch what its neighbour writes.
         let (n, first_side) = (a.columns, a.columns.next_multiple_of(if method == QrMethod::Wave { 4 } else { 1 }));
         let both = plan.aligned_scratch([a.batch, a.rows, first_side + b.columns]);
@@ -122,7 +126,7 @@ impl<T: Element> Problem<T> {
                 reduced = plan.scratch([a.batch, both.columns, both.columns]);
                 blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
             }
-            QrMethod::Chip | QrMethod::Wide | QrMethod::Blocked => {
+            QrMethod::Chip | QrMethod::Wide | QrMethod::Strips | QrMethod::Blocked => {
                 plan.zero(status);
                 scale(plan, status);
                 lift_heavy_rows(plan, both, n);
@@ -130,6 +134,23 @@ impl<T: Element> Problem<T> {
             }
         }
         [reduced.block(0..n, 0..n), reduced.from(0, first_side)]
+    }
+
+    /// The strips scale the columns themselves, but not the rows.
+    fn by_strips(self, plan: &mut Builder) -> [Operand<T>; 2] {
+        let Problem { a, b, rows, shifts, status } = self;
+        let results = [[a.batch, a.columns, a.columns], b.shape()].map(|shape| plan.aligned_scratch(shape));
+        let strips = Strips { inputs: [a, b], results, shifts, ..Strips::factoring(a, results[0], status) };
+        if !rows.exist() {
+            strips.plan(plan);
+            return results;
+        }
+        // Only a square system has its rows shifted, so the results have room for it.
+        for ((source, columns), target) in [a, b].into_iter().zip(shifts).zip(results) {
+            Measure { rows, ..Measure::new(source, columns) }.plan_into(plan, target);
+        }
+        Strips { inputs: results, shifts: [Shifts::none(); 2], ..strips }.plan(plan);
+        results
     }
 
     /// A is factored by itself, and its Q then meets B. An A that the batch shares is factored once.

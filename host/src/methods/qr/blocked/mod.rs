@@ -8,6 +8,7 @@ pub mod panel;
 mod reflector;
 
 use super::gram;
+use super::strips::{self, Strips};
 use super::wave::{self, Extra};
 use crate::Element;
 use crate::element::Tag;
@@ -45,26 +46,33 @@ pub fn factor<T: Element>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], stat
 /// the moderate [`Window`].
 pub fn factor_in_place<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>) {
     let (count, width) = (tau.rows, factoring_width(plan, h, tau.rows));
-    // The wave takes over once what is left is short enough for it.
-    let suits_wave = |start: &usize| {
-        let is_short = |rest: Operand<T>| match plan.tuning.qr_wave_rows {
+    // One launch takes over once what is left is short enough for it.
+    let suits_launch = |start: &usize| {
+        let (rest, has_wave) = (h.from(*start, *start), wave::holds(plan, h.block(0..1, 0..1)));
+        let is_short = match plan.tuning.qr_wave_rows {
             Some(most) => rest.rows <= most,
-            None => plan.tuning.qr_method.is_none() && count - start > WIDEST / 2,
+            None => plan.tuning.qr_method.is_none() && count - start > if has_wave { WIDEST / 2 } else { WIDEST / 8 },
         };
-        *start > 0 && is_short(h.from(*start, *start)) && wave::holds(plan, h.from(*start, *start))
+        *start > 0 && is_short && if has_wave { wave::holds(plan, rest) } else { strips::holds(plan, rest) }
     };
-    let end = (0..count).step_by(width).find(suits_wave).unwrap_or(count);
+    let end = (0..count).step_by(width).find(suits_launch).unwrap_or(count);
     plan.scoped(|plan| factor_blocks(plan, h, tau.block(0..end, 0..1), width));
-    if end < count {
-        let (rest, sides) = (h.block(end..h.rows, end..count), h.from(end, count));
+    if end == count {
+        return;
+    }
+    // Columns in the window cannot overflow, and those that are not finite have been reported.
+    let (rest, sides, tau) = (h.block(end..h.rows, end..count), h.from(end, count), tau.from(end, 0));
+    if wave::holds(plan, rest) {
         let extra = if sides.columns > 0 {
             Extra::Transformed { sides, product: sides, is_careful: true }
         } else {
             Extra::Nothing
         };
-        // Columns in the window cannot overflow, and those that are not finite have been reported.
         let unused = plan.scratch([h.batch, 1, 1]);
-        wave::factor(plan, [rest, rest, tau.from(end, 0)], extra, unused);
+        wave::factor(plan, [rest, rest, tau], extra, unused);
+    } else {
+        let both = [rest, sides];
+        Strips { inputs: both, results: both, tau, ..Strips::factoring(rest, rest, Operand::absent()) }.plan(plan);
     }
 }
 

@@ -1,0 +1,149 @@
+//! Plans the QR, and the products with Q, whose [strips](kernels_gpu::qr::strips) are one launch.
+
+use crate::Element;
+use crate::plan::{Builder, Operand, Shifts};
+use kernels_gpu::entry::{Grid, Kernel};
+use kernels_gpu::hw::global::Global;
+use kernels_gpu::hw::warp::LANES;
+use kernels_gpu::qr::strips::reflectors::{self, Record, records_before};
+use kernels_gpu::qr::strips::team::Layout;
+use kernels_gpu::qr::strips::{self, Arguments, instances};
+
+const SIDE: usize = strips::SIDE as usize;
+
+/// Up to this many rows, products have full accuracy whatever the precision. The bound on a residual shrinks with the
+/// matrix, and the error of a split-bf16 product does not.
+const SHORT: usize = 256;
+
+/// Up to this many rows, a tile is mostly padding, and the errors of split products are too few to average out.
+const TINY: usize = 32;
+
+/// The kernel for strips of `rows` rows, and the layout of its blocks, if the device has one.
+fn holder<T: Element>(plan: &Builder, rows: usize) -> Option<(&'static Kernel<Arguments<T>>, Layout)> {
+    let size = plan.tuning.strips_size.as_deref().unwrap_or_default();
+    let usable = plan.usable(instances::strips()).filter(|kernel| rows > TINY && kernel.info.name.contains(size));
+    let with_layout = |kernel: &'static Kernel<Arguments<T>>| {
+        let most_warps = (kernel.info.threads / LANES) as usize;
+        let (panels, bands) = (kernel.room.columns / SIDE, kernel.room.rows / SIDE / most_warps);
+        let warps = rows.div_ceil(bands * SIDE).max(plan.tuning.strips_warps.unwrap_or(1).min(most_warps));
+        (kernel, Layout { panels: panels as u32, bands: bands as u32, warps: warps as u32 })
+    };
+    let fits = |(kernel, layout): &(&Kernel<_>, Layout)| {
+        rows <= kernel.room.rows && layout.bytes::<T>() as usize <= plan.device.shared_bytes
+    };
+    usable.map(with_layout).find(fits)
+}
+
+/// Whether a block can hold a strip of `a`.
+pub fn holds<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
+    holder::<T>(plan, a.rows).is_some()
+}
+
+/// One launch. Most fields are those of [`Arguments`].
+#[derive(Clone, Copy)]
+pub struct Strips<T> {
+    pub inputs: [Operand<T>; 2],
+    pub results: [Operand<T>; 2],
+    pub shifts: [Shifts; 2],
+    pub tau: Operand<T>,
+    pub q: Operand<T>,
+    /// It is set, but the results of a failed matrix are left for the caller to poison.
+    pub status: Operand<i32>,
+    /// The H and τ of the reflectors, unless those are to be made.
+    pub given: Option<[Operand<T>; 2]>,
+    pub is_backward: bool,
+}
+
+impl<T: Element> Strips<T> {
+    /// Gives `r` as many rows of the R of `a` as it has.
+    pub fn factoring(a: Operand<T>, r: Operand<T>, status: Operand<i32>) -> Self {
+        let (none, shifts) = (a.block(0..0, 0..0), [Shifts::none(); 2]);
+        Strips {
+            inputs: [a, none],
+            results: [r, none],
+            shifts,
+            tau: none,
+            q: none,
+            status,
+            given: None,
+            is_backward: false,
+        }
+    }
+
+    /// `out ← Q·c`, or `Qᴴ·c`.
+    pub fn applying([h, tau, c, out]: [Operand<T>; 4], transposed: bool) -> Self {
+        let (none, given) = (c.block(0..c.rows, 0..0), Some([h.block(0..h.rows, 0..tau.rows), tau]));
+        let nothing = Self::factoring(none, none, Operand::absent());
+        Strips { inputs: [none, c], results: [none, out], given, is_backward: !transposed, ..nothing }
+    }
+
+    /// Fills `q` with the first columns of a given Q.
+    pub fn forming([h, tau, q]: [Operand<T>; 3]) -> Self {
+        let none = q.block(0..q.rows, 0..0);
+        Strips { q, ..Self::applying([h, tau, none, none], false) }
+    }
+
+    pub fn plan(self, plan: &mut Builder) {
+        // An explicit Q would lose orthogonality.
+        if self.inputs[0].rows <= SHORT || self.q.columns > 0 {
+            plan.exactly(|plan| plan.scoped(|plan| self.launch(plan)))
+        } else {
+            plan.scoped(|plan| self.launch(plan))
+        }
+    }
+
+    fn launch(self, plan: &mut Builder) {
+        let Strips { inputs: [a, b], results, shifts, tau, q, status, given, is_backward } = self;
+        let (kernel, layout) = holder::<T>(plan, a.rows).expect("a block holds the strips");
+        let (batch, width) = (a.batch, kernel.room.columns);
+        let strips = (a.columns + b.columns).div_ceil(width) + q.columns.div_ceil(width);
+        let words = (given.is_none() && strips > 1).then(|| plan.scratch::<u32>([1, 1 + batch, 1]));
+        plan.scoped(|plan| {
+            plan.beside(|plan| plan.zero(status));
+            words.into_iter().for_each(|words| plan.zero(words));
+        });
+        let panels = given.map_or(a.rows.min(a.columns), |[_, tau]| tau.rows).div_ceil(SIDE);
+        let records = match given {
+            Some(given) => of_given(plan, given, is_backward).repeated(batch),
+            None => room_for_records(plan, [batch, a.rows, panels]),
+        };
+        plan.launch(kernel, grid::<T>(batch * strips, layout), move |at| Arguments {
+            inputs: [a, b].map(|input| at.batch(input)),
+            results: results.map(|result| at.batch(result)),
+            shifts: shifts.map(|shifts| shifts.bound(at)),
+            tau: at.batch(tau),
+            q: at.batch(q),
+            status: at.batch(status),
+            records: at.batch(records),
+            words: words.map_or(Global::new(0), |words| at.pointer(words)),
+            rows: a.rows as u32,
+            panels: panels as u32,
+            is_backward,
+            warps: layout.warps,
+        });
+    }
+}
+
+fn grid<T>(blocks: usize, layout: Layout) -> Grid {
+    Grid { block: Some([LANES * layout.warps, layout.bytes::<T>()]), ..Grid::blocks(blocks) }
+}
+
+fn room_for_records<T>(plan: &mut Builder, [batch, rows, panels]: [usize; 3]) -> Operand<Record<T>> {
+    plan.scratch([batch, 1, records_before(panels as u32, rows.div_ceil(SIDE) as u32) as usize])
+}
+
+/// The records of each distinct matrix of reflectors, in workspace of the current scope.
+fn of_given<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], is_backward: bool) -> Operand<Record<T>> {
+    let (batch, panels) = (if h.is_shared() && tau.is_shared() { 1 } else { h.batch }, h.columns.div_ceil(SIDE));
+    let (kernel, records) = (plan.instance(instances::given()), room_for_records(plan, [batch, h.rows, panels]));
+    let warps = (32 * plan.device.multiprocessors).div_ceil((batch * panels).max(1)).min(h.rows.div_ceil(2 * SIDE));
+    let warps = (warps as u32).min(kernel.info.threads / LANES);
+    plan.launch(kernel, grid::<T>(batch * panels, Layout::of_given(warps)), move |at| reflectors::Arguments {
+        h: at.batch(h),
+        tau: at.batch(tau),
+        records: at.batch(records),
+        is_backward,
+        warps,
+    });
+    records
+}

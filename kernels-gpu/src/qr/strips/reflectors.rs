@@ -1,0 +1,184 @@
+//! The block reflectors I − V·T·Vᴴ of a matrix's panels, in workspace, from where the blocks copy them to shared memory.
+//!
+//! Each panel has two *records* with −Tᴴ and −T, and then one for each band of V from the diagonal down.
+//! Those have V's ones and zeros, and are padded with zeros, so a copy needs no mask and no stride.
+
+use super::team::{Layout, Team};
+use super::tile::{Place, SIDE, Square, Tile};
+use crate::copy::unit_lower;
+use crate::handoff::Progress;
+use crate::hw::copy::copy_async;
+use crate::hw::global::Global;
+use crate::hw::shared::Shared;
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled_by, sync_threads, thread_idx_x};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
+use crate::tile::fragment::{load_four, store_four};
+use crate::tile::product::Product;
+use crate::tile::{Batch, Element, Matrix, divide};
+
+pub type Record<T> = [[T; SIDE as usize]; SIDE as usize];
+
+/// The records of the panels before `panel`, in a matrix of so many `bands`.
+pub fn records_before(panel: u32, bands: u32) -> u32 {
+    panel * (2 + bands) - panel * panel.wrapping_sub(1) / 2
+}
+
+/// The reflectors of one matrix.
+pub struct Feed<T> {
+    records: Global<Record<T>>,
+    bands: u32,
+    progress: Option<Progress>,
+    /// The panels that the block's first warp knows to be published.
+    published: u32,
+}
+
+impl<T: Element> Feed<T> {
+    /// Without `progress`, every panel is there by the time that it is needed.
+    pub fn new(records: Global<Record<T>>, bands: u32, progress: Option<Progress>) -> Self {
+        Feed { records, bands, progress, published: 0 }
+    }
+
+    /// −Tᴴ, which applies Qᴴ, or going backwards −T.
+    pub fn triangle(&self, panel: u32, is_backward: bool) -> Global<Record<T>> {
+        self.records.offset(records_before(panel, self.bands) + u32::from(is_backward))
+    }
+
+    /// A band of V. Those above the diagonal have no record, but the others can be counted from them.
+    pub fn band(&self, panel: u32, band: u32) -> Global<Record<T>> {
+        self.records.offset(records_before(panel, self.bands) + 2 - panel + band)
+    }
+
+    /// Stores a warp's bands of V, from `tiles` of unscaled columns whose first is the band `first`.
+    pub fn store<const BANDS: usize>(
+        &self,
+        tiles: &[Tile<T>; BANDS],
+        team: &Team<T>,
+        first: u32,
+        panel: u32,
+        to_reflector: [T; 2],
+    ) {
+        let place = Place::here();
+        for slot in 0..BANDS {
+            let band = first + slot as u32 * team.warps;
+            if band < team.bands {
+                let v = Tile::from_fn(|half, i| tiles[slot].0[half][i] * to_reflector[half]);
+                self.store_band(&with_unit_triangle(v, place, (slot == 0) & (band == panel)), place, panel, band);
+            }
+        }
+    }
+
+    fn store_band(&self, v: &Tile<T>, place: Place, panel: u32, band: u32) {
+        let first = self.band(panel, band).at(place.row(0)).at(place.column(0)).unconjugated();
+        v.each(Place { g: 0, t: 0 }, |row, column, value| first.offset(row * SIDE + column).store(value));
+    }
+
+    /// Has a warp store those of −Tᴴ and −T that are `wanted`, with zeros beyond the first `steps` reflectors. The column k
+    /// of T is τₖ·(eₖ − T·Vᴴ·vₖ), and `gram` holds the strictly lower triangle of VᴴV, with τ on its diagonal.
+    #[doc(alias = "larft")]
+    pub fn store_triangles(&self, gram: Shared<Square<T>>, panel: u32, steps: u32, wanted: [bool; 2]) {
+        // Each half of the warp has a lane for each row of T, and stores one of the two.
+        let lane = compiler_barrier(lane_id());
+        let (row, is_adjoint) = (lane % SIDE, lane < SIDE);
+        let first = self.triangle(panel, !is_adjoint).at(0).at(0).offset(if is_adjoint { row } else { row * SIDE });
+        let (stride, is_wanted) = if is_adjoint { (SIDE, wanted[0]) } else { (1, wanted[1]) };
+        let mut entries = [T::ZERO; SIDE as usize];
+        for k in 0..SIDE as usize {
+            let (mut sum, mut tau) = (if row == k as u32 { -T::ONE } else { T::ZERO }, T::ZERO);
+            for four in 0..k / 4 + 1 {
+                let values = load_four(gram.element(k as u32, 4 * four as u32));
+                for i in 0..4 {
+                    match 4 * four + i {
+                        earlier if earlier < k => sum = (-entries[earlier]).fma(values[i].conjugate(), sum),
+                        same if same == k => tau = values[i],
+                        _ => (),
+                    }
+                }
+            }
+            entries[k] = if (k as u32) < steps { tau * sum } else { T::ZERO };
+        }
+        for k in 0..SIDE {
+            first.unconjugated().offset(k * stride).store_if(is_wanted, entries[k as usize].conjugate_if(is_adjoint));
+        }
+    }
+
+    /// Tells other blocks that the records of `panel` are stored. It is a barrier of this block.
+    pub fn publish(&mut self, panel: u32) {
+        sync_threads();
+        if let Some(progress) = self.progress.filter(|_| thread_idx_x() == 0) {
+            progress.publish(1);
+        }
+        sync_warp(); // Otherwise the branch could reach the caller's next turn, which ptxas would take to diverge.
+        self.published = panel + 1;
+    }
+
+    /// Whether the block's first warp finds `panel` published, after it has waited for that if it `must`. The others say
+    /// no, and may read the panel after a barrier.
+    pub fn look(&mut self, warp: u32, panel: u32, must: bool) -> bool {
+        if let Some(progress) = self.progress.filter(|_| (warp == 0) & (panel >= self.published)) {
+            self.published = warp_shuffle_idx(progress.wait_for(if must { panel + 1 } else { 0 }), 0);
+        }
+        (warp == 0) & (self.progress.is_none() | (panel < self.published))
+    }
+}
+
+/// Has the `lane` of a warp start to copy its share of `record`.
+pub fn fetch<T: Element>(record: Global<Record<T>>, to: Shared<Square<T>>, lane: u32) {
+    let (from, in_row) = (record.cast::<[u32; 4]>().offset(lane), SIDE / Matrix::<T>::VECTOR);
+    for turn in 0..SIDE * in_row / LANES {
+        let to = to.at(turn * LANES / in_row + lane / in_row).cast::<[u32; 4]>().offset(lane % in_row);
+        copy_async(to, from.offset(turn * LANES), true);
+    }
+}
+
+/// H has R in the place of the ones and zeros of V's tile on the diagonal.
+fn with_unit_triangle<T: Element>(v: Tile<T>, place: Place, is_on_diagonal: bool) -> Tile<T> {
+    let below = if is_on_diagonal { 0 } else { SIDE };
+    Tile::from_fn(|half, i| unit_lower(below + place.row(i), place.column(half), v.0[half][i]))
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Arguments<T> {
+    /// It has a column for each reflector.
+    pub h: Batch<T>,
+    pub tau: Batch<T>,
+    /// Those of each matrix, as one row.
+    pub records: Batch<Record<T>>,
+    pub is_backward: bool,
+    /// The warps of a block.
+    pub warps: u32,
+}
+
+impl Layout {
+    /// That of [`of_given`], which has no stages.
+    pub fn of_given(warps: u32) -> Layout {
+        Layout { panels: 1, bands: 0, warps }
+    }
+}
+
+/// Makes the records of a given H, with a block for each panel.
+pub fn of_given<P: Product>(job: Arguments<P::Scalar>) {
+    let (matrix, panel) = divide(block_idx_x(), job.h.first.columns.div_ceil(SIDE));
+    let (v, place) = (job.h.matrix(matrix).from(0, panel * SIDE), Place::here());
+    let team = Team::<P::Scalar>::new(Layout::of_given(job.warps), v.rows);
+    let feed = Feed::new(job.records.matrix(matrix).origin, team.bands, None);
+    let tau = job.tau.matrix(matrix).load_or_zero(panel * SIDE + lane_id(), 0);
+
+    let load = |band: u32| Tile::from_fn(|half, i| v.load_or_zero(band * SIDE + place.row(i), place.column(half)));
+    let (mut gram, mut next) = (Tile::ZERO, with_unit_triangle(load(panel + team.warp), place, team.warp == 0));
+    for band in rolled_by(panel + team.warp..team.bands, job.warps) {
+        let tile = core::mem::replace(&mut next, load(band + job.warps));
+        feed.store_band(&tile, place, panel, band);
+        gram.add_product::<P>(&tile.as_left::<P>(), &tile.conjugate().as_right::<P>(), true);
+    }
+    gram.write(team.part(team.warp), place);
+    sync_threads();
+    let gram = team.weights();
+    team.add_parts(place, |row, sums| store_four(gram.element(row, 4 * place.t), sums));
+    sync_threads();
+    if team.warp == 0 {
+        gram.element(lane_id() % SIDE, lane_id() % SIDE).store_if(lane_id() < SIDE, tau);
+        sync_warp();
+        feed.store_triangles(gram, panel, v.columns, [!job.is_backward, job.is_backward]);
+    }
+}

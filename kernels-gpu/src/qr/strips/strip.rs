@@ -1,0 +1,152 @@
+//! A warp's bands of a strip: their way into its registers, their scale, and their way out.
+
+use super::team::Team;
+use super::tile::{Place, SIDE, Tile};
+use crate::hw::thread::compiler_barrier;
+use crate::hw::warp::{warp_any, warp_shuffle_idx};
+use crate::tile::{Crew, Element, Matrix, Scalar};
+use core::hint::select_unpredictable as choose;
+
+pub struct Strip<T: Element, const PANELS: usize, const BANDS: usize> {
+    /// By panel and slot. The first panel is the next to depart.
+    pub tiles: [[Tile<T>; BANDS]; PANELS],
+    /// For each panel, the factor for the results of the lane's [own](Place::own_column) column.
+    unscale: [T::Real; PANELS],
+}
+
+/// The part of `column` from `row` down, where the columns of two matrices count as those of one. Outside them it has no rows.
+fn column_of<T: Element>([first, second]: [Matrix<T>; 2], row: u32, column: u32) -> Matrix<T> {
+    let (matrix, column) =
+        choose(column < first.columns, (first, column), (second, column.wrapping_sub(first.columns)));
+    matrix.from(row, column).top(if column < matrix.columns { u32::MAX } else { 0 })
+}
+
+/// The distance of a lane's `i`-th row from its first.
+fn row_offset(i: usize) -> u32 {
+    Place { g: 0, t: 0 }.row(i)
+}
+
+impl<T: Element, const PANELS: usize, const BANDS: usize> Strip<T, PANELS, BANDS> {
+    /// The columns of the identity from `first` on.
+    pub fn identity(team: &Team<T>, first: u32) -> Self {
+        let (place, mut tiles) = (Place::here(), [[Tile::ZERO; BANDS]; PANELS]);
+        for own in 0..PANELS {
+            for slot in 0..BANDS {
+                let is_on_diagonal = team.band(slot as u32) == first / SIDE + own as u32;
+                let is_one = |half, i: usize| is_on_diagonal & (half == i / 2) & (place.row(i % 2) == place.g);
+                tiles[own][slot] = Tile::from_fn(|half, i| if is_one(half, i) { T::ONE } else { T::ZERO });
+            }
+        }
+        Strip { tiles, unscale: [T::Real::ONE; PANELS] }
+    }
+
+    /// The columns of both `inputs`, side by side, from `first` on. Zeros lie outside them.
+    pub fn load(&mut self, team: &Team<T>, inputs: [Matrix<T>; 2], first: u32) {
+        let (place, apart) = (Place::here(), team.warps * SIDE);
+        for eighth in 0..2 * PANELS {
+            let mine = column_of(inputs, team.band(0) * SIDE + place.row(0), first + place.column(eighth));
+            let (mut from, mut rows) = (mine.origin, compiler_barrier(mine.rows) as i32);
+            for slot in 0..BANDS {
+                let element =
+                    |i| from.offset(i64::from(row_offset(i)) * mine.row_stride).load_if((row_offset(i) as i32) < rows);
+                self.tiles[eighth / 2][slot].0[eighth % 2] = [0, 1, 2, 3].map(element);
+                (from, rows) = (from.offset(i64::from(apart) * mine.row_stride), rows - apart as i32);
+            }
+        }
+    }
+
+    /// Brings each column's largest element near 1 by a power of two, and tells whether all are finite.
+    ///
+    /// `shift` gives the shift that a column's results keep, from the column and its exponent. It is also told whether this
+    /// thread is the one that speaks for the column.
+    pub fn equilibrate(&mut self, team: &mut Team<T>, first: u32, shift: impl Fn(u32, i32, bool) -> i32) -> bool {
+        let (place, most, mut is_finite) = (Place::here(), T::Real::MAX_EXPONENT, true);
+        for own in 0..PANELS {
+            let [left, right] = [0, 1].map(|half| {
+                let mut largest = 0;
+                for slot in 0..BANDS {
+                    for i in 0..4 {
+                        let value = self.tiles[own][slot].0[half][i];
+                        largest = largest.max(value.real_part().size_bits()).max(value.imaginary_part().size_bits());
+                    }
+                }
+                Crew { size: 4, stride: 1 }.largest(T::Real::exponent_of_bits(largest) + most)
+            });
+            let biased = T::from_f64(if place.t.is_multiple_of(2) { left } else { right }.into());
+            let larger = |a: T, b: T| T::of_real(a.real_part().larger(b.real_part()));
+            let exponent = team.exchange(place, biased, 0, larger)[0][0].real_part().to_f64() as i32 - most;
+            is_finite &= exponent <= most;
+
+            let (scale, column) = (T::Real::power_of_two(-exponent), first + own as u32 * SIDE + place.own_column());
+            let kept = shift(column, exponent, (team.band(0) == 0) & (place.t < 2));
+            self.unscale[own] = T::Real::power_of_two(kept - scale.exponent());
+            let scales = [0, 1].map(|half| warp_shuffle_idx(scale, 4 * place.g + half));
+            for slot in 0..BANDS {
+                let tile = self.tiles[own][slot];
+                self.tiles[own][slot] = Tile::from_fn(|half, i| tile.0[half][i].times_real(scales[half]));
+            }
+        }
+        !warp_any(!is_finite)
+    }
+
+    /// Takes out the first panel, which is `panel` of the matrix, and lets the next take its place.
+    pub fn departure(&mut self, team: &Team<T>, panel: u32) -> Departure<T, BANDS> {
+        let unscale = [0, 1].map(|half| warp_shuffle_idx(self.unscale[0], 4 * Place::here().g + half));
+        let (tiles, below) = (self.tiles[0], unscale.map(T::of_real));
+        // A panel that stayed would keep its registers.
+        for own in 0..PANELS {
+            self.tiles[own] = if own + 1 < PANELS { self.tiles[own + 1] } else { [Tile::ZERO; BANDS] };
+            self.unscale[own] = self.unscale[(own + 1).min(PANELS - 1)];
+        }
+        Departure { tiles, band: team.band(0), warps: team.warps, panel, unscale, below }
+    }
+}
+
+/// A panel on its way out. Registers cannot be indexed at run time, so the tiles move up as they are stored.
+pub struct Departure<T: Element, const BANDS: usize> {
+    pub tiles: [Tile<T>; BANDS],
+    /// That of the first tile.
+    pub band: u32,
+    warps: u32,
+    panel: u32,
+    /// The factors of the lane's two columns, and those for their parts below the diagonal.
+    unscale: [T::Real; 2],
+    below: [T; 2],
+}
+
+impl<T: Element, const BANDS: usize> Departure<T, BANDS> {
+    /// Below the diagonal, the first `steps` columns get these `factors`.
+    pub fn has_reflectors(&mut self, steps: u32, factors: [T; 2]) {
+        self.below = [0, 1].map(|half| choose(Place::here().column(half) < steps, factors[half], self.below[half]));
+    }
+
+    /// Stores the bands above `end`, as far as the `results` go, and tells whether they are finite.
+    pub fn store(&mut self, results: [Matrix<T>; 2], end: u32) -> bool {
+        let (place, apart, mut probe) = (Place::here(), self.warps * SIDE, T::ZERO);
+        let mut columns = [0, 1]
+            .map(|half| column_of(results, self.band * SIDE + place.row(0), self.panel * SIDE + place.column(half)));
+        let end = end.min(results[0].rows.max(results[1].rows).div_ceil(SIDE));
+        while self.band < end {
+            for half in 0..2 {
+                let (mine, diagonal) = (columns[half], self.panel * SIDE + place.column(half));
+                for i in 0..4 {
+                    let is_below = self.band * SIDE + place.row(i) > diagonal;
+                    let factor = choose(is_below, self.below[half], T::of_real(self.unscale[half]));
+                    // Adding zero keeps R's zeros from being −0.
+                    let value = self.tiles[0].0[half][i].fma(factor, T::ZERO);
+                    mine.origin
+                        .offset(i64::from(row_offset(i)) * mine.row_stride)
+                        .store_if(row_offset(i) < mine.rows, value);
+                    probe = value.fma_real(T::Real::ZERO, probe);
+                }
+                let origin = mine.origin.offset(i64::from(apart) * mine.row_stride);
+                columns[half] = Matrix { origin, rows: mine.rows.saturating_sub(apart), ..mine };
+            }
+            for slot in 0..BANDS {
+                self.tiles[slot] = if slot + 1 < BANDS { self.tiles[slot + 1] } else { Tile::ZERO };
+            }
+            self.band = compiler_barrier(self.band + self.warps);
+        }
+        !warp_any(!probe.finite())
+    }
+}
