@@ -45,16 +45,17 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
     if allows(QrMethod::Chip) && fits_on_chip && !wastes_chip {
         return QrMethod::Chip;
     }
+    let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::holds(plan, a);
+    // The wave pads to whole multiples of 64, and has a multiprocessor to itself.
+    let is_crowded = a.batch >= plan.device.multiprocessors || matches!(goal, Goal::Solution { .. });
+    if takes_strips && a.rows <= if is_crowded { 256 } else { 128 } {
+        return QrMethod::Strips;
+    }
     // A single panel's Q and R come straight from its tree. The wave would pay for twice as many columns.
     if allows(QrMethod::Tsqr) && is_one_panel {
         return QrMethod::Tsqr;
     }
     let is_tall_enough = a.rows > WIDTH as usize || plan.tuning.qr_method.is_some();
-    let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::holds(plan, a);
-    // The wave pads to whole multiples of 64, and has a multiprocessor to itself.
-    if takes_strips && a.rows <= 256 && a.batch >= plan.device.multiprocessors {
-        return QrMethod::Strips;
-    }
     if allows(QrMethod::Wave) && is_tall_enough && wave::holds(plan, a) {
         return QrMethod::Wave;
     }

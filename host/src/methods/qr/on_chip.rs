@@ -9,11 +9,11 @@ use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
 /// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all together.
-fn most_sides<T>(plan: &Builder, a: Operand<T>) -> usize {
-    // The smallest f32 teams use 4 or 8 bytes of a sector at a time, so their sides must stay in L2.
-    let is_wasteful = size_of::<T>() == 4 && a.rows <= 16 && a.columns <= 8 && a.batch * a.rows > 1 << 18;
-    match (a.rows < a.columns || is_wasteful, a.batch >= 2 * plan.device.multiprocessors) {
+fn most_sides<T: Element>(plan: &Builder, a: Operand<T>) -> usize {
+    match (a.rows < a.columns, a.batch >= 2 * plan.device.multiprocessors) {
         (true, _) => 16,
+        // The strips' tensor cores make up for their further launches.
+        (false, _) if a.columns > 48 && plan.tuning.qr_method.is_none() && T::TAG != Tag::F32 => a.columns / 4,
         (false, false) => 64,
         (false, true) => (4 * a.columns).max(64),
     }

@@ -80,7 +80,8 @@ impl<T: Element> Problem<T> {
     fn by_reflectors(self, plan: &mut Builder) -> [Operand<T>; 2] {
         let Problem { a, b, rows, shifts: [of_a, of_b], status } = self;
         let method = choose(plan, a, Goal::Solution { sides: b.columns });
-        let is_small = method != QrMethod::Wave && plan.tuning.allows(QrMethod::Chip) && on_chip::factors(plan, a, 0);
+        let is_one_launch = matches!(method, QrMethod::Strips | QrMethod::Wave);
+        let is_small = !is_one_launch && plan.tuning.allows(QrMethod::Chip) && on_chip::factors(plan, a, 0);
         if a.is_shared() || is_small {
             return self.apart(plan);
         }

@@ -31,7 +31,11 @@ fn holder<T: Element>(plan: &Builder, rows: usize) -> Option<(&'static Kernel<Ar
     let fits = |(kernel, layout): &(&Kernel<_>, Layout)| {
         rows <= kernel.room.rows && layout.bytes::<T>() as usize <= plan.device.shared_bytes
     };
-    usable.map(with_layout).find(fits)
+    // A block that has a multiprocessor to itself leaves it idle at every barrier.
+    let is_alone = |(kernel, layout): &(&Kernel<_>, Layout)| 2 * layout.warps * LANES > kernel.info.threads;
+    let mut holders = usable.map(with_layout).filter(fits).peekable();
+    let first = *holders.peek()?;
+    holders.find(|it| !is_alone(it) && it.0.accuracy == first.0.accuracy).or(Some(first))
 }
 
 /// Whether a block can hold a strip of `a`.

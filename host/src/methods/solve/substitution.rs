@@ -14,7 +14,7 @@ pub use many_sides::Sides;
 const FEW_SIDES: usize = 4;
 
 /// Up to here, plain arithmetic on a triangle in shared memory costs less than the tiles' waits.
-const RESIDENT_SIDES: usize = 16;
+const RESIDENT_SIDES: usize = 19;
 
 /// While the tiles solve one row, a multiprocessor could read half so many bytes. Complex tiles take twice as long.
 const CHAIN_BYTES: usize = 2500;
@@ -126,19 +126,15 @@ impl<T: Element> Substitution<T> {
 
     fn resident_kernel(self, plan: &Builder) -> Option<&'static Kernel<resident::Arguments<T>>> {
         let [_, rows, sides] = self.x.shape();
-        let fits = |kernel: &&Kernel<_>| kernel.room.rows >= rows && self.triangle_bytes() <= plan.device.shared_bytes;
-        let suits = |kernel: &&Kernel<_>| if kernel.room.columns == 1 { sides <= FEW_SIDES } else { sides > 2 };
-        plan.usable(instances::resident()).filter(fits).filter(suits).last()
-    }
-
-    fn triangle_bytes(self) -> usize {
-        resident::elements(self.x.rows as u32) as usize * size_of::<T>()
+        let suits = |kernel: &&Kernel<_>| kernel.room.rows >= rows && 2 * sides > kernel.room.columns;
+        plan.usable(instances::resident()).filter(suits).last()
     }
 
     fn by_blocks(self, plan: &mut Builder, both_ways: bool) {
         let kernel = self.resident_kernel(plan).expect("a block holds the triangle");
         let warps = (self.x.columns.div_ceil(kernel.room.columns) as u32).clamp(1, kernel.info.threads / LANES);
-        let grid = Grid { block: Some([warps * LANES, self.triangle_bytes() as u32]), ..Grid::blocks(self.x.batch) };
+        let bytes = resident::elements(self.x.rows as u32) * size_of::<T>() as u32;
+        let grid = Grid { block: Some([warps * LANES, bytes]), ..Grid::blocks(self.x.batch) };
         plan.launch(kernel, grid, move |at| resident::Arguments { systems: self.systems(at), both_ways, warps });
     }
 

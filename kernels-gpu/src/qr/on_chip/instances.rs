@@ -56,10 +56,6 @@ crate::entry::kernels! {
                 room room::<Square96>() => super::factor::<T, Square96>;
             chip_qr_tall256x64_f32: threads Tall256x64::THREADS, blocks 2, shared Memory<T, Tall256x64>,
                 room room::<Tall256x64>() => super::factor::<T, Tall256x64>;
-            chip_qr_square128_f32: threads Square128::THREADS, blocks 2, shared Memory<T, Square128>,
-                room room::<Square128>() => super::factor::<T, Square128>;
-            chip_qr_tall192x96_f32: threads Tall192x96::THREADS, blocks 2, shared Memory<T, Tall192x96>,
-                room room::<Tall192x96>() => super::factor::<T, Tall192x96>;
         }
         f64 {
             chip_qr_square4_f64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -100,12 +96,6 @@ crate::entry::kernels! {
                 room room::<Tall256x16>() => super::factor::<T, Tall256x16>;
             chip_qr_tall256x32_f64: threads Tall256x32::THREADS, blocks 2, shared Memory<T, Tall256x32>,
                 room room::<Tall256x32>() => super::factor::<T, Tall256x32>;
-            chip_qr_tall128x64_f64: threads Tall128x64::THREADS, blocks 1, shared Memory<T, Tall128x64>,
-                room room::<Tall128x64>() => super::factor::<T, Tall128x64>;
-            chip_qr_square96_f64: threads Square96::THREADS, blocks 1, shared Memory<T, Square96>,
-                room room::<Square96>() => super::factor::<T, Square96>;
-            chip_qr_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
-                room room::<Square128>() => super::factor::<T, Square128>;
         }
         c64 {
             chip_qr_square4_c64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -124,16 +114,6 @@ crate::entry::kernels! {
                 room room::<Tall128x8>() => super::factor::<T, Tall128x8>;
             chip_qr_square48_c64: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => super::factor::<T, Square48>;
-            chip_qr_light64_c64: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
-                room room::<Light64>() => super::factor::<T, Light64>;
-            chip_qr_narrow128_c64: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
-                room room::<Narrow128>() => super::factor::<T, Narrow128>;
-            chip_qr_tall256x32_c64: threads Tall256x32::THREADS, blocks 1, shared Memory<T, Tall256x32>,
-                room room::<Tall256x32>() => super::factor::<T, Tall256x32>;
-            chip_qr_light96_c64: threads Light96::THREADS, blocks 2, shared Memory<T, Light96>,
-                room room::<Light96>() => super::factor::<T, Light96>;
-            chip_qr_square128_c64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
-                room room::<Square128>() => super::factor::<T, Square128>;
         }
         c128 {
             chip_qr_square4_c128: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -150,12 +130,6 @@ crate::entry::kernels! {
                 room room::<Narrow64>() => super::factor::<T, Narrow64>;
             chip_qr_square48_c128: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => super::factor::<T, Square48>;
-            chip_qr_light64_c128: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
-                room room::<Light64>() => super::factor::<T, Light64>;
-            chip_qr_narrow128_c128: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
-                room room::<Narrow128>() => super::factor::<T, Narrow128>;
-            chip_qr_light96_c128: threads Light96::THREADS, blocks 1, shared Memory<T, Light96>,
-                room room::<Light96>() => super::factor::<T, Light96>;
         }
     }
 
@@ -208,8 +182,6 @@ crate::entry::kernels! {
                 room room::<Square128>() => least_squares::solve::<T, Square128>;
             chip_lstsq_tall192x96_f32: threads Tall192x96::THREADS, blocks 2, shared Memory<T, Tall192x96>,
                 room room::<Tall192x96>() => least_squares::solve::<T, Tall192x96>;
-            chip_lstsq_square192_f32: threads Square192::THREADS, blocks 1, shared Memory<T, Square192>,
-                room room::<Square192>() => least_squares::solve::<T, Square192>;
         }
         f64 {
             chip_lstsq_square4_f64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -274,8 +246,6 @@ crate::entry::kernels! {
                 room room::<Light64>() => least_squares::solve::<T, Light64>;
             chip_lstsq_narrow128_c64: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
                 room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
-            chip_lstsq_light96_c64: threads Light96::THREADS, blocks 2, shared Memory<T, Light96>,
-                room room::<Light96>() => least_squares::solve::<T, Light96>;
         }
         c128 {
             chip_lstsq_light8_c128: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
@@ -294,8 +264,6 @@ crate::entry::kernels! {
                 room room::<Light64>() => least_squares::solve::<T, Light64>;
             chip_lstsq_narrow128_c128: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
                 room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
-            chip_lstsq_light96_c128: threads Light96::THREADS, blocks 1, shared Memory<T, Light96>,
-                room room::<Light96>() => least_squares::solve::<T, Light96>;
         }
     }
 }

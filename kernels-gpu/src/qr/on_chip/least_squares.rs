@@ -73,7 +73,7 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     let rows = second_attempt.then(|| row_scaling::of_rows::<T, S>(a));
     let (mut side, mut finite, mut fits) = (team.warp, team.has_finite_columns(), true);
     if job.by_crews {
-        let [is_finite, all_fit] = many_sides::solve(team, factors.columns, [b, x], residuals);
+        let [is_finite, all_fit] = many_sides::solve(team, factors.columns, [job.b, job.x], job.residuals);
         (side, finite, fits) = (b.columns, finite & is_finite, all_fit);
     }
     while side < b.columns {

@@ -1,41 +1,51 @@
 //! Least squares with a right-hand side for each crew, whose members hold its rows as they held those of a column.
 //!
 //! A [`Vector`](super::vector::Vector) takes a whole warp, and is the sooner done. This way takes as many sides at once as
-//! the team has crews, with shorter sums across lanes.
+//! the team has crews, with shorter sums across lanes. Teams that share a warp pool their crews, which then read and write
+//! whole rows of one matrix after another.
 
 use super::shape::{MOST_RUNS, Shape};
 use super::team::Team;
 use crate::hw::thread::{compiler_barrier, rolled, rolled_by};
+use crate::hw::warp::sync_warp;
 use crate::scaling::{Window, exponent, shifted, times_power};
-use crate::tile::{Crew, Element, Matrix, Scalar};
+use crate::tile::{Batch, Crew, Element, Matrix, Scalar, divide};
 use core::hint::select_unpredictable as choose;
 use core::ops::Range;
 
-/// Solves for every column of `b` with the team's factored matrix of `columns` columns. It tells whether this thread's
-/// share of `b` is finite, and whether that of the results is.
+/// Solves for every column of `b` with the factored matrices of `columns` columns. It tells whether this thread finds its
+/// team's `b` finite, and whether it finds the results so.
 pub fn solve<T: Element, S: Shape>(
     team: Team<T, S>,
     columns: u32,
-    [b, x]: [Matrix<T>; 2],
-    residuals: Matrix<T::Real>,
+    [b, x]: [Batch<T>; 2],
+    residuals: Batch<T::Real>,
 ) -> [bool; 2] {
-    let (leads, mut finite, mut fits) = (Side::<T, S>::CREW.member() == 0, true, true);
-    for index in rolled_by(0..b.columns, S::GROUPS).map(|first| first + team.column(0)) {
-        let mut side = Side::load(team, columns, b.from(0, index));
+    let (neighbours, sides, mut failures) = (Team::<T, S>::NEIGHBOURS, b.first.columns, [0; 2]);
+    let crew = team.place() * S::GROUPS + team.column(0);
+    sync_warp();
+    for item in rolled_by(0..neighbours * sides, neighbours * S::GROUPS).map(|first| first + crew) {
+        let (place, index) = if neighbours > 1 { divide(item, sides) } else { (0, item) };
+        let (shared, matrix) = team.neighbour(place % neighbours);
+        let rows = if (place < neighbours) & (matrix < b.count) { u32::MAX } else { 0 };
+        let (leads, mut finite) = (Side::<T, S>::CREW.member() == 0, true);
+        let mut side = Side::load(Team { shared, ..team }, columns, b.matrix(matrix).top(rows).from(0, index));
         side.each(|_, element| finite &= element.magnitude().finite());
         let shift = Window::moderate::<T>().shift(side.largest_exponent(0));
         side.each(|_, element| *element = times_power(*element, shift));
         side.reflect();
-        let residual = side.residual(-shift);
-        fits &= residual.finite();
+        let (residual, residuals) = (side.residual(-shift), residuals.matrix(matrix).top(rows));
         residuals.at(index, 0).store_if(leads & residuals.contains(index, 0), residual);
+        let (x, mut fits) = (x.matrix(matrix).top(rows), residual.finite());
         side.substitute(|j, unknown| {
-            let unknown = shifted(unknown, -shift - team.shared.scale(j).exponent());
+            let unknown = shifted(unknown, -shift - shared.scale(j).exponent());
             fits &= unknown.finite();
             x.at(j, index).store_if(leads & x.contains(j, index), unknown);
         });
+        failures = [(0, finite), (1, fits)].map(|(i, passes)| failures[i] | u32::from(!passes) << (place % neighbours));
     }
-    [finite, fits]
+    sync_warp(); // A team that failed overwrites what its neighbours stored.
+    failures.map(|bits| team.is_spared(bits))
 }
 
 /// A thread's runs of one side.

@@ -70,7 +70,6 @@ shapes! {
     Square64: 64 x 64, crew 4, groups 16, threads 64;
     Square96: 96 x 96, crew 4, groups 32, threads 128;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
-    Square192: 192 x 192, crew 8, groups 64, threads 512;
     Tall16x4: 16 x 4, crew 1, groups 2, threads 64;
     Tall32x8: 32 x 8, crew 2, groups 4, threads 64;
     Tall48x24: 48 x 24, crew 2, groups 8, threads 32;
@@ -92,7 +91,6 @@ shapes! {
     Light16: 16 x 16, crew 2, groups 8, threads 64;
     Light32: 32 x 32, crew 4, groups 16, threads 64;
     Light64: 64 x 64, crew 8, groups 32, threads 256;
-    Light96: 96 x 96, crew 8, groups 32, threads 256;
     Narrow64: 64 x 16, crew 8, groups 8, threads 64;
     Narrow128: 128 x 32, crew 16, groups 16, threads 256;
 }

@@ -3,7 +3,7 @@
 use super::shape::Shape;
 use super::shared_matrix::{SharedMatrices, SharedMatrix};
 use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot, warp_id};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot, warp_id, warp_shuffle_xor};
 use crate::tile::{Batch, Crew, Element, Matrix};
 
 /// The last block's spare teams factor zeros and store nothing, so that every lane of a warp takes the same path.
@@ -18,6 +18,9 @@ impl<T: Element, S: Shape> Team<T, S> {
     /// The crew of a column. Its members lie apart so that neighbouring lanes read the same run of a reflector, which
     /// halves the cost of the load.
     pub const CREW: Crew = Crew { size: S::CREW, stride: S::SPAN / S::CREW };
+
+    /// The teams that share a warp, or 1.
+    pub const NEIGHBOURS: u32 = LANES / S::SPAN;
 
     pub fn new() -> Self {
         Team {
@@ -94,6 +97,23 @@ impl<T: Element, S: Shape> Team<T, S> {
     /// The team's matrix of `batch`. A spare team's has no rows.
     pub fn own<U: Copy>(self, batch: Batch<U>) -> Matrix<U> {
         Matrix { rows: if self.is_in(batch) { batch.first.rows } else { 0 }, ..batch.matrix(self.index()) }
+    }
+
+    /// This team's place among its neighbours.
+    pub fn place(self) -> u32 {
+        lane_id() / S::SPAN
+    }
+
+    /// The factors of the neighbour at `place`, and the index of its matrix.
+    pub fn neighbour(self, place: u32) -> (SharedMatrix<T, S>, u32) {
+        let index = self.index() - self.place() + place;
+        (SharedMatrices::new().of(index % S::TEAMS), index)
+    }
+
+    /// Whether no lane of the warp has set this team's bit of `bits`.
+    pub fn is_spared(self, bits: u32) -> bool {
+        let warp = Crew { size: if Self::NEIGHBOURS > 1 { LANES } else { 1 }, stride: 1 };
+        warp.reduce(bits, |bits, partner| bits | warp_shuffle_xor(bits, partner)) >> self.place() & 1 == 0
     }
 
     fn index(self) -> u32 {

@@ -24,8 +24,6 @@ crate::entry::kernels! {
         f64 {
             qr_strips_512x32_f64_hopper: threads 256, blocks 1, shared Header<T>, room room(2, 4, 8),
                 needs &[Need::WideF64] => factor::<DoubleHopper, 2, 4>;
-            qr_strips_768x16_f64_hopper: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12),
-                needs &[Need::WideF64] => factor::<DoubleHopper, 1, 4>;
             qr_strips_1024x16_f64_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 8, 8),
                 needs &[Need::WideF64] => factor::<DoubleHopper, 1, 8>;
             qr_strips_512x32_f64: threads 256, blocks 1, shared Header<T>, room room(2, 4, 8)
@@ -34,14 +32,8 @@ crate::entry::kernels! {
         c64 {
             qr_strips_768x16_c64: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12)
                 => factor::<Complexes<SplitTf32>, 1, 4>;
-            qr_strips_768x16b_c64: threads 256, blocks 1, shared Header<T>, room room(1, 6, 8)
-                => factor::<Complexes<SplitTf32>, 1, 6>;
         }
         c128 {
-            qr_strips_384x16_c128_hopper: threads 384, blocks 1, shared Header<T>, room room(1, 2, 12),
-                needs &[Need::WideF64] => factor::<Complexes<DoubleHopper>, 1, 2>;
-            qr_strips_256x16_c128_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 2, 8),
-                needs &[Need::WideF64] => factor::<Complexes<DoubleHopper>, 1, 2>;
             qr_strips_512x16_c128_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 4, 8),
                 needs &[Need::WideF64] => factor::<Complexes<DoubleHopper>, 1, 4>;
             qr_strips_256x16_c128: threads 256, blocks 1, shared Header<T>, room room(1, 2, 8)
