@@ -4,15 +4,16 @@
 //! one. A tree does that at each level. With the heavy rows first there are no such errors.
 //!
 //! A row's *weight* is the most by which the exponent of an element exceeds that which is usual in its column, so the
-//! scale of a column does not count. Its *lead* is the first column in which it is heavy. As the pivot of an
-//! earlier column, it would spread over the light rows. [`weigh`] finds both, and [`lift`] exchanges rows.
+//! scale of a column does not count. A heavy row becomes the pivot only of a column in which it far exceeds the light rows.
+//! As the pivot of any other, it would spread over them. [`weigh`] finds the weights, and [`lift`] exchanges rows.
 
-use crate::hw::shared::dynamic_shared_mem;
+use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled_by, sync_threads, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id, warp_ballot, warp_id, warp_max};
+use crate::hw::warp::{LANES, lane_id, warp_id, warp_max};
 use crate::tile::block::{self, Candidate, better};
 use crate::tile::lines::stepping;
 use crate::tile::{Batch, Element, Matrix, Scalar, divide};
+use core::ops::Range;
 
 /// The rows that a block weighs.
 pub const BAND: u32 = LANES;
@@ -28,15 +29,8 @@ const BIAS: i32 = 1 << 12;
 /// A row gives way to one that is 2⁵ times as heavy. The errors that less leaves are like those of all the other rows.
 const GAP: u32 = 5;
 
-/// The least weight of an element that leads a row of this `weight`. In a heavy row it is 2⁴ times the usual or more.
-#[inline(always)]
-fn leading(weight: u32) -> u32 {
-    let heavy = BIAS as u32 + 4;
-    if weight >= heavy { heavy.max(weight - 12) } else { weight.saturating_sub(4) }
-}
-
-/// A row's weight and its lead.
-pub type Profile = [u32; 2];
+/// In the pivot's column, it must also be 2³ times the largest of the light rows that are sampled.
+const MARGIN: u64 = 3;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -46,19 +40,11 @@ pub struct Arguments<T> {
     /// The columns of A.
     pub unknowns: u32,
     /// A column.
-    pub profiles: Batch<Profile>,
+    pub weights: Batch<u32>,
 }
 
-/// Each warp's profiles, over its own columns.
-type Profiles = [[Profile; BAND as usize]; WEIGHING_WARPS as usize];
-
-/// The profile over two sets of columns.
-#[inline(always)]
-fn joined(one: Profile, other: Profile) -> Profile {
-    let weight = one[0].max(other[0]);
-    let lead = |[own, lead]: Profile| if own >= leading(weight) { lead } else { u32::MAX };
-    [weight, lead(one).min(lead(other))]
-}
+/// Each warp's weights, over its own columns.
+type Weights = [[u32; BAND as usize]; WEIGHING_WARPS as usize];
 
 /// The exponent of an element, unless that is zero or subnormal.
 #[inline(always)]
@@ -83,90 +69,93 @@ fn usual_exponent<T: Element>(column: Matrix<T>) -> Option<i32> {
 }
 
 /// One block for each band of each matrix, with a lane for each column.
-pub fn weigh<T: Element>(Arguments { both, unknowns, profiles }: Arguments<T>) {
+pub fn weigh<T: Element>(Arguments { both, unknowns, weights }: Arguments<T>) {
     let (matrix, band) = divide(block_idx_x(), both.first.rows.div_ceil(BAND));
-    let (a, memory) = (Matrix { columns: unknowns, ..both.matrix(matrix) }, dynamic_shared_mem::<Profiles>());
-    let mut own = [0, u32::MAX];
+    let (a, memory) = (Matrix { columns: unknowns, ..both.matrix(matrix) }, dynamic_shared_mem::<Weights>());
+    let mut own = 0;
     for left in rolled_by(warp_id() * LANES..unknowns, WEIGHING_WARPS * LANES) {
         let column = a.from(0, left + lane_id());
-        let elements: [T; BAND as usize] = column.from(band * BAND, 0).load_column();
-        let (usual, mut found) = (usual_exponent(column), [0; 2]);
+        let (elements, usual): ([T; BAND as usize], _) =
+            (column.from(band * BAND, 0).load_column(), usual_exponent(column));
         for row in 0..BAND {
             let exponent = exponent_of(elements[row as usize]).zip(usual);
-            let weight = exponent.map_or(0, |(exponent, usual)| (exponent - usual + BIAS) as u32);
-            let most = warp_max(weight);
-            let leaders = warp_ballot(weight >= leading(most));
-            found = if row == lane_id() { [most, leaders] } else { found };
+            let most = warp_max(exponent.map_or(0, |(exponent, usual)| (exponent - usual + BIAS) as u32));
+            own = if row == lane_id() { own.max(most) } else { own };
         }
-        own = joined(own, [found[0], left + found[1].trailing_zeros()]);
     }
     memory.at(warp_id()).at(lane_id()).store(own);
     sync_threads();
-    let profile = (1..WEIGHING_WARPS).fold(own, |profile, warp| joined(profile, memory.at(warp).at(lane_id()).load()));
+    let weight = (1..WEIGHING_WARPS).fold(own, |weight, warp| weight.max(memory.at(warp).at(lane_id()).load()));
     let row = band * BAND + thread_idx_x();
-    profiles.matrix(matrix).at(row, 0).store_if((thread_idx_x() < BAND) & (row < a.rows), profile);
+    weights.matrix(matrix).at(row, 0).store_if((thread_idx_x() < BAND) & (row < a.rows), weight);
 }
 
 type Candidates = [Candidate; (LIFTING_THREADS / LANES) as usize];
 
 /// One block for each matrix. No pivot row is then much lighter than a row below it that could take its place.
-pub fn lift<T: Element>(Arguments { both, unknowns, profiles }: Arguments<T>) {
-    let (both, profiles) = (both.matrix(block_idx_x()), profiles.matrix(block_idx_x()));
+pub fn lift<T: Element>(Arguments { both, unknowns, weights }: Arguments<T>) {
+    let (both, weights) = (both.matrix(block_idx_x()), weights.matrix(block_idx_x()));
     let (memory, thread) = (dynamic_shared_mem::<Candidates>(), thread_idx_x());
-    // The weight and the number of the heaviest row from `first` on, of those that lead by the column `latest`.
-    let heaviest = |first: u32, latest: u32| {
-        let mut best = [0; 2];
-        for top in stepping(first + thread, both.rows, 8 * LIFTING_THREADS) {
-            let rows = [0, 1, 2, 3, 4, 5, 6, 7].map(|i| (top + i * LIFTING_THREADS).min(both.rows - 1));
-            let found = rows.map(|row| profiles.at(row, 0).load());
-            for i in 0..8 {
-                best = better(best, [if found[i][1] <= latest { found[i][0] } else { 0 }, !rows[i]].map(u64::from));
-            }
-        }
-        let [weight, place] = block::reduce(memory, best, better);
-        (weight as u32, !(place as u32))
+    let weight = |row: u32| weights.at(row, 0).load();
+    let size = |row: u32, column: u32, is_wanted: bool| {
+        exponent_of(both.at(row, column).load_if(is_wanted)).map_or(0, |exponent| (exponent + BIAS) as u32)
     };
     let mut pivot = 0;
     while pivot < unknowns {
         // Ordinary data has no pivot row that is much lighter than any other, and leaves here.
-        let ((most, _), mut first_light) = (heaviest(pivot, u32::MAX), [0; 2]);
-        for row in stepping(pivot + thread, unknowns, LIFTING_THREADS) {
-            first_light =
-                better(first_light, [u64::from(profiles.at(row, 0).load()[0] + GAP <= most), u64::from(!row)]);
-        }
-        let [exists, place] = block::reduce(memory, first_light, better);
+        let (most, _) = best_row(memory, pivot..both.rows, weight);
+        let (exists, light) = best_row(memory, pivot..unknowns, |row| u32::from(weight(row) + GAP <= most));
         if exists == 0 {
             return;
         }
-        let light = !(place as u32);
-        let (own, (weight, heavy)) = (profiles.at(light, 0).load(), heaviest(light, light));
-        if own[0] + GAP <= weight {
+        let (own, below) = (weight(light), both.rows - light);
+        // Half of the samples are the next pivots, and half are spread over the other rows.
+        let (half, place) = (LIFTING_THREADS / 2, thread / 2);
+        let sample = light + (place * if thread % 2 == 0 { 1 } else { below.div_ceil(half) }).min(below - 1);
+        let level = block::reduce(memory, [size(sample, light, weight(sample) < own + GAP).into(), 0], better)[0];
+        let (largest, heavy) = best_row(memory, light..both.rows, |row| size(row, light, weight(row) >= own + GAP));
+        if u64::from(largest) >= level + MARGIN {
             for column in stepping(thread, both.columns, LIFTING_THREADS) {
                 let [upper, lower] = [light, heavy].map(|row| both.at(row, column).load());
                 both.at(light, column).store(lower);
                 both.at(heavy, column).store(upper);
             }
-            profiles.at(heavy, 0).store_if(thread == 0, own);
+            weights.at(heavy, 0).store_if(thread == 0, own);
         }
         sync_threads();
         pivot = light + 1;
     }
 }
 
+/// The highest `score` of any of `rows`, and the first row that has it. The whole block makes this call together.
+#[inline(always)]
+fn best_row(memory: Shared<Candidates>, rows: Range<u32>, score: impl Fn(u32) -> u32) -> (u32, u32) {
+    let mut best = [0; 2];
+    for top in stepping(rows.start + thread_idx_x(), rows.end, 8 * LIFTING_THREADS) {
+        let taken = [0, 1, 2, 3, 4, 5, 6, 7].map(|i| (top + i * LIFTING_THREADS).min(rows.end - 1));
+        let scores = taken.map(&score);
+        for i in 0..8 {
+            best = better(best, [scores[i], !taken[i]].map(u64::from));
+        }
+    }
+    let [most, place] = block::reduce(memory, best, better);
+    (most as u32, !(place as u32))
+}
+
 crate::entry::kernels! {
     /// The instances of [`weigh`].
     pub fn weighing -> Arguments<T> {
         f32 {
-            qr_weigh_rows_f32: threads WEIGHING_WARPS * LANES, blocks 4, shared Profiles => weigh;
+            qr_weigh_rows_f32: threads WEIGHING_WARPS * LANES, blocks 4, shared Weights => weigh;
         }
         f64 {
-            qr_weigh_rows_f64: threads WEIGHING_WARPS * LANES, blocks 3, shared Profiles => weigh;
+            qr_weigh_rows_f64: threads WEIGHING_WARPS * LANES, blocks 3, shared Weights => weigh;
         }
         c64 {
-            qr_weigh_rows_c64: threads WEIGHING_WARPS * LANES, blocks 3, shared Profiles => weigh;
+            qr_weigh_rows_c64: threads WEIGHING_WARPS * LANES, blocks 3, shared Weights => weigh;
         }
         c128 {
-            qr_weigh_rows_c128: threads WEIGHING_WARPS * LANES, blocks 2, shared Profiles => weigh;
+            qr_weigh_rows_c128: threads WEIGHING_WARPS * LANES, blocks 2, shared Weights => weigh;
         }
     }
 

@@ -50,10 +50,24 @@ const FOUND_IN_F64: &[Found] = &[
     (Trial(Lstsq, 303, 45), 4143, &[(Cosines, -0.728, 0.458), (Mean, 0.997, 0.0), (Diagonal, 0.677, 1.0), (HeavyRow, 0.441, 0.642)]),
 ];
 
+/// In f32 by the blocked method, these have broken it with a heavy row made the pivot of a column in which it is not heavy.
+#[rustfmt::skip]
+const FOUND_IN_BLOCKS: &[Found] = &[
+    (Trial(Lstsq, 1047, 46), 1572, &[(Diagonal, -0.991, 0.961), (Blocks, 0.185, 0.374), (HeavyRow, 0.664, 0.571)]),
+    (Trial(Lstsq, 1614, 40), 13483, &[(Positive, -0.337, 1.0), (Cosines, -0.06, 0.622), (Walk, 0.663, 0.966), (Blocks, -0.76, 0.536), (HeavyRow, -0.885, 0.361)]),
+];
+
 /// A lone matrix would have its sums cut into more parts than one of a large batch, which the tuning prevents.
 pub fn again<T: Real>(options: &Options) -> Result<()> {
-    let (found, tuning) =
-        if T::TAG.is_double() { (FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1") } else { (FOUND, "") };
+    if T::TAG.is_double() {
+        return all_pass::<T>(options, FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1");
+    }
+    all_pass::<T>(options, FOUND, "")?;
+    all_pass::<T>(options, FOUND, "qr.method=wave")?;
+    all_pass::<T>(options, FOUND_IN_BLOCKS, "qr.method=blocked")
+}
+
+fn all_pass<T: Real>(options: &Options, found: &[Found], tuning: &str) -> Result<()> {
     let options = &super::tuned(options, tuning)?;
     let run = |&(trial, seed, bends): &Found| trial.run::<T>(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
     let scores = found.iter().map(run).collect::<Result<Vec<_>>>()?.concat();
