@@ -6,6 +6,7 @@ in a few launches, unless derivatives are being recorded or the arrays differ in
 
 from collections.abc import Iterable
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from . import _linalg
@@ -115,10 +116,10 @@ def _shared_library(matrices: Arrays = (), sides: Arrays = ()) -> Library | None
     arrays = list(chain(matrices, sides))
     if len(set(map(type, arrays))) != 1 or not (library := library_of(arrays[0])):
         return None
-    dtype = arrays[0].dtype
-    if dtype not in library.floats or any(array.dtype != dtype for array in arrays):
+    if arrays[0].dtype not in library.floats or len(set(map(attrgetter("dtype"), arrays))) != 1:
         return None
-    have_axes = all(a.ndim > 1 for a in matrices) and all(b.ndim > 0 for b in sides)
+    axes = attrgetter("ndim")
+    have_axes = min(map(axes, matrices)) > 1 and all(map(axes, sides))
     return library if have_axes and library.go_together(arrays) else None
 
 

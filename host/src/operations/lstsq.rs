@@ -5,7 +5,6 @@ use super::job::{is_empty, zero};
 use super::{Call, Description, Holds, Input, Job, Output, Role, Rule, Setting, Settings, Statuses};
 use crate::device::cpu::{Footprint, Member, least_squares};
 use crate::element::Tag;
-use crate::methods::qr::on_chip::refines;
 use crate::methods::solve::{self, Fit};
 use crate::plan::{Builder, Operand};
 use crate::{Element, Error, Precision, Result};
@@ -83,7 +82,7 @@ impl<T: Element> Job for Lstsq<T> {
     fn on_cpu(&self, member: &Member) {
         let Fit { a, b, x, residuals, status, .. } = self.fit;
         let (a, b) = (member.input(a), member.input(b));
-        let refine = refines(T::TAG, a.ncols(), b.ncols());
+        let refine = least_squares::refines(T::TAG, a.ncols(), b.ncols());
         member.finish_with_reals(x, residuals, least_squares::solve(a, b, self.rcond, refine, member.threads), status);
     }
 

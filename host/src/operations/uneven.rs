@@ -96,10 +96,10 @@ fn likeness(padding: Option<Padding>, call: &Call) -> Option<(Vec<usize>, Orderi
     })
 }
 
-/// The first of 8, 12, 16, 24, 32, 48, … that is at least `length`.
+/// The first of 8, 12, 16, 24, …, 192, 256, 320, 384, 448, 512, 640, … that is at least `length`. Padding costs a large matrix more.
 fn rung(length: usize) -> usize {
-    let power = length.next_power_of_two();
-    (if length <= power / 4 * 3 { power / 4 * 3 } else { power }).max(8)
+    let length = length.max(8);
+    length.next_multiple_of(length.next_power_of_two() / if length > 256 { 8 } else { 4 })
 }
 
 /// The inputs, the results, and the statuses if there are any.

@@ -2,7 +2,6 @@
 
 use super::{Call, Description, Input, Job, Role, least_norm, lstsq};
 use crate::device::cpu::{self, Footprint, Member};
-use crate::methods::qr::on_chip::refines;
 use crate::methods::solve::{Fit, Weighted};
 use crate::plan::{Buffer, Builder, Operand};
 use crate::{Element, Result};
@@ -62,7 +61,7 @@ impl<T: Element> Job for Fitting<T> {
             if fit.rank.rows > 0 {
                 return cpu::least_norm::solve(a, b, self.rcond, member.threads).map(|((x, _), rank)| (x, rank));
             }
-            let refine = refines(T::TAG, a.ncols(), b.ncols());
+            let refine = cpu::least_squares::refines(T::TAG, a.ncols(), b.ncols());
             let (x, _) = cpu::least_squares::solve(a, b, self.rcond, refine, member.threads)?;
             Ok((x, a.nrows().min(a.ncols())))
         };

@@ -9,6 +9,7 @@ use super::triangular::Triangle;
 use super::vector::{multiply, squares, vectorised};
 use super::{Outcome, WithReals, finite_copy};
 use crate::Element;
+use crate::element::Tag;
 use crate::element::sealed::Double;
 use faer::{Accum, MatMut, MatRef, Par};
 use kernels_gpu::poison::after_second_attempt;
@@ -99,6 +100,12 @@ fn solve_r<W: Double>(qr: &Householder<W>, y: MatMut<W>, transposed: bool) {
     let order = qr.exponents.len();
     let r = Triangle::upper(qr.h.view().get(..order, ..));
     r.adjoint_if(transposed).solve(y.get_mut(..order, ..), qr.threads);
+}
+
+/// Whether a solution is refined. That takes six times the work for each side, so only a few are.
+pub fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
+    // Those who chose f64 want every digit, and this device has digits to spare for the others.
+    element.is_double() && sides <= 4.max(unknowns / 4)
 }
 
 /// One step of Björck's refinement of r + A·x = b and Aᴴ·r = 0 together.

@@ -46,9 +46,7 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
         return QrMethod::Chip;
     }
     let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::holds(plan, a);
-    // The wave pads to whole multiples of 64, and has a multiprocessor to itself.
-    let is_crowded = a.batch >= plan.device.multiprocessors || matches!(goal, Goal::Solution { .. });
-    if takes_strips && a.rows <= if is_crowded { 256 } else { 128 } {
+    if takes_strips && a.rows <= most_rows_before_wave(plan, a, goal) {
         return QrMethod::Strips;
     }
     // A single panel's Q and R come straight from its tree. The wave would pay for twice as many columns.
@@ -65,12 +63,28 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
     if is_wide { QrMethod::Wide } else { QrMethod::Blocked }
 }
 
+/// Up to so many rows, strips beat the wave. That pads to whole multiples of 64, and has a multiprocessor to itself.
+fn most_rows_before_wave<T>(plan: &Builder, a: Operand<T>, goal: Goal) -> usize {
+    let is_padded = a.columns > 32 && 3 * a.columns.next_multiple_of(WIDTH as usize) >= 4 * a.columns;
+    match (a.batch >= plan.device.multiprocessors, goal) {
+        (true, _) if is_padded => 384,
+        (true, _) | (_, Goal::Solution { .. }) => 256,
+        (false, Goal::Factors { .. }) => 128,
+    }
+}
+
+/// Whether `method` is the strips, and `a` is too short for a Gram matrix to beat them.
+pub fn prefers_strips<T>(method: QrMethod, a: Operand<T>) -> bool {
+    method == QrMethod::Strips && a.rows < 5 * a.columns
+}
+
 /// Plans [`Operation::Geqrf`](crate::Operation::Geqrf).
 pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: Operand<T>, status: Operand<i32>) {
     if whole::suits_factors(plan, a) {
         return whole::factor(plan, [a, h, tau], |plan, [a, h, tau]| geqrf(plan, a, h, tau, status));
     }
-    match choose(plan, a, Goal::Factors { q_columns: 0 }) {
+    let method = choose(plan, a, Goal::Factors { q_columns: 0 });
+    match method {
         QrMethod::Chip => {
             on_chip::factor(plan, [a, h, tau], status, false, false);
             return;
@@ -83,7 +97,7 @@ pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: 
             wide::finish(plan, [a, q, h], status)
         }),
         QrMethod::Tsqr | QrMethod::Strips | QrMethod::Blocked
-            if gram::suits::<T>(plan, a.rows, [a.columns; 2], false) =>
+            if gram::suits::<T>(plan, a.rows, [a.columns; 2], prefers_strips(method, a)) =>
         {
             return gram::factor(plan, [a, h, tau], status, |plan, [h, tau]| geqrf(plan, a, h, tau, status));
         }
@@ -114,7 +128,7 @@ pub fn explicit<T: Element>(
     }
     // One launch of a panel kernel, or of the wave, is the sooner done unless the batch fills the GPU.
     let is_one_launch = method == QrMethod::Wave || (method == QrMethod::Tsqr && blocked::panel::is_one_piece(plan, a));
-    let is_quick = is_one_launch && a.batch <= 2 * plan.device.multiprocessors;
+    let is_quick = (is_one_launch && a.batch <= 2 * plan.device.multiprocessors) || prefers_strips(method, a);
     if r.rows == a.columns && gram::suits::<T>(plan, a.rows, [a.columns; 2], is_quick) {
         let formed = q.unwrap_or(a.nothing());
         return gram::explicit(plan, [a, formed, r], positive, status, |plan, [formed, r]| {

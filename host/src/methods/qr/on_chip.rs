@@ -8,14 +8,19 @@ use kernels_gpu::element::Scalar;
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 
+/// Up to so many sides, a solution in double precision is refined. That takes six times the work for each.
+const REFINED_SIDES: usize = 4;
+
 /// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all together.
-fn most_sides<T: Element>(plan: &Builder, a: Operand<T>) -> usize {
-    match (a.rows < a.columns, a.batch >= 2 * plan.device.multiprocessors) {
-        (true, _) => 16,
-        // The strips' tensor cores make up for their further launches.
-        (false, _) if a.columns > 48 && plan.tuning.qr_method.is_none() && T::TAG != Tag::F32 => a.columns / 4,
-        (false, false) => 64,
-        (false, true) => (4 * a.columns).max(64),
+fn most_sides<T: Element>(plan: &Builder, a: Operand<T>, grid: Grid) -> usize {
+    let is_crowded = |count: usize, each: usize| count >= each * plan.device.multiprocessors;
+    match a.columns {
+        _ if a.rows < a.columns => 16,
+        // The strips' tensor cores make up for their further launches, except against plain f32.
+        49.. if T::TAG != Tag::F32 && plan.tuning.qr_method.is_none() => 12,
+        ..=16 if is_crowded(grid.blocks as usize, 4) => 1 << 16,
+        _ if is_crowded(a.batch, 2) => (4 * a.columns).max(64),
+        _ => 64,
     }
 }
 
@@ -48,13 +53,7 @@ pub fn factor<T: Element>(
 /// Whether least squares with `a` and this many right-hand sides is a job for these kernels. A wide `a` is transposed.
 pub fn solves<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     let room = [a.batch, a.rows.max(a.columns), a.rows.min(a.columns)];
-    sides <= most_sides(plan, a) && cheapest(plan, instances::least_squares::<T>(), room).is_some()
-}
-
-/// Whether a solution is refined, here and on the `cpu` device. That takes six times the work for each side, so only a few are.
-pub fn refines(element: Tag, unknowns: usize, sides: usize) -> bool {
-    // Those who chose f64 want every digit, and the `cpu` device has digits to spare for the others.
-    element.is_double() && sides <= 4.max(unknowns / 4)
+    cheapest(plan, instances::least_squares::<T>(), room).is_some_and(|(_, grid)| sides <= most_sides(plan, a, grid))
 }
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq), if a kernel [`solves`] it.
@@ -70,7 +69,7 @@ pub fn lstsq<T: Element>(
     let (kernel, grid) = cheapest(plan, instances::least_squares(), a.shape()).expect("a kernel holds the job");
     // Only a warp's way refines. Otherwise the crews are sooner done, unless each warp has no more than two sides.
     let warps = (kernel.info.threads as usize / kernel.room.matrices).div_ceil(32);
-    let is_few = if T::TAG.is_double() { refines(T::TAG, a.columns, b.columns) } else { b.columns <= 2 * warps };
+    let is_few = b.columns <= if T::TAG.is_double() { REFINED_SIDES } else { 2 * warps };
     let by_crews = !wide && plan.tuning.chip_crews.unwrap_or(!is_few);
     for &second_attempt in if a.rows == a.columns { &[false, true][..] } else { &[false] } {
         plan.launch(kernel, grid, move |at| least_squares::Arguments {

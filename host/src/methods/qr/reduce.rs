@@ -4,7 +4,7 @@ use super::blocked;
 use super::gram::{self, Swept};
 use super::strips::Strips;
 use super::wave::{self, Extra};
-use super::{Goal, apply, choose, geqrf, on_chip, room_for_factors};
+use super::{Goal, apply, choose, geqrf, on_chip, prefers_strips, room_for_factors};
 use crate::Element;
 use crate::methods::product::thin::Columns;
 use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, inspect};
@@ -41,8 +41,9 @@ pub fn reduce<T: Element>(
 ) -> Reduced<T> {
     let [of_a, of_b] = [a.distinct(), b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
     let problem = Problem { a, b, rows, shifts: [of_a, of_b], status };
+    let is_quick = prefers_strips(choose(plan, a, Goal::Solution { sides: b.columns }), a);
     let tries_gram =
-        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, [a.columns, a.columns + b.columns], false);
+        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, [a.columns, a.columns + b.columns], is_quick);
     let [r, sides] = if tries_gram { problem.by_gram(plan) } else { problem.by_reflectors(plan) };
     Reduced { r, sides, shifts: [of_a.repeated(a.batch), of_b] }
 }
@@ -175,13 +176,13 @@ impl<T: Element> Problem<T> {
 fn lift_heavy_rows<T: Element>(plan: &mut Builder, both: Operand<T>, unknowns: usize) {
     plan.scoped(|plan| {
         let batch = if both.rows > unknowns { both.batch } else { 0 };
-        let profiles = plan.scratch([batch, both.rows, 1]);
+        let weights = plan.scratch([batch, both.rows, 1]);
         let bands = both.rows.div_ceil(heavy_rows::BAND as usize);
         for (kernels, blocks) in [(heavy_rows::weighing(), batch * bands), (heavy_rows::lifting(), batch)] {
             plan.launch(plan.instance(kernels), Grid::blocks(blocks), move |at| heavy_rows::Arguments {
                 both: at.batch(both),
                 unknowns: unknowns as u32,
-                profiles: at.batch(profiles),
+                weights: at.batch(weights),
             });
         }
     })

@@ -10,7 +10,7 @@
 //! ```
 
 use super::verdict::Verdict;
-use super::{Goal, choose};
+use super::{Goal, choose, strips};
 use crate::Element;
 use crate::element::Tag;
 use crate::methods::cholesky;
@@ -33,10 +33,11 @@ pub fn suits<T: Element>(plan: &Builder, [rows, columns]: [usize; 2], pays: bool
 /// Whether the factors of `a` should try.
 pub fn suits_factors<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
     let is_blocked = choose(plan, a, Goal::Factors { q_columns: 0 }) == QrMethod::Blocked;
-    // Without the wave, the root takes as long as a matrix of some thousands of rows.
+    // Unless it is one launch, the root takes as long as a matrix of some thousands of rows.
+    let ratio = if strips::holds(plan, a.block(0..a.rows.min(2 * a.columns), 0..a.columns)) { 8 } else { 32 };
     let is_tall = match T::TAG {
         Tag::F32 => a.rows >= 4 * a.columns,
-        Tag::F64 | Tag::C64 | Tag::C128 => a.rows >= 32 * a.columns && a.batch * a.rows >= 1 << 14,
+        Tag::F64 | Tag::C64 | Tag::C128 => a.rows >= ratio * a.columns && a.batch * a.rows >= 1 << 14,
     };
     let pays = is_blocked && is_tall && a.columns > super::gram::WIDEST;
     a.rows >= 3 * a.columns && suits::<T>(plan, [a.rows - a.columns, a.columns], pays)

@@ -33,9 +33,10 @@ pub fn suits<T: Element>(plan: &Builder, a: Operand<T>, sides: usize, rcond: f64
     // A Gram panel takes A and B in one pass, with a block for each matrix.
     let is_for_panel = a.rows >= a.columns && short + sides <= WIDEST && !(is_crowded && short + sides <= ONE_TILE);
     // The wave multiplies faster, which counts once a batch of large matrices fills the GPU.
-    let is_for_wave =
-        qr::choose(plan, tall, Goal::Solution { sides }) == QrMethod::Wave && short > 384 && a.batch * short > 4096;
-    let pays = long >= 2 * short && !is_for_panel && !is_for_wave;
+    let method = qr::choose(plan, tall, Goal::Solution { sides });
+    let is_for_wave = method == QrMethod::Wave && short > 384 && a.batch * short > 4096;
+    let is_for_strips = a.rows >= a.columns && is_crowded && qr::prefers_strips(method, a);
+    let pays = long >= 2 * short && !is_for_panel && !is_for_wave && !is_for_strips;
     // Orthogonal columns have a growth of their number.
     let can_pass = most_growth::<T>(short, rcond) >= 4.0 * short as f64;
     !a.is_shared() && can_pass && whole::suits::<T>(plan, [long, short], pays)

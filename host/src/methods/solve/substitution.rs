@@ -16,8 +16,8 @@ const FEW_SIDES: usize = 4;
 /// Up to here, plain arithmetic on a triangle in shared memory costs less than the tiles' waits.
 const RESIDENT_SIDES: usize = 19;
 
-/// While the tiles solve one row, a multiprocessor could read half so many bytes. Complex tiles take twice as long.
-const CHAIN_BYTES: usize = 2500;
+/// While the tiles solve one row, a multiprocessor could read half so many bytes.
+const CHAIN_BYTES: usize = 4500;
 
 /// About so many warps on a multiprocessor keep its memory busy. Fewer systems than that are cut into a relay.
 const BUSY_WARPS: usize = 4;
@@ -107,7 +107,7 @@ impl<T: Element> Substitution<T> {
     fn is_bound_by_chain(self, plan: &Builder) -> bool {
         let is_tuned = plan.tuning.triangular_tile.or(plan.tuning.triangular_leaf_rows).is_some();
         let bytes = self.x.shape().iter().product::<usize>() * size_of::<T>();
-        !is_tuned && bytes <= plan.device.multiprocessors * CHAIN_BYTES * if T::IS_COMPLEX { 2 } else { 1 }
+        !is_tuned && bytes <= plan.device.multiprocessors * CHAIN_BYTES
     }
 
     fn tiny_kernel(self, plan: &Builder) -> Option<&'static Kernel<tiny::Arguments<T>>> {

@@ -18,12 +18,20 @@ crate::entry::kernels! {
                 room room::<Square8>() => super::factor::<T, Square8>;
             chip_qr_tall16x4_f32: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
                 room room::<Tall16x4>() => super::factor::<T, Tall16x4>;
+            chip_qr_tall16x8_f32: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => super::factor::<T, Tall16x8>;
+            chip_qr_square12_f32: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => super::factor::<T, Square12>;
             chip_qr_square16_f32: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
                 room room::<Square16>() => super::factor::<T, Square16>;
             chip_qr_tall32x8_f32: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => super::factor::<T, Tall32x8>;
             chip_qr_tall64x4_f32: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
                 room room::<Tall64x4>() => super::factor::<T, Tall64x4>;
+            chip_qr_tall32x16_f32: threads Tall32x16::THREADS, blocks 1, shared Memory<T, Tall32x16>,
+                room room::<Tall32x16>() => super::factor::<T, Tall32x16>;
+            chip_qr_tall64x8_f32: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => super::factor::<T, Tall64x8>;
             chip_qr_square24_f32: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
                 room room::<Square24>() => super::factor::<T, Square24>;
             chip_qr_square32_f32: threads Square32::THREADS, blocks 1, shared Memory<T, Square32>,
@@ -50,12 +58,8 @@ crate::entry::kernels! {
                 room room::<Tall256x16>() => super::factor::<T, Tall256x16>;
             chip_qr_tall256x32_f32: threads Tall256x32::THREADS, blocks 4, shared Memory<T, Tall256x32>,
                 room room::<Tall256x32>() => super::factor::<T, Tall256x32>;
-            chip_qr_tall128x64_f32: threads Tall128x64::THREADS, blocks 4, shared Memory<T, Tall128x64>,
-                room room::<Tall128x64>() => super::factor::<T, Tall128x64>;
             chip_qr_square96_f32: threads Square96::THREADS, blocks 4, shared Memory<T, Square96>,
                 room room::<Square96>() => super::factor::<T, Square96>;
-            chip_qr_tall256x64_f32: threads Tall256x64::THREADS, blocks 2, shared Memory<T, Tall256x64>,
-                room room::<Tall256x64>() => super::factor::<T, Tall256x64>;
         }
         f64 {
             chip_qr_square4_f64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -64,12 +68,20 @@ crate::entry::kernels! {
                 room room::<Square8>() => super::factor::<T, Square8>;
             chip_qr_tall16x4_f64: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
                 room room::<Tall16x4>() => super::factor::<T, Tall16x4>;
+            chip_qr_tall16x8_f64: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => super::factor::<T, Tall16x8>;
+            chip_qr_square12_f64: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => super::factor::<T, Square12>;
             chip_qr_square16_f64: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
                 room room::<Square16>() => super::factor::<T, Square16>;
             chip_qr_tall32x8_f64: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => super::factor::<T, Tall32x8>;
             chip_qr_tall64x4_f64: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
                 room room::<Tall64x4>() => super::factor::<T, Tall64x4>;
+            chip_qr_tall32x16_f64: threads Tall32x16::THREADS, blocks 1, shared Memory<T, Tall32x16>,
+                room room::<Tall32x16>() => super::factor::<T, Tall32x16>;
+            chip_qr_tall64x8_f64: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => super::factor::<T, Tall64x8>;
             chip_qr_square24_f64: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
                 room room::<Square24>() => super::factor::<T, Square24>;
             chip_qr_square32_f64: threads Square32::THREADS, blocks 1, shared Memory<T, Square32>,
@@ -142,12 +154,20 @@ crate::entry::kernels! {
                 room room::<Square8>() => least_squares::solve::<T, Square8>;
             chip_lstsq_tall16x4_f32: threads Tall16x4::THREADS, blocks 10, shared Memory<T, Tall16x4>,
                 room room::<Tall16x4>() => least_squares::solve::<T, Tall16x4>;
+            chip_lstsq_tall16x8_f32: threads Tall16x8::THREADS, blocks 12, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => least_squares::solve::<T, Tall16x8>;
+            chip_lstsq_square12_f32: threads Square12::THREADS, blocks 8, shared Memory<T, Square12>,
+                room room::<Square12>() => least_squares::solve::<T, Square12>;
             chip_lstsq_square16_f32: threads Square16::THREADS, blocks 12, shared Memory<T, Square16>,
                 room room::<Square16>() => least_squares::solve::<T, Square16>;
             chip_lstsq_tall32x8_f32: threads Tall32x8::THREADS, blocks 10, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => least_squares::solve::<T, Tall32x8>;
             chip_lstsq_tall64x4_f32: threads Tall64x4::THREADS, blocks 10, shared Memory<T, Tall64x4>,
                 room room::<Tall64x4>() => least_squares::solve::<T, Tall64x4>;
+            chip_lstsq_tall32x16_f32: threads Tall32x16::THREADS, blocks 12, shared Memory<T, Tall32x16>,
+                room room::<Tall32x16>() => least_squares::solve::<T, Tall32x16>;
+            chip_lstsq_tall64x8_f32: threads Tall64x8::THREADS, blocks 12, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => least_squares::solve::<T, Tall64x8>;
             chip_lstsq_square24_f32: threads Square24::THREADS, blocks 24, shared Memory<T, Square24>,
                 room room::<Square24>() => least_squares::solve::<T, Square24>;
             chip_lstsq_square32_f32: threads Square32::THREADS, blocks 24, shared Memory<T, Square32>,
@@ -190,12 +210,20 @@ crate::entry::kernels! {
                 room room::<Square8>() => least_squares::solve::<T, Square8>;
             chip_lstsq_tall16x4_f64: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
                 room room::<Tall16x4>() => least_squares::solve::<T, Tall16x4>;
+            chip_lstsq_tall16x8_f64: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => least_squares::solve::<T, Tall16x8>;
+            chip_lstsq_square12_f64: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => least_squares::solve::<T, Square12>;
             chip_lstsq_square16_f64: threads Square16::THREADS, blocks 1, shared Memory<T, Square16>,
                 room room::<Square16>() => least_squares::solve::<T, Square16>;
             chip_lstsq_tall32x8_f64: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => least_squares::solve::<T, Tall32x8>;
             chip_lstsq_tall64x4_f64: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
                 room room::<Tall64x4>() => least_squares::solve::<T, Tall64x4>;
+            chip_lstsq_tall32x16_f64: threads Tall32x16::THREADS, blocks 1, shared Memory<T, Tall32x16>,
+                room room::<Tall32x16>() => least_squares::solve::<T, Tall32x16>;
+            chip_lstsq_tall64x8_f64: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => least_squares::solve::<T, Tall64x8>;
             chip_lstsq_square24_f64: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
                 room room::<Square24>() => least_squares::solve::<T, Square24>;
             chip_lstsq_square32_f64: threads Square32::THREADS, blocks 1, shared Memory<T, Square32>,
@@ -222,10 +250,6 @@ crate::entry::kernels! {
                 room room::<Tall256x32>() => least_squares::solve::<T, Tall256x32>;
             chip_lstsq_tall128x64_f64: threads Tall128x64::THREADS, blocks 1, shared Memory<T, Tall128x64>,
                 room room::<Tall128x64>() => least_squares::solve::<T, Tall128x64>;
-            chip_lstsq_square96_f64: threads Square96::THREADS, blocks 1, shared Memory<T, Square96>,
-                room room::<Square96>() => least_squares::solve::<T, Square96>;
-            chip_lstsq_square128_f64: threads Square128::THREADS, blocks 1, shared Memory<T, Square128>,
-                room room::<Square128>() => least_squares::solve::<T, Square128>;
         }
         c64 {
             chip_lstsq_square4_c64: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
@@ -260,10 +284,6 @@ crate::entry::kernels! {
                 room room::<Narrow64>() => least_squares::solve::<T, Narrow64>;
             chip_lstsq_square48_c128: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => least_squares::solve::<T, Square48>;
-            chip_lstsq_light64_c128: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
-                room room::<Light64>() => least_squares::solve::<T, Light64>;
-            chip_lstsq_narrow128_c128: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
-                room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
         }
     }
 }

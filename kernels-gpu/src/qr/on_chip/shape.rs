@@ -63,6 +63,7 @@ macro_rules! shapes {
 shapes! {
     Square4: 4 x 4, crew 1, groups 1, threads 128;
     Square8: 8 x 8, crew 1, groups 2, threads 64;
+    Square12: 12 x 12, crew 1, groups 4, threads 96;
     Square16: 16 x 16, crew 1, groups 8, threads 64;
     Square24: 24 x 24, crew 2, groups 8, threads 32;
     Square32: 32 x 32, crew 2, groups 16, threads 32;
@@ -71,9 +72,12 @@ shapes! {
     Square96: 96 x 96, crew 4, groups 32, threads 128;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
     Tall16x4: 16 x 4, crew 1, groups 2, threads 64;
+    Tall16x8: 16 x 8, crew 1, groups 4, threads 64;
     Tall32x8: 32 x 8, crew 2, groups 4, threads 64;
+    Tall32x16: 32 x 16, crew 2, groups 8, threads 64;
     Tall48x24: 48 x 24, crew 2, groups 8, threads 32;
     Tall64x4: 64 x 4, crew 4, groups 2, threads 64;
+    Tall64x8: 64 x 8, crew 4, groups 4, threads 64;
     Tall64x16: 64 x 16, crew 4, groups 4, threads 32;
     Tall64x32: 64 x 32, crew 4, groups 8, threads 32;
     Tall128x8: 128 x 8, crew 8, groups 4, threads 32;

@@ -171,7 +171,7 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
     /// The size of one matrix.
     const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
     const PATCH_ROWS: u32 = 4;
-    const PATCH_COLUMNS: u32 = if S::COLUMNS < 8 { S::COLUMNS } else { 8 };
+    const PATCH_COLUMNS: u32 = if S::COLUMNS.is_multiple_of(8) { 8 } else { 4 };
     /// How many patches down a column are in flight together.
     const DEPTH: u32 = if S::ROWS < 32 {
         S::ROWS / 4
