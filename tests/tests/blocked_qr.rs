@@ -107,6 +107,17 @@ fn hard_matrices_keep_their_accuracy() {
     }
 }
 
+/// With a first panel of 32 columns, the worst of these is off by 9ε.
+#[test]
+fn equal_columns_lose_little_to_a_squat_panel() {
+    let first = narrow::<f32>(&random(140, 39));
+    let a = ndarray::Array3::from_shape_fn([140, 39, 39], |(matrix, row, _)| first[[matrix, row]]);
+    let found = emulator("qr.method=blocked").qr(&a).unwrap();
+    for ((q, r), a) in found.q.outer_iter().zip(found.r.outer_iter()).zip(a.outer_iter()) {
+        assert_close(&widen(&q).dot(&widen(&r)), &widen(&a), 6.0 * f64::from(f32::EPSILON));
+    }
+}
+
 #[test]
 fn every_panel_kernel_is_right_when_full() {
     let options = emulator("qr.method=blocked");
@@ -187,8 +198,9 @@ fn every_way_to_apply_q_keeps_columns_of_any_scale() {
         ("expect=qr_apply_short", 13),
         ("expect=qr_apply_few_64", 61),
         ("expect=qr_apply_few_512", 300),
-        ("apply.plain=false,expect=multiply", 61),
-        ("apply.plain=false,multiply.method=warpgroups,expect=multiply_warpgroups", 330),
+        ("apply.plain=false,expect=qr_strips", 61),
+        ("qr.method=blocked,apply.plain=false,expect=multiply", 61),
+        ("qr.method=blocked,apply.plain=false,multiply.method=warpgroups,expect=multiply_warpgroups", 330),
     ] {
         let factors = cpu().geqrf(&narrow::<f32>(&random(rows, 70))).unwrap();
         let [_, _, c, _] = hard(rows, 5).map(|c| narrow::<f32>(&c));
@@ -238,14 +250,14 @@ fn the_workspace_exceeds_the_input_by_at_most_64_mib() {
 /// Rows that are 10⁹ times as heavy as the others would leave them seven digits.
 #[test]
 fn heavy_rows_cost_a_fit_no_digits_wherever_they_lie() {
-    for (rows, columns) in [(700, 9), (700, 40), (150, 135)] {
+    for (rows, columns, tuning) in [(700, 9, ""), (1100, 40, ""), (150, 135, "qr.method=blocked")] {
         let (mut a, x) = (tests::noise(rows, columns), tests::noise(columns, 1));
         for (row, weight) in [(5, 1e4), (rows / 2, 1e9), (rows - 1, 1e9)] {
             a.row_mut(row).mapv_inplace(|value| value * weight);
         }
         let b = a.dot(&x);
         a.column_mut(3).mapv_inplace(|value| value * 1e30); // A column's scale hides no row.
-        let mut found = tests::emulator("expect=qr_lift").rcond(0.0).lstsq(&a, &b).unwrap().x;
+        let mut found = emulator(&format!("expect=qr_lift,{tuning}")).rcond(0.0).lstsq(&a, &b).unwrap().x;
         found[[3, 0]] *= 1e30;
         tests::assert_close(found.view(), x.view(), 1e-13);
     }

@@ -136,7 +136,8 @@ fn a_branch_of_a_plan_is_a_branch_of_its_graph() {
     let (nodes, edges) = (journal.lines(&["cuGraphAddKernelNode_v2"]), journal.lines(&["after"]));
     let [rank, norms, solve] =
         ["rank", "norms", "substitute"].map(|name| nodes.iter().position(|node| node.starts_with(name)).unwrap());
-    assert_eq!(edges[norms + 1], edges[rank], "the solve starts beside the rank test: {journal:?}");
+    // Both are relays, which begin by zeroing their counters.
+    assert_eq!(edges[norms + 1], edges[rank - 1], "the solve starts beside the rank test: {journal:?}");
     assert_eq!(edges[solve + 1], format!("[{norms}, {solve}]"));
 }
 

@@ -5,10 +5,14 @@ use trifactor::unstable::check::{Arithmetic, Case, Placement, Problem, Property,
 use trifactor::{Device, Options, QrMode};
 
 /// A batch, rows and columns for each size of kernel. Each batch ends in a block that is not full.
-const SHAPES: [[usize; 3]; 9] = [
+const SHAPES: [[usize; 3]; 13] = [
     [131, 4, 3],
     [35, 7, 8],
+    [19, 15, 7],
+    [27, 12, 11],
     [19, 16, 13],
+    [5, 31, 15],
+    [5, 61, 7],
     [4, 32, 32],
     [3, 127, 5],
     [3, 47, 24],
@@ -39,7 +43,7 @@ fn check(task: Task, shape: [usize; 3], first_kind: usize, property: Property) {
 #[test]
 fn every_size_factors_and_fits() {
     let positive = Task::qr(QrMode::Reduced, true);
-    for (index, shape) in SHAPES.into_iter().chain([[1, 70, 40]]).enumerate() {
+    for (index, shape) in SHAPES.into_iter().chain([[1, 70, 30]]).enumerate() {
         for (task, placement) in
             [(Task::GEQRF, Placement::InPlace), (positive, Placement::Transposed), (Task::LSTSQ, Placement::Reversed)]
         {
@@ -117,14 +121,16 @@ fn the_rank_status_is_that_of_the_cpu() {
         element * sine.powi(i as i32) * 2f64.powi(j as i32 % 7 * 250 - 750)
     });
     let mut seen = Vec::new();
-    for (rcond, rows) in [1e-2, 1e-6, 3e-9, 1e-14].into_iter().flat_map(|rcond| [(rcond, 70), (rcond, 71)]) {
-        let (a, b) = (kahan.slice(s![..rows, ..]), Array1::ones(rows));
-        let expected = Options::new().device(Device::cpu()).rcond(rcond).lstsq(&a, &b).unwrap().status;
-        for method in ["qr.method=chip,expect=chip_lstsq", "qr.method=blocked"] {
+    for (rcond, extra) in [1e-2, 1e-6, 3e-9, 1e-14].into_iter().flat_map(|rcond| [(rcond, 0), (rcond, 1)]) {
+        for (method, columns) in
+            [("expect=chip_lstsq", 63), ("triangular.relay=false", 70), ("triangular.relay=true", 70)]
+        {
+            let (a, b) = (kahan.slice(s![..columns + extra, ..columns]), Array1::ones(columns + extra));
+            let expected = Options::new().device(Device::cpu()).rcond(rcond).lstsq(&a, &b).unwrap().status;
             let found = emulator().tuning(method.parse().unwrap()).rcond(rcond).lstsq(&a, &b).unwrap();
-            assert_eq!(found.status, expected, "{method}, rcond {rcond}, {rows} rows");
+            assert_eq!(found.status, expected, "{method}, rcond {rcond}, {extra} more rows");
+            seen.extend(expected.into_iter().filter(|_| extra == 1 && method.ends_with("true")));
         }
-        seen.extend(expected.into_iter().filter(|_| rows == 71));
     }
     assert!(matches!(seen[..], [1..=32, 33..=64, 65..=70, 0]), "{seen:?}");
 }

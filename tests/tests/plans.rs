@@ -31,7 +31,7 @@ fn a_planted_missing_dependency_is_caught() {
 fn an_unknown_key_or_value_is_refused_by_name() {
     for (tuning, cause) in [
         ("qr.methd=wave", "`qr.methd` is no tuning key"),
-        ("qr.method=wav", "qr.method cannot be `wav`: it takes chip or tsqr or wave or wide or blocked"),
+        ("qr.method=wav", "qr.method cannot be `wav`: it takes chip or tsqr or wave or wide or strips or blocked"),
         ("arch=70", "arch cannot be `70`"),
         ("shared=1000", "from 101376 up"),
         ("wave.gram=0", "true or false"),
@@ -60,7 +60,8 @@ fn the_wave_takes_only_the_rows_that_the_largest_cluster_holds() {
     for (cluster, blocks) in [(1, 1), (2, 2), (3, 2), (7, 4), (8, 8), (16, 8)] {
         let plan = |rows| geqrf(&format!("cluster={cluster}"), rows, 200).unwrap();
         assert!(plan(640 * blocks).contains(&format!("qr_wave_f16_{blocks}")), "{cluster}");
-        assert!(!plan(640 * blocks).contains("qr_panel") && plan(640 * blocks + 1).contains("qr_panel"), "{cluster}");
+        let has_other = |rows| ["qr_panel", "qr_strips"].iter().any(|name| plan(rows).contains(name));
+        assert!(!has_other(640 * blocks) && has_other(640 * blocks + 1), "{cluster}");
     }
 }
 

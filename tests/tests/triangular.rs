@@ -52,6 +52,14 @@ fn a_thread_for_each_tiny_system() {
 }
 
 #[test]
+fn a_block_for_each_triangle() {
+    check_all(
+        &[[2, 17, 1], [2, 32, 2], [1, 33, 3], [1, 64, 37]],
+        "triangular.method=resident,expect=substitute_resident",
+    );
+}
+
+#[test]
 fn a_warp_for_each_side() {
     check_all(&[[2, 9, 1], [2, 32, 2], [1, 33, 4], [1, 97, 1]], "triangular.method=few");
 }

@@ -35,7 +35,9 @@ fn holder<T: Element>(plan: &Builder, rows: usize) -> Option<(&'static Kernel<Ar
     let is_alone = |(kernel, layout): &(&Kernel<_>, Layout)| 2 * layout.warps * LANES > kernel.info.threads;
     let mut holders = usable.map(with_layout).filter(fits).peekable();
     let first = *holders.peek()?;
-    holders.find(|it| !is_alone(it) && it.0.accuracy == first.0.accuracy).or(Some(first))
+    let is_alike =
+        |kernel: &Kernel<_>| (kernel.accuracy, kernel.room.columns) == (first.0.accuracy, first.0.room.columns);
+    holders.find(|it| !is_alone(it) && is_alike(it.0)).or(Some(first))
 }
 
 /// Whether a block can hold a strip of `a`.

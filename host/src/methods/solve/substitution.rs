@@ -92,22 +92,21 @@ impl<T: Element> Substitution<T> {
         if self.sides != Sides::General {
             return TriangularMethod::Many;
         }
-        let is_held = self.resident_kernel(plan).is_some();
-        let forced = plan.tuning.triangular_method.filter(|&method| is_held || method != TriangularMethod::Resident);
+        let (is_held, tuning) = (self.resident_kernel(plan).is_some(), &plan.tuning);
+        let has_tiles = tuning.triangular_tile.or(tuning.triangular_leaf_rows).is_some();
+        // A pass over the triangle for each side may take less time than the tiles' longer chain.
+        let bytes = self.x.shape().iter().product::<usize>() * size_of::<T>();
+        let is_bound_by_chain = bytes <= plan.device.multiprocessors * CHAIN_BYTES;
+        let forced = tuning.triangular_method.filter(|&method| is_held || method != TriangularMethod::Resident);
         forced.unwrap_or(match self.x.columns {
             _ if self.tiny_kernel(plan).is_some() => TriangularMethod::Tiny,
-            ..=RESIDENT_SIDES if is_held && plan.tuning.triangular_relay.is_none() => TriangularMethod::Resident,
+            ..=RESIDENT_SIDES if is_held && !has_tiles && tuning.triangular_relay.is_none() => {
+                TriangularMethod::Resident
+            }
             ..=FEW_SIDES => TriangularMethod::Few,
-            _ if self.is_bound_by_chain(plan) => TriangularMethod::Few,
+            _ if is_bound_by_chain && !has_tiles => TriangularMethod::Few,
             _ => TriangularMethod::Many,
         })
-    }
-
-    /// Whether a pass over the triangle for each side takes less time than the tiles' longer chain.
-    fn is_bound_by_chain(self, plan: &Builder) -> bool {
-        let is_tuned = plan.tuning.triangular_tile.or(plan.tuning.triangular_leaf_rows).is_some();
-        let bytes = self.x.shape().iter().product::<usize>() * size_of::<T>();
-        !is_tuned && bytes <= plan.device.multiprocessors * CHAIN_BYTES
     }
 
     fn tiny_kernel(self, plan: &Builder) -> Option<&'static Kernel<tiny::Arguments<T>>> {

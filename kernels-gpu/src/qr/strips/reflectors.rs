@@ -18,9 +18,10 @@ use crate::tile::{Batch, Element, Matrix, divide};
 
 pub type Record<T> = [[T; SIDE as usize]; SIDE as usize];
 
-/// The records of the panels before `panel`, in a matrix of so many `bands`.
+/// The records of the panels before `panel`, in a matrix of so many `bands`. It wraps for the panel before the first, whose
+/// address is made and never used.
 pub fn records_before(panel: u32, bands: u32) -> u32 {
-    panel * (2 + bands) - panel * panel.wrapping_sub(1) / 2
+    panel.wrapping_mul(2 + bands).wrapping_sub(panel.wrapping_mul(panel.wrapping_sub(1)) / 2)
 }
 
 /// The reflectors of one matrix.
@@ -45,7 +46,7 @@ impl<T: Element> Feed<T> {
 
     /// A band of V. Those above the diagonal have no record, but the others can be counted from them.
     pub fn band(&self, panel: u32, band: u32) -> Global<Record<T>> {
-        self.records.offset(records_before(panel, self.bands) + 2 - panel + band)
+        self.records.offset(records_before(panel, self.bands).wrapping_add(2).wrapping_sub(panel).wrapping_add(band))
     }
 
     /// Stores a warp's bands of V, from `tiles` of unscaled columns whose first is the band `first`.

@@ -111,7 +111,7 @@ fn factor_blocks<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Operand<T>,
 fn factor_panels<T: Element>(plan: &mut Builder, mut h: Operand<T>, mut tau: Operand<T>, mailboxes: Mailboxes<T>) {
     while tau.rows > 0 {
         let by_gram = gram_width(plan, h, tau.rows);
-        let width = by_gram.unwrap_or(panel::widest::<T>(plan).min(tau.rows));
+        let width = by_gram.unwrap_or(plain_width(plan, h).min(tau.rows));
         let (v, own, rest) = (h.block(0..h.rows, 0..width), tau.block(0..width, 0..1), h.from(0, width));
         plan.scoped(|plan| {
             if by_gram.is_none() {
@@ -133,6 +133,13 @@ fn factor_panels<T: Element>(plan: &mut Builder, mut h: Operand<T>, mut tau: Ope
         });
         (h, tau) = (h.from(width, width), tau.from(width, 0));
     }
+}
+
+/// The most columns of the first panel of `h`, by Householder's steps. The reflectors of a squat panel are far from
+/// orthogonal, and what then cancels in their block's update would cost a later column several ε.
+fn plain_width<T: Element>(plan: &Builder, h: Operand<T>) -> usize {
+    let widest = panel::widest::<T>(plan);
+    if h.columns <= widest { widest } else { widest.min((h.rows / 4).next_multiple_of(8)).max(8) }
 }
 
 /// The width of the first panel of `h`, of whose columns `count` are to be factored, if it should try its Gram matrix.
