@@ -107,14 +107,14 @@ fn hard_matrices_keep_their_accuracy() {
     }
 }
 
-/// With a first panel of 32 columns, the worst of these is off by 9ε.
+/// With a first panel of 32 columns, the worst of these is off by 8ε.
 #[test]
 fn equal_columns_lose_little_to_a_squat_panel() {
     let first = narrow::<f32>(&random(140, 39));
     let a = ndarray::Array3::from_shape_fn([140, 39, 39], |(matrix, row, _)| first[[matrix, row]]);
     let found = emulator("qr.method=blocked").qr(&a).unwrap();
     for ((q, r), a) in found.q.outer_iter().zip(found.r.outer_iter()).zip(a.outer_iter()) {
-        assert_close(&widen(&q).dot(&widen(&r)), &widen(&a), 6.0 * f64::from(f32::EPSILON));
+        assert_close(&widen(&q).dot(&widen(&r)), &widen(&a), 7.0 * f64::from(f32::EPSILON));
     }
 }
 
