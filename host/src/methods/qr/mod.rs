@@ -21,6 +21,15 @@ use kernels_gpu::qr::wave::WIDTH;
 use strips::Strips;
 use wave::Extra;
 
+/// Up to this many rows, products have full accuracy whatever the precision, which costs no more. The bound on a
+/// residual shrinks with the matrix, and the error of a split-bf16 product does not.
+const SHORT: usize = 256;
+
+/// Plans `part`, whose products are over so many `rows`.
+fn with_accuracy_for(plan: &mut Builder, rows: usize, part: impl FnOnce(&mut Builder)) {
+    if rows <= SHORT { plan.exactly(part) } else { part(plan) }
+}
+
 /// What a matrix is factored for.
 #[derive(Clone, Copy)]
 pub enum Goal {

@@ -1,5 +1,6 @@
 //! Plans the QR, and the products with Q, whose [strips](kernels_gpu::qr::strips) are one launch.
 
+use super::with_accuracy_for;
 use crate::Element;
 use crate::plan::{Builder, Operand, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
@@ -10,10 +11,6 @@ use kernels_gpu::qr::strips::team::Layout;
 use kernels_gpu::qr::strips::{self, Arguments, instances};
 
 const SIDE: usize = strips::SIDE as usize;
-
-/// Up to this many rows, products have full accuracy whatever the precision. The bound on a residual shrinks with the
-/// matrix, and the error of a split-bf16 product does not.
-const SHORT: usize = 256;
 
 /// Up to this many rows, a tile is mostly padding, and the errors of split products are too few to average out.
 const TINY: usize = 32;
@@ -90,12 +87,9 @@ impl<T: Element> Strips<T> {
     }
 
     pub fn plan(self, plan: &mut Builder) {
+        let launch = |plan: &mut Builder| plan.scoped(|plan| self.launch(plan));
         // An explicit Q would lose orthogonality.
-        if self.inputs[0].rows <= SHORT || self.q.columns > 0 {
-            plan.exactly(|plan| plan.scoped(|plan| self.launch(plan)))
-        } else {
-            plan.scoped(|plan| self.launch(plan))
-        }
+        if self.q.columns > 0 { plan.exactly(launch) } else { with_accuracy_for(plan, self.inputs[0].rows, launch) }
     }
 
     fn launch(self, plan: &mut Builder) {

@@ -1,14 +1,11 @@
 //! Plans the QR that is one launch, as a wave of column strips (`kernels_gpu::qr::wave`).
 
+use super::SHORT;
 use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Operand, Part};
 use kernels_gpu::entry::{Accuracy, Grid, Kernel};
 use kernels_gpu::qr::wave::{Arguments, BLOCK_ROWS, Formula, Guards, MOST_PEELED, SplitTile, WIDTH, instances};
 use kernels_gpu::qr::wave::{tiles_before, words_per_matrix};
-
-/// The error of bf16 halves does not shrink with the matrix as the gates do, so up to here fp16 halves stand in.
-/// They do for an explicit Q as well, which would lose orthogonality.
-const SHORT_ROWS: usize = 256;
 
 /// A panel with fewer columns is done sooner without its Gram matrix.
 const LEAST_GRAM_COLUMNS: usize = 24;
@@ -55,7 +52,8 @@ pub fn factor<T: Element>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], extr
         }
         Extra::Q(q) => (none, q, Formula::Q),
     };
-    let accuracy = accuracy(plan, a.rows > SHORT_ROWS && formula == Formula::Transformed);
+    // fp16 halves stand in for bf16 in a short matrix, and in an explicit Q, which would lose orthogonality.
+    let accuracy = accuracy(plan, a.rows > SHORT && formula == Formula::Transformed);
     let is_careful = matches!(extra, Extra::Transformed { is_careful: true, .. });
     let wave = Wave { a, h, tau, sides, product, status, formula, is_careful, peeled: h.block(0..0, 0..0) };
     let count = if matches!(extra, Extra::Nothing) { columns_to_peel(plan, a) } else { 0 };

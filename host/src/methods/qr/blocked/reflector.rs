@@ -6,6 +6,7 @@
 
 use crate::Element;
 use crate::methods::product::{Multiply, Outline, Written};
+use crate::methods::qr::{SHORT, with_accuracy_for};
 use crate::methods::solve::{Sides, Substitution};
 use crate::plan::{Branch, Builder, Operand};
 use kernels_gpu::entry::Grid;
@@ -14,10 +15,6 @@ use kernels_gpu::qr::blocked::update::{self, Phase};
 
 /// The most columns of a panel.
 pub const PANEL: usize = update::WIDTH as usize;
-
-/// Up to this many rows, products have full accuracy whatever the precision, which costs no more. The bound on a
-/// residual shrinks with the matrix, and the error of a split-bf16 product does not.
-const SHORT: usize = 256;
 
 /// The reflectors of some columns of H, from their first pivot down.
 #[derive(Clone, Copy)]
@@ -95,10 +92,6 @@ impl<T: Element> BlockReflector<T> {
     fn suited(self, product: Multiply<T>) -> Multiply<T> {
         Multiply { may_pack: self.v.rows > SHORT, ..product }
     }
-}
-
-fn with_accuracy_for(plan: &mut Builder, rows: usize, part: impl FnOnce(&mut Builder)) {
-    if rows <= SHORT { plan.exactly(part) } else { part(plan) }
 }
 
 /// `c ← Qᴴ·c`, for the panel `v` and its `t`.
