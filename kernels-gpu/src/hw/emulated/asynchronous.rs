@@ -2,26 +2,36 @@
 
 pub use super::global_races::fence_async_global;
 use super::machine::{Cluster, POISON, fault, here, wait_until};
-use super::memory::{bytes_of, global, read_global};
+use super::memory::{bytes_of, for_size, global, read_global};
 use super::races::{Clock, Path, Use};
+use smallvec::SmallVec;
+use std::collections::VecDeque;
 use std::mem;
 
 /// A write that has started.
 #[derive(Clone)]
 pub struct PendingCopy {
     to: u32,
-    data: Vec<u8>,
+    data: SmallVec<[u8; 16]>,
     /// Whether another block started it.
     remote: bool,
 }
 
 impl PendingCopy {
+    #[inline(always)]
     #[track_caller]
-    fn start(path: Path, rank: usize, to: u32, data: Vec<u8>) -> Self {
-        let (cluster, thread) = here();
+    fn start(path: Path, rank: usize, to: u32, data: &[u8]) -> Self {
+        let ((cluster, thread), data) = (here(), SmallVec::from_slice(data));
         cluster.shared_by(path, thread, rank, to, data.len(), Use::Write).fill(POISON);
         PendingCopy { to, data, remote: rank != cluster.rank(thread) }
     }
+}
+
+/// One thread's copies in flight, each with the number of its group.
+#[derive(Clone, Default)]
+pub struct Copies {
+    committed_groups: u64,
+    pending: VecDeque<(u64, PendingCopy)>,
 }
 
 #[derive(Default)]
@@ -144,14 +154,14 @@ pub fn poll_barrier(address: u32, parity: u32) {
 #[track_caller]
 pub fn arrive_after_copies(address: u32) {
     let (cluster, thread) = here();
-    let copies: Vec<_> = cluster.copies[thread].drain(..).flatten().collect();
+    let copies: Vec<_> = cluster.copies[thread].pending.drain(..).map(|(_, copy)| copy).collect();
     let bytes = copies.iter().map(|copy| copy.data.len() as u32).sum();
     cluster.counting_barrier(cluster.rank(thread), address).writes.extend(copies);
     arrive_expecting(address, bytes);
 }
 
 #[track_caller]
-fn write_counted(path: Path, rank: usize, to: u32, data: Vec<u8>, barrier: u32) {
+fn write_counted(path: Path, rank: usize, to: u32, data: &[u8], barrier: u32) {
     let write = PendingCopy::start(path, rank, to, data);
     let (cluster, thread) = here();
     cluster.released_into(thread, rank, barrier).writes.push(write);
@@ -163,13 +173,7 @@ pub fn bulk_copy(to: u32, from: u64, bytes: u32, barrier: u32) {
         fault(format!("misaligned: a bulk copy of {bytes} bytes"));
     }
     let (cluster, thread) = here();
-    write_counted(
-        Path::Async,
-        cluster.rank(thread),
-        to,
-        read_global(from, bytes as usize, Path::Async).to_vec(),
-        barrier,
-    );
+    write_counted(Path::Async, cluster.rank(thread), to, read_global(from, bytes as usize, Path::Async), barrier);
 }
 
 #[track_caller]
@@ -184,41 +188,37 @@ pub fn bulk_send(rank: u32, to: u32, from: u32, bytes: u32, barrier: u32) {
         fault("a block sent a bulk copy to itself");
     }
     let data = cluster.shared_by(Path::Async, thread, cluster.rank(thread), from, bytes as usize, Use::Read).to_vec();
-    write_counted(Path::Async, rank as usize, to, data, barrier);
+    write_counted(Path::Async, rank as usize, to, &data, barrier);
 }
 
 #[track_caller]
 pub fn send(rank: u32, to: u32, bytes: usize, words: [u32; 4], barrier: u32) {
-    write_counted(Path::Plain, rank as usize, to, bytes_of(words)[..bytes].to_vec(), barrier);
+    write_counted(Path::Plain, rank as usize, to, &bytes_of(words)[..bytes], barrier);
 }
 
+#[inline(never)]
 #[track_caller]
 pub fn copy_async(to: u32, from: u64, bytes: usize, wanted: bool) {
-    let data = if wanted { read_global(from, bytes, Path::Plain).to_vec() } else { vec![0; bytes] };
+    let data = if wanted { read_global(from, bytes, Path::Plain) } else { &[0; 16][..bytes] };
     let (cluster, thread) = here();
-    let copy = PendingCopy::start(Path::Plain, cluster.rank(thread), to, data);
-    let groups = &mut here().0.copies[thread];
-    match groups.back_mut() {
-        Some(open) => open.push(copy),
-        None => groups.push_back(vec![copy]),
-    }
+    let copy = for_size!(bytes, PendingCopy::start(Path::Plain, cluster.rank(thread), to, &data[..bytes]));
+    let copies = &mut here().0.copies[thread];
+    copies.pending.push_back((copies.committed_groups, copy));
 }
 
 pub fn commit_copies() {
     let (cluster, thread) = here();
-    let groups = &mut cluster.copies[thread];
-    groups.resize(groups.len().max(1) + 1, Vec::new());
+    cluster.copies[thread].committed_groups += 1;
 }
 
+#[inline(never)]
 #[track_caller]
 pub fn wait_copies<const PENDING: u32>() {
     let (cluster, thread) = here();
-    while cluster.copies[thread].len() > PENDING as usize + 1 {
-        for copy in cluster.copies[thread].pop_front().into_iter().flatten() {
-            cluster
-                .shared(thread, cluster.rank(thread), copy.to, copy.data.len(), Use::Write)
-                .copy_from_slice(&copy.data);
-        }
+    let finished = cluster.copies[thread].committed_groups.saturating_sub(PENDING.into());
+    while let Some((_, copy)) = cluster.copies[thread].pending.pop_front_if(|(group, _)| *group < finished) {
+        let (rank, bytes) = (cluster.rank(thread), copy.data.len());
+        for_size!(bytes, cluster.shared(thread, rank, copy.to, bytes, Use::Write).copy_from_slice(&copy.data));
     }
 }
 

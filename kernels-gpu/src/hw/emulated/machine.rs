@@ -1,17 +1,18 @@
 //! The state of one emulated cluster, and the running thread's way to it.
 
-use super::asynchronous::{CountingBarrier, PendingCopy};
+use super::asynchronous::{Copies, CountingBarrier};
 use super::global_races::{Acquire, History};
 use super::races::{Clock, Shadow};
 use super::scheduler::Fault;
 use super::sync::{Gathering, WarpBarrier};
 use super::wgmma::Products;
 use corosensei::Yielder;
+use foldhash::HashMap;
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
 use std::fmt::Display;
 use std::ops::Range;
 use std::panic::{Location, resume_unwind};
+use std::ptr;
 use std::rc::Rc;
 
 /// Fresh shared memory is filled with this byte, which makes NaN in every floating-point type.
@@ -29,6 +30,8 @@ pub struct Block {
 }
 
 pub struct Warp {
+    /// That of its block in the cluster.
+    pub rank: usize,
     pub clock: Clock,
     pub acquires: Vec<Acquire>,
     pub gathering: Gathering,
@@ -45,48 +48,47 @@ pub struct Cluster {
     pub blocks: Vec<Block>,
     pub warps: Vec<Warp>,
     pub barrier: WarpBarrier,
-    /// Each thread's groups of `cp.async`; the last is still open.
-    pub copies: Vec<VecDeque<Vec<PendingCopy>>>,
+    /// Each thread's own.
+    pub copies: Vec<Copies>,
+    /// Each thread's way back to the scheduler, once it has started.
+    pub yielders: Vec<*const Yielder<(), *const Wait>>,
+    /// The thread that is running.
+    pub running: usize,
 }
 
-/// What a suspended thread waits for. The condition lives on that thread's stack.
-#[derive(Clone, Copy)]
+/// What a suspended thread waits for. It lives on that thread's stack.
 pub struct Wait {
-    pub over: *const dyn Fn(&mut Cluster) -> bool,
+    /// It is absent where the thread waits only until its warp no longer [holds](Gathering::holds) it.
+    pub over: Option<*const dyn Fn(&mut Cluster) -> bool>,
     pub what: &'static str,
     pub site: &'static Location<'static>,
 }
 
-/// The thread that is running.
-#[derive(Clone, Copy)]
-pub struct Running {
-    pub cluster: *mut Cluster,
-    pub thread: usize,
-    pub yielder: *const Yielder<(), Wait>,
-}
-
 thread_local! {
-    pub static RUNNING: Cell<Option<Running>> = const { Cell::new(None) };
-}
-
-fn running() -> Running {
-    RUNNING.get().expect("a kernel was called outside the emulator")
+    /// The cluster of the thread that is running.
+    pub static RUNNING: Cell<*mut Cluster> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// The running thread's cluster, and its index there. The reference must not be kept across a wait.
+#[inline]
 pub fn here<'a>() -> (&'a mut Cluster, usize) {
-    let running = running();
     // SAFETY: one coroutine runs at a time, and the scheduler keeps the cluster in place until all have ended.
-    (unsafe { &mut *running.cluster }, running.thread)
+    let cluster = unsafe { RUNNING.get().as_mut() }.expect("a kernel was called outside the emulator");
+    let thread = cluster.running;
+    (cluster, thread)
 }
 
 /// Lets other threads run until `over` holds. It always gives them a turn, which is what shuffles the warps.
 #[track_caller]
 pub fn wait_until(what: &'static str, over: impl Fn(&mut Cluster) -> bool + 'static) {
-    let me = running();
-    // SAFETY: the yielder outlives its coroutine's body, and `over` outlives the suspension.
-    unsafe { &*me.yielder }.suspend(Wait { over: &raw const over, what, site: Location::caller() });
-    RUNNING.set(Some(me));
+    suspend(&Wait { over: Some(&raw const over), what, site: Location::caller() })
+}
+
+#[inline]
+pub fn suspend(wait: &Wait) {
+    let (cluster, thread) = here();
+    // SAFETY: the yielder outlives its coroutine's body.
+    unsafe { &*cluster.yielders[thread] }.suspend(wait);
 }
 
 /// Ends the launch, blaming the running thread.
@@ -100,7 +102,7 @@ pub fn fault(cause: impl Display) -> ! {
 
 impl Cluster {
     pub fn rank(&self, thread: usize) -> usize {
-        thread / self.block_size
+        self.warps[thread / 32].rank
     }
 
     /// A thread, in words.

@@ -5,6 +5,23 @@ use super::machine::{SHARED_BASE, fault, here, wait_until};
 use super::races::{Path, Use};
 use std::ptr;
 
+/// Compiles an access once for each usual size, so that its loops unroll and its copy is one instruction.
+macro_rules! for_size {
+    ($bytes:ident, $access:expr) => {
+        for_size!($bytes, $access, 4 8 16)
+    };
+    ($bytes:ident, $access:expr, $($size:literal)*) => {
+        match $bytes {
+            $($size => {
+                let $bytes = $size;
+                $access
+            })*
+            _ => $access,
+        }
+    };
+}
+pub(super) use for_size;
+
 pub fn shared_base() -> u32 {
     SHARED_BASE
 }
@@ -14,6 +31,7 @@ pub fn bytes_of(words: [u32; 4]) -> [u8; 16] {
     unsafe { std::mem::transmute(words) }
 }
 
+#[inline(always)]
 fn words_of(bytes: &[u8]) -> [u32; 4] {
     let mut words = [0; 4];
     // SAFETY: no more than the 16 bytes of `words` are written.
@@ -22,6 +40,7 @@ fn words_of(bytes: &[u8]) -> [u32; 4] {
 }
 
 /// The bytes at a global address, after checking bounds and alignment.
+#[inline(always)]
 #[track_caller]
 pub fn global<'a>(address: u64, bytes: usize) -> &'a mut [u8] {
     let end = address.saturating_add(bytes as u64);
@@ -35,6 +54,7 @@ pub fn global<'a>(address: u64, bytes: usize) -> &'a mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(address as usize), bytes) }
 }
 
+#[inline(always)]
 #[track_caller]
 pub fn read_global<'a>(address: u64, bytes: usize, path: Path) -> &'a [u8] {
     let memory = global(address, bytes);
@@ -44,15 +64,15 @@ pub fn read_global<'a>(address: u64, bytes: usize, path: Path) -> &'a [u8] {
 
 #[track_caller]
 fn write_global(address: u64, bytes: usize, path: Path, words: [u32; 4]) {
-    let memory = global(address, bytes);
+    for_size!(bytes, global(address, bytes).copy_from_slice(&bytes_of(words)[..bytes]));
     global_races::record(address, bytes, Use::Write, path);
-    memory.copy_from_slice(&bytes_of(words)[..bytes]);
 }
 
+#[inline(never)]
 #[track_caller]
 pub fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
     let (cluster, thread) = here();
-    words_of(cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Read))
+    for_size!(bytes, words_of(cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Read)))
 }
 
 #[track_caller]
@@ -65,10 +85,12 @@ pub fn load_shared_double(address: u32) -> f64 {
     crate::hw::from_words(load_shared(address, 8))
 }
 
+#[inline(never)]
 #[track_caller]
 pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
     let (cluster, thread) = here();
-    cluster.shared(thread, cluster.rank(thread), address, bytes, Use::Write).copy_from_slice(&bytes_of(words)[..bytes]);
+    let (rank, data) = (cluster.rank(thread), bytes_of(words));
+    for_size!(bytes, cluster.shared(thread, rank, address, bytes, Use::Write).copy_from_slice(&data[..bytes]));
 }
 
 #[track_caller]
@@ -84,9 +106,10 @@ pub fn load_remote(rank: u32, address: u32) -> u32 {
     words_of(cluster.shared(thread, rank as usize, address, 4, Use::Read))[0]
 }
 
+#[inline(never)]
 #[track_caller]
 pub fn load_global(address: u64, bytes: usize, wanted: bool) -> [u32; 4] {
-    if wanted { words_of(read_global(address, bytes, Path::Plain)) } else { [0; 4] }
+    if wanted { for_size!(bytes, words_of(read_global(address, bytes, Path::Plain))) } else { [0; 4] }
 }
 
 #[track_caller]

@@ -6,7 +6,7 @@
 //! Bulk copies and `wgmma` reach shared memory through the async proxy. Barriers alone do not order them after ordinary
 //! accesses: a proxy fence must lie between. So a clock also knows which epochs such a fence has followed.
 
-use super::machine::{Cluster, SHARED_BASE, fault};
+use super::machine::{Cluster, SHARED_BASE, fault, here};
 use std::ops::Range;
 
 /// What is known of each warp of the cluster.
@@ -31,6 +31,11 @@ impl Clock {
         for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
             *mine = Epochs { over: mine.over.max(theirs.over), fenced: mine.fenced.max(theirs.fenced) };
         }
+    }
+
+    /// Forgets everything, and keeps its room.
+    pub fn clear(&mut self) {
+        self.0.clear();
     }
 
     pub fn epoch(&self, warp: usize) -> u32 {
@@ -76,7 +81,7 @@ pub enum Path {
 }
 
 /// An access and its path. The epoch 0 means that there has been none.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Trace {
     pub access: Access,
     pub path: Path,
@@ -95,15 +100,26 @@ pub enum Use {
     Write,
 }
 
+/// Reports that the running thread's use of a shared byte does not follow an `earlier` read or write.
+#[cold]
+#[track_caller]
+fn race(byte: usize, what: &str, earlier: Access, how: Use) -> ! {
+    let (cluster, thread) = here();
+    let lack = if cluster.warps[thread / 32].clock.covers(earlier, thread) { ", with no proxy fence" } else { "" };
+    let other = cluster.name(earlier.thread as usize);
+    fault(format!("race on shared byte {byte} between a {what} by {other} and this {how:?}{lack}"))
+}
+
 impl Cluster {
     /// The bytes at `address` in the block `rank`, after checking and recording this use of them by `thread`.
+    #[inline(always)]
     #[track_caller]
     pub fn shared(&mut self, thread: usize, rank: usize, address: u32, bytes: usize, how: Use) -> &mut [u8] {
         self.shared_by(Path::Plain, thread, rank, address, bytes, how)
     }
 
     /// Like [`shared`](Self::shared), by any path.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn shared_by(
         &mut self,
@@ -121,27 +137,23 @@ impl Cluster {
             clock.covers(earlier.access, thread)
                 && (path != Path::Async || earlier.path == Path::Async || clock.has_fenced(earlier.access))
         };
-        let mut rival = None;
-        for shadow in &mut self.blocks[rank].shadows[span.start / 4..span.end.div_ceil(4)] {
+        let block = &mut self.blocks[rank];
+        for shadow in &mut block.shadows[span.start / 4..][..bytes.div_ceil(4)] {
             if !follows(shadow.write) {
-                rival = Some(("write", shadow.write.access));
+                race(span.start, "write", shadow.write.access, how);
             } else if how == Use::Write && !follows(shadow.read) {
-                rival = Some(("read", shadow.read.access));
+                race(span.start, "read", shadow.read.access, how);
             }
             // Two threads may own the halves of one word, so half words leave no history.
             if bytes >= 4 {
                 *(if how == Use::Write { &mut shadow.write } else { &mut shadow.read }) = now;
             }
         }
-        if let Some((what, other)) = rival {
-            let lack = if clock.covers(other, thread) { ", with no proxy fence" } else { "" };
-            let other = self.name(other.thread as usize);
-            fault(format!("race on shared byte {} between a {what} by {other} and this {how:?}{lack}", span.start));
-        }
-        &mut self.blocks[rank].shared[span]
+        &mut block.shared[span]
     }
 
     /// The place of these bytes in the block's memory, after checking bounds and alignment.
+    #[inline(always)]
     #[track_caller]
     pub fn span(&self, rank: usize, address: u32, bytes: usize) -> Range<usize> {
         let start = address.wrapping_sub(SHARED_BASE) as usize;

@@ -1,13 +1,12 @@
 //! Runs a launch: a few clusters at a time. They start in a seeded random order, and their warps take turns in one.
 
 use super::global_races::History;
-use super::machine::{Block, Cluster, POISON, RUNNING, Running, Wait, Warp};
+use super::machine::{Block, Cluster, POISON, RUNNING, Wait, Warp, here};
 use super::races::{Clock, Shadow};
 use crate::entry::{Grid, KernelInfo};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use std::cell::RefCell;
-use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
@@ -53,7 +52,9 @@ pub struct Launch<'a> {
 /// # Safety
 /// `arguments` points to the kernel's argument struct, and the kernel's use of `regions` is valid for the call.
 pub unsafe fn emulate(launch: &Launch) -> Result<(), Fault> {
-    catch_unwind(AssertUnwindSafe(|| run(launch)))
+    let outcome = catch_unwind(AssertUnwindSafe(|| run(launch)));
+    RUNNING.set(ptr::null_mut());
+    outcome
         .unwrap_or_else(|payload| match payload.downcast::<Fault>() {
             Ok(fault) => Err(*fault),
             Err(panic) => Err(Fault(panic.downcast_ref::<String>().cloned().unwrap_or("a thread panicked".into()))),
@@ -95,8 +96,9 @@ fn deadlock(resident: &[Resident]) -> Fault {
     let mut places = std::collections::BTreeMap::new();
     for cluster in resident {
         for (index, thread) in cluster.threads.iter().enumerate() {
-            if let Some(Thread { wait: Some(wait), .. }) = thread {
-                let place = format!("waits for {} at {}", wait.what, wait.site);
+            if let Some(wait) = thread.as_ref().and_then(Thread::wait) {
+                let is_barred = cluster.state.warps[index / 32].gathering.holds_all();
+                let place = format!("waits for {} at {}", if is_barred { "a barrier" } else { wait.what }, wait.site);
                 places.entry(place).or_insert_with(|| cluster.state.name(index));
             }
         }
@@ -106,8 +108,16 @@ fn deadlock(resident: &[Resident]) -> Fault {
 }
 
 struct Thread {
-    coroutine: Coroutine<(), Wait, ()>,
-    wait: Option<Wait>,
+    coroutine: Coroutine<(), *const Wait, ()>,
+    /// Null until the thread has started.
+    wait: *const Wait,
+}
+
+impl Thread {
+    fn wait(&self) -> Option<&Wait> {
+        // SAFETY: it lives on the stack of this thread, which is suspended.
+        unsafe { self.wait.as_ref() }
+    }
 }
 
 struct Resident {
@@ -126,10 +136,11 @@ impl Resident {
             shared: vec![POISON; shared_bytes],
             shadows: vec![Shadow::default(); shared_bytes.div_ceil(4)],
             named_barriers: Default::default(),
-            counting_barriers: HashMap::new(),
+            counting_barriers: Default::default(),
             running_threads: block_size,
         };
         let warp = |index| Warp {
+            rank: 32 * index / block_size,
             clock: Clock::start(index, thread_count / 32),
             acquires: Vec::new(),
             gathering: Default::default(),
@@ -144,7 +155,9 @@ impl Resident {
             blocks: (0..launch.grid.cluster).map(block).collect(),
             warps: (0..thread_count / 32).map(warp).collect(),
             barrier: Default::default(),
-            copies: vec![VecDeque::new(); thread_count],
+            copies: vec![Default::default(); thread_count],
+            yielders: vec![ptr::null(); thread_count],
+            running: 0,
         });
         let (run_thread, arguments) = (launch.kernel.run_thread, launch.arguments);
         let thread = |_| {
@@ -154,29 +167,37 @@ impl Resident {
                 resume_unwind(Box::new(Fault(format!("its threads' stacks need {bytes} bytes of memory: {error}"))))
             });
             let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
-                RUNNING.set(RUNNING.get().map(|running| Running { yielder, ..running }));
+                let (cluster, thread) = here();
+                cluster.yielders[thread] = yielder;
                 // SAFETY: the caller of `emulate` vouches for the arguments.
                 unsafe { run_thread(arguments) }
             });
-            Some(Thread { coroutine, wait: None })
+            Some(Thread { coroutine, wait: ptr::null() })
         };
         Resident { threads: (0..thread_count).map(thread).collect(), state }
     }
 
     /// Runs each lane of `warp` that can go on, up to its next wait. Tells whether there was one.
     fn advance(&mut self, warp: usize, backwards: bool) -> bool {
+        if self.state.warps[warp].gathering.holds_all() {
+            return false;
+        }
         let mut progressed = false;
-        for lane in 0..32 {
-            let index = warp * 32 + if backwards { 31 - lane } else { lane };
+        RUNNING.set(&raw mut *self.state);
+        for lane in (0..32).map(|lane| if backwards { 31 - lane } else { lane }) {
+            let index = warp * 32 + lane;
             let Some(thread) = &mut self.threads[index] else { continue };
-            RUNNING.set(Some(Running { cluster: &raw mut *self.state, thread: index, yielder: ptr::null() }));
-            // SAFETY: the condition lives on the stack of this thread, which is suspended.
-            if thread.wait.is_some_and(|wait| !unsafe { (*wait.over)(&mut self.state) }) {
+            self.state.running = index;
+            // SAFETY: the condition lives beside the wait.
+            let is_unmet = |over: *const dyn Fn(&mut Cluster) -> bool| !unsafe { (*over)(here().0) };
+            if self.state.warps[warp].gathering.holds(lane)
+                || thread.wait().and_then(|wait| wait.over).is_some_and(is_unmet)
+            {
                 continue;
             }
             progressed = true;
             match thread.coroutine.resume(()) {
-                CoroutineResult::Yield(wait) => thread.wait = Some(wait),
+                CoroutineResult::Yield(wait) => thread.wait = wait,
                 CoroutineResult::Return(()) => {
                     let ended = self.threads[index].take().map(|thread| thread.coroutine.into_stack());
                     SPARE_STACKS.with_borrow_mut(|stacks| stacks.extend(ended));

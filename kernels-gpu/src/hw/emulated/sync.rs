@@ -1,13 +1,13 @@
 //! Barriers and exchanges among whole warps.
 
-use super::machine::{Cluster, fault, here, wait_until};
+use super::machine::{Cluster, Wait, fault, here, suspend};
 use super::races::Clock;
 use std::panic::Location;
 use std::{array, mem, ptr};
 
 pub fn thread_index() -> u32 {
     let (cluster, thread) = here();
-    (thread % cluster.block_size) as u32
+    (thread - cluster.rank(thread) * cluster.block_size) as u32
 }
 
 pub fn block_index() -> u32 {
@@ -32,15 +32,25 @@ pub fn cluster_size() -> u32 {
 pub struct Gathering {
     /// Each lane's `(I, Option<O>)`, on that lane's stack.
     slots: [*mut (); 32],
-    arrived: usize,
-    round: u64,
+    /// A bit for each lane that waits for the others. A barrier sets them all.
+    held: u32,
     site: Option<&'static Location<'static>>,
+    /// The vote of the last barrier that the warp has waited at.
+    outcome: bool,
 }
 
 impl Gathering {
+    pub fn holds(&self, lane: usize) -> bool {
+        self.held >> lane & 1 != 0
+    }
+
+    pub fn holds_all(&self) -> bool {
+        self.held == u32::MAX
+    }
+
     /// Where the kernel called the collective instruction that is being carried out, if one is.
     pub fn running_site(&self) -> Option<&'static Location<'static>> {
-        self.site.filter(|_| self.arrived == 32)
+        self.site.filter(|_| self.held == 0)
     }
 }
 
@@ -55,20 +65,27 @@ pub fn gather<I: Copy, O>(input: I, instruction: impl FnOnce(&[I; 32]) -> [O; 32
         fault(format!("divergent barrier or shuffle: other lanes wait at {first_site}"));
     }
     gathering.slots[thread % 32] = (&raw mut slot).cast();
-    gathering.arrived += 1;
-    let round = gathering.round;
-    if gathering.arrived == 32 {
-        let slots = gathering.slots.map(<*mut ()>::cast::<(I, Option<O>)>);
-        // SAFETY: every lane waits at this same call, so each slot is alive and of this type.
-        let outputs = instruction(&slots.map(|slot| unsafe { (*slot).0 }));
-        for (slot, output) in slots.into_iter().zip(outputs) {
-            unsafe { (*slot).1 = Some(output) };
-        }
-        let gathering = &mut here().0.warps[thread / 32].gathering;
-        (gathering.arrived, gathering.site, gathering.round) = (0, None, round + 1);
+    gathering.held |= 1 << (thread % 32);
+    if gathering.holds_all() {
+        carry_out(instruction);
     }
-    wait_until("its warp", move |cluster| cluster.warps[thread / 32].gathering.round > round);
+    suspend(&Wait { over: None, what: "its warp", site });
     slot.1.expect("the last lane wrote every output")
+}
+
+/// The last lane's part. It is apart so that its arrays are not on the stacks of the other lanes.
+#[inline(never)]
+fn carry_out<I: Copy, O>(instruction: impl FnOnce(&[I; 32]) -> [O; 32]) {
+    let (cluster, thread) = here();
+    let gathering = &mut cluster.warps[thread / 32].gathering;
+    gathering.held = 0;
+    let slots = gathering.slots.map(<*mut ()>::cast::<(I, Option<O>)>);
+    // SAFETY: every lane waits at the same call, so each slot is alive and of this type.
+    let outputs = instruction(&array::from_fn(|lane| unsafe { (*slots[lane]).0 }));
+    for (slot, output) in slots.into_iter().zip(outputs) {
+        unsafe { (*slot).1 = Some(output) };
+    }
+    here().0.warps[thread / 32].gathering.site = None;
 }
 
 #[track_caller]
@@ -111,45 +128,45 @@ pub struct WarpBarrier {
     arrived: usize,
     clock: Clock,
     vote: bool,
-    round: u64,
-    /// The warps to release at the end of this round.
+    /// The warps to let go once all have arrived.
     waiting: Vec<usize>,
-    /// The result of the last round's vote.
-    outcome: bool,
 }
 
-/// Arrives at the block's barrier `id`, or at the cluster's for `None`. If it waits, it returns the vote.
+impl Cluster {
+    /// The barrier `id` of the block of `thread`, or the cluster's for `None`.
+    fn warp_barrier(&mut self, thread: usize, id: Option<u32>) -> &mut WarpBarrier {
+        let rank = self.rank(thread);
+        id.map_or(&mut self.barrier, |id| &mut self.blocks[rank].named_barriers[id as usize])
+    }
+}
+
+/// Arrives at a [barrier](Cluster::warp_barrier). If it waits, it returns the vote.
 #[track_caller]
 fn meet(id: Option<u32>, threads: usize, waits: bool, vote: bool) -> bool {
-    let thread = here().1;
-    let find = move |cluster: &mut Cluster| -> *mut WarpBarrier {
-        let rank = cluster.rank(thread);
-        id.map_or(&raw mut cluster.barrier, |id| &raw mut cluster.blocks[rank].named_barriers[id as usize])
-    };
-    let round = gather(vote, |votes| {
-        let cluster = here().0;
-        // SAFETY: nothing below reaches the barrier through `cluster`.
-        let barrier = unsafe { &mut *find(cluster) };
-        let round = barrier.round;
+    gather(vote, |votes| {
+        let (cluster, thread) = here();
+        let mut barrier = mem::take(cluster.warp_barrier(thread, id));
         cluster.release(thread, &mut barrier.clock);
         barrier.arrived += 32;
         barrier.vote |= votes.contains(&true);
-        barrier.waiting.extend(waits.then_some(thread / 32));
-        if barrier.arrived == threads {
-            let next = WarpBarrier { round: round + 1, outcome: barrier.vote, ..Default::default() };
-            let ended = mem::replace(barrier, next);
-            for warp in ended.waiting {
-                cluster.warps[warp].clock.join(&ended.clock);
-            }
+        if waits {
+            barrier.waiting.push(thread / 32);
+            cluster.warps[thread / 32].gathering.held = u32::MAX;
         }
-        [round; 32]
+        if barrier.arrived == threads {
+            for warp in barrier.waiting.drain(..) {
+                let warp = &mut cluster.warps[warp];
+                warp.clock.join(&barrier.clock);
+                (warp.gathering.held, warp.gathering.outcome) = (0, barrier.vote);
+            }
+            barrier.clock.clear();
+            (barrier.arrived, barrier.vote) = (0, false);
+        }
+        *cluster.warp_barrier(thread, id) = barrier;
+        [(); 32]
     });
-    if waits {
-        // SAFETY: the pointer is fresh, and only read.
-        wait_until("a barrier", move |cluster| unsafe { (*find(cluster)).round } > round);
-    }
-    // SAFETY: as above. A vote takes the whole block, so no later round can have ended.
-    unsafe { (*find(here().0)).outcome }
+    let (cluster, thread) = here();
+    cluster.warps[thread / 32].gathering.outcome
 }
 
 #[track_caller]
