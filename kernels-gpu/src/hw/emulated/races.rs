@@ -81,7 +81,7 @@ pub enum Path {
 }
 
 /// An access and its path. The epoch 0 means that there has been none.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Trace {
     pub access: Access,
     pub path: Path,
