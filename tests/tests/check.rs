@@ -41,8 +41,6 @@ fn known_answers_and_empty_shapes_are_right() {
     for subject in [Device::emulator(), Device::cpu()].map(subject) {
         let mut cases = check::cases(&subject);
         cases.retain(|case| !matches!(case, Case::Of(problem, _) if problem.sides > 0 && !problem.shape.contains(&0)));
-        // The search is slow, and is left to `trifactor check`.
-        cases.retain(|case| !matches!(case, Case::Known("search", ..)));
         assert_pass(&cases, &subject);
     }
 }
