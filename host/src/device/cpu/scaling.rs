@@ -10,14 +10,20 @@ use faer::{MatMut, MatRef};
 use kernels_gpu::element::Scalar;
 use kernels_gpu::scaling::{self, EXPONENT_OF_ZERO, Window, shifted};
 
-/// The `e` for which the largest magnitude is in `2ᵉ..2ᵉ⁺¹`, or −1023 if it is smaller still.
+/// The `e` for which the largest magnitude is in `2ᵉ..2ᵉ⁺¹`, or −1023 if all are zero.
 #[inline(always)]
 pub fn exponent<W: Double>(values: &[W]) -> i32 {
     let mut largest = 0;
     for value in parts(values) {
         largest = largest.max((value.to_bits() >> 32) as i32 & i32::MAX);
     }
-    (largest >> 20) - 1023
+    if largest >> 20 == 0 { subnormal_exponent(parts(values)) } else { (largest >> 20) - 1023 }
+}
+
+#[cold]
+fn subnormal_exponent(parts: &[f64]) -> i32 {
+    let largest = parts.iter().fold(0.0, |largest, part| part.abs().max(largest));
+    if largest == 0.0 { -1023 } else { scaling::exponent(largest, 0) }
 }
 
 /// Whether every element is zero or within the moderate window, so that no line needs a shift.

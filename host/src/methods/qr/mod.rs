@@ -6,6 +6,7 @@ mod gram;
 pub mod on_chip;
 pub mod pivoted;
 mod reduce;
+mod refine;
 mod strips;
 mod verdict;
 mod wave;

@@ -4,7 +4,7 @@ use super::blocked;
 use super::gram::{self, Swept};
 use super::strips::Strips;
 use super::wave::{self, Extra};
-use super::{Goal, apply, choose, geqrf, on_chip, prefers_strips, room_for_factors};
+use super::{Goal, apply, choose, geqrf, on_chip, prefers_strips, refine, room_for_factors};
 use crate::Element;
 use crate::methods::product::thin::Columns;
 use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, inspect};
@@ -39,23 +39,43 @@ pub fn reduce<T: Element>(
     rows: Shifts,
     status: Operand<i32>,
 ) -> Reduced<T> {
-    let [of_a, of_b] = [a.distinct(), b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
-    let problem = Problem { a, b, rows, shifts: [of_a, of_b], status };
+    let problem = Problem::new(plan, [a, b], rows, status);
     let is_quick = prefers_strips(choose(plan, a, Goal::Solution { sides: b.columns }), a);
     let tries_gram =
         !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, [a.columns, a.columns + b.columns], is_quick);
-    let [r, sides] = if tries_gram { problem.by_gram(plan) } else { problem.by_reflectors(plan) };
-    Reduced { r, sides, shifts: [of_a.repeated(a.batch), of_b] }
+    problem.reduced(if tries_gram {
+        problem.by_gram(plan)
+    } else if refine::suits(plan, a, b.columns) {
+        let r = plan.aligned_scratch([a.distinct().batch, a.columns, a.columns]).repeated(a.batch);
+        let results = [r, problem.room_for_sides(plan, a.columns + 1)];
+        problem.by_reflectors_into(plan, results);
+        results
+    } else {
+        problem.by_reflectors(plan)
+    })
 }
 
 impl<T: Element> Problem<T> {
+    fn new(plan: &mut Builder, [a, b]: [Operand<T>; 2], rows: Shifts, status: Operand<i32>) -> Self {
+        let shifts = [a.distinct(), b].map(|it| Shifts::new(plan, it.shape(), Window::moderate::<T>()));
+        Problem { a, b, rows, shifts, status }
+    }
+
+    fn reduced(self, [r, sides]: [Operand<T>; 2]) -> Reduced<T> {
+        Reduced { r, sides, shifts: [self.shifts[0].repeated(self.a.batch), self.shifts[1]] }
+    }
+
+    /// Workspace for so many rows of the sides. Those of a shared A can be joined.
+    fn room_for_sides(self, plan: &mut Builder, rows: usize) -> Operand<T> {
+        let shape = [self.b.batch, rows, self.b.columns];
+        if self.a.is_shared() { plan.joinable_scratch(shape) } else { plan.aligned_scratch(shape) }
+    }
+
     /// One pass over A and B. In double precision a second finds the residuals, of which G would keep half the digits.
     fn by_gram(self, plan: &mut Builder) -> [Operand<T>; 2] {
         let (Problem { a, b, shifts, status, .. }, n) = (self, self.a.columns);
         let reduced = plan.scratch([a.batch, n + 1, n + b.columns]);
         let split = |all: Operand<T>| [all.block(0..n, 0..n), all.from(0, n)];
-        // The real parts of its last row.
-        let norms = |all: Operand<T>| all.from(n, n).real_parts().transposed();
         plan.scoped(|plan| {
             let unshifted = plan.beside(|plan| shifts.iter().for_each(|shifts| shifts.clear(plan)));
             let both = Columns::beside(a, b);
@@ -64,18 +84,31 @@ impl<T: Element> Problem<T> {
                 plan.scoped(|plan| {
                     let residuals = plan.aligned_scratch(b.shape());
                     swept.transform(plan, both, residuals);
-                    column_norms(plan, residuals, Shifts::none(), norms(reduced), Operand::absent());
+                    column_norms(plan, residuals, Shifts::none(), last_row(reduced.from(0, n)), Operand::absent());
                 })
             }
             plan.wait_for(&unshifted);
-            swept.otherwise(plan, [reduced], |plan, [reduced]| {
-                let ([r, sides], [to_r, to_sides]) = (self.by_reflectors(plan), split(reduced));
-                copy(plan, r, to_r);
-                copy(plan, sides.block(0..n, 0..b.columns), to_sides);
-                column_norms(plan, sides.from(n, 0), Shifts::none(), norms(reduced), Operand::absent());
-            })
+            swept.otherwise(plan, [reduced], |plan, [reduced]| self.by_reflectors_into(plan, split(reduced)))
         });
         split(reduced)
+    }
+
+    /// Fills R, and sides of one row more. That frees the reflectors' workspace, in which the sides may be [`refine`]d.
+    fn by_reflectors_into(self, plan: &mut Builder, [to_r, to_sides]: [Operand<T>; 2]) {
+        let Problem { a, b, rows, status, .. } = self;
+        plan.scoped(|plan| {
+            let [r, sides] = self.by_reflectors(plan);
+            copy(plan, r.distinct(), to_r.distinct());
+            copy(plan, sides.block(0..a.columns, 0..b.columns), to_sides);
+            column_norms(plan, sides.from(a.columns, 0), Shifts::none(), last_row(to_sides), Operand::absent());
+        });
+        if refine::suits(plan, a, b.columns) {
+            refine::plan(plan, [a, b], &self.reduced([to_r, to_sides]), |plan, residuals| {
+                let unused = plan.scratch(status.shape());
+                let second = Problem::new(plan, [a, residuals], rows, unused);
+                second.reduced(second.by_reflectors(plan))
+            })
+        }
     }
 
     fn by_reflectors(self, plan: &mut Builder) -> [Operand<T>; 2] {
@@ -159,7 +192,7 @@ impl<T: Element> Problem<T> {
     fn apart(self, plan: &mut Builder) -> [Operand<T>; 2] {
         let Problem { a, b, rows, shifts: [of_a, of_b], status } = self;
         let (h, tau) = room_for_factors(plan, a.distinct());
-        let sides = if a.is_shared() { plan.joinable_scratch(b.shape()) } else { plan.aligned_scratch(b.shape()) };
+        let sides = self.room_for_sides(plan, b.rows);
         plan.once(a, status, |plan, a, status| {
             Measure { rows, ..Measure::new(a, of_a) }.plan_into(plan, h);
             geqrf(plan, h, h, tau, status);
@@ -169,6 +202,11 @@ impl<T: Element> Problem<T> {
         apply::in_window(plan, [h, tau], sides, true);
         [h.block(0..a.columns, 0..a.columns), sides]
     }
+}
+
+/// The real parts of the last row of `sides`, as a column.
+fn last_row<T: Element>(sides: Operand<T>) -> Operand<T::Component> {
+    sides.from(sides.rows - 1, 0).real_parts().transposed()
 }
 
 /// Exchanges rows of A and B, which are side by side in `both`, so that the [heavy ones](heavy_rows) come first. The rows

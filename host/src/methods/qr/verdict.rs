@@ -7,7 +7,7 @@ use kernels_gpu::hw::global::Global;
 /// Words in workspace, which a guard's kernel writes.
 #[derive(Clone, Copy)]
 pub struct Verdict {
-    /// 1 for each matrix that is refused, and otherwise 0.
+    /// Positive for each matrix that is refused, and otherwise 0.
     pub refused: Operand<i32>,
     any: Operand<u32>,
 }
@@ -20,6 +20,19 @@ impl Verdict {
         let cleared = plan.beside(|plan| plan.zero(if batch > 1 { any } else { any.nothing() }));
         before(plan);
         plan.wait_for(&cleared);
+        Verdict { refused, any }
+    }
+
+    /// The verdict of a `test` that is given zeros as statuses, and a word to raise if it makes any of them positive.
+    pub fn of_statuses(
+        plan: &mut Builder,
+        batch: usize,
+        test: impl FnOnce(&mut Builder, Operand<i32>, Option<Operand<u32>>),
+    ) -> Self {
+        let words = plan.scratch([batch + 1, 1, 1]);
+        let (refused, any) = (words.matrices(0..batch), words.matrices(batch..batch + 1).words());
+        plan.zero(words);
+        test(plan, refused, Some(any));
         Verdict { refused, any }
     }
 

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use kernels_gpu::element::Element as Number;
 use kernels_gpu::element::Scalar;
 use ndarray::{Array, Array1, Array2, Array3, ArrayRef, Axis, Dimension, array, s, stack};
+use std::f64::consts::PI;
 
 /// A check that needs nothing but a device and a precision.
 pub type Known = fn(&Options) -> Result<()>;
@@ -28,6 +29,11 @@ pub fn all<T: Element>() -> Vec<(&'static str, Known)> {
         .chain(deficient::all::<T>())
         .chain(complex::all::<T>().into_iter().filter(|_| T::IS_COMPLEX))
         .collect()
+}
+
+/// `options`, with these tuning `keys` added.
+pub fn tuned(options: &Options, keys: &str) -> Result<Options> {
+    Ok(options.clone().tuning(unstable::tuning_of(options).clone().and(keys.parse()?)))
 }
 
 pub fn typed<T: Element, D: Dimension>(values: Array<f64, D>) -> Array<T, D> {
@@ -104,6 +110,26 @@ pub fn years(options: &Options, rows: usize) -> Result<()> {
     let fit = options.lstsq(&a, &Array1::from_shape_fn(rows, |row| 2.0 * year(row) - 3000.0))?;
     status(&fit.status, &[0])?;
     ensure!((fit.x[0] + 3000.0).abs() < 3.0 && (fit.x[1] - 2.0).abs() < 2e-3, "the fit is {}, not [-3000, 2]", fit.x);
+    Ok(())
+}
+
+/// Columns that share a large mean and vary slowly, in f64 by a tree. Unrefined, their solutions err by over 200ε.
+///
+/// They are refined when the batch shares them too, and a neighbour that needs no refinement keeps its bits.
+pub fn slow_trends(options: &Options) -> Result<()> {
+    let (rows, columns, options) = (9000, 6, tuned(options, "f64=slow")?);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = |shape: (usize, usize)| Array2::from_shape_simple_fn(shape, || random.f64() - 0.5);
+    let (easy, x) = (noise((rows, columns)), noise((columns, 4)));
+    let a =
+        Array2::from_shape_fn(easy.dim(), |(i, j)| 300.0 + (PI * (i * j) as f64 / rows as f64).cos()) + &easy / 30.0;
+    let b = stack![Axis(0), a.dot(&x), a.dot(&x)];
+    let mixed = options.lstsq(&stack![Axis(0), easy, a], &b)?.x;
+    for found in [&mixed, &options.lstsq(&a, &b)?.x] {
+        close(&found.slice(s![1, .., ..]), &x, 16.0)?;
+    }
+    let alone = options.lstsq(&stack![Axis(0), easy, easy], &b)?.x;
+    ensure!(alone.slice(s![0, .., ..]) == mixed.slice(s![0, .., ..]), "a refined neighbour changes the bits");
     Ok(())
 }
 

@@ -221,7 +221,7 @@ fn uneven(arithmetic: Arithmetic, most_cost: usize) -> Vec<Case> {
     problems.into_iter().filter(|it| it.cost() <= most_cost).map(|it| Case::Of(it, Property::Uneven)).collect()
 }
 
-/// The ways through the one-launch kernels that their names do not tell apart.
+/// The ways through the one-launch kernels, and the refinement of a tree's fit, which kernels' names do not tell apart.
 fn ways(device: Device, most_cost: usize) -> Vec<Case> {
     let (single, double) = (Arithmetic::FULL, Arithmetic::Double);
     let ways = [
@@ -233,6 +233,8 @@ fn ways(device: Device, most_cost: usize) -> Vec<Case> {
         (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [193, 129]),
         (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [644, 68]),
         (Task::GEQRF, single, "qr.method=wave,wave.peel=true", [70, 195]),
+        (Task::LSTSQ, single, "qr.method=tsqr,qr.piece=70", [200, 9]),
+        (Task::LSTSQ, Arithmetic::ComplexDouble, "qr.method=blocked,qr.piece=70", [140, 17]),
         (Task::CHOLESKY, single, "cholesky.crowded=true", [165, 165]),
         (Task::CHOLESKY, double, "cholesky.crowded=true", [133, 133]),
         (Task::CHOLESKY, Arithmetic::COMPLEX, "cholesky.crowded=true", [99, 99]),
@@ -294,6 +296,7 @@ fn far_out(device: Device) -> Vec<Case> {
 fn fixed(device: Device) -> Vec<Case> {
     let mut cases = vec![
         Case::Known("unix-seconds", Arithmetic::Double, known::unix_seconds),
+        Case::Known("slow-trends", Arithmetic::Double, known::slow_trends),
         Case::Known("years-20000", Arithmetic::FULL, |options| known::years(options, 20_000)),
         Case::Known("search", Arithmetic::FULL, search::quick::<f32>),
         Case::Known("search", Arithmetic::Double, search::quick::<f64>),

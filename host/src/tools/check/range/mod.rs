@@ -15,12 +15,13 @@ use kernels_gpu::scaling::{exponent, shifted};
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, ArrayView2, Axis};
 
 /// The checks in `T`, by name.
-pub fn all<T: Element>() -> [(&'static str, Known); 10] {
+pub fn all<T: Element>() -> [(&'static str, Known); 11] {
     [
         ("range-qr", factors::qr::<T>),
         ("range-apply-q", factors::apply_q::<T>),
         ("range-cholesky", factors::cholesky::<T>),
         ("range-lstsq-tall", systems::tall::<T>),
+        ("range-lstsq-ill-conditioned", systems::ill_conditioned::<T>),
         ("range-lstsq-wide", systems::wide::<T>),
         ("range-lstsq-residuals", systems::residuals::<T>),
         ("range-lstsq-square", systems::square::<T>),

@@ -1,9 +1,9 @@
 //! Systems with known solutions, whose matrices and right-hand sides are scaled apart.
 
 use super::{agrees, copies, general, is_poisoned, largest, least, member, roundings, top, triangle, whole_numbers};
-use crate::tools::check::known::status;
+use crate::tools::check::known::{status, tuned};
 use crate::tools::verify::dense::real_value;
-use crate::{Element, Options};
+use crate::{Element, Options, Precision};
 use anyhow::{Context, Result};
 use kernels_gpu::element::Scalar;
 use ndarray::{Array2, Array3, ArrayRef2, ArrayRef3, Axis, array, s};
@@ -94,6 +94,14 @@ fn fits<T: Element>(options: &Options, a: &ArrayRef2<f64>, x: &ArrayRef2<f64>) -
 
 pub fn tall<T: Element>(options: &Options) -> Result<()> {
     for_each(&TALL, |[m, n, sides]| fits::<T>(options, &general(m, n), &whole_numbers(n, sides, 3)))
+}
+
+/// Columns with a large mean in common, on chip and by a tree. Where their fit is refined, it must be at every scale.
+pub fn ill_conditioned<T: Element>(options: &Options) -> Result<()> {
+    [(30, ""), (300, "qr.method=tsqr,qr.piece=100")].into_iter().try_for_each(|(rows, forced)| {
+        let options = tuned(options, forced)?.precision(Precision::Full);
+        fits::<T>(&options, &(whole_numbers(rows, 5, 3) + 1024.0), &whole_numbers(5, 2, 3))
+    })
 }
 
 pub fn square<T: Element>(options: &Options) -> Result<()> {
@@ -192,8 +200,7 @@ pub fn triangular<T: Element>(options: &Options) -> Result<()> {
             scaled.shifts[2][0] = top::<T>(&a);
             // Once as planned, and once by halves with the products that scale for themselves.
             for forced in ["", "triangular.leaf=64,multiply.method=warpgroups"] {
-                let tuning = crate::unstable::tuning_of(options).clone().and(forced.parse()?);
-                let options = options.clone().tuning(tuning).upper(upper);
+                let options = tuned(options, forced)?.upper(upper);
                 // Without those, no plan in single precision takes halves unless it is forced to.
                 let plan = options.explain::<T>(crate::Operation::SolveTriangular, &[a.shape(), x.shape()])?;
                 if !forced.is_empty() && !T::TAG.is_double() && !plan.contains("multiply_warpgroups") {

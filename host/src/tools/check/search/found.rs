@@ -4,6 +4,7 @@ use super::recipe::Bend::{self, *};
 use super::recipe::Recipe;
 use super::trial::Goal::*;
 use super::trial::Trial;
+use crate::tools::check::known::tuned;
 use crate::{Options, Real};
 use anyhow::{Result, ensure};
 
@@ -48,6 +49,9 @@ const FOUND_IN_F64: &[Found] = &[
     (Trial(Lstsq, 2265, 31), 63956, &[(Mean, -1.0, 0.027), (Diagonal, -0.356, 0.695)]),
     (Trial(Lstsq, 358, 85), 58039, &[(Mean, 1.0, 0.0), (Diagonal, 0.594, 0.782), (Blocks, 0.775, 0.764)]),
     (Trial(Lstsq, 303, 45), 4143, &[(Cosines, -0.728, 0.458), (Mean, 0.997, 0.0), (Diagonal, 0.677, 1.0), (HeavyRow, 0.441, 0.642)]),
+    // A tree's solution left unrefined.
+    (Trial(Lstsq, 2751, 11), 345, &[(Cosines, 0.951, 0.506), (Mean, 0.677, 0.394), (MovingAverage, 0.066, 0.851), (Squeeze, -0.469, 0.644)]),
+    (Trial(Lstsq, 1896, 10), 9510, &[(Cosines, -0.67, 0.256), (Mean, 0.997, 0.0), (MovingAverage, -0.579, 0.001), (Squeeze, 0.863, 0.376)]),
 ];
 
 /// In f32 by the blocked method, these have broken it with a heavy row made the pivot of a column in which it is not heavy.
@@ -57,6 +61,14 @@ const FOUND_IN_BLOCKS: &[Found] = &[
     (Trial(Lstsq, 1614, 40), 13483, &[(Positive, -0.337, 1.0), (Cosines, -0.06, 0.622), (Walk, 0.663, 0.966), (Blocks, -0.76, 0.536), (HeavyRow, -0.885, 0.361)]),
 ];
 
+/// On the plan of an RTX card, these have broken it with a tree's solution left unrefined.
+#[rustfmt::skip]
+const FOUND_IN_TREES: &[Found] = &[
+    (Trial(Lstsq, 2459, 39), 25472, &[(Positive, 0.604, 0.875), (Walk, 1.0, 0.051), (Squeeze, 0.492, 0.978), (HeavyRow, 0.219, 0.336)]),
+    (Trial(Lstsq, 1105, 41), 27792, &[(Cosines, 0.323, 0.67), (Mean, 0.644, 0.771), (MovingAverage, -0.874, 0.942), (Blocks, 0.008, 0.323), (Constraints, 0.841, 0.686)]),
+    (Trial(Lstsq, 2102, 36), 54701, &[(Positive, 0.648, 0.291), (Walk, 0.733, 0.167), (HeavyRow, 0.204, 0.198)]),
+];
+
 /// A lone matrix would have its sums cut into more parts than one of a large batch, which the tuning prevents.
 pub fn again<T: Real>(options: &Options) -> Result<()> {
     if T::TAG.is_double() {
@@ -64,11 +76,12 @@ pub fn again<T: Real>(options: &Options) -> Result<()> {
     }
     all_pass::<T>(options, FOUND, "")?;
     all_pass::<T>(options, FOUND, "qr.method=wave")?;
-    all_pass::<T>(options, FOUND_IN_BLOCKS, "qr.method=blocked")
+    all_pass::<T>(options, FOUND_IN_BLOCKS, "qr.method=blocked")?;
+    all_pass::<T>(options, FOUND_IN_TREES, "arch=80,shared=101376,f64=slow")
 }
 
 fn all_pass<T: Real>(options: &Options, found: &[Found], tuning: &str) -> Result<()> {
-    let options = &super::tuned(options, tuning)?;
+    let options = &tuned(options, tuning)?;
     let run = |&(trial, seed, bends): &Found| trial.run::<T>(options, &[Recipe { seed, bends: bends.to_vec() }], 1.0);
     let scores = found.iter().map(run).collect::<Result<Vec<_>>>()?.concat();
     ensure!(scores.len() == found.len(), "a matrix was refused");

@@ -10,7 +10,8 @@ mod trial;
 
 pub use trial::Score;
 
-use crate::{Options, Real, unstable};
+use super::known::tuned;
+use crate::{Options, Real};
 use anyhow::{Context, Result, ensure};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
@@ -56,10 +57,6 @@ pub fn quick<T: Real>(options: &Options) -> Result<()> {
 /// The same, where every matrix that can tries the Gram matrix of all its columns.
 pub fn quick_whole<T: Real>(options: &Options) -> Result<()> {
     quick::<T>(&tuned(options, "qr.whole=true")?)
-}
-
-fn tuned(options: &Options, keys: &str) -> Result<Options> {
-    Ok(options.clone().tuning(unstable::tuning_of(options).clone().and(keys.parse()?)))
 }
 
 fn all_pass(scores: &[Score]) -> Result<()> {
