@@ -57,6 +57,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::gram::declared(),
         qr::gram::whole::declared(),
         qr::heavy_rows::declared(),
+        qr::lopsided::declared(),
         qr::on_chip::instances::declared(),
         qr::pivoted::instances::declared(),
         qr::strips::instances::declared(),

@@ -26,7 +26,7 @@ pub fn suits<T: Element>(plan: &Builder, rows: usize, [steps, columns]: [usize; 
 #[derive(Clone, Copy)]
 pub struct Swept<T: Element> {
     x: Operand<T::Double>,
-    verdict: Verdict,
+    pub verdict: Verdict,
 }
 
 impl<T: Element> Swept<T> {

@@ -81,6 +81,7 @@ impl<T: Element> Problem<T> {
             let both = Columns::beside(a, b);
             let swept = Swept::new(plan, both, [a.block(0..n, 0..n), reduced, Operand::absent()], false, status);
             if T::TAG.is_double() {
+                swept.verdict.refuse_lopsided(plan, split(reduced)[0]);
                 plan.scoped(|plan| {
                     let residuals = plan.aligned_scratch(b.shape());
                     swept.transform(plan, both, residuals);

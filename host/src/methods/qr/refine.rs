@@ -1,8 +1,8 @@
 //! One step of refinement for the least squares that a [tree](panel) has reduced.
 //!
 //! A leaf rounds what its rows have in common once, for all of them. Such errors do not average out as LAPACK's do, and an
-//! ill-conditioned A whose columns vary slowly magnifies them. They are in proportion to the solution, so a second fit,
-//! of the residuals, is nearly free of them.
+//! A whose columns vary slowly magnifies them. They are in proportion to the solution, so a second fit, of the residuals,
+//! is nearly free of them.
 
 use super::blocked::panel;
 use super::reduce::Reduced;
@@ -10,15 +10,12 @@ use super::verdict::Verdict;
 use super::{Goal, choose};
 use crate::Element;
 use crate::methods::product::{Multiply, Outline};
-use crate::methods::solve::{Substitution, rank};
+use crate::methods::solve::Substitution;
 use crate::plan::{Builder, Operand, QrMethod, Rescale, copy};
 use kernels_gpu::entry::Accuracy;
 
-/// Below this estimate of the condition, a tree's errors stay within a few ε.
-const LEAST_CONDITION: f64 = 32.0;
-
 /// With fewer rows for each column, the leaves are too few for their errors to outweigh those of single elements.
-const LEAST_RATIO: usize = 8;
+const LEAST_RATIO: usize = 4;
 
 /// Whether a tree may cost the fit of `a` to so many `sides` digits that the precision promises.
 pub fn suits<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
@@ -30,8 +27,8 @@ pub fn suits<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     has_tree && a.rows >= LEAST_RATIO * a.columns && (T::TAG.is_double() || plan.accuracy == Accuracy::Full)
 }
 
-/// Corrects the first rows of `fit.sides` wherever R is ill-conditioned. `reduce` must plan the reduction of `a` and other
-/// sides, in the way that gave `fit`.
+/// Corrects the first rows of `fit.sides` wherever R is [lopsided](kernels_gpu::qr::lopsided). `reduce` must plan the
+/// reduction of `a` and other sides, in the way that gave `fit`.
 pub fn plan<T: Element>(
     plan: &mut Builder,
     [a, b]: [Operand<T>; 2],
@@ -41,8 +38,9 @@ pub fn plan<T: Element>(
     let (r, [of_a, of_b]) = (fit.r, fit.shifts);
     let top = |sides: Operand<T>| sides.block(0..a.columns, 0..b.columns);
     plan.scoped(|plan| {
-        let test = |plan: &mut Builder, statuses, any| rank::check(plan, r, LEAST_CONDITION.recip(), statuses, any);
-        Verdict::of_statuses(plan, a.batch, test).refill(plan, [top(fit.sides)], |plan, [corrected]| {
+        let verdict = Verdict::cleared(plan, r.distinct().batch);
+        verdict.refuse_lopsided(plan, r.distinct());
+        verdict.refill(plan, [top(fit.sides)], |plan, [corrected]| {
             // All of these are in the scale of `fit`, in which nothing overflows and no residual is subnormal.
             let [x, residuals] = [corrected, b].map(|it| plan.aligned_scratch(it.shape()));
             plan.scoped(|plan| {

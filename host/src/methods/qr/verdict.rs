@@ -2,12 +2,15 @@
 
 use crate::Element;
 use crate::plan::{Bindings, Builder, Operand, Rescale, Shifts};
+use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
+use kernels_gpu::qr::lopsided;
+use kernels_gpu::tile::lines::Lines;
 
 /// Words in workspace, which a guard's kernel writes.
 #[derive(Clone, Copy)]
 pub struct Verdict {
-    /// Positive for each matrix that is refused, and otherwise 0.
+    /// 1 for each matrix that is refused, and otherwise 0.
     pub refused: Operand<i32>,
     any: Operand<u32>,
 }
@@ -23,17 +26,20 @@ impl Verdict {
         Verdict { refused, any }
     }
 
-    /// The verdict of a `test` that is given zeros as statuses, and a word to raise if it makes any of them positive.
-    pub fn of_statuses(
-        plan: &mut Builder,
-        batch: usize,
-        test: impl FnOnce(&mut Builder, Operand<i32>, Option<Operand<u32>>),
-    ) -> Self {
+    /// One that refuses nothing yet.
+    pub fn cleared(plan: &mut Builder, batch: usize) -> Self {
         let words = plan.scratch([batch + 1, 1, 1]);
-        let (refused, any) = (words.matrices(0..batch), words.matrices(batch..batch + 1).words());
         plan.zero(words);
-        test(plan, refused, Some(any));
-        Verdict { refused, any }
+        let any = if batch > 1 { words.matrices(batch..batch + 1) } else { words };
+        Verdict { refused: words.matrices(0..batch), any: any.words() }
+    }
+
+    /// Plans to refuse the matrices whose `r` is [`lopsided`] too.
+    pub fn refuse_lopsided<T: Element>(self, plan: &mut Builder, r: Operand<T>) {
+        let lines = Lines::new([r.batch, r.rows, 1], r.columns);
+        plan.launch(plan.instance(lopsided::instances()), Grid::blocks(lines.blocks()), move |at| {
+            lopsided::Arguments { r: at.batch(r), refused: at.batch(self.refused), any: self.any(at), lines }
+        });
     }
 
     /// The word to raise if any matrix is refused, or null if there is only one.

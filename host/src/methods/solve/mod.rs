@@ -4,7 +4,7 @@ mod least_norm;
 mod least_squares;
 mod normal;
 mod positive_definite;
-pub mod rank;
+mod rank;
 mod substitution;
 mod triangular;
 mod weighted;

@@ -85,7 +85,10 @@ fn best_fit<T: Element>(plan: &mut Builder, Fit { a, b, x, residuals, .. }: Fit<
             }
             plan.wait_for(&measured);
             plan.wait_for(&inverted);
-            factored.judge(plan, Sides { fitted, ..sides })
+            factored.judge(plan, Sides { fitted, ..sides });
+            if T::TAG.is_double() {
+                factored.verdict.refuse_lopsided(plan, factored.l.adjoint());
+            }
         });
         let left = plan.aligned_scratch([b.batch, if T::TAG.is_double() { b.rows } else { 0 }, b.columns]);
         let copied = plan.beside(|plan| copy(plan, b, left));

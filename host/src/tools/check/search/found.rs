@@ -54,6 +54,13 @@ const FOUND_IN_F64: &[Found] = &[
     (Trial(Lstsq, 1896, 10), 9510, &[(Cosines, -0.67, 0.256), (Mean, 0.997, 0.0), (MovingAverage, -0.579, 0.001), (Squeeze, 0.863, 0.376)]),
 ];
 
+/// In f64, these have broken it with a lopsided matrix let through its Gram matrix.
+#[rustfmt::skip]
+const FOUND_LOPSIDED: &[Found] = &[
+    (Trial(Lstsq, 2380, 11), 54801, &[(Cosines, -0.034, 0.118), (Mean, -0.947, 0.064), (Blocks, -0.068, 0.48)]),
+    (Trial(Lstsq, 2380, 11), 54804, &[(Cosines, -0.034, 0.118), (Mean, -0.947, 0.064), (Blocks, -0.068, 0.48)]),
+];
+
 /// In f32 by the blocked method, these have broken it with a heavy row made the pivot of a column in which it is not heavy.
 #[rustfmt::skip]
 const FOUND_IN_BLOCKS: &[Found] = &[
@@ -72,7 +79,9 @@ const FOUND_IN_TREES: &[Found] = &[
 /// A lone matrix would have its sums cut into more parts than one of a large batch, which the tuning prevents.
 pub fn again<T: Real>(options: &Options) -> Result<()> {
     if T::TAG.is_double() {
-        return all_pass::<T>(options, FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1");
+        all_pass::<T>(options, FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1")?;
+        all_pass::<T>(options, FOUND_LOPSIDED, "")?;
+        return all_pass::<T>(options, FOUND_LOPSIDED, "qr.whole=true");
     }
     all_pass::<T>(options, FOUND, "")?;
     all_pass::<T>(options, FOUND, "qr.method=wave")?;
