@@ -5,9 +5,22 @@ use super::vector::vectorised;
 use crate::Element;
 use faer::{MatMut, MatRef};
 
+/// A pass over no more rows and columns than this ends before the choice of a better loop would.
+const TINY: usize = 3;
+
 /// Copies a matrix to another layout or element.
-pub fn copy<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
+#[inline(always)]
+pub fn copy<S: Element, D: Element>(from: MatRef<S>, mut to: MatMut<D>) {
     assert!(from.shape() == to.shape());
+    if to.nrows().max(to.ncols()) > TINY {
+        return copy_by_strides(from, to);
+    }
+    for j in 0..to.ncols() {
+        (0..to.nrows()).for_each(|i| to[(i, j)] = from[(i, j)].converted());
+    }
+}
+
+fn copy_by_strides<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
     let is_by_rows = to.nrows() == 1 || (to.row_stride() != 1 && to.ncols() > 1);
     let (from, to) = if is_by_rows { (from.transpose(), to.transpose_mut()) } else { (from, to) };
     let (mut rows, mut columns) = to.shape();
@@ -67,8 +80,15 @@ pub fn copy<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
 }
 
 /// Whether every element passes `test`, which should have no branch.
-#[inline]
+#[inline(always)]
 pub fn all<T: Element>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
+    if matrix.nrows().max(matrix.ncols()) > TINY {
+        return all_by_strides(matrix, test);
+    }
+    (0..matrix.ncols()).all(|j| (0..matrix.nrows()).all(|i| test(matrix[(i, j)])))
+}
+
+fn all_by_strides<T: Element>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
     let is_by_rows = matrix.nrows() == 1 || (matrix.row_stride() != 1 && matrix.ncols() > 1);
     let mut matrix = if is_by_rows { matrix.transpose() } else { matrix };
     if matrix.row_stride() != 1 {
@@ -89,6 +109,7 @@ pub fn all<T: Element>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
     })
 }
 
+#[inline(always)]
 pub fn is_finite<T: Element>(matrix: MatRef<T>) -> bool {
     all(matrix, |value| value.finite())
 }

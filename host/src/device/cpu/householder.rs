@@ -25,6 +25,7 @@ pub struct Householder<W> {
 impl<W: Double> Householder<W> {
     /// Factors an input, whose columns are scaled only if some element is far from 1. No f32 is.
     #[doc(alias = "geqrf")]
+    #[inline(always)]
     pub fn of<T: Element<Double = W>>(a: MatRef<T>, threads: Par) -> Outcome<Self> {
         let h = Matrix::copy_of(a);
         if is_within(h.view(), 1e-50, 1e50) {
@@ -39,6 +40,7 @@ impl<W: Double> Householder<W> {
         Self::of_scaled(h, exponents, threads)
     }
 
+    #[inline(always)]
     fn of_scaled(mut h: Matrix<W>, exponents: Scratch<i32>, threads: Par) -> Self {
         let mut tau = Matrix::zeros(h.view().nrows().min(exponents.len()), 1);
         factor_in_place(h.view_mut(), tau.column_mut(0), threads);
@@ -51,6 +53,7 @@ impl<W: Double> Householder<W> {
     }
 
     /// H and tau of the matrix as it was given.
+    #[inline(always)]
     pub fn into_lapack_form(mut self) -> [Matrix<W>; 2] {
         let rows = self.h.view().nrows();
         for (j, &exponent) in self.exponents.iter().enumerate().filter(|&(_, &exponent)| exponent != 0) {
@@ -95,7 +98,9 @@ fn factor_in_place<W: Double>(mut h: MatMut<W>, tau: &mut [W], threads: Par) {
     for j in 0..tau.len() {
         let (mut own, later) = panel.rb_mut().get_mut(j.., j..).split_at_col_mut(1);
         tau[j] = make_reflector(column_mut(own.rb_mut(), 0));
-        ImplicitQ { h: own.rb(), tau: &tau[j..=j], transposed: true }.by_columns(later);
+        if later.ncols() > 0 {
+            ImplicitQ { h: own.rb(), tau: &tau[j..=j], transposed: true }.by_columns(later);
+        }
     }
     ImplicitQ { h: panel.rb(), tau, transposed: true }.apply_panel(rest, threads);
 }

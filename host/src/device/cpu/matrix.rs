@@ -95,7 +95,7 @@ impl<T: Element> Matrix<T> {
         Matrix { values: Scratch::zeros(stride * columns), rows, columns, stride }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy_of<S: Element>(source: MatRef<S>) -> Self {
         let mut matrix = Self::zeros(source.nrows(), source.ncols());
         copy(source, matrix.view_mut());

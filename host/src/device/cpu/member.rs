@@ -89,6 +89,7 @@ impl<'a> Member<'a> {
         Scratch::from_fn(operand.rows, |i| column[(i, 0)])
     }
 
+    #[inline(always)]
     pub fn store<S: Element, T: Element>(&self, operand: Operand<T>, matrix: MatRef<S>) {
         copy(matrix, self.output(operand));
     }
@@ -96,6 +97,7 @@ impl<'a> Member<'a> {
     /// Stores the results and the status 0, or else NaN and the failure's status. A result beyond `T`'s range fails.
     ///
     /// It returns whether the matrix succeeded.
+    #[inline(always)]
     pub fn finish<T: Element, const N: usize>(
         &self,
         outputs: [Operand<T>; N],
@@ -132,6 +134,7 @@ impl<'a> Member<'a> {
     }
 
     /// Stores a result, and tells whether it is finite in its output's type.
+    #[inline(always)]
     fn fits<T: Element>(&self, output: Operand<T>, result: &Matrix<T::Double>) -> bool {
         self.store(output, result.view());
         is_finite(self.output(output).as_ref())
