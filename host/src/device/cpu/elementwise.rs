@@ -5,14 +5,14 @@ use super::vector::vectorised;
 use crate::Element;
 use faer::{MatMut, MatRef};
 
-/// A pass over no more rows and columns than this ends before the choice of a better loop would.
-const TINY: usize = 3;
+/// The side of the squares that a copy transposes in registers.
+const TILE: usize = 4;
 
 /// Copies a matrix to another layout or element.
 #[inline(always)]
 pub fn copy<S: Element, D: Element>(from: MatRef<S>, mut to: MatMut<D>) {
     assert!(from.shape() == to.shape());
-    if to.nrows().max(to.ncols()) > TINY {
+    if to.nrows().max(to.ncols()) >= 2 * TILE {
         return copy_by_strides(from, to);
     }
     for j in 0..to.ncols() {
@@ -34,16 +34,9 @@ fn copy_by_strides<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
     let target = move |i: usize, j: usize| to.wrapping_offset(i as isize * to_down + j as isize * to_across);
     let convert = |value: S| value.converted::<D>();
 
-    const TILE: usize = 4;
     /// So many rows are finished at a time, while their cache lines are at hand.
     const BAND: usize = 32;
-    // SAFETY: every access is within the shape.
-    unsafe {
-        if rows < 2 * TILE && columns < 2 * TILE {
-            return (0..columns).for_each(|j| (0..rows).for_each(|i| *target(i, j) = convert(*source(i, j))));
-        }
-    }
-    // SAFETY: as above, and an access to several elements runs along a stride of 1.
+    // SAFETY: every access is within the shape, and an access to several elements runs along a stride of 1.
     vectorised!(unsafe {
         // Local copies, which the stores cannot seem to change.
         let (source, target, rows, columns) = (source, target, rows, columns);
@@ -82,6 +75,8 @@ fn copy_by_strides<S: Element, D: Element>(from: MatRef<S>, to: MatMut<D>) {
 /// Whether every element passes `test`, which should have no branch.
 #[inline(always)]
 pub fn all<T: Element>(matrix: MatRef<T>, test: impl Fn(T) -> bool) -> bool {
+    /// A pass over no more rows and columns than this ends before the choice of a better loop would.
+    const TINY: usize = 3;
     if matrix.nrows().max(matrix.ncols()) > TINY {
         return all_by_strides(matrix, test);
     }
