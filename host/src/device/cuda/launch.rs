@@ -6,14 +6,14 @@
 use super::driver::{self, Code, Handle, LaunchAttribute, LaunchConfig};
 use super::graph::{Body, Launch, Nodes};
 use super::kernels::Function;
+use super::runs::Runs;
 use super::stream::{Event, is_capturing};
 use super::{Gpu, Graph};
 use crate::Result;
 use crate::plan::{Bindings, Launches, Step, Stretch};
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 /// Launching a graph costs the host about as much as a few plain launches.
 const FEWEST_STEPS_IN_A_GRAPH: usize = 4;
@@ -24,9 +24,6 @@ const LAUNCHES_OF_A_CONDITION: usize = 7;
 /// A launch that does nothing costs as much again for so many blocks.
 const BLOCKS_OF_A_LAUNCH: usize = 1500;
 
-/// How many sets of addresses a plan remembers. A caller's pool of buffers is seldom larger.
-const REMEMBERED_RUNS: usize = 64;
-
 /// A plan whose kernels are compiled for one GPU.
 pub struct Loaded {
     gpu: &'static Gpu,
@@ -35,16 +32,8 @@ pub struct Loaded {
     functions: Vec<Function>,
     /// The address of the plan's tables.
     tables: u64,
-    /// The latest first. `None` if the plan is never replayed as a graph.
-    runs: Option<Mutex<VecDeque<Run>>>,
-}
-
-/// The addresses of an earlier run.
-struct Run {
-    arguments: Vec<u64>,
-    workspace: u64,
-    /// Their graph once they have come again, or the reason why there will be none.
-    graph: Option<Result<Graph>>,
+    /// `None` if the plan is never replayed as a graph.
+    runs: Option<Arc<Runs>>,
 }
 
 impl Loaded {
@@ -56,7 +45,7 @@ impl Loaded {
             gpu.allow_all_shared_memory(function)?;
         }
         let tables = gpu.keep(&launches.tables)?;
-        let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Mutex::default);
+        let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Arc::default);
         Ok(Loaded { gpu, launches, functions, tables, runs })
     }
 
@@ -71,22 +60,9 @@ impl Loaded {
         if unsafe { is_capturing(stream) }? {
             return launch_all(stream);
         }
-
-        // The driver allows one thread at a time to touch a graph, so the lock is held through its launch.
-        let mut runs = runs.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(index) = runs.iter().position(|run| run.arguments == at.arguments && run.workspace == at.workspace)
-        else {
-            runs.truncate(REMEMBERED_RUNS - 1);
-            runs.push_front(Run { arguments: at.arguments.to_vec(), workspace: at.workspace, graph: None });
-            drop(runs);
-            return launch_all(stream);
-        };
-        runs.make_contiguous()[..=index].rotate_right(1);
-        match runs[0].graph.get_or_insert_with(|| self.graph(at)) {
-            Ok(graph) => unsafe { graph.launch(stream) },
-            // A graph only saves time. If the fault is the GPU's, the launches report it.
-            Err(_) => launch_all(stream),
-        }
+        // A graph only saves time. If it cannot be built through a fault of the GPU, the launches report that.
+        runs.replay(at, || self.graph(at), |graph| unsafe { graph.launch(stream) })
+            .unwrap_or_else(|| launch_all(stream))
     }
 
     /// The steps as a graph whose edges are their dependencies. The GPU's context is current.

@@ -5,6 +5,7 @@ mod graph;
 mod kernels;
 mod launch;
 mod memory;
+mod runs;
 mod stream;
 
 pub use graph::Graph;
