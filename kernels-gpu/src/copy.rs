@@ -34,17 +34,23 @@ pub struct Arguments<T: Element> {
     pub signs: Batch<T>,
     /// If not zero, source and target are transposes, and `part` and `signs` speak of the matrices themselves.
     pub turned: u32,
-    /// A block's tile has 2^`width_bits` columns.
+    /// A tile has 2^`width_bits` columns, and [`DEPTH`] rows for each of 2^`height_bits` threads.
     pub width_bits: u32,
+    pub height_bits: u32,
 }
 
-/// One block for each tile of the target.
+/// A block takes as many tiles of the target as it has threads for.
 #[doc(alias = "lacpy")]
 pub fn copy<T: Element>(job: Arguments<T>) {
-    let (width, height, shape) = (1 << job.width_bits, THREADS >> job.width_bits, job.target.first);
-    let (rest, across) = divide(block_idx_x(), (shape.columns + width - 1) >> job.width_bits);
+    let (width, height, shape) = (1 << job.width_bits, 1 << job.height_bits, job.target.first);
+    let tile_bits = job.width_bits + job.height_bits;
+    let tile = block_idx_x() * (THREADS >> tile_bits) + (thread_idx_x() >> tile_bits);
+    let (rest, across) = divide(tile, (shape.columns + width - 1) >> job.width_bits);
     let (matrix, down) = divide(rest, divide(shape.rows - 1, height * DEPTH).0 + 1);
-    let first_row = down * height * DEPTH + (thread_idx_x() >> job.width_bits);
+    if matrix >= job.target.count {
+        return;
+    }
+    let first_row = down * height * DEPTH + ((thread_idx_x() >> job.width_bits) & (height - 1));
     let column = across * width + (thread_idx_x() & (width - 1));
     let (source, target, signs) = (job.source.matrix(matrix), job.target.matrix(matrix), job.signs.matrix(matrix));
 

@@ -3,7 +3,7 @@
 
 use crate::hw::global::Global;
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
-use crate::tile::{Batch, Element};
+use crate::tile::{Batch, Element, Matrix};
 
 pub const THREADS: u32 = 256;
 
@@ -31,32 +31,36 @@ pub struct Arguments<T> {
     pub second: Batch<i32>,
     /// An unused entry has no rows.
     pub results: [Batch<T>; 2],
+    /// 2^`crew_bits` threads of one block take a matrix.
+    pub crew_bits: u32,
 }
 
-/// One block for each matrix. Failures are rare, so it is built to leave quickly rather than to fill quickly.
+/// Failures are rare, so it is built to leave quickly rather than to fill quickly.
 #[inline(always)]
-pub fn fill_failed<T: Element>(Arguments { status, second, results }: Arguments<T>) {
-    let stored = status.matrix(block_idx_x()).origin;
-    let mut status = stored.load();
-    if status > 0 && second.first.rows > 0 {
-        status = after_second_attempt(status, second.matrix(block_idx_x()).origin.load());
+pub fn fill_failed<T: Element>(Arguments { status, second, results, crew_bits }: Arguments<T>) {
+    let matrix = block_idx_x() * (THREADS >> crew_bits) + (thread_idx_x() >> crew_bits);
+    let (crew, stored) = (1 << crew_bits, status.matrix(matrix).origin);
+    let (member, mut status) = (thread_idx_x() & (crew - 1), stored.load_if(matrix < status.count));
+    if second.first.rows > 0 {
         sync_threads(); // Every thread has read the first status.
-        stored.store_if(thread_idx_x() == 0, status);
+        if status > 0 {
+            status = after_second_attempt(status, second.matrix(matrix).origin.load());
+            stored.store_if(member == 0, status);
+        }
     }
     if status != 0 {
-        fill(results[0]);
-        fill(results[1]);
+        fill(results[0].matrix(matrix), member, crew);
+        fill(results[1].matrix(matrix), member, crew);
     }
 }
 
 #[inline(always)]
-fn fill<T: Element>(batch: Batch<T>) {
-    let matrix = batch.matrix(block_idx_x());
-    let mut index = u64::from(thread_idx_x());
+fn fill<T: Element>(matrix: Matrix<T>, member: u32, crew: u32) {
+    let mut index = u64::from(member);
     let columns = u64::from(matrix.columns).max(1); // Division by zero would need a call.
     while index < u64::from(matrix.rows) * u64::from(matrix.columns) {
         matrix.at((index / columns) as u32, (index % columns) as u32).store(T::NAN);
-        index += u64::from(THREADS);
+        index += u64::from(crew);
     }
 }
 

@@ -69,6 +69,9 @@ impl<T: Element> MatrixCopy<T> {
             return;
         }
         let part = if keeps_values && part == Part::Upper { Part::Cleared } else { part };
+        if part == Part::Cleared {
+            target = target.block(0..target.rows, 0..target.rows.min(target.columns));
+        }
         let turned = !target.is_by_rows();
         if turned {
             (source, target) = (source.transposed(), target.transposed());
@@ -76,8 +79,10 @@ impl<T: Element> MatrixCopy<T> {
         // Eight columns fill whole sectors on both sides of a transposition.
         let transposes = part != Part::Identity && !source.is_by_rows();
         let width = target.columns.next_power_of_two().min(if transposes { 8 } else { 64 });
-        let height = (THREADS * DEPTH) as usize / width;
-        let grid = Grid::blocks(target.batch * target.rows.div_ceil(height) * target.columns.div_ceil(width));
+        let (threads, depth) = (THREADS as usize, DEPTH as usize);
+        let height = target.rows.div_ceil(depth).next_power_of_two().min(threads / width);
+        let tiles = target.batch * target.rows.div_ceil(height * depth) * target.columns.div_ceil(width);
+        let grid = Grid::blocks(tiles.div_ceil(threads / (width * height)));
         plan.launch(plan.instance(instances()), grid, move |at| Arguments {
             source: at.batch(source),
             target: at.batch(target),
@@ -86,6 +91,7 @@ impl<T: Element> MatrixCopy<T> {
             signs: at.batch(signs.unwrap_or(source.nothing())),
             turned: turned.into(),
             width_bits: width.ilog2(),
+            height_bits: height.ilog2(),
         });
     }
 }

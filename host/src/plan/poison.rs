@@ -3,7 +3,10 @@
 use super::{Builder, Operand};
 use crate::Element;
 use kernels_gpu::entry::Grid;
-use kernels_gpu::poison::{Arguments, instances};
+use kernels_gpu::poison::{Arguments, THREADS, instances};
+
+/// A thread fills about so many elements of a failed matrix, unless a whole block has more to fill.
+const SHARE: usize = 64;
 
 /// Adds the launches that fill `results` with NaN for each matrix whose status is not zero.
 pub fn poison<T: Element>(plan: &mut Builder, status: Operand<i32>, results: &[Operand<T>]) {
@@ -29,10 +32,14 @@ pub fn poison_with_reals<T: Element>(
 fn poison_after_attempts<T: Element>(plan: &mut Builder, [status, second]: [Operand<i32>; 2], results: &[Operand<T>]) {
     for pair in results.chunks(2) {
         let pair = [pair[0], pair.get(1).copied().unwrap_or(pair[0].block(0..0, 0..0))];
-        plan.launch(plan.instance(instances()), Grid::blocks(status.batch), move |at| Arguments {
+        let elements: usize = pair.iter().map(|result| result.rows * result.columns).sum();
+        let crew = elements.div_ceil(SHARE).next_power_of_two().min(THREADS as usize);
+        let grid = Grid::blocks((status.batch * crew).div_ceil(THREADS as usize));
+        plan.launch(plan.instance(instances()), grid, move |at| Arguments {
             status: at.batch(status),
             second: at.batch(second),
             results: pair.map(|result| at.batch(result)),
+            crew_bits: crew.ilog2(),
         });
     }
 }
