@@ -240,9 +240,9 @@ macro_rules! kernels {
         /// Every instance of this module.
         #[cfg(not(target_arch = "nvptx64"))]
         pub(crate) fn declared() -> Vec<&'static $crate::entry::KernelInfo> {
-            let all = std::iter::empty();
-            $($(let all = all.chain($family::<$crate::entry::named::$element>().iter().map(|kernel| &kernel.info));)*)*
-            all.collect()
+            let mut all = Vec::new();
+            $($(all.extend($family::<$crate::entry::named::$element>().iter().map(|kernel| &kernel.info));)*)*
+            all
         }
     };
 }

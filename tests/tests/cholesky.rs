@@ -6,8 +6,8 @@ use trifactor::{Device, Operation, Options, Precision, Real};
 /// For each kernel and each order of tasks: the tuning that reaches it, and an order that ends within a block.
 const METHODS: [(&str, usize); 13] = [
     ("expect=cholesky_tiny", 7),
-    ("expect=cholesky_resident", 13),
-    ("expect=cholesky_resident", 30),
+    ("expect=cholesky_crews", 13),
+    ("expect=cholesky_crews", 30),
     ("expect=cholesky_resident", 44),
     ("expect=cholesky_resident", 61),
     ("", 83),
@@ -205,7 +205,11 @@ fn the_log_determinant_neither_overflows_nor_cancels() {
 #[test]
 fn a_textbook_example_is_exact() {
     let a = array![[4.0f32, 12.0, -16.0], [12.0, 37.0, -43.0], [-16.0, -43.0, 98.0]];
-    for tuning in ["expect=cholesky_tiny", "cholesky.method=resident,expect=cholesky_resident"] {
+    for tuning in [
+        "expect=cholesky_tiny",
+        "cholesky.method=crews,expect=cholesky_crews",
+        "cholesky.method=resident,expect=cholesky_resident",
+    ] {
         let l = emulator(tuning).cholesky(&a).unwrap().factor;
         assert_eq!(l, array![[2.0, 0.0, 0.0], [6.0, 1.0, 0.0], [-8.0, 5.0, 3.0]]);
     }

@@ -21,6 +21,7 @@ pub enum QrMethod {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
 pub enum CholeskyMethod {
     Tiny,
+    Crews,
     Resident,
     Wavefront,
 }
@@ -125,7 +126,8 @@ keys! {
     "pivoted.spread" => pivoted_spread: bool = truth();
 
     "cholesky.method" => cholesky_method: CholeskyMethod = one_of(&[
-        ("tiny", CholeskyMethod::Tiny), ("resident", CholeskyMethod::Resident), ("wavefront", CholeskyMethod::Wavefront)
+        ("tiny", CholeskyMethod::Tiny), ("crews", CholeskyMethod::Crews), ("resident", CholeskyMethod::Resident),
+        ("wavefront", CholeskyMethod::Wavefront)
     ]);
     "cholesky.group" => cholesky_group: u32 = at_least(1);
     "cholesky.crowded" => cholesky_crowded: bool = truth();

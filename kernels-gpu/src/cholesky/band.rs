@@ -71,7 +71,7 @@ impl<P: Packing, const BLOCKS: usize> Band<P, BLOCKS> {
 
     /// Updates the one block that is left, which lies on the diagonal.
     pub fn update_diagonal(&mut self, finished: &Packed<P>) {
-        self.blocks[0] = finished.subtract_product::<true>(finished, self.blocks[1.min(BLOCKS - 1)]);
+        self.blocks[0] = finished.subtract_product::<true>(finished, self.blocks[1]);
     }
 
     /// Updates the `remaining` blocks after `step`. `slab` holds that step's column of the diagonal tile.

@@ -59,7 +59,7 @@ fn reduced<T: Element>([first, second]: [T; 2], multiplier: T) -> [T; 2] {
 }
 
 /// `1 / √pivot`, refined since every element of the column carries its error. NaN unless the pivot is positive and finite.
-fn inverse_root<T: Scalar>(pivot: T) -> T {
+pub fn inverse_root<T: Scalar>(pivot: T) -> T {
     let root = pivot.quick_inverse_root();
     (-pivot * root).fma(root, T::ONE).fma(root * T::from_f64(0.5), root)
 }

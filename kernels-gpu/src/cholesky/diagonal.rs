@@ -54,8 +54,7 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     let from_pivots = |step: u32| LANES * (warps - step);
     let below_pivots = |step: u32| from_pivots(step) - LANES;
 
-    // The bound tells the compiler that a tile of one block has no such steps.
-    for step in 0..if BLOCKS > 1 { warp } else { 0 } {
+    for step in 0..warp {
         let (slab, remaining) = (slab_pair.at(step % 2), compiler_barrier(warp - step));
         sync_named(EARLY_PIVOTS, from_pivots(step));
         let finished = band.substitute(step, slab.block(step).cast(), || sync_named(ALL_PIVOTS, from_pivots(step)));
@@ -73,10 +72,8 @@ pub fn factor_tile<P: Packing, const BLOCKS: usize>(
     }
 
     let announce = |barrier| {
-        if BLOCKS > 1 {
-            arrive_named(barrier, from_pivots(warp));
-            keep_order();
-        }
+        arrive_named(barrier, from_pivots(warp));
+        keep_order();
     };
     let factor = band.front().factor::<BLOCKS>(outlet(warp).cast(), || announce(EARLY_PIVOTS));
     announce(ALL_PIVOTS);

@@ -1,6 +1,6 @@
 //! The instances of the Cholesky kernels.
 
-use super::{Arguments, determinant, inverse, pivoted, resident, retry, tiny, update, wavefront};
+use super::{Arguments, crews, determinant, inverse, pivoted, resident, retry, tiny, update, wavefront};
 use crate::entry::{Accuracy, Need, Room};
 use crate::hw::math::{Bf16, F16};
 use crate::tile::Batch;
@@ -21,42 +21,76 @@ crate::entry::kernels! {
                 room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
             cholesky_tiny_8_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
                 room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
-            cholesky_tiny_12_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
-                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
-            cholesky_tiny_16_f32: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(16) }>,
-                room squares(tiny::THREADS as usize, 16) => tiny::factor::<T, 16>;
         }
         f64 {
             cholesky_tiny_4_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
                 room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
             cholesky_tiny_8_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
                 room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
-            cholesky_tiny_12_f64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
-                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
         }
         c64 {
             cholesky_tiny_4_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
                 room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
-            cholesky_tiny_8_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
-                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
-            cholesky_tiny_12_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(12) }>,
-                room squares(tiny::THREADS as usize, 12) => tiny::factor::<T, 12>;
+            cholesky_tiny_6_c64: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(6) }>,
+                room squares(tiny::THREADS as usize, 6) => tiny::factor::<T, 6>;
         }
         c128 {
             cholesky_tiny_4_c128: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(4) }>,
                 room squares(tiny::THREADS as usize, 4) => tiny::factor::<T, 4>;
-            cholesky_tiny_8_c128: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(8) }>,
-                room squares(tiny::THREADS as usize, 8) => tiny::factor::<T, 8>;
+            cholesky_tiny_6_c128: threads tiny::THREADS, blocks 1, shared tiny::Memory<T, { tiny::pitch(6) }>,
+                room squares(tiny::THREADS as usize, 6) => tiny::factor::<T, 6>;
+        }
+    }
+
+    /// The kernels with a crew to a matrix, smallest first.
+    pub fn crews -> Arguments<T> {
+        f32 {
+            cholesky_crews_12_f32: threads crews::THREADS, blocks 12, shared [T; crews::elements(12, 3)],
+                room squares(crews::matrices(12, 3), 12) => crews::factor::<T, 12, 3>;
+            cholesky_crews_16_f32: threads crews::THREADS, blocks 16, shared [T; crews::elements(16, 2)],
+                room squares(crews::matrices(16, 2), 16) => crews::factor::<T, 16, 2>;
+            cholesky_crews_24_f32: threads crews::THREADS, blocks 10, shared [T; crews::elements(24, 3)],
+                room squares(crews::matrices(24, 3), 24) => crews::factor::<T, 24, 3>;
+            cholesky_crews_32_f32: threads crews::THREADS, blocks 8, shared [T; crews::elements(32, 2)],
+                room squares(crews::matrices(32, 2), 32) => crews::factor::<T, 32, 2>;
+            cholesky_crews_48_f32: threads crews::THREADS, blocks 6, shared [T; crews::elements(48, 3)],
+                room squares(crews::matrices(48, 3), 48) => crews::factor::<T, 48, 3>;
+        }
+        f64 {
+            cholesky_crews_12_f64: threads crews::THREADS, blocks 8, shared [T; crews::elements(12, 3)],
+                room squares(crews::matrices(12, 3), 12) => crews::factor::<T, 12, 3>;
+            cholesky_crews_16_f64: threads crews::THREADS, blocks 10, shared [T; crews::elements(16, 2)],
+                room squares(crews::matrices(16, 2), 16) => crews::factor::<T, 16, 2>;
+            cholesky_crews_24_f64: threads crews::THREADS, blocks 6, shared [T; crews::elements(24, 3)],
+                room squares(crews::matrices(24, 3), 24) => crews::factor::<T, 24, 3>;
+            cholesky_crews_32_f64: threads crews::THREADS, blocks 6, shared [T; crews::elements(32, 2)],
+                room squares(crews::matrices(32, 2), 32) => crews::factor::<T, 32, 2>;
+        }
+        c64 {
+            cholesky_crews_8_c64: threads crews::THREADS, blocks 16, shared [T; crews::elements(8, 1)],
+                room squares(crews::matrices(8, 1), 8) => crews::factor::<T, 8, 1>;
+            cholesky_crews_12_c64: threads crews::THREADS, blocks 10, shared [T; crews::elements(12, 3)],
+                room squares(crews::matrices(12, 3), 12) => crews::factor::<T, 12, 3>;
+            cholesky_crews_16_c64: threads crews::THREADS, blocks 10, shared [T; crews::elements(16, 2)],
+                room squares(crews::matrices(16, 2), 16) => crews::factor::<T, 16, 2>;
+            cholesky_crews_24_c64: threads crews::THREADS, blocks 6, shared [T; crews::elements(24, 3)],
+                room squares(crews::matrices(24, 3), 24) => crews::factor::<T, 24, 3>;
+            cholesky_crews_32_c64: threads crews::THREADS, blocks 8, shared [T; crews::elements(32, 2)],
+                room squares(crews::matrices(32, 2), 32) => crews::factor::<T, 32, 2>;
+        }
+        c128 {
+            cholesky_crews_8_c128: threads crews::THREADS, blocks 12, shared [T; crews::elements(8, 1)],
+                room squares(crews::matrices(8, 1), 8) => crews::factor::<T, 8, 1>;
+            cholesky_crews_12_c128: threads crews::THREADS, blocks 6, shared [T; crews::elements(12, 3)],
+                room squares(crews::matrices(12, 3), 12) => crews::factor::<T, 12, 3>;
+            cholesky_crews_16_c128: threads crews::THREADS, blocks 8, shared [T; crews::elements(16, 1)],
+                room squares(crews::matrices(16, 1), 16) => crews::factor::<T, 16, 1>;
         }
     }
 
     /// The kernels with a block to a matrix, smallest first. Each has a warp for every 16 rows.
     pub fn resident -> Arguments<T> {
         f32 {
-            cholesky_resident_16_f32: threads 32, blocks 32, shared resident::Memory<SplitF16, 1>,
-                room Room::new(16, 16) => resident::factor::<SplitF16, 1>;
-            cholesky_resident_32_f32: threads 64, blocks 16, shared resident::Memory<SplitF16, 2>,
-                room Room::new(32, 32) => resident::factor::<SplitF16, 2>;
             cholesky_resident_48_f32: threads 96, blocks 10, shared resident::Memory<SplitF16, 3>,
                 room Room::new(48, 48) => resident::factor::<SplitF16, 3>;
             cholesky_resident_64_f32: threads 128, blocks 8, shared resident::Memory<SplitF16, 4>,
@@ -69,28 +103,18 @@ crate::entry::kernels! {
                 room Room::new(160, 160) => resident::factor::<SplitF16, 10>;
         }
         f64 {
-            cholesky_resident_16_f64: threads 32, blocks 16, shared resident::Memory<Double, 1>, room Room::new(16, 16)
-                => resident::factor::<Double, 1>;
-            cholesky_resident_32_f64: threads 64, blocks 8, shared resident::Memory<Double, 2>, room Room::new(32, 32)
-                => resident::factor::<Double, 2>;
             cholesky_resident_48_f64: threads 96, blocks 5, shared resident::Memory<Double, 3>, room Room::new(48, 48)
                 => resident::factor::<Double, 3>;
             cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => resident::factor::<Double, 4>;
         }
         c64 {
-            cholesky_resident_16_c64: threads 32, blocks 20, shared resident::Memory<Complexes<SplitF16>, 1>,
-                room Room::new(16, 16) => resident::factor::<Complexes<SplitF16>, 1>;
-            cholesky_resident_32_c64: threads 64, blocks 8, shared resident::Memory<Complexes<SplitF16>, 2>,
-                room Room::new(32, 32) => resident::factor::<Complexes<SplitF16>, 2>;
             cholesky_resident_48_c64: threads 96, blocks 5, shared resident::Memory<Complexes<SplitF16>, 3>,
                 room Room::new(48, 48) => resident::factor::<Complexes<SplitF16>, 3>;
             cholesky_resident_64_c64: threads 128, blocks 3, shared resident::Memory<Complexes<SplitF16>, 4>,
                 room Room::new(64, 64) => resident::factor::<Complexes<SplitF16>, 4>;
         }
         c128 {
-            cholesky_resident_16_c128: threads 32, blocks 12, shared resident::Memory<Complexes<Double>, 1>,
-                room Room::new(16, 16) => resident::factor::<Complexes<Double>, 1>;
             cholesky_resident_32_c128: threads 64, blocks 4, shared resident::Memory<Complexes<Double>, 2>,
                 room Room::new(32, 32) => resident::factor::<Complexes<Double>, 2>;
         }

@@ -2,6 +2,7 @@
 //! is ignored, and that of L is zero.
 //!
 //! - [`tiny`] gives a matrix to a thread.
+//! - [`crews`] gives it to a few lanes of a warp.
 //! - [`resident`] gives it to a thread block, which holds it as one tile.
 //! - [`wavefront`] cuts it into tiles, which thread blocks hand to each other.
 //!
@@ -17,6 +18,7 @@
 
 mod band;
 mod block;
+pub mod crews;
 pub mod determinant;
 mod diagonal;
 mod failure;
@@ -28,6 +30,7 @@ pub mod resident;
 pub mod retry;
 mod shelf;
 mod staging;
+mod substitution;
 pub mod tiny;
 pub mod update;
 pub mod wavefront;

@@ -15,18 +15,18 @@ use super::block::{Block, SIDE};
 use super::diagonal::{SlabPair, factor_tile};
 use super::packed::Packing;
 use super::staging::Staging;
+use super::substitution::{Factor, solve};
 use super::{Arguments, scale_for};
 use crate::field;
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max, warp_shuffle_idx};
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_max};
 use crate::poison::{NOT_FINITE, OVERFLOW};
-use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, times_power};
 use crate::tile::fragment::load_four;
 use crate::tile::lines::stepping;
 use crate::tile::product::Real;
-use crate::tile::{Element, Matrix, Scalar};
+use crate::tile::{Crew, Element};
 
 #[repr(C)]
 pub struct Memory<P: Packing, const BLOCKS: usize> {
@@ -106,64 +106,17 @@ fn failed_minor<T: Element, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, 
     order + 1 - warp_max(stepping(lane_id(), order, LANES).map(rows_from).fold(0, u32::max))
 }
 
-/// A lane holds every 32nd element of a vector, and so at most this many.
-const MOST_GROUPS: usize = 5;
+/// The first band, which the others follow in memory.
+impl<T: Element, const BLOCKS: usize> Factor for Shared<Staging<T, BLOCKS>> {
+    type Element = T;
+    const ROOM: u32 = SIDE * BLOCKS as u32;
+    const CREW: Crew = Crew::WARP;
 
-/// One warp solves `L·Lᴴ·x = b` for the first column of `b`, and tells whether this lane's part of x is finite.
-/// `l` is the first band, which the others follow in memory.
-#[doc(alias = "potrs")]
-fn solve<T: Element, const BLOCKS: usize>(l: Shared<Staging<T, BLOCKS>>, b: Matrix<T>, x: Matrix<T>) -> bool {
-    let (lane, groups) = (lane_id(), BLOCKS.div_ceil(2));
-    let row = |group: usize| LANES * group as u32 + lane;
-    let held = |group: usize| row(group).min(SIDE * BLOCKS as u32 - 1);
-    let rows_in = |group: usize| b.rows.saturating_sub(LANES * group as u32).min(LANES);
-    let (mut values, mut reciprocals) = ([T::ZERO; MOST_GROUPS], [T::Real::ZERO; MOST_GROUPS]);
-    let mut largest = T::Real::ZERO;
-    for group in 0..groups {
-        values[group] = b.load_or_zero(row(group), 0);
-        reciprocals[group] = T::Real::ONE / l.element(held(group), held(group)).load().real_part();
-        largest = largest.larger(values[group].magnitude());
-    }
-    let above_zero = warp_max((exponent(largest, 0) - EXPONENT_OF_ZERO) as u32);
-    let shift = Window::moderate::<T>().shift(above_zero as i32 + EXPONENT_OF_ZERO);
-    for group in 0..groups {
-        values[group] = times_power(values[group], shift);
+    fn place(self, row: u32, column: u32) -> Shared<T> {
+        self.element(row, column)
     }
 
-    for group in 0..groups {
-        for four in 0..rows_in(group).div_ceil(4) {
-            let mut columns = [[T::ZERO; 4]; MOST_GROUPS];
-            for later in group..groups {
-                columns[later] = load_four(l.element(held(later), LANES * group as u32 + 4 * four));
-            }
-            for i in 0..4 {
-                let owner = 4 * four + i as u32;
-                let known = warp_shuffle_idx(values[group].times_real(reciprocals[group]), owner);
-                for later in group..groups {
-                    let updated = (-known).fma(columns[later][i], values[later]);
-                    values[later] = if later > group || lane > owner { updated } else { values[later] };
-                }
-            }
-        }
-        values[group] = values[group].times_real(reciprocals[group]);
+    fn run(self, row: u32, column: u32) -> [T; 4] {
+        load_four(self.element(row, column))
     }
-
-    let mut finite = true;
-    for group in (0..groups).rev() {
-        for owner in (0..rows_in(group)).rev() {
-            let mut elements = [T::ZERO; MOST_GROUPS];
-            for earlier in 0..group + 1 {
-                elements[earlier] = l.element(LANES * group as u32 + owner, held(earlier)).load().conjugate();
-            }
-            let known = warp_shuffle_idx(values[group].times_real(reciprocals[group]), owner);
-            for earlier in 0..group + 1 {
-                let updated = (-known).fma(elements[earlier], values[earlier]);
-                values[earlier] = if earlier < group || lane < owner { updated } else { values[earlier] };
-            }
-        }
-        let solved = times_power(values[group].times_real(reciprocals[group]), -shift);
-        x.store_inside(row(group), 0, solved);
-        finite &= solved.finite() | (row(group) >= x.rows);
-    }
-    finite
 }

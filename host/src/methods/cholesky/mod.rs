@@ -22,20 +22,24 @@ use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::warp::LANES;
 
 /// The kernel that holds matrices with as many rows as `a`, or `None` if they are for the wavefront.
-fn choose<T: Element>(plan: &Builder, a: Operand<T>) -> Option<OnChip<T>> {
-    // Beyond 8 rows, one thread takes longer than a warp, which only a batch that fills the GPU makes up for.
-    let suits_threads = a.rows <= 8 || a.batch >= 32 * plan.device.multiprocessors;
-    let usual = if suits_threads { CholeskyMethod::Tiny } else { CholeskyMethod::Resident };
-    [(CholeskyMethod::Tiny, instances::tiny()), (CholeskyMethod::Resident, instances::resident())]
-        .into_iter()
-        .filter(|(method, _)| *method >= plan.tuning.cholesky_method.unwrap_or(usual))
-        .find_map(|(_, instances)| plan.usable(instances).find(|kernel| kernel.room.holds(a.rows, a.rows)))
-        .map(|kernel| OnChip { kernel })
+fn choose<T: Element>(plan: &Builder, a: Operand<T>, is_solving: bool) -> Option<OnChip<T>> {
+    // Beyond 32 rows, a crew beats a block only at solving, in a batch that fills the GPU.
+    let suits_crews = a.rows <= 32 || (is_solving && a.batch >= 8 * plan.device.multiprocessors);
+    let usual = if suits_crews { CholeskyMethod::Tiny } else { CholeskyMethod::Resident };
+    [
+        (CholeskyMethod::Tiny, instances::tiny()),
+        (CholeskyMethod::Crews, instances::crews()),
+        (CholeskyMethod::Resident, instances::resident()),
+    ]
+    .into_iter()
+    .filter(|(method, _)| *method >= plan.tuning.cholesky_method.unwrap_or(usual))
+    .find_map(|(_, instances)| plan.usable(instances).find(|kernel| kernel.room.holds(a.rows, a.rows)))
+    .map(|kernel| OnChip { kernel })
 }
 
 /// Plans [`Operation::Cholesky`](crate::Operation::Cholesky).
 pub fn factor<T: Element>(plan: &mut Builder, a: Operand<T>, l: Operand<T>, jitter: f64, status: Operand<i32>) {
-    match choose(plan, a) {
+    match choose(plan, a, false) {
         Some(on_chip) => on_chip.factor(plan, a, l, jitter, status),
         None => wavefront::factor(plan, a, l, jitter, status, None),
     }
@@ -49,7 +53,7 @@ pub fn factor_safely<T: Element>(
     retries: Retries<T::Component>,
     status: Operand<i32>,
 ) {
-    match choose(plan, a) {
+    match choose(plan, a, false) {
         Some(on_chip) => {
             on_chip.factor(plan, a, l, 0.0, status);
             retries.on_chip(plan, a, l, status)

@@ -1,4 +1,4 @@
-//! The methods that hold a whole matrix in one thread or one block, and need no workspace.
+//! The methods that hold a whole matrix in one thread, one crew or one block, and need no workspace.
 
 use crate::Element;
 use crate::plan::{Builder, Operand};
@@ -17,9 +17,9 @@ pub struct OnChip<T: Element> {
 impl<T: Element> OnChip<T> {
     /// The kernel that factors and solves for the columns of `b` in one launch, if that is the fastest way.
     pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Option<Self> {
-        // A thread for each matrix uses a part of each sector of B at a time, so B must stay in the caches.
+        // A thread or a crew uses a part of each sector of B at a time, so B must stay in the caches.
         let is_cached = b.columns <= 2 || b.shape().iter().product::<usize>() <= 1 << 20;
-        super::choose(plan, b).filter(|it| b.columns <= MOST_SIDES && (it.kernel.room.matrices == 1 || is_cached))
+        super::choose(plan, b, true).filter(|it| b.columns <= MOST_SIDES && (it.kernel.room.matrices == 1 || is_cached))
     }
 
     /// Writes the factor of `a` to `l`.

@@ -4,6 +4,7 @@
 
 use super::problem::{Arithmetic, Problem, Subject};
 use crate::tools::task::Task;
+use rayon::prelude::*;
 use std::collections::BTreeSet;
 
 /// Overrides that reach what the default plans do not, or do only on large matrices.
@@ -31,6 +32,7 @@ pub const TUNINGS: &[&str] = &[
     "pivoted.cluster=4,pivoted.block=20",
     "cholesky.spread=true,cholesky.block=16",
     "cholesky.method=tiny",
+    "cholesky.method=crews",
     "cholesky.method=resident",
     "cholesky.method=wavefront",
     "cholesky.group=2,cholesky.matrices=2",
@@ -76,15 +78,15 @@ pub struct Path {
 /// The paths of `task`, along every ray and under every tuning, up to problems of `most_cost`.
 pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usize) -> Vec<Path> {
     let rays = SQUARE_RAYS.iter().chain(OBLONG_RAYS.iter().filter(|_| task.is_rectangular()));
-    let mut paths = Vec::new();
-    for (ray, tuning) in rays.flat_map(|ray| TUNINGS.iter().map(move |&tuning| (ray, tuning))) {
+    let pairs = Vec::from_iter(rays.flat_map(|ray| TUNINGS.iter().map(move |&tuning| (ray, tuning))));
+    let of_pair = |(ray, tuning): (&Ray, _)| {
         let at = |size| {
             let [batch, rows, columns, sides] = ray(size);
             Problem { sides, tuning, ..Problem::new(task, arithmetic, [batch, rows, columns]) }
         };
-        paths.extend(along(at, subject, most_cost));
-    }
-    paths
+        along(at, subject, most_cost)
+    };
+    pairs.into_par_iter().flat_map_iter(of_pair).collect()
 }
 
 /// The paths of the problems `at` the sizes from 1 up, as far as they cost at most so much.
