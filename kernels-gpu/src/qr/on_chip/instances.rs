@@ -114,10 +114,22 @@ crate::entry::kernels! {
                 room room::<Square4>() => super::factor::<T, Square4>;
             chip_qr_light8_c64: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
                 room room::<Light8>() => super::factor::<T, Light8>;
+            chip_qr_tall16x4_c64: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
+                room room::<Tall16x4>() => super::factor::<T, Tall16x4>;
+            chip_qr_tall16x8_c64: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => super::factor::<T, Tall16x8>;
+            chip_qr_square12_c64: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => super::factor::<T, Square12>;
             chip_qr_light16_c64: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
                 room room::<Light16>() => super::factor::<T, Light16>;
             chip_qr_tall32x8_c64: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => super::factor::<T, Tall32x8>;
+            chip_qr_tall64x4_c64: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
+                room room::<Tall64x4>() => super::factor::<T, Tall64x4>;
+            chip_qr_tall64x8_c64: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => super::factor::<T, Tall64x8>;
+            chip_qr_square24_c64: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
+                room room::<Square24>() => super::factor::<T, Square24>;
             chip_qr_light32_c64: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
                 room room::<Light32>() => super::factor::<T, Light32>;
             chip_qr_narrow64_c64: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
@@ -132,14 +144,28 @@ crate::entry::kernels! {
                 room room::<Square4>() => super::factor::<T, Square4>;
             chip_qr_light8_c128: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
                 room room::<Light8>() => super::factor::<T, Light8>;
+            chip_qr_tall16x4_c128: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
+                room room::<Tall16x4>() => super::factor::<T, Tall16x4>;
+            chip_qr_tall16x8_c128: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => super::factor::<T, Tall16x8>;
+            chip_qr_square12_c128: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => super::factor::<T, Square12>;
             chip_qr_light16_c128: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
                 room room::<Light16>() => super::factor::<T, Light16>;
             chip_qr_tall32x8_c128: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => super::factor::<T, Tall32x8>;
+            chip_qr_tall64x4_c128: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
+                room room::<Tall64x4>() => super::factor::<T, Tall64x4>;
+            chip_qr_tall64x8_c128: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => super::factor::<T, Tall64x8>;
+            chip_qr_square24_c128: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
+                room room::<Square24>() => super::factor::<T, Square24>;
             chip_qr_light32_c128: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
                 room room::<Light32>() => super::factor::<T, Light32>;
             chip_qr_narrow64_c128: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
                 room room::<Narrow64>() => super::factor::<T, Narrow64>;
+            chip_qr_tall128x8_c128: threads Tall128x8::THREADS, blocks 1, shared Memory<T, Tall128x8>,
+                room room::<Tall128x8>() => super::factor::<T, Tall128x8>;
             chip_qr_square48_c128: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => super::factor::<T, Square48>;
         }
@@ -256,14 +282,28 @@ crate::entry::kernels! {
                 room room::<Square4>() => least_squares::solve::<T, Square4>;
             chip_lstsq_light8_c64: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
                 room room::<Light8>() => least_squares::solve::<T, Light8>;
+            chip_lstsq_tall16x4_c64: threads Tall16x4::THREADS, blocks 1, shared Memory<T, Tall16x4>,
+                room room::<Tall16x4>() => least_squares::solve::<T, Tall16x4>;
+            chip_lstsq_tall16x8_c64: threads Tall16x8::THREADS, blocks 1, shared Memory<T, Tall16x8>,
+                room room::<Tall16x8>() => least_squares::solve::<T, Tall16x8>;
+            chip_lstsq_square12_c64: threads Square12::THREADS, blocks 1, shared Memory<T, Square12>,
+                room room::<Square12>() => least_squares::solve::<T, Square12>;
             chip_lstsq_light16_c64: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
                 room room::<Light16>() => least_squares::solve::<T, Light16>;
             chip_lstsq_tall32x8_c64: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => least_squares::solve::<T, Tall32x8>;
+            chip_lstsq_tall64x4_c64: threads Tall64x4::THREADS, blocks 1, shared Memory<T, Tall64x4>,
+                room room::<Tall64x4>() => least_squares::solve::<T, Tall64x4>;
+            chip_lstsq_tall64x8_c64: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => least_squares::solve::<T, Tall64x8>;
+            chip_lstsq_square24_c64: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
+                room room::<Square24>() => least_squares::solve::<T, Square24>;
             chip_lstsq_light32_c64: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
                 room room::<Light32>() => least_squares::solve::<T, Light32>;
             chip_lstsq_narrow64_c64: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
                 room room::<Narrow64>() => least_squares::solve::<T, Narrow64>;
+            chip_lstsq_tall128x8_c64: threads Tall128x8::THREADS, blocks 1, shared Memory<T, Tall128x8>,
+                room room::<Tall128x8>() => least_squares::solve::<T, Tall128x8>;
             chip_lstsq_square48_c64: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => least_squares::solve::<T, Square48>;
             chip_lstsq_light64_c64: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
@@ -272,12 +312,18 @@ crate::entry::kernels! {
                 room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
         }
         c128 {
+            chip_lstsq_square4_c128: threads Square4::THREADS, blocks 1, shared Memory<T, Square4>,
+                room room::<Square4>() => least_squares::solve::<T, Square4>;
             chip_lstsq_light8_c128: threads Light8::THREADS, blocks 1, shared Memory<T, Light8>,
                 room room::<Light8>() => least_squares::solve::<T, Light8>;
             chip_lstsq_light16_c128: threads Light16::THREADS, blocks 1, shared Memory<T, Light16>,
                 room room::<Light16>() => least_squares::solve::<T, Light16>;
             chip_lstsq_tall32x8_c128: threads Tall32x8::THREADS, blocks 1, shared Memory<T, Tall32x8>,
                 room room::<Tall32x8>() => least_squares::solve::<T, Tall32x8>;
+            chip_lstsq_tall64x8_c128: threads Tall64x8::THREADS, blocks 1, shared Memory<T, Tall64x8>,
+                room room::<Tall64x8>() => least_squares::solve::<T, Tall64x8>;
+            chip_lstsq_square24_c128: threads Square24::THREADS, blocks 1, shared Memory<T, Square24>,
+                room room::<Square24>() => least_squares::solve::<T, Square24>;
             chip_lstsq_light32_c128: threads Light32::THREADS, blocks 1, shared Memory<T, Light32>,
                 room room::<Light32>() => least_squares::solve::<T, Light32>;
             chip_lstsq_narrow64_c128: threads Narrow64::THREADS, blocks 1, shared Memory<T, Narrow64>,
