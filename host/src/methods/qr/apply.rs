@@ -24,7 +24,7 @@ pub fn apply_q<T: Element>(
     transposed: bool,
 ) {
     if let Some(kernel) = plain_kernel(plan, h, c) {
-        return plainly(plan, kernel, [h, tau, c, out], transposed);
+        return plainly(plan, kernel, [h, tau, c, out], transposed, Operand::absent());
     }
     // A strip that is mostly padding loses to one that the batch's columns fill between them.
     let is_shared = h.is_shared() && tau.is_shared();
@@ -44,7 +44,7 @@ pub fn apply_q<T: Element>(
 pub fn in_window<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], c: Operand<T>, transposed: bool) {
     let ([h, tau], c) = match (c.joined().filter(|_| h.is_shared() && tau.is_shared()), plain_kernel(plan, h, c)) {
         (Some(all), _) => ([h.distinct(), tau.distinct()], all),
-        (None, Some(kernel)) => return plainly(plan, kernel, [h, tau, c, c], transposed),
+        (None, Some(kernel)) => return plainly(plan, kernel, [h, tau, c, c], transposed, Operand::absent()),
         (None, None) => ([h, tau], c),
     };
     match suits_strips(plan, c) {
@@ -59,7 +59,7 @@ pub fn form_q<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Oper
     let signs = positive.then_some(h);
     if let Some(kernel) = plain_kernel(plan, h, q) {
         MatrixCopy { signs, ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
-        plainly(plan, kernel, [h, tau, q, q], false)
+        plainly(plan, kernel, [h, tau, q, q], false, Operand::absent())
     } else if suits_strips(plan, q) {
         Strips::forming([h, tau, q]).plan(plan);
         give_signs(plan, q, signs)
@@ -95,22 +95,25 @@ fn plain_kernel<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> Opt
         .then_some(kernel)
 }
 
-fn plainly<T: Element>(
+/// `all` is H, τ, C and the product. Only a kernel with a thread for each column may be given a `status`.
+pub fn plainly<T: Element>(
     plan: &mut Builder,
     kernel: &'static Kernel<Arguments<T>>,
     all: [Operand<T>; 4],
     transposed: bool,
+    status: Operand<i32>,
 ) {
     let (all, [batch, _, columns]) = (Operand::first_plain(all), all[2].shape());
     let at_once = i32::MAX as usize / columns;
     for first in (0..batch).step_by(at_once) {
         let [h, tau, c, out] = all.map(|all| all.matrices(first..batch.min(first + at_once)));
+        let status = if status.rows > 0 { status.matrices(first..first + c.batch) } else { status };
         // A thread for each column takes the columns of several matrices, and a block for each pair those of one.
         let width = kernel.room.columns;
         let blocks = if width > 2 { (c.batch * columns).div_ceil(width) } else { c.batch * columns.div_ceil(width) };
         plan.launch(kernel, Grid::blocks(blocks), move |at| {
             let [h, tau, c, out] = [h, tau, c, out].map(|operand| at.batch(operand));
-            Arguments { h, tau, c, out, transposed: transposed.into() }
+            Arguments { h, tau, c, out, status: at.batch(status), transposed: transposed.into() }
         });
     }
 }

@@ -15,6 +15,7 @@ mod wide;
 
 pub use apply::{apply_q, form_q};
 pub use reduce::{Reduced, reduce};
+pub use verdict::Verdict;
 
 use crate::Element;
 use crate::plan::{Builder, MatrixCopy, Operand, Part, QrMethod, poison};
@@ -49,7 +50,8 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
         }
         Goal::Solution { sides } => (on_chip::solves(plan, a, sides), a.columns + sides <= panel),
     };
-    let is_wide = matches!(goal, Goal::Factors { .. }) && allows(QrMethod::Wide) && wide::suits(a);
+    let may_be_wide = matches!(goal, Goal::Factors { .. }) && allows(QrMethod::Wide);
+    let is_wide = may_be_wide && wide::is_very_wide(a);
     // The room for a wide matrix is nearly all padding, which counts once the batch fills the GPU.
     let wastes_chip = is_wide && a.columns > 32 && a.batch > 2 * plan.device.multiprocessors;
     if allows(QrMethod::Chip) && fits_on_chip && !wastes_chip {
@@ -70,7 +72,7 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
     if takes_strips {
         return QrMethod::Strips;
     }
-    if is_wide { QrMethod::Wide } else { QrMethod::Blocked }
+    if is_wide || (may_be_wide && wide::column_holder(plan, a).is_some()) { QrMethod::Wide } else { QrMethod::Blocked }
 }
 
 /// Up to so many rows, strips beat the wave. That pads to whole multiples of 64, and has a multiprocessor to itself.
@@ -84,7 +86,7 @@ fn most_rows_before_wave<T>(plan: &Builder, a: Operand<T>, goal: Goal) -> usize 
 }
 
 /// Whether `method` is the strips, and `a` is too short for a Gram matrix to beat them.
-pub fn prefers_strips<T>(method: QrMethod, a: Operand<T>) -> bool {
+fn prefers_strips<T>(method: QrMethod, a: Operand<T>) -> bool {
     method == QrMethod::Strips && a.rows < 5 * a.columns
 }
 
@@ -100,12 +102,7 @@ pub fn geqrf<T: Element>(plan: &mut Builder, a: Operand<T>, h: Operand<T>, tau: 
             return;
         }
         QrMethod::Wave => wave::factor(plan, [a, h, tau], Extra::Nothing, status),
-        QrMethod::Wide => plan.scoped(|plan| {
-            let (square, q) = (wide::square(h), plan.aligned_scratch(wide::square(h).shape()));
-            geqrf(plan, wide::square(a), square, tau, status);
-            form_q(plan, [square, tau], q, false);
-            wide::finish(plan, [a, q, h], status)
-        }),
+        QrMethod::Wide => wide::factor(plan, [a, h, tau], status),
         QrMethod::Tsqr | QrMethod::Strips | QrMethod::Blocked
             if gram::suits::<T>(plan, a.rows, [a.columns; 2], prefers_strips(method, a)) =>
         {
@@ -149,7 +146,7 @@ pub fn explicit<T: Element>(
         return blocked::panel::explicit(plan, a, q.unwrap_or(a.nothing()), r, positive, status);
     }
     plan.scoped(|plan| {
-        if method == QrMethod::Wide {
+        if method == QrMethod::Wide && wide::column_holder(plan, a).is_none() {
             let q = q.unwrap_or_else(|| plan.aligned_scratch(wide::square(a).shape()));
             explicit(plan, wide::square(a), Some(q), wide::square(r), positive, status);
             return wide::finish(plan, [a, q, r], status);
@@ -163,14 +160,14 @@ pub fn explicit<T: Element>(
             return MatrixCopy { signs, ..MatrixCopy::new(Part::All, unsigned, r) }.plan(plan);
         }
         // The signs come from H's diagonal, which R would overwrite.
-        let r_holds_h = method == QrMethod::Wave && r.shape() == a.shape() && !positive;
+        let r_holds_h = method != QrMethod::Blocked && r.shape() == a.shape() && !positive;
         let (h, tau) = if r_holds_h { (r, room_for_tau(plan, a)) } else { room_for_factors(plan, a) };
         let signs = positive.then_some(h);
         if method == QrMethod::Wave {
             wave::factor(plan, [a, h, tau], q.map_or(Extra::Nothing, Extra::Q), status);
             q.into_iter().for_each(|q| apply::give_signs(plan, q, signs));
         } else {
-            blocked::factor(plan, [a, h, tau], status);
+            (if method == QrMethod::Wide { wide::factor } else { blocked::factor })(plan, [a, h, tau], status);
             if let Some(q) = q {
                 form_q(plan, [h, tau], q, positive);
             }

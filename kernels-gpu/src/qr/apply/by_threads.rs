@@ -2,6 +2,7 @@
 
 use super::Arguments;
 use crate::hw::thread::{block_idx_x, rolled, thread_idx_x};
+use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::{Window, exponent, times_power};
 use crate::tile::{Element, Scalar, divide};
 
@@ -15,6 +16,13 @@ pub fn apply<T: Element, const ROWS: usize>(job: Arguments<T>) {
     }
     let (h, tau) = (job.h.matrix(matrix), job.tau.matrix(matrix));
     let c: [T; ROWS] = job.c.matrix(matrix).from(0, column).load_column();
+    // Without their signs, the statuses are in the order of their precedence.
+    let report = |column: &[T; ROWS], failure: i32| {
+        if job.status.first.rows > 0 && !(0..ROWS).fold(true, |all, row| all & column[row].finite()) {
+            job.status.matrix(matrix).origin.cast::<u32>().raise_to(failure as u32);
+        }
+    };
+    report(&c, NOT_FINITE);
     let largest = (0..ROWS).fold(T::Real::ZERO, |largest, row| largest.larger(c[row].magnitude()));
     let shift = Window::moderate::<T>().shift(exponent(largest, 0));
     let mut c = c.map(|value| times_power(value, shift));
@@ -35,5 +43,7 @@ pub fn apply<T: Element, const ROWS: usize>(job: Arguments<T>) {
             c[row] = v[row].fma(weight, c[row]);
         }
     }
-    job.out.matrix(matrix).from(0, column).store_column(c.map(|value| times_power(value, -shift)));
+    let product = c.map(|value| times_power(value, -shift));
+    report(&product, OVERFLOW);
+    job.out.matrix(matrix).from(0, column).store_column(product);
 }

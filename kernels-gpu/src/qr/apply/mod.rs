@@ -19,6 +19,8 @@ pub struct Arguments<T> {
     pub c: Batch<T>,
     /// It may be `c`.
     pub out: Batch<T>,
+    /// Unless it has no rows, [`by_threads`] adds to it a C that is not finite, or an overflow. It is 0 or negative.
+    pub status: Batch<i32>,
     /// Not zero for Qᴴ.
     pub transposed: u32,
 }
@@ -71,6 +73,8 @@ crate::entry::kernels! {
         f32 {
             qr_apply_few_64_f32: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
                 => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_128_f32: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 1, 4>;
             qr_apply_few_256_f32: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
                 => by_blocks::apply::<T, 2, 4>;
             qr_apply_few_512_f32: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
@@ -81,6 +85,8 @@ crate::entry::kernels! {
         f64 {
             qr_apply_few_64_f64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
                 => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_128_f64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 1, 4>;
             qr_apply_few_256_f64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
                 => by_blocks::apply::<T, 2, 4>;
             qr_apply_few_512_f64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
@@ -91,6 +97,8 @@ crate::entry::kernels! {
         c64 {
             qr_apply_few_64_c64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
                 => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_128_c64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 1, 4>;
             qr_apply_few_256_c64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
                 => by_blocks::apply::<T, 2, 4>;
             qr_apply_few_512_c64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
@@ -101,6 +109,8 @@ crate::entry::kernels! {
         c128 {
             qr_apply_few_64_c128: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
                 => by_blocks::apply::<T, 1, 2>;
+            qr_apply_few_128_c128: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 2>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 2, 2>;
             qr_apply_few_256_c128: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
                 => by_blocks::apply::<T, 2, 4>;
         }
