@@ -33,6 +33,7 @@ pub mod scaling;
 pub mod solve;
 pub mod tile;
 pub mod uneven;
+pub mod verdict;
 pub mod weighting;
 
 /// Every kernel. A module that declares instances is named here, so that their PTX is built.
@@ -64,6 +65,7 @@ pub fn all_kernels() -> Vec<&'static entry::KernelInfo> {
         qr::wave::instances::declared(),
         scaling::passes::declared(),
         solve::instances::declared(),
+        solve::normal::declared(),
         uneven::declared(),
         weighting::instances::declared(),
     ]

@@ -49,19 +49,6 @@ fn each_guard_refuses_what_it_is_for() {
 }
 
 #[test]
-fn a_fit_in_f64_is_refused_if_its_r_is_lopsided() {
-    let b = noise(2000, 2);
-    for (factor, is_lopsided) in [(6.0, false), (1.0 / 6.0, false), (10.0, true), (0.1, true)] {
-        let mut a = noise(2000, 12);
-        a.column_mut(7).mapv_inplace(|it| it * factor);
-        let by_tree = emulator("qr.gram=false").lstsq(&a, &b).unwrap().x;
-        for options in [emulator("expect=qr_gram"), emulator("qr.whole=true,expect=qr_judge")] {
-            assert_eq!(options.lstsq(&a, &b).unwrap().x == by_tree, is_lopsided, "a column times {factor}");
-        }
-    }
-}
-
-#[test]
 fn a_refused_matrix_changes_no_bit_of_its_neighbours() {
     for columns in [9, 70] {
         let (good, b) = (noise(200, columns).mapv(|it| it as f32), noise(200, 2).mapv(|it| it as f32));

@@ -92,6 +92,12 @@ impl<T> Operand<T> {
         self.block(rows, columns)
     }
 
+    /// The diagonal, as a column.
+    pub fn diagonal(self) -> Self {
+        let row_stride = self.row_stride + self.column_stride;
+        Operand { rows: self.rows.min(self.columns), columns: 1, row_stride, ..self }
+    }
+
     /// The same columns with no rows, which is how a kernel is told that an operand is absent.
     pub fn nothing(self) -> Self {
         Operand { rows: 0, ..self }

@@ -148,8 +148,7 @@ pub fn inspect<T: Element>(
     sides: Shifts,
     status: Operand<i32>,
 ) -> [Operand<u32>; 2] {
-    let (flags, mut diagonal) = (plan.scratch([1, 2, 1]), triangle);
-    diagonal.row_stride += triangle.column_stride;
+    let (flags, diagonal) = (plan.scratch([1, 2, 1]), triangle.diagonal());
     plan.zero(flags);
     plan.launch(plan.instance(passes::inspecting()), Grid::blocks(triangle.batch), move |at| passes::Inspection {
         diagonal: at.batch(diagonal),

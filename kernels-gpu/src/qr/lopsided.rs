@@ -3,22 +3,20 @@
 //! A column or a mean then outweighs what decides some unknown of a fit. Householder's steps take it from each row
 //! separately, so their roundings average out. A Gram matrix or a tree rounds its sums over many rows, which do not.
 
-use crate::hw::global::Global;
 use crate::tile::lines::{Lines, THREADS};
 use crate::tile::{Batch, Element, Scalar};
+use crate::verdict::Verdict;
 
 /// A rounding of the largest element costs a fit at most about so many ε of the smallest.
-const MOST_RATIO: f64 = 8.0;
+pub const MOST_RATIO: f64 = 8.0;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
     /// Its upper triangle is read.
     pub r: Batch<T>,
-    /// Set to 1 for a lopsided triangle, and otherwise left as it is.
-    pub refused: Batch<i32>,
-    /// Unless it is null, this word is raised if any is lopsided.
-    pub any: Global<u32>,
+    /// Refuses the lopsided triangles. It has been cleared.
+    pub verdict: Verdict,
     /// One for each row.
     pub lines: Lines,
 }
@@ -38,8 +36,7 @@ pub fn find<T: Element>(job: Arguments<T>) {
     });
     let [largest, negative_least] = line.reduce(sizes, larger);
     let is_lopsided = line.leads() & (largest * T::Real::from_f64(1.0 / MOST_RATIO) > -negative_least);
-    job.refused.matrix(line.matrix).origin.post_if(is_lopsided, 1);
-    job.any.post_if(is_lopsided & (job.any.address() != 0), 1);
+    job.verdict.refuse_if(line.matrix, is_lopsided);
 }
 
 crate::entry::kernels! {

@@ -10,6 +10,7 @@ pub mod condition;
 pub mod few_sides;
 pub mod instances;
 pub mod many_sides;
+pub mod normal;
 pub mod rank;
 pub mod resident;
 pub mod tiny;

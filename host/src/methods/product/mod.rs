@@ -20,7 +20,7 @@ use kernels_gpu::scaling::Window;
 
 pub use kernels_gpu::multiply::Written;
 pub use kernels_gpu::tile::Outline;
-pub use wide::{inner_products, times_wide};
+pub use wide::{inner_products, rough_inner_products, times_wide};
 
 /// `c ← factor·a·b`, or `c ← c + factor·a·b`, in the plan's precision. `c` overlaps neither `a` nor `b`.
 ///
@@ -105,14 +105,17 @@ impl<T: Element> Multiply<T> {
         let is_large = is_wide && count >= work;
         // In double precision the real kernels are only a little faster.
         let pays_as_real = is_wide && count >= if T::TAG.is_double() { 2 * work } else { work / 2 };
+        let is_thin = self.is_thin() && plan.device.fast_f64;
+        let fills_thin_block = is_thin && rows.max(columns) >= 128;
+        let is_tiny = rows * columns * inner <= MOST_TINY && inner <= 64 && !fills_thin_block;
         let wants = |method, suits| plan.tuning.multiply_method.map_or(suits, |forced| forced == method);
         if has_warpgroups && self.may_pack && wants(ProductMethod::Warpgroups, is_large) {
             ProductMethod::Warpgroups
         } else if self.may_pack && self.has_real_form() && wants(ProductMethod::Real, pays_as_real) {
             ProductMethod::Real
-        } else if wants(ProductMethod::Threads, rows * columns * inner <= MOST_TINY && inner <= 64) {
+        } else if wants(ProductMethod::Threads, is_tiny) {
             ProductMethod::Threads
-        } else if self.is_thin() && wants(ProductMethod::Thin, plan.device.fast_f64) {
+        } else if self.is_thin() && wants(ProductMethod::Thin, is_thin) {
             ProductMethod::Thin
         } else {
             ProductMethod::Warps

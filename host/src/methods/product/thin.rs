@@ -28,13 +28,8 @@ impl<T: Element> Columns<T> {
         Columns { parts: [first, second], outline: Outline::FULL }
     }
 
-    /// The first batch, if the second has no columns.
-    pub fn alone(self) -> Option<Operand<T>> {
-        (self.parts[1].columns == 0).then_some(self.parts[0])
-    }
-
     /// Batch, rows and columns.
-    pub fn shape(self) -> [usize; 3] {
+    fn shape(self) -> [usize; 3] {
         let [first, second] = self.parts;
         [first.batch, first.rows, first.columns + second.columns]
     }
@@ -141,8 +136,8 @@ pub struct Tall<T: Element> {
 
 impl<T: Element> Tall<T> {
     /// It leaves alone each matrix whose word in `skipped` is not zero.
-    pub fn new(c: Operand<T>, a: Columns<T>, b: Operand<T::Double>, outline: Outline, skipped: Operand<i32>) -> Self {
-        Tall { a, b: Small::Wide(b), outline, c, factor: 1.0, adds: false, skipped }
+    pub fn new(c: Operand<T>, a: Operand<T>, b: Operand<T::Double>, outline: Outline, skipped: Operand<i32>) -> Self {
+        Tall { a: Columns::of(a), b: Small::Wide(b), outline, c, factor: 1.0, adds: false, skipped }
     }
 
     /// `product` in this form, if it has one.

@@ -7,7 +7,7 @@
 
 use super::verdict::Verdict;
 use crate::Element;
-use crate::methods::product::thin::{Columns, Long, Tall};
+use crate::methods::product::thin::Tall;
 use crate::methods::product::{Outline, inner_products};
 use crate::plan::{Builder, Operand};
 use kernels_gpu::entry::Grid;
@@ -24,26 +24,25 @@ pub fn suits<T: Element>(plan: &Builder, rows: usize, [steps, columns]: [usize; 
 
 /// What a sweep has found, in workspace of the scope that planned it.
 #[derive(Clone, Copy)]
-pub struct Swept<T: Element> {
+struct Swept<T: Element> {
     x: Operand<T::Double>,
-    pub verdict: Verdict,
+    verdict: Verdict,
 }
 
 impl<T: Element> Swept<T> {
     /// Plans the sweep of `panel`. The other arguments are those of [`Arguments`].
-    pub fn new(
+    fn new(
         plan: &mut Builder,
-        panel: Columns<T>,
+        panel: Operand<T>,
         [head, top, tau]: [Operand<T>; 3],
         positive: bool,
         status: Operand<i32>,
     ) -> Self {
         let [batch, _, width] = panel.shape();
-        let x = plan.scratch([batch, width, width]);
-        let verdict = Verdict::new(plan, batch, |plan| match panel.alone() {
-            Some(panel) => inner_products(plan, x.transposed(), panel, panel),
-            None => Long::wide(x.transposed(), panel, panel).plan(plan),
-        });
+        let (x, verdict) = (plan.scratch([batch, width, width]), Verdict::new(plan, batch));
+        let cleared = plan.beside(|plan| verdict.clear_any(plan));
+        inner_products(plan, x.transposed(), panel, panel);
+        plan.wait_for(&cleared);
         let kernel = instances::<T>().iter().find(|kernel| kernel.room.columns >= width).expect("the panel is narrow");
         plan.launch(kernel, Grid::blocks(batch), move |at| Arguments {
             gram: at.batch(x.transposed()),
@@ -51,22 +50,19 @@ impl<T: Element> Swept<T> {
             top: at.batch(top),
             tau: at.batch(tau),
             positive,
-            refused: at.batch(verdict.refused),
+            verdict: verdict.bound(at),
             status: at.batch(status),
-            any: verdict.any(at),
         });
         Swept { x, verdict }
     }
 
-    /// Gives `target` the last columns of `rows`·X, for the matrices that passed.
-    pub fn transform(self, plan: &mut Builder, rows: Columns<T>, target: Operand<T>) {
-        let first = self.x.columns - target.columns;
-        let outline = if first == 0 { Outline::UPPER } else { Outline::FULL };
-        Tall::new(target, rows, self.x.from(0, first), outline, self.verdict.refused).plan(plan)
+    /// Gives `target` the product of `rows` and X, for the matrices that passed.
+    fn transform(self, plan: &mut Builder, rows: Operand<T>, target: Operand<T>) {
+        Tall::new(target, rows, self.x, Outline::UPPER, self.verdict.refused).plan(plan)
     }
 
     /// Has `other` plan another way to fill `results` for the matrices that were refused. No Gram matrix [suits] that way.
-    pub fn otherwise<const N: usize>(
+    fn otherwise<const N: usize>(
         self,
         plan: &mut Builder,
         results: [Operand<T>; N],
@@ -86,9 +82,9 @@ pub fn factor<T: Element>(
 ) {
     plan.scoped(|plan| {
         let [head, top] = [a, h].map(|all| all.block(0..tau.rows, 0..all.columns));
-        let swept = Swept::new(plan, Columns::of(a), [head, top, tau], false, status);
+        let swept = Swept::new(plan, a, [head, top, tau], false, status);
         plan.beside(|plan| swept.otherwise(plan, [h, tau], other));
-        swept.transform(plan, Columns::of(a.from(tau.rows, 0)), h.from(tau.rows, 0));
+        swept.transform(plan, a.from(tau.rows, 0), h.from(tau.rows, 0));
     })
 }
 
@@ -102,10 +98,10 @@ pub fn explicit<T: Element>(
 ) {
     plan.scoped(|plan| {
         let head = a.block(0..a.columns, 0..a.columns);
-        let swept = Swept::new(plan, Columns::of(a), [head, r, Operand::absent()], positive, status);
+        let swept = Swept::new(plan, a, [head, r, Operand::absent()], positive, status);
         plan.beside(|plan| swept.otherwise(plan, [q, r], other));
         if q.rows > 0 {
-            swept.transform(plan, Columns::of(a), q);
+            swept.transform(plan, a, q);
         }
     })
 }

@@ -1,12 +1,10 @@
 //! Reduces a least-squares problem to a triangle, and chooses how.
 
 use super::blocked;
-use super::gram::{self, Swept};
 use super::strips::Strips;
 use super::wave::{self, Extra};
-use super::{Goal, apply, choose, geqrf, on_chip, prefers_strips, refine, room_for_factors};
+use super::{Goal, apply, choose, geqrf, on_chip, refine, room_for_factors};
 use crate::Element;
-use crate::methods::product::thin::Columns;
 use crate::plan::{Builder, Measure, Operand, QrMethod, Rescale, Shifts, column_norms, copy, inspect};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::heavy_rows;
@@ -40,19 +38,15 @@ pub fn reduce<T: Element>(
     status: Operand<i32>,
 ) -> Reduced<T> {
     let problem = Problem::new(plan, [a, b], rows, status);
-    let is_quick = prefers_strips(choose(plan, a, Goal::Solution { sides: b.columns }), a);
-    let tries_gram =
-        !a.is_shared() && !rows.exist() && gram::suits::<T>(plan, a.rows, [a.columns, a.columns + b.columns], is_quick);
-    problem.reduced(if tries_gram {
-        problem.by_gram(plan)
-    } else if refine::suits(plan, a, b.columns) {
-        let r = plan.aligned_scratch([a.distinct().batch, a.columns, a.columns]).repeated(a.batch);
-        let results = [r, problem.room_for_sides(plan, a.columns + 1)];
-        problem.by_reflectors_into(plan, results);
-        results
-    } else {
-        problem.by_reflectors(plan)
-    })
+    if !refine::suits(plan, a, b.columns) {
+        return problem.by_reflectors(plan);
+    }
+    let fit = problem.compact(plan);
+    refine::plan(plan, [a, b], &fit, |plan, residuals| {
+        let unused = plan.scratch(status.shape());
+        Problem::new(plan, [a, residuals], rows, unused).by_reflectors(plan)
+    });
+    fit
 }
 
 impl<T: Element> Problem<T> {
@@ -71,57 +65,31 @@ impl<T: Element> Problem<T> {
         if self.a.is_shared() { plan.joinable_scratch(shape) } else { plan.aligned_scratch(shape) }
     }
 
-    /// One pass over A and B. In double precision a second finds the residuals, of which G would keep half the digits.
-    fn by_gram(self, plan: &mut Builder) -> [Operand<T>; 2] {
-        let (Problem { a, b, shifts, status, .. }, n) = (self, self.a.columns);
-        let reduced = plan.scratch([a.batch, n + 1, n + b.columns]);
-        let split = |all: Operand<T>| [all.block(0..n, 0..n), all.from(0, n)];
+    /// Keeps only R, and sides of one row more. That frees the reflectors' workspace, in which the sides may be [`refine`]d.
+    fn compact(self, plan: &mut Builder) -> Reduced<T> {
+        let Problem { a, b, .. } = self;
+        let to_r = plan.aligned_scratch([a.distinct().batch, a.columns, a.columns]);
+        let to_sides = self.room_for_sides(plan, a.columns + 1);
         plan.scoped(|plan| {
-            let unshifted = plan.beside(|plan| shifts.iter().for_each(|shifts| shifts.clear(plan)));
-            let both = Columns::beside(a, b);
-            let swept = Swept::new(plan, both, [a.block(0..n, 0..n), reduced, Operand::absent()], false, status);
-            if T::TAG.is_double() {
-                swept.verdict.refuse_lopsided(plan, split(reduced)[0]);
-                plan.scoped(|plan| {
-                    let residuals = plan.aligned_scratch(b.shape());
-                    swept.transform(plan, both, residuals);
-                    column_norms(plan, residuals, Shifts::none(), last_row(reduced.from(0, n)), Operand::absent());
-                })
-            }
-            plan.wait_for(&unshifted);
-            swept.otherwise(plan, [reduced], |plan, [reduced]| self.by_reflectors_into(plan, split(reduced)))
-        });
-        split(reduced)
-    }
-
-    /// Fills R, and sides of one row more. That frees the reflectors' workspace, in which the sides may be [`refine`]d.
-    fn by_reflectors_into(self, plan: &mut Builder, [to_r, to_sides]: [Operand<T>; 2]) {
-        let Problem { a, b, rows, status, .. } = self;
-        plan.scoped(|plan| {
-            let [r, sides] = self.by_reflectors(plan);
-            copy(plan, r.distinct(), to_r.distinct());
+            let Reduced { r, sides, .. } = self.by_reflectors(plan);
+            let last_row = to_sides.from(a.columns, 0).real_parts().transposed();
+            copy(plan, r.distinct(), to_r);
             copy(plan, sides.block(0..a.columns, 0..b.columns), to_sides);
-            column_norms(plan, sides.from(a.columns, 0), Shifts::none(), last_row(to_sides), Operand::absent());
+            column_norms(plan, sides.from(a.columns, 0), Shifts::none(), last_row, Operand::absent());
         });
-        if refine::suits(plan, a, b.columns) {
-            refine::plan(plan, [a, b], &self.reduced([to_r, to_sides]), |plan, residuals| {
-                let unused = plan.scratch(status.shape());
-                let second = Problem::new(plan, [a, residuals], rows, unused);
-                second.reduced(second.by_reflectors(plan))
-            })
-        }
+        self.reduced([to_r.repeated(a.batch), to_sides])
     }
 
-    fn by_reflectors(self, plan: &mut Builder) -> [Operand<T>; 2] {
+    fn by_reflectors(self, plan: &mut Builder) -> Reduced<T> {
         let Problem { a, b, rows, shifts: [of_a, of_b], status } = self;
         let method = choose(plan, a, Goal::Solution { sides: b.columns });
         let is_one_launch = matches!(method, QrMethod::Strips | QrMethod::Wave);
         let is_small = !is_one_launch && plan.tuning.allows(QrMethod::Chip) && on_chip::factors(plan, a, 0);
         if a.is_shared() || is_small {
-            return self.apart(plan);
+            return self.reduced(self.apart(plan));
         }
         if method == QrMethod::Strips {
-            return self.by_strips(plan);
+            return self.reduced(self.by_strips(plan));
         }
         // The wave reads whole vectors, so a strip that began within one would touch what its neighbour writes.
         let (n, first_side) = (a.columns, a.columns.next_multiple_of(if method == QrMethod::Wave { 4 } else { 1 }));
@@ -169,7 +137,7 @@ impl<T: Element> Problem<T> {
                 blocked::factor_in_place(plan, both, tau);
             }
         }
-        [reduced.block(0..n, 0..n), reduced.from(0, first_side)]
+        self.reduced([reduced.block(0..n, 0..n), reduced.from(0, first_side)])
     }
 
     /// The strips scale the columns themselves, but not the rows.
@@ -203,11 +171,6 @@ impl<T: Element> Problem<T> {
         apply::in_window(plan, [h, tau], sides, true);
         [h.block(0..a.columns, 0..a.columns), sides]
     }
-}
-
-/// The real parts of the last row of `sides`, as a column.
-fn last_row<T: Element>(sides: Operand<T>) -> Operand<T::Component> {
-    sides.from(sides.rows - 1, 0).real_parts().transposed()
 }
 
 /// Exchanges rows of A and B, which are side by side in `both`, so that the [heavy ones](heavy_rows) come first. The rows

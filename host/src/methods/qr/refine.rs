@@ -38,9 +38,7 @@ pub fn plan<T: Element>(
     let (r, [of_a, of_b]) = (fit.r, fit.shifts);
     let top = |sides: Operand<T>| sides.block(0..a.columns, 0..b.columns);
     plan.scoped(|plan| {
-        let verdict = Verdict::cleared(plan, r.distinct().batch);
-        verdict.refuse_lopsided(plan, r.distinct());
-        verdict.refill(plan, [top(fit.sides)], |plan, [corrected]| {
+        Verdict::on_lopsided(plan, r.distinct()).refill(plan, [top(fit.sides)], |plan, [corrected]| {
             // All of these are in the scale of `fit`, in which nothing overflows and no residual is subnormal.
             let [x, residuals] = [corrected, b].map(|it| plan.aligned_scratch(it.shape()));
             plan.scoped(|plan| {

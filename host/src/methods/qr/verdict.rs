@@ -6,6 +6,7 @@ use kernels_gpu::entry::Grid;
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::qr::lopsided;
 use kernels_gpu::tile::lines::Lines;
+use kernels_gpu::verdict;
 
 /// Words in workspace, which a guard's kernel writes.
 #[derive(Clone, Copy)]
@@ -16,35 +17,37 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// It takes workspace from the current scope, and clears that beside the steps of `before`.
-    pub fn new(plan: &mut Builder, batch: usize, before: impl FnOnce(&mut Builder)) -> Self {
-        let refused = plan.scratch([batch, 1, 1]);
-        let any = if batch > 1 { plan.scratch([1; 3]) } else { refused.words() };
-        let cleared = plan.beside(|plan| plan.zero(if batch > 1 { any } else { any.nothing() }));
-        before(plan);
-        plan.wait_for(&cleared);
-        Verdict { refused, any }
-    }
-
-    /// One that refuses nothing yet.
-    pub fn cleared(plan: &mut Builder, batch: usize) -> Self {
-        let words = plan.scratch([batch + 1, 1, 1]);
-        plan.zero(words);
+    /// It takes workspace from the current scope.
+    pub fn new(plan: &mut Builder, batch: usize) -> Self {
+        let words = plan.scratch::<i32>([batch + 1, 1, 1]);
         let any = if batch > 1 { words.matrices(batch..batch + 1) } else { words };
         Verdict { refused: words.matrices(0..batch), any: any.words() }
     }
 
-    /// Plans to refuse the matrices whose `r` is [`lopsided`] too.
-    pub fn refuse_lopsided<T: Element>(self, plan: &mut Builder, r: Operand<T>) {
-        let lines = Lines::new([r.batch, r.rows, 1], r.columns);
-        plan.launch(plan.instance(lopsided::instances()), Grid::blocks(lines.blocks()), move |at| {
-            lopsided::Arguments { r: at.batch(r), refused: at.batch(self.refused), any: self.any(at), lines }
-        });
+    /// Plans what must come before a guard that [records](verdict::Verdict::record) each matrix.
+    pub fn clear_any(self, plan: &mut Builder) {
+        if self.refused.batch > 1 {
+            plan.zero(self.any)
+        }
     }
 
-    /// The word to raise if any matrix is refused, or null if there is only one.
-    pub fn any(self, at: &Bindings) -> Global<u32> {
-        if self.refused.batch > 1 { at.pointer(self.any) } else { Global::new(0) }
+    /// Plans one that refuses the matrices whose `r` is [`lopsided`].
+    pub fn on_lopsided<T: Element>(plan: &mut Builder, r: Operand<T>) -> Self {
+        let (verdict, lines) = (Verdict::new(plan, r.batch), Lines::new([r.batch, r.rows, 1], r.columns));
+        plan.scoped(|plan| {
+            plan.beside(|plan| verdict.clear_any(plan));
+            plan.zero(verdict.refused)
+        });
+        plan.launch(plan.instance(lopsided::instances()), Grid::blocks(lines.blocks()), move |at| {
+            lopsided::Arguments { r: at.batch(r), verdict: verdict.bound(at), lines }
+        });
+        verdict
+    }
+
+    /// The words as a kernel takes them. A lone matrix's own word stands for any.
+    pub fn bound(self, at: &Bindings) -> verdict::Verdict {
+        let any = if self.refused.batch > 1 { at.pointer(self.any) } else { Global::new(0) };
+        verdict::Verdict { refused: at.batch(self.refused), any }
     }
 
     /// Plans `part` as steps that run only if a matrix was refused. They are `full`, as the guarded way is in any

@@ -21,13 +21,10 @@ use kernels_gpu::entry::Grid;
 use kernels_gpu::qr::gram::Guards;
 use kernels_gpu::qr::gram::whole::{Arguments, WIDEST, instances};
 
-/// Whether a matrix of this shape should try, if that `pays` unless the tuning says otherwise.
-pub fn suits<T: Element>(plan: &Builder, [rows, columns]: [usize; 2], pays: bool) -> bool {
+/// Whether to try a whole Gram matrix that `pays`, unless the tuning says otherwise.
+pub fn is_wanted(plan: &Builder, pays: bool) -> bool {
     let is_forced_otherwise = plan.tuning.qr_method.is_some() || plan.tuning.qr_gram.is_some();
-    // A Gaussian matrix has a coupling of columns²/rows.
-    let least_rows = Guards::least_rows::<T>(columns) + if T::TAG.is_double() { columns * columns / 24 } else { 0 };
-    let is_possible = plan.device.fast_f64 && columns <= WIDEST && rows >= least_rows;
-    is_possible && plan.tuning.qr_whole.unwrap_or(pays && !is_forced_otherwise)
+    plan.device.fast_f64 && plan.tuning.qr_whole.unwrap_or(pays && !is_forced_otherwise)
 }
 
 /// Whether the factors of `a` should try.
@@ -39,51 +36,32 @@ pub fn suits_factors<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
         Tag::F32 => a.rows >= 4 * a.columns,
         Tag::F64 | Tag::C64 | Tag::C128 => a.rows >= ratio * a.columns && a.batch * a.rows >= 1 << 14,
     };
-    let pays = is_blocked && is_tall && a.columns > super::gram::WIDEST;
-    a.rows >= 3 * a.columns && suits::<T>(plan, [a.rows - a.columns, a.columns], pays)
+    // A Gaussian body has a coupling of columns²/rows.
+    let least_body = Guards::least_rows::<T>(a.columns) + if T::TAG.is_double() { a.columns.pow(2) / 24 } else { 0 };
+    let can_pass = a.columns <= WIDEST && a.rows >= a.columns + least_body.max(2 * a.columns);
+    can_pass && is_wanted(plan, is_blocked && is_tall && a.columns > super::gram::WIDEST)
 }
 
-/// Plans `part`, in which no matrix [`suits`].
+/// Plans `part`, in which no whole Gram matrix [is wanted](is_wanted).
 pub fn ruled_out(plan: &mut Builder, part: impl FnOnce(&mut Builder)) {
     plan.retuned(|tuning| tuning.qr_whole = Some(false), part)
-}
-
-/// What the guards look at in least squares. The fields are those of [`Arguments`].
-#[derive(Clone, Copy)]
-pub struct Sides<T: Element> {
-    pub a: Operand<T>,
-    pub most_growth: f64,
-    pub norms: Operand<f64>,
-    pub fitted: Operand<f64>,
-    pub residuals: Operand<T::Component>,
-    pub status: Operand<i32>,
-}
-
-impl<T: Element> Sides<T> {
-    fn none() -> Self {
-        let [norms, fitted] = [Operand::absent(); 2];
-        let (a, residuals, status) = (Operand::absent(), Operand::absent(), Operand::absent());
-        Sides { a, most_growth: f64::INFINITY, norms, fitted, residuals, status }
-    }
 }
 
 /// A Gram matrix, its factor L = Cᴴ and its inverse, in workspace of the scope that planned them.
 #[derive(Clone, Copy)]
 pub struct Factored<T: Element> {
-    gram: Operand<T::Double>,
+    pub gram: Operand<T::Double>,
     pub l: Operand<T::Double>,
-    inverse: Operand<T::Double>,
-    pub verdict: Verdict,
+    pub inverse: Operand<T::Double>,
 }
 
 impl<T: Element> Factored<T> {
-    /// Plans the factor of `gram`, whose lower triangle the steps of `form` fill.
-    pub fn new(plan: &mut Builder, gram: Operand<T::Double>, form: impl FnOnce(&mut Builder)) -> Self {
+    /// Plans the factor of the lower triangle of `gram`.
+    pub fn new(plan: &mut Builder, gram: Operand<T::Double>) -> Self {
         let [l, inverse] = [(); 2].map(|()| plan.aligned_scratch(gram.shape()));
         let unused = plan.scratch([gram.batch, 1, 1]); // A failure leaves NaN, which the guards see.
-        let verdict = Verdict::new(plan, gram.batch, form);
         cholesky::factor(plan, gram, l, 0.0, unused);
-        Factored { gram, l, inverse, verdict }
+        Factored { gram, l, inverse }
     }
 
     pub fn invert(self, plan: &mut Builder) {
@@ -94,19 +72,12 @@ impl<T: Element> Factored<T> {
     }
 
     /// Plans the guards, which need the [inverse](Self::invert).
-    pub fn judge(self, plan: &mut Builder, sides: Sides<T>) {
+    fn judge(self, plan: &mut Builder, verdict: Verdict) {
         let kernel = instances::<T>().iter().find(|kernel| kernel.room.columns >= self.gram.columns);
         plan.launch(kernel.expect("the matrix suits"), Grid::blocks(self.gram.batch), move |at| Arguments {
             gram: at.batch(self.gram),
             inverse: at.batch(self.inverse),
-            most_growth: sides.most_growth,
-            a: at.batch(sides.a),
-            sides: at.batch(sides.norms),
-            fitted: at.batch(sides.fitted),
-            residuals: at.batch(sides.residuals),
-            refused: at.batch(self.verdict.refused),
-            status: at.batch(sides.status),
-            any: self.verdict.any(at),
+            verdict: verdict.bound(at),
         });
     }
 }
@@ -126,11 +97,14 @@ pub fn factor<T: Element>(
         let (head, body) = (given.block(0..n, 0..n), given.from(n, 0));
         let [root, of_root] = [2 * n, tall.rows.min(2 * n)].map(|rows| plan.aligned_scratch([batch, rows, n]));
         let (gram, x) = (plan.aligned_scratch([batch, n, n]), plan.aligned_scratch([batch, n, n]));
+        let verdict = Verdict::new(plan, batch);
         let copied = plan.beside(|plan| copy(plan, head, root.block(0..n, 0..n)));
-        let factored = Factored::<T>::new(plan, gram, |plan| inner_products(plan, gram, body, body));
+        inner_products(plan, gram, body, body);
+        let factored = Factored::<T>::new(plan, gram);
         let judged = plan.beside(|plan| {
+            verdict.clear_any(plan);
             factored.invert(plan);
-            factored.judge(plan, Sides::none())
+            factored.judge(plan, verdict)
         });
         narrow(plan, factored.l.adjoint(), root.from(n, 0));
         plan.wait_for(&copied);
@@ -145,6 +119,6 @@ pub fn factor<T: Element>(
         }
         plan.wait_for(&judged);
         let again = |plan: &mut Builder, [tall, small]: [Operand<T>; 2]| method(plan, [given, tall, small]);
-        ruled_out(plan, |plan| factored.verdict.refill(plan, [tall, small], again))
+        ruled_out(plan, |plan| verdict.refill(plan, [tall, small], again))
     })
 }

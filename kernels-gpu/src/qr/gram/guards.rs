@@ -15,6 +15,9 @@ pub struct Guards {
 }
 
 impl Guards {
+    /// f64 has 29 bits more than f32, and a growth may take 22 of them.
+    pub const MOST_GROWTH: f64 = (1 << 22) as f64;
+
     /// Whether a column with this sum of squares is far from both ends of the range of `T`. Nothing that counts has then
     /// underflowed, no result can overflow, and a fit would not shift the column.
     #[inline(always)]
@@ -22,22 +25,28 @@ impl Guards {
         squares.exponent().abs() <= T::Real::MAX_EXPONENT * 3 / 4
     }
 
+    /// Whether it also leaves room for a quotient of three norms, which the normal equations pass through in f64.
+    #[inline(always)]
+    pub(crate) fn is_in_narrow_range<T: Element>(squares: f64) -> bool {
+        Self::is_in_range::<T>(squares) & (squares.exponent().abs() <= f64::MAX_EXPONENT / 2)
+    }
+
     /// Whether a column of these `squares` has enough of a tail beside its pivot. One with none must get τ = 0, as in LAPACK.
     /// Right-hand sides ask for more: Householder's steps keep a heavy pivot row out of their later sums, while G rounds
     /// them all at its size, and no other guard looks at them.
     #[inline(always)]
-    pub(super) fn has_tail<T: Element>(pivot: T::Wide, squares: f64, has_sides: bool) -> bool {
+    pub(crate) fn has_tail<T: Element>(pivot: T::Wide, squares: f64, has_sides: bool) -> bool {
         let least_share = if T::TAG.is_double() && has_sides { 1.0 / 8.0 } else { 1.0 / 1024.0 };
         pivot.absolute_square() < squares * (1.0 - least_share)
     }
 
-    /// In single precision, f64 has 29 bits to spare, and the growth may take 22 of them. In double, it may be 6.5.
+    /// In double precision no bits are to spare, and the growth may be 6.5.
     #[inline(always)]
     pub(super) fn hold<T: Element>(self) -> bool {
         if T::TAG.is_double() {
             (self.coupling <= 3.0 * 3.0) & (self.growth <= 5.5 * 5.5)
         } else {
-            self.growth <= f64::from(1 << 22)
+            self.growth <= Self::MOST_GROWTH
         }
     }
 

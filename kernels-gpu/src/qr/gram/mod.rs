@@ -22,8 +22,8 @@ mod sweep;
 pub mod whole;
 
 use crate::entry::Room;
-use crate::hw::global::Global;
 use crate::tile::{Batch, Element};
+use crate::verdict::Verdict;
 
 pub use guards::Guards;
 pub use sweep::{Memory, THREADS, sweep};
@@ -33,20 +33,18 @@ pub use sweep::{Memory, THREADS, sweep};
 pub struct Arguments<T: Element> {
     /// The lower triangle of G, which Xᵀ replaces. X has the identity's rows beyond the steps.
     pub gram: Batch<T::Wide>,
-    /// One row of P for each step. Columns that it lacks count as zeros.
+    /// One row of P for each step.
     pub head: Batch<T>,
-    /// Receives those rows of H, or of R. A further row receives the norms of what is left of the later columns.
+    /// Receives those rows of H, or of R.
     pub top: Batch<T>,
     /// If it has no rows, R and R⁻¹ are wanted.
     pub tau: Batch<T>,
     /// Whether R's diagonal is made positive.
     pub positive: bool,
-    /// Receives 1 if a guard fails, and nothing else is then written. Otherwise it receives 0.
-    pub refused: Batch<i32>,
+    /// Refuses a matrix if a guard fails, and no other result is then written.
+    pub verdict: Verdict,
     /// Receives 0. It may have no rows.
     pub status: Batch<i32>,
-    /// Unless it is null, this word is raised if any matrix is refused.
-    pub any: Global<u32>,
 }
 
 crate::entry::kernels! {

@@ -76,9 +76,8 @@ pub fn sweep<T: Element, const WIDTH: usize, const TILES: usize>(job: Arguments<
     let [coupling, growth] = block::reduce(field!(memory.guards), [coupling, growth], |[a, b], [c, d]| [a + c, b + d]);
     let holds = Guards { coupling, growth }.hold::<T>();
     if thread_idx_x() == 0 {
-        job.refused.matrix(matrix).origin.store(i32::from(!holds));
+        job.verdict.record(matrix, !holds);
         job.status.matrix(matrix).origin.store_if(job.status.first.rows > 0, 0);
-        job.any.post_if(!holds & (job.any.address() != 0), 1);
     }
     if holds {
         squares.store(&job, matrix);
@@ -89,7 +88,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
     #[inline(always)]
     fn load(gram: Matrix<T::Wide>, head: Matrix<T>) -> Self {
         let (zeros, memory) = ([[T::Wide::ZERO; TILES]; TILES], dynamic_shared_mem::<Memory<T, WIDTH>>());
-        let has_sides = gram.rows > head.rows;
+        let has_sides = head.columns > head.rows;
         let mut this = Squares { gram: zeros, head: zeros, growth: zeros, is_sound: true, has_sides, memory };
         each::<TILES>(|down, across| {
             let (i, k) = (row(down), column(across));
@@ -237,12 +236,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
             let beta = T::Wide::of_real(field!(memory.betas).at(last).at(0).load() * own_sign);
             let later = field!(memory.rows).at(last).at(k.max(last)).load().times_real(inverse_beta(i) * own_sign);
             let r = if i == k { beta } else { later }.converted();
-            top.top(steps).store_inside(i, k, if i <= k { r } else { below });
-            if down == across && i == k {
-                let squares = self.gram[down][across].real_part();
-                let norm = if (k >= steps) & (squares > 0.0) { squares.square_root() } else { 0.0 };
-                top.store_inside(steps, k, T::from_f64(norm));
-            }
+            top.store_inside(i, k, if i <= k { r } else { below });
         });
         let j = thread_idx_x().min(steps - 1);
         let tau = field!(memory.divisors).at(j).at(0).load().times_real(-inverse_beta(j));

@@ -5,12 +5,12 @@
 use super::Guards;
 use crate::entry::Room;
 use crate::field;
-use crate::hw::global::Global;
 use crate::hw::shared::dynamic_shared_mem;
 use crate::hw::thread::{block_idx_x, rolled_by, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, warp_id};
 use crate::tile::lines::stepping;
 use crate::tile::{Batch, Element, Matrix, Scalar, block};
+use crate::verdict::Verdict;
 
 /// The most columns of a matrix.
 pub const WIDEST: usize = 2048;
@@ -22,19 +22,7 @@ pub struct Arguments<T: Element> {
     pub gram: Batch<T::Wide>,
     /// That of G. It is NaN if Cholesky has failed.
     pub inverse: Batch<T::Wide>,
-    /// A further bound on [`Guards::growth`].
-    pub most_growth: f64,
-    /// For least squares, the matrix itself, whose diagonal is looked at. It may have no rows.
-    pub a: Batch<T>,
-    /// A column with the norms of the sides.
-    pub sides: Batch<f64>,
-    /// Unless it has no rows, the norms of their projections, from which `residuals` follow.
-    pub fitted: Batch<f64>,
-    pub residuals: Batch<T::Real>,
-    /// These three are as for a [panel](super::Arguments).
-    pub refused: Batch<i32>,
-    pub status: Batch<i32>,
-    pub any: Global<u32>,
+    pub verdict: Verdict,
 }
 
 #[repr(C)]
@@ -42,13 +30,6 @@ pub struct Memory<const COLUMNS: usize, const WARPS: usize> {
     /// G's diagonal, and its reciprocals.
     squares: [[f64; 2]; COLUMNS],
     guards: [[f64; 2]; WARPS],
-}
-
-/// Whether a column with this sum of squares leaves room for a quotient of three norms, which a solution of least norm
-/// passes through in f64.
-#[inline(always)]
-fn is_in_range<T: Element>(squares: f64) -> bool {
-    Guards::is_in_range::<T>(squares) & (squares.exponent().abs() <= f64::MAX_EXPONENT / 2)
 }
 
 /// One block for each matrix.
@@ -60,17 +41,9 @@ pub fn judge<T: Element, const COLUMNS: usize, const WARPS: usize>(job: Argument
     for j in stepping(thread_idx_x(), gram.rows, threads) {
         let [own, of_inverse] = [gram, inverse].map(|square| square.at(j, j).load().real_part());
         squares.at(j).store([own, own.quick_reciprocal()]);
-        is_sound &= is_in_range::<T>(own)
-            & Guards::has_tail::<T>(job.a.matrix(matrix).load_or_zero(j, j).converted(), own, true);
+        is_sound &= Guards::is_in_narrow_range::<T>(own);
         let growth = own * of_inverse;
         sums[1] += if T::TAG.is_double() { (growth - 1.0) * (growth - 1.0) } else { growth };
-    }
-    let (sides, fitted) = (job.sides.matrix(matrix), job.fitted.matrix(matrix));
-    for side in stepping(thread_idx_x(), sides.rows, threads) {
-        let (whole, part) = (sides.at(side, 0).load(), fitted.load_or_zero(side, 0));
-        is_sound &= (whole == 0.0) | is_in_range::<T>(whole * whole);
-        let residual = T::Real::rounded_from(((whole - part) * (whole + part)).larger(0.0).square_root());
-        job.residuals.matrix(matrix).top(fitted.rows).store_inside(side, 0, residual);
     }
     if T::TAG.is_double() {
         sync_threads();
@@ -96,11 +69,8 @@ pub fn judge<T: Element, const COLUMNS: usize, const WARPS: usize>(job: Argument
     }
     let own = [sums[0], if is_sound { sums[1] } else { f64::NAN }];
     let [coupling, growth] = block::reduce(field!(memory.guards), own, |[a, b], [c, d]| [a + c, b + d]);
-    let holds = Guards { coupling, growth }.hold::<T>() & (growth <= job.most_growth);
     if thread_idx_x() == 0 {
-        job.refused.matrix(matrix).origin.store(i32::from(!holds));
-        job.status.matrix(matrix).origin.store_if(job.status.first.rows > 0, 0);
-        job.any.post_if(!holds & (job.any.address() != 0), 1);
+        job.verdict.record(matrix, !Guards { coupling, growth }.hold::<T>());
     }
 }
 

@@ -54,7 +54,7 @@ const FOUND_IN_F64: &[Found] = &[
     (Trial(Lstsq, 1896, 10), 9510, &[(Cosines, -0.67, 0.256), (Mean, 0.997, 0.0), (MovingAverage, -0.579, 0.001), (Squeeze, 0.863, 0.376)]),
 ];
 
-/// In f64, these have broken it with a lopsided matrix let through its Gram matrix.
+/// In f64, these have broken it with the normal equations of a lopsided matrix left unrefined.
 #[rustfmt::skip]
 const FOUND_LOPSIDED: &[Found] = &[
     (Trial(Lstsq, 2380, 11), 54801, &[(Cosines, -0.034, 0.118), (Mean, -0.947, 0.064), (Blocks, -0.068, 0.48)]),
@@ -80,8 +80,8 @@ const FOUND_IN_TREES: &[Found] = &[
 pub fn again<T: Real>(options: &Options) -> Result<()> {
     if T::TAG.is_double() {
         all_pass::<T>(options, FOUND_IN_F64, "qr.chunk=4096,multiply.parts=1")?;
-        all_pass::<T>(options, FOUND_LOPSIDED, "")?;
-        return all_pass::<T>(options, FOUND_LOPSIDED, "qr.whole=true");
+        all_pass::<T>(options, FOUND_IN_F64, "qr.whole=false,qr.chunk=4096,multiply.parts=1")?;
+        return all_pass::<T>(options, FOUND_LOPSIDED, "");
     }
     all_pass::<T>(options, FOUND, "")?;
     all_pass::<T>(options, FOUND, "qr.method=wave")?;

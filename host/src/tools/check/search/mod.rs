@@ -34,9 +34,11 @@ pub fn run<T: Real>(
     seed: u64,
     report: impl Fn(&Score) + Sync,
 ) -> Result<(Vec<Score>, usize)> {
-    let goals = [Goal::Geqrf, Goal::Qr, Goal::Lstsq];
+    // Only f64 treats a large residual otherwise than a small one.
+    let goals = &[Goal::Geqrf, Goal::Qr, Goal::Lstsq, Goal::Regression][..if T::TAG.is_double() { 4 } else { 3 }];
     let generation = count.div_ceil(goals.len() * GENERATIONS).clamp(1, LARGEST_GENERATION);
-    let seeds = SmallRng::seed_from_u64(seed).random_iter().take(count.div_ceil(generation * GENERATIONS));
+    let climbs = count.div_ceil(generation * GENERATIONS).max(goals.len());
+    let seeds = SmallRng::seed_from_u64(seed).random_iter().take(climbs);
     let one_climb = |(index, seed): (usize, u64)| {
         let random = &mut SmallRng::seed_from_u64(seed);
         let is_large = index % 10 == 9 && options.chosen_device().is_gpu();
@@ -69,7 +71,7 @@ fn all_pass(scores: &[Score]) -> Result<()> {
 fn draw_shape<T: Real>(most_work: usize, random: &mut SmallRng) -> (usize, usize) {
     loop {
         let mut between = |least: f64, most: f64| (least * (most / least).powf(random.random())) as usize;
-        // In f64 the only guards are those of a Gram panel, and a narrow one has the least slack.
+        // In f64 the only guards are those of Gram matrices, and a narrow one has the least slack.
         let (rows, columns) = (between(129.0, 5120.0), between(if T::TAG.is_double() { 9.0 } else { 33.0 }, 320.0));
         let rows = if random.random_ratio(1, 5) { columns } else { rows };
         if rows >= columns.max(129) && rows * columns * columns <= most_work {
