@@ -132,13 +132,27 @@ fn a_second_attempt_is_a_conditional_node_unless_the_driver_refuses() {
 
 #[test]
 fn a_branch_of_a_plan_is_a_branch_of_its_graph() {
-    let journal = two_fits(&Driver::get(), 300);
+    let journal = two_fits(&Driver::get(), 240);
     let (nodes, edges) = (journal.lines(&["cuGraphAddKernelNode_v2"]), journal.lines(&["after"]));
     let [rank, norms, solve] =
         ["rank", "norms", "substitute"].map(|name| nodes.iter().position(|node| node.starts_with(name)).unwrap());
     // Both are relays, which begin by zeroing their counters.
     assert_eq!(edges[norms + 1], edges[rank - 1], "the solve starts beside the rank test: {journal:?}");
     assert_eq!(edges[solve + 1], format!("[{norms}, {solve}]"));
+}
+
+#[test]
+fn an_idle_graph_is_destroyed_when_another_is_built_but_not_again_for_the_same_pause() {
+    let (driver, idle, busy) = (Driver::get(), clustered_qr(), clustered_qr());
+    (0..2).for_each(|_| idle());
+    let destroyed_after = |pause| {
+        (0..pause).for_each(|_| busy());
+        let another = clustered_qr();
+        driver.journal(|| (0..2).for_each(|_| another())).count("cuGraphExecDestroy")
+    };
+    assert_eq!([destroyed_after(100), destroyed_after(300)], [0, 1]);
+    assert_eq!(driver.journal(&idle).count("cuGraphInstantiateWithFlags"), 1);
+    assert_eq!([destroyed_after(400), destroyed_after(2000)], [0, 1]);
 }
 
 #[test]
