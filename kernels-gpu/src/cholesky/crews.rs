@@ -110,8 +110,8 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
     }
 
     /// Visits this member's share of some `lines` of the square: its rows, or its columns if the elements of `matrix` lie
-    /// closer along those. `visit` gets an element's two places,
-    /// whether it is in the triangle, and whether `matrix` has it.
+    /// closer along those. `visit` gets an element's two places, whether it is in the triangle, and whether `matrix`
+    /// has it.
     #[inline(always)]
     fn for_each(self, matrix: Matrix<T>, lines: Range<u32>, visit: impl Fn(Shared<T>, Global<T>, bool, bool)) {
         let walk = |along: Matrix<T>, is_by_rows: bool| {

@@ -19,7 +19,7 @@ pub struct Arguments<T> {
     pub c: Batch<T>,
     /// It may be `c`.
     pub out: Batch<T>,
-    /// Unless it has no rows, [`by_threads`] adds to it a C that is not finite, or an overflow. It is 0 or negative.
+    /// Unless it has no rows, [`by_threads::apply`] adds to it a C that is not finite, or an overflow. It is 0 or negative.
     pub status: Batch<i32>,
     /// Not zero for Qᴴ.
     pub transposed: u32,
