@@ -36,6 +36,12 @@ pub struct Memory<P: Packing, const BLOCKS: usize> {
 }
 
 pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) {
+    factor_with::<P, BLOCKS>(arguments, sync_threads)
+}
+
+/// `await_scales` is a barrier for the whole block.
+#[inline(always)]
+pub(super) fn factor_with<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>, await_scales: impl Fn()) {
     let memory = dynamic_shared_mem::<Memory<P, BLOCKS>>();
     let (index, warp, lane) = (block_idx_x(), warp_id(), lane_id());
     let (order, first_row) = (arguments.a.first.rows, SIDE * warp);
@@ -60,7 +66,7 @@ pub fn factor<P: Packing, const BLOCKS: usize>(arguments: Arguments<P::Scalar>) 
             scales.at(warp).at(lane).store(scale_for(shifted));
         }
     }
-    sync_threads(); // A band's columns take their scales from the warps above.
+    await_scales(); // A band's columns take their scales from the warps above.
 
     if warp < warps {
         let scales = Scales { rows: scales.at(warp).cast(), columns: scales.cast() };

@@ -5,7 +5,7 @@
 
 use super::packed::Packing;
 use super::{resident, tiny};
-use crate::hw::thread::{block_idx_x, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::tile::{Batch, Crew, Element, Matrix, Scalar};
 
 /// The jitters to try, each ten times the last.
@@ -63,7 +63,9 @@ pub fn by_blocks<P: Packing, const BLOCKS: usize>(job: Arguments<P::Scalar>) {
     let (matrix, is_first) = (block_idx_x(), thread_idx_x() == 0);
     // The first thread wrote the status. The barrier also keeps one try's use of shared memory from the next.
     let has_failed = || sync_threads_or(job.status.matrix(matrix).origin.load_if(is_first) != 0);
-    let used = retry(job, matrix, Crew::WARP, has_failed, resident::factor::<P, BLOCKS>);
+    // One barrier is enough. But in this loop racecheck now and then overlooks it, and reports the scales.
+    let factor = |arguments| resident::factor_with::<P, BLOCKS>(arguments, || (0..2).for_each(|_| sync_threads()));
+    let used = retry(job, matrix, Crew::WARP, has_failed, factor);
     job.jitters.used.matrix(matrix).origin.store_if(is_first, used);
 }
 
