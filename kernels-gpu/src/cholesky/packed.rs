@@ -159,17 +159,16 @@ impl<P: Packing> Packed<P> {
 
     /// `block − self·otherᴴ`. Unless `SPLIT`, it uses only the first words, and so only the high halves.
     pub fn subtract_product<const SPLIT: bool>(&self, other: &Self, block: Block<P::Scalar>) -> Block<P::Scalar> {
-        Block([0, 1].map(|half| {
-            let [[p, q], [u, v]] = block.0[half];
-            let (left, right) = (P::as_negated_left(self.0), P::as_right(other.0[half]));
-            let [p, q, u, v] = if SPLIT {
-                P::add_all([p, q, u, v], &[left], &[right])
-            } else {
-                let part = P::add_leading([P::Scalar::ZERO; 4], &left, &right);
-                [p + part[0], q + part[1], u + part[2], v + part[3]]
-            };
-            [[p, q], [u, v]]
-        }))
+        let (left, right) = (P::as_negated_left(self.0), other.0.map(|half| [P::as_right(half)]));
+        let mut sums = block.0.map(|[[p, q], [u, v]]| [p, q, u, v]);
+        if SPLIT {
+            P::add(&mut sums, &[left], &right, P::TRUNCATES);
+        } else {
+            const { assert!(SPLIT || P::LEADING_TERMS == 1) };
+            let parts = right.map(|[half]| P::add_leading(0, [P::Scalar::ZERO; 4], &left, &half));
+            sums = [0, 1].map(|half| [0, 1, 2, 3].map(|i| sums[half][i] + parts[half][i]));
+        }
+        Block(sums.map(|[p, q, u, v]| [[p, q], [u, v]]))
     }
 }
 

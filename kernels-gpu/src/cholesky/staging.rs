@@ -8,6 +8,7 @@ use crate::hw::Plain;
 use crate::hw::copy::copy_async;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
+use crate::hw::thread::compiler_barrier;
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_ballot};
 use crate::tile::fragment::lane_place;
 use crate::tile::{Element, Matrix};
@@ -92,7 +93,8 @@ impl<T: Element, const BLOCKS: usize> Shared<Staging<T, BLOCKS>> {
     /// with the lanes along its rows if those are contiguous, or down its columns.
     fn for_each_run(self, movement: Movement<T>, matrix: Matrix<T>, blocks: u32) {
         let (rows, columns) = (matrix.rows.min(SIDE), matrix.columns.min(SIDE * blocks));
-        let (lane, width, vector) = (lane_id(), SIDE * BLOCKS as u32, 16 / size_of::<T>() as u32);
+        // Hoisted out of the wavefront's loop over tiles, these offsets would take the registers that its products need.
+        let (lane, width, vector) = (compiler_barrier(lane_id()), SIDE * BLOCKS as u32, 16 / size_of::<T>() as u32);
         if matrix.has_aligned_rows(16) & columns.is_multiple_of(vector) {
             let across = (width / vector).next_power_of_two().min(LANES);
             let (row, down) = (lane / across, LANES / across);

@@ -146,8 +146,6 @@ fn add_lines<P: Product, A: Element, B: Element, const BANDS: usize, const STEPS
             left[step] = P::left(upper, lower);
         }
         meanwhile(band as u32);
-        for j in 0..4 {
-            sums.0[band][j] = P::add_steps(sums.0[band][j], &left, &right[j], apart);
-        }
+        P::add(&mut sums.0[band], &left, &right, apart);
     }
 }

@@ -191,14 +191,12 @@ fn add_product<P: Product, const HALVES: usize, const STEPS: usize>(
     columns: [u32; STEPS],
 ) {
     let g = lane_place().0;
-    for pair in 0..2 {
-        // A lane gets the sums of two neighbouring values of `g`, so these rows give it four in a run.
-        let line = row + g / 2 * 4 + g % 2 + 2 * pair as u32;
-        let right = columns.map(|column| P::right(run(tile, line, column)));
-        let [upper, lower] = &mut *band;
-        let sums = [upper[2 * pair], upper[2 * pair + 1], lower[2 * pair], lower[2 * pair + 1]];
-        [upper[2 * pair], upper[2 * pair + 1], lower[2 * pair], lower[2 * pair + 1]] = P::add_all(sums, left, &right);
-    }
+    // A lane gets the sums of two neighbouring values of `g`, so these rows give it four in a run.
+    let right = [0, 2].map(|pair| columns.map(|column| P::right(run(tile, row + g / 2 * 4 + g % 2 + pair, column))));
+    let crossed = |[upper, lower]: Band<P::Scalar>| [0, 2].map(|i| [upper[i], upper[i + 1], lower[i], lower[i + 1]]);
+    let mut sums = crossed(*band);
+    P::add(&mut sums, left, &right, P::TRUNCATES);
+    *band = crossed(sums);
 }
 
 #[inline(always)]

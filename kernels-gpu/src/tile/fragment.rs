@@ -110,7 +110,7 @@ pub struct Sums<T, const ROWS: usize, const COLUMNS: usize>(pub [[[T; 4]; COLUMN
 impl<T: Element, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS> {
     pub const ZERO: Self = Sums([[[T::ZERO; 4]; COLUMNS]; ROWS]);
 
-    /// Adds a product, summed [apart](Product::add_steps). `left` has two entries for each 16 rows, as a [`Factor`] does.
+    /// Adds a product, summed [apart](Product::add). `left` has two entries for each 16 rows, as a [`Factor`] does.
     pub fn add_product<P: Product<Scalar = T>, const STEPS: usize>(
         &mut self,
         left: &[[[T; 4]; STEPS]],
@@ -121,9 +121,7 @@ impl<T: Element, const ROWS: usize, const COLUMNS: usize> Sums<T, ROWS, COLUMNS>
             for step in 0..STEPS {
                 band[step] = P::left(left[2 * i][step], left[2 * i + 1][step]);
             }
-            for j in 0..COLUMNS {
-                self.0[i][j] = P::add_steps(self.0[i][j], &band, &right[j], true);
-            }
+            P::add(&mut self.0[i], &band, right, true);
         }
     }
 

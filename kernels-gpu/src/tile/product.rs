@@ -16,65 +16,65 @@ pub trait Product: 'static {
     type Scalar: Element;
     type Left: Copy;
     type Right: Copy;
-    /// Whether [`add`](Self::add) rounds toward zero, so that a long sum drifts unless it is gathered in short parts.
+    /// Whether the instructions round toward zero, so that a long sum drifts unless it is gathered in short parts.
     const TRUNCATES: bool = !Self::Scalar::TAG.is_double();
     /// What the sum from [`add_small`](Self::add_small) is to be multiplied by.
     const SMALL_SCALE: f64 = 1.0;
+    /// The terms of [`add_leading`](Self::add_leading), and those of [`add_small`](Self::add_small).
+    const LEADING_TERMS: usize;
+    const SMALL_TERMS: usize = 0;
 
     fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left;
     fn right(column: [Self::Scalar; 4]) -> Self::Right;
-    /// Adds the product of the leading parts, which is all of it unless the operands are split.
-    fn add_leading(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4];
+    /// Adds one `term` of the product of the leading parts, which is all of it unless the operands are split.
+    fn add_leading(term: usize, sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4];
 
-    /// Adds the products of each leading part with the other operand's remainder.
+    /// Adds one term of the products of each leading part with the other operand's remainder.
     #[inline(always)]
-    fn add_small(sums: [Self::Scalar; 4], _: &Self::Left, _: &Self::Right) -> [Self::Scalar; 4] {
+    fn add_small(_: usize, sums: [Self::Scalar; 4], _: &Self::Left, _: &Self::Right) -> [Self::Scalar; 4] {
         sums
     }
 
-    /// `sums + left·right`. The whole warp makes this call together.
+    /// Adds `Σ left[step]·right[tile][step]` to each tile of `sums`. The whole warp makes this call together.
+    ///
+    /// If `apart`, the products are summed from zero, and rounded to nearest into `sums` once. Equal terms, or small ones
+    /// after a large one, would otherwise all round one way.
+    ///
+    /// The tiles take each term in turn, since an instruction waits four times as long for the sums of the last as the tensor
+    /// cores need for it. Where registers are scarce, ptxas does not find that order by itself.
     #[inline(always)]
-    fn add(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
-        const { assert!(Self::SMALL_SCALE == 1.0) };
-        Self::add_leading(Self::add_small(sums, left, right), left, right)
-    }
-
-    /// `sums + Σ left[i]·right[i]`, with the last addition rounded to nearest, so that repeating it does not drift.
-    #[inline(always)]
-    fn add_all<const STEPS: usize>(
-        sums: [Self::Scalar; 4],
+    fn add<const TILES: usize, const STEPS: usize>(
+        sums: &mut [[Self::Scalar; 4]; TILES],
         left: &[Self::Left; STEPS],
-        right: &[Self::Right; STEPS],
-    ) -> [Self::Scalar; 4] {
-        Self::add_steps(sums, left, right, Self::TRUNCATES)
-    }
-
-    /// [`add_all`](Self::add_all). If `apart`, the products are summed from zero, and rounded into `sums` once.
-    /// Equal terms, or small ones after a large one, would otherwise all round one way.
-    #[inline(always)]
-    fn add_steps<const STEPS: usize>(
-        sums: [Self::Scalar; 4],
-        left: &[Self::Left; STEPS],
-        right: &[Self::Right; STEPS],
+        right: &[[Self::Right; STEPS]; TILES],
         apart: bool,
-    ) -> [Self::Scalar; 4] {
-        let mut part = if apart { [Self::Scalar::ZERO; 4] } else { sums };
+    ) {
+        let mut parts = if apart { [[Self::Scalar::ZERO; 4]; TILES] } else { *sums };
         // Each instruction truncates the sum so far, which costs nothing while that is still small.
         for step in 0..STEPS {
-            part = Self::add_small(part, &left[step], &right[step]);
-        }
-        if Self::SMALL_SCALE != 1.0 {
-            part = part.map(|sum| sum.times_real(Element::from_f64(Self::SMALL_SCALE)));
-        }
-        for step in 0..STEPS {
-            part = Self::add_leading(part, &left[step], &right[step]);
-        }
-        if apart {
-            for i in 0..4 {
-                part[i] += sums[i];
+            for term in 0..Self::SMALL_TERMS {
+                for tile in 0..TILES {
+                    parts[tile] = Self::add_small(term, parts[tile], &left[step], &right[tile][step]);
+                }
             }
         }
-        part
+        if Self::SMALL_SCALE != 1.0 {
+            for part in &mut parts {
+                *part = part.map(|sum| sum.times_real(Element::from_f64(Self::SMALL_SCALE)));
+            }
+        }
+        for step in 0..STEPS {
+            for term in 0..Self::LEADING_TERMS {
+                for tile in 0..TILES {
+                    parts[tile] = Self::add_leading(term, parts[tile], &left[step], &right[tile][step]);
+                }
+            }
+        }
+        for tile in 0..TILES {
+            for i in 0..4 {
+                sums[tile][i] = if apart { parts[tile][i] + sums[tile][i] } else { parts[tile][i] };
+            }
+        }
     }
 }
 
@@ -101,6 +101,8 @@ impl<H: Half> Product for Split<H> {
     type Scalar = f32;
     type Left = Parts<[u32; 4]>;
     type Right = Parts<[u32; 2]>;
+    const LEADING_TERMS: usize = 1;
+    const SMALL_TERMS: usize = 2;
 
     #[inline(always)]
     fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
@@ -115,12 +117,12 @@ impl<H: Half> Product for Split<H> {
     }
 
     #[inline(always)]
-    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        mma_half::<H>(left.high, right.low, mma_half::<H>(left.low, right.high, sums))
+    fn add_small(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        if term == 0 { mma_half::<H>(left.low, right.high, sums) } else { mma_half::<H>(left.high, right.low, sums) }
     }
 
     #[inline(always)]
-    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+    fn add_leading(_: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
         mma_half::<H>(left.high, right.high, sums)
     }
 }
@@ -132,6 +134,7 @@ impl Product for Tf32 {
     type Scalar = f32;
     type Left = [[u32; 4]; 2];
     type Right = [[u32; 2]; 2];
+    const LEADING_TERMS: usize = 2;
 
     #[inline(always)]
     fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
@@ -144,8 +147,8 @@ impl Product for Tf32 {
     }
 
     #[inline(always)]
-    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        mma_tf32(left[1], right[1], mma_tf32(left[0], right[0], sums))
+    fn add_leading(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        mma_tf32(left[term], right[term], sums)
     }
 }
 
@@ -164,6 +167,8 @@ impl Product for SplitTf32 {
     type Scalar = f32;
     type Left = Parts<[[u32; 4]; 2]>;
     type Right = Parts<[[u32; 2]; 2]>;
+    const LEADING_TERMS: usize = 2;
+    const SMALL_TERMS: usize = 4;
 
     #[inline(always)]
     fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
@@ -184,13 +189,14 @@ impl Product for SplitTf32 {
     }
 
     #[inline(always)]
-    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        Tf32::add(Tf32::add(sums, &left.low, &right.high), &left.high, &right.low)
+    fn add_small(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        let (left, right) = if term < 2 { (&left.low, &right.high) } else { (&left.high, &right.low) };
+        Tf32::add_leading(term % 2, sums, left, right)
     }
 
     #[inline(always)]
-    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        Tf32::add(sums, &left.high, &right.high)
+    fn add_leading(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        Tf32::add_leading(term, sums, &left.high, &right.high)
     }
 }
 
@@ -208,6 +214,8 @@ impl Product for LiftedTf32 {
     type Left = <SplitTf32 as Product>::Left;
     type Right = <SplitTf32 as Product>::Right;
     const SMALL_SCALE: f64 = 1.0 / Self::LIFT as f64;
+    const LEADING_TERMS: usize = SplitTf32::LEADING_TERMS;
+    const SMALL_TERMS: usize = SplitTf32::SMALL_TERMS;
 
     #[inline(always)]
     fn left(upper: [f32; 4], lower: [f32; 4]) -> Self::Left {
@@ -222,13 +230,13 @@ impl Product for LiftedTf32 {
     }
 
     #[inline(always)]
-    fn add_small(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        SplitTf32::add_small(sums, left, right)
+    fn add_small(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        SplitTf32::add_small(term, sums, left, right)
     }
 
     #[inline(always)]
-    fn add_leading(sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
-        SplitTf32::add_leading(sums, left, right)
+    fn add_leading(term: usize, sums: [f32; 4], left: &Self::Left, right: &Self::Right) -> [f32; 4] {
+        SplitTf32::add_leading(term, sums, left, right)
     }
 }
 
@@ -241,6 +249,7 @@ impl<const HOPPER: bool> Product for F64<HOPPER> {
     type Scalar = f64;
     type Left = [[f64; 4]; 2];
     type Right = [[f64; 2]; 2];
+    const LEADING_TERMS: usize = 2;
 
     #[inline(always)]
     fn left(upper: [f64; 4], lower: [f64; 4]) -> Self::Left {
@@ -253,16 +262,13 @@ impl<const HOPPER: bool> Product for F64<HOPPER> {
     }
 
     #[inline(always)]
-    fn add_leading(mut sums: [f64; 4], left: &Self::Left, right: &Self::Right) -> [f64; 4] {
-        for half in 0..2 {
-            if HOPPER {
-                sums = mma_f64_wide(left[half], right[half], sums);
-            } else {
-                for k in 0..2 {
-                    [sums[0], sums[1]] = mma_f64(left[half][2 * k], right[half][k], [sums[0], sums[1]]);
-                    [sums[2], sums[3]] = mma_f64(left[half][2 * k + 1], right[half][k], [sums[2], sums[3]]);
-                }
-            }
+    fn add_leading(half: usize, mut sums: [f64; 4], left: &Self::Left, right: &Self::Right) -> [f64; 4] {
+        if HOPPER {
+            return mma_f64_wide(left[half], right[half], sums);
+        }
+        for k in 0..2 {
+            [sums[0], sums[1]] = mma_f64(left[half][2 * k], right[half][k], [sums[0], sums[1]]);
+            [sums[2], sums[3]] = mma_f64(left[half][2 * k + 1], right[half][k], [sums[2], sums[3]]);
         }
         sums
     }
@@ -280,18 +286,21 @@ pub struct ComplexLeft<L> {
 }
 
 impl<P: Product<Scalar: ComplexPart>> Complexes<P> {
-    /// Adds what `add` makes of each of the four pairs of parts.
+    /// Adds what `add` makes of both parts of `left` and the real part of `right`, or else its imaginary one.
     #[inline(always)]
     #[allow(clippy::type_complexity)]
     fn by_parts(
+        is_of_real: bool,
         sums: [Complex<P::Scalar>; 4],
         left: &ComplexLeft<P::Left>,
         right: &Complex<P::Right>,
         add: impl Fn([P::Scalar; 4], &P::Left, &P::Right) -> [P::Scalar; 4],
     ) -> [Complex<P::Scalar>; 4] {
         let Complex { re, im } = apart(sums);
-        let (re, im) = (add(re, &left.real, &right.re), add(im, &left.imaginary, &right.re));
-        let (re, im) = (add(re, &left.opposite, &right.im), add(im, &left.real, &right.im));
+        let (re, im) = match is_of_real {
+            true => (add(re, &left.real, &right.re), add(im, &left.imaginary, &right.re)),
+            false => (add(re, &left.opposite, &right.im), add(im, &left.real, &right.im)),
+        };
         [0, 1, 2, 3].map(|i| Complex::new(re[i], im[i]))
     }
 }
@@ -301,6 +310,8 @@ impl<P: Product<Scalar: ComplexPart>> Product for Complexes<P> {
     type Left = ComplexLeft<P::Left>;
     type Right = Complex<P::Right>;
     const SMALL_SCALE: f64 = P::SMALL_SCALE;
+    const LEADING_TERMS: usize = 2 * P::LEADING_TERMS;
+    const SMALL_TERMS: usize = 2 * P::SMALL_TERMS;
 
     #[inline(always)]
     fn left(upper: [Self::Scalar; 4], lower: [Self::Scalar; 4]) -> Self::Left {
@@ -316,13 +327,15 @@ impl<P: Product<Scalar: ComplexPart>> Product for Complexes<P> {
     }
 
     #[inline(always)]
-    fn add_small(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
-        Self::by_parts(sums, left, right, P::add_small)
+    fn add_small(term: usize, sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        let own = term.checked_sub(P::SMALL_TERMS).unwrap_or(term);
+        Self::by_parts(own == term, sums, left, right, |sums, left, right| P::add_small(own, sums, left, right))
     }
 
     #[inline(always)]
-    fn add_leading(sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
-        Self::by_parts(sums, left, right, P::add_leading)
+    fn add_leading(term: usize, sums: [Self::Scalar; 4], left: &Self::Left, right: &Self::Right) -> [Self::Scalar; 4] {
+        let own = term % P::LEADING_TERMS;
+        Self::by_parts(own == term, sums, left, right, |sums, left, right| P::add_leading(own, sums, left, right))
     }
 }
 

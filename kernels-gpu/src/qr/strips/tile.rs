@@ -98,12 +98,11 @@ impl<T: Element> Tile<T> {
         self.0.map(P::right)
     }
 
-    /// Adds the transpose of `left`·`right`, summed [apart](Product::add_steps) or not.
+    /// Adds the transpose of `left`·`right`, summed [apart](Product::add) or not.
     pub fn add_product<P: Product<Scalar = T>>(&mut self, left: &P::Left, right: &[P::Right; 2], apart: bool) {
-        let [first, second] = &mut self.0;
-        for i in [0, 2] {
-            let sums = [first[i], first[i + 1], second[i], second[i + 1]];
-            [first[i], first[i + 1], second[i], second[i + 1]] = P::add_steps(sums, &[*left], &[right[i / 2]], apart);
-        }
+        let crossed = |[first, second]: [[T; 4]; 2]| [0, 2].map(|i| [first[i], first[i + 1], second[i], second[i + 1]]);
+        let mut sums = crossed(self.0);
+        P::add(&mut sums, &[*left], &right.map(|half| [half]), apart);
+        self.0 = crossed(sums);
     }
 }

@@ -22,6 +22,7 @@ use crate::hw::warp::{sync_warp, warp_any, warp_shuffle_xor};
 use crate::tile::Element;
 use crate::tile::fragment::{load_four, store_four};
 use crate::tile::product::Product;
+use core::array::from_mut;
 use core::ops::Range;
 
 /// Applies the reflectors of `panels`.
@@ -127,7 +128,7 @@ fn store_weights<P: Product>(
 ) {
     let mut sums = [P::Scalar::ZERO; 4];
     if !P::TRUNCATES {
-        sums = P::add(sums, &by_runs(triangle, place).as_left::<P>(), &P::right(projections));
+        P::add(from_mut(&mut sums), &[by_runs(triangle, place).as_left::<P>()], &[[P::right(projections)]], false);
         for i in 0..4 {
             weights.element(column - g + place.row(i % 2), place.column(i / 2)).store(sums[i]);
         }
