@@ -16,8 +16,7 @@
 //! | f64 | below 2⁻⁴⁰⁹ | below 2³²¹ | 2⁻³⁴⁴ |
 
 use crate::hw::math::rough_reciprocal_f64;
-use crate::scaling::times_power;
-use crate::tile::{Element, Scalar, normal_root};
+use crate::tile::{Element, Scalar};
 
 /// Whether a tail with this sum of squares must be magnified. Otherwise squares that underflowed cannot matter.
 pub fn is_faint<T: Scalar>(squares: T) -> bool {
@@ -54,19 +53,22 @@ impl<T: Element> Reflector<T> {
         Reflector { beta, tau: T::of_real(tau), scale: T::of_real(scale) }
     }
 
-    /// The column is first brought near 1, so that no square of α leaves the range.
     fn of_complex(alpha: T, squares: T::Real, growth: i32) -> Self {
-        let (zero, grown) = (T::Real::ZERO, times_power(alpha, growth));
-        let exponent = grown.magnitude().exponent().max(squares.exponent() / 2);
-        let (head, tail) = (times_power(grown, -exponent), times_power(times_power(squares, -exponent), -exponent));
-        let beta = -normal_root(head.add_square_to(tail)).with_sign_of(head.real_part());
-        let pivot = head - T::of_real(beta);
-        let scale = times_power(pivot.conjugate().over_real(pivot.absolute_square()), -exponent);
+        let (zero, one, power) = (T::Real::ZERO, T::Real::ONE, T::Real::power_of_two);
+        // Beside an α whose square would overflow if it grew, the tail is negligible.
+        let alone = (growth > 0) & (alpha.magnitude() > power(T::Real::MAX_EXPONENT / 2 - 8 - growth));
+        let (head, tail) = if alone { (alpha, zero) } else { (alpha.times_real(power(growth)), squares) };
+        let (size, imaginary) = (head.real_part().magnitude(), head.imaginary_part());
+        let Norm { rough, norm, inverse } = Norm::of(head.add_square_to(tail));
+
+        let sign = one.with_sign_of(head.real_part());
+        let [rough, pivot] = [rough, norm].map(|norm| T::of_parts(size + norm, -imaginary * sign));
+        let scale = pivot.times_real(reciprocal(pivot.absolute_square(), rough.absolute_square()) * sign);
         let is_identity = (squares == zero) & (alpha.imaginary_part() == zero);
         Reflector {
-            beta: if is_identity { alpha.real_part() } else { times_power(times_power(beta, exponent), -growth) },
-            tau: if is_identity { T::ZERO } else { pivot.over_real(-beta) },
-            scale: if squares == zero { T::ZERO } else { scale },
+            beta: if is_identity { alpha.real_part() } else { -norm * sign * if alone { one } else { power(-growth) } },
+            tau: if is_identity { T::ZERO } else { T::of_parts(size.fma(inverse, one), imaginary * sign * inverse) },
+            scale: if squares == zero { T::ZERO } else { scale.times_real(if alone { power(-growth) } else { one }) },
         }
     }
 }
@@ -77,19 +79,10 @@ impl<T: Scalar<Real = T>> Reflector<T> {
         let total = size.fma(size, squares);
         // Beside an α whose square may overflow, the tail is negligible.
         let alone = size > T::power_of_two(T::MAX_EXPONENT / 2 - 8);
-
-        // Each estimate is good to 20 bits, and one step of third order finishes it.
-        let inverse = total.rough_inverse_root();
-        let root = total * inverse;
-        let error = root.fma(-inverse, T::ONE);
-        let correction = error * error.fma(T::from_f64(0.375), T::from_f64(0.5));
-        let (root, norm) = if alone { (size, size) } else { (root, root.fma(correction, root)) };
-        let tau = if alone { T::from_f64(2.0) } else { size.fma(inverse.fma(correction, inverse), T::ONE) };
-
-        let scale = rough_reciprocal(size + root);
-        let error = (size + norm).fma(-scale, T::ONE);
-        let scale = scale.with_sign_of(alpha);
-        let scale = scale.fma(error.fma(error, error), scale);
+        let Norm { rough, norm, inverse } = Norm::of(total);
+        let (rough, norm) = if alone { (size, size) } else { (rough, norm) };
+        let tau = if alone { T::from_f64(2.0) } else { size.fma(inverse, T::ONE) };
+        let scale = reciprocal(size + norm, size + rough).with_sign_of(alpha);
 
         let unless_zero = |value, otherwise| if squares == T::ZERO { otherwise } else { value };
         Reflector {
@@ -100,8 +93,30 @@ impl<T: Scalar<Real = T>> Reflector<T> {
     }
 }
 
-fn rough_reciprocal<T: Scalar>(value: T) -> T {
-    if T::TAG.is_double() { T::from_f64(rough_reciprocal_f64(value.to_f64())) } else { value.quick_reciprocal() }
+/// The root of a sum of squares. Its `rough` value comes sooner, and is good to 20 bits.
+struct Norm<T> {
+    rough: T,
+    norm: T,
+    inverse: T,
+}
+
+impl<T: Scalar<Real = T>> Norm<T> {
+    /// One step of third order finishes the hardware's estimate.
+    fn of(squares: T) -> Self {
+        let inverse = squares.rough_inverse_root();
+        let rough = squares * inverse;
+        let error = rough.fma(-inverse, T::ONE);
+        let correction = error * error.fma(T::from_f64(0.375), T::from_f64(0.5));
+        Norm { rough, norm: rough.fma(correction, rough), inverse: inverse.fma(correction, inverse) }
+    }
+}
+
+/// `1/value`, by such a step from the estimate for its `rough` value.
+fn reciprocal<T: Scalar>(value: T, rough: T) -> T {
+    let guess =
+        if T::TAG.is_double() { T::from_f64(rough_reciprocal_f64(rough.to_f64())) } else { rough.quick_reciprocal() };
+    let error = value.fma(-guess, T::ONE);
+    guess.fma(error.fma(error, error), guess)
 }
 
 /// A reflector from the hardware's own inverse root and reciprocal, good to a few ulps, for a chain of pivots on which
