@@ -94,15 +94,15 @@ impl<T: Scalar<Real = T>> Reflector<T> {
 }
 
 /// The root of a sum of squares. Its `rough` value comes sooner, and is good to 20 bits.
-struct Norm<T> {
-    rough: T,
-    norm: T,
-    inverse: T,
+pub(crate) struct Norm<T> {
+    pub rough: T,
+    pub norm: T,
+    pub inverse: T,
 }
 
 impl<T: Scalar<Real = T>> Norm<T> {
     /// One step of third order finishes the hardware's estimate.
-    fn of(squares: T) -> Self {
+    pub fn of(squares: T) -> Self {
         let inverse = squares.rough_inverse_root();
         let rough = squares * inverse;
         let error = rough.fma(-inverse, T::ONE);
@@ -112,7 +112,7 @@ impl<T: Scalar<Real = T>> Norm<T> {
 }
 
 /// `1/value`, by such a step from the estimate for its `rough` value.
-fn reciprocal<T: Scalar>(value: T, rough: T) -> T {
+pub(crate) fn reciprocal<T: Scalar>(value: T, rough: T) -> T {
     let guess =
         if T::TAG.is_double() { T::from_f64(rough_reciprocal_f64(rough.to_f64())) } else { rough.quick_reciprocal() };
     let error = value.fma(-guess, T::ONE);

@@ -107,6 +107,7 @@ impl<T: Element> Strips<T> {
             Some(given) => of_given(plan, given, is_backward).repeated(batch),
             None => room_for_records(plan, [batch, a.rows, panels]),
         };
+        let least_gram_rows = least_gram_rows::<T>(plan).try_into().unwrap_or(u32::MAX);
         plan.launch(kernel, grid::<T>(batch * strips, layout), move |at| Arguments {
             inputs: [a, b].map(|input| at.batch(input)),
             results: results.map(|result| at.batch(result)),
@@ -118,13 +119,22 @@ impl<T: Element> Strips<T> {
             words: words.map_or(Global::new(0), |words| at.pointer(words)),
             rows: a.rows as u32,
             panels: panels as u32,
+            least_gram_rows,
             is_backward,
             warps: layout.warps,
         });
     }
 }
 
-fn grid<T>(blocks: usize, layout: Layout) -> Grid {
+/// The fewest rows with which a panel tries its Gram matrix.
+fn least_gram_rows<T: Element>(plan: &Builder) -> usize {
+    // In double precision, shorter Gaussian panels would be refused.
+    let usual = if T::TAG.is_double() { 160 } else { 3 * SIDE };
+    let is_wanted = plan.device.fast_f64 && plan.tuning.qr_gram != Some(false);
+    if is_wanted { plan.tuning.strips_gram.unwrap_or(usual) } else { usize::MAX }
+}
+
+fn grid<T: Element>(blocks: usize, layout: Layout) -> Grid {
     Grid { block: Some([LANES * layout.warps, layout.bytes::<T>()]), ..Grid::blocks(blocks) }
 }
 

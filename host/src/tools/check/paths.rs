@@ -23,6 +23,8 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=blocked,qr.block=64,qr.chunk=128,multiply.parts=2,multiply.rows=128",
     "qr.method=blocked,multiply.rows=128,arch=80",
     "qr.method=strips",
+    "qr.method=strips,qr.gram=false",
+    "qr.method=strips,strips.gram=16",
     "qr.method=strips,strips.size=1024x",
     "qr.method=strips,strips.size=512x,strips.warps=5",
     "qr.method=wave,wave.cluster=2",

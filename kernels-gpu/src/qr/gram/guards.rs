@@ -21,7 +21,7 @@ impl Guards {
     /// Whether a column with this sum of squares is far from both ends of the range of `T`. Nothing that counts has then
     /// underflowed, no result can overflow, and a fit would not shift the column.
     #[inline(always)]
-    pub(super) fn is_in_range<T: Element>(squares: f64) -> bool {
+    pub(crate) fn is_in_range<T: Element>(squares: f64) -> bool {
         squares.exponent().abs() <= T::Real::MAX_EXPONENT * 3 / 4
     }
 
@@ -48,6 +48,13 @@ impl Guards {
         } else {
             self.growth <= Self::MOST_GROWTH
         }
+    }
+
+    /// The same bounds in double precision, from the squared Frobenius distances of R̃ and of Z from a diagonal of signs. The
+    /// 2-norm of either is at most 1 more than its distance.
+    #[inline(always)]
+    pub(crate) fn hold_near_identity(of_r: f64, of_z: f64) -> bool {
+        (of_r <= 1.0) & (of_z <= 2.4)
     }
 
     /// The fewest rows with which Gaussian panels of so many columns pass. A shorter panel does not try.

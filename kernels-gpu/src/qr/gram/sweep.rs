@@ -2,6 +2,7 @@
 
 use super::{Arguments, Guards};
 use crate::field;
+use crate::householder::Norm;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::LANES;
@@ -167,12 +168,8 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         let (squares, alpha) = (of_gram.at(j).load().real_part(), pivots.at(0).at(j).load());
         self.is_sound &= Guards::has_tail::<T>(alpha, squares, self.has_sides);
 
-        // The estimate is good to 20 bits, and one step of third order finishes it.
-        let rough = squares.rough_inverse_root().with_sign_of(-alpha.real_part());
-        let root = squares * rough;
-        let error = root.fma(-rough, 1.0);
-        let correction = error * error.fma(0.375, 0.5);
-        let [beta, inverse_beta] = [root, rough].map(|it| it.fma(correction, it));
+        let Norm { norm, inverse, .. } = Norm::of(squares);
+        let [beta, inverse_beta] = [norm, inverse].map(|it| it.with_sign_of(-alpha.real_part()));
         let (divisor, inverse_squares) = (alpha - T::Wide::of_real(beta), inverse_beta * inverse_beta);
         let inverse = match T::IS_COMPLEX {
             true => divisor.conjugate().times_real(divisor.absolute_square().quick_reciprocal()),

@@ -15,29 +15,31 @@ crate::entry::kernels! {
     pub fn strips -> Arguments<T> {
         f32 {
             qr_strips_1024x32_bf16: threads 256, blocks 1, shared Header<T>, room room(2, 8, 8), accuracy Accuracy::SplitBf16
-                => factor::<SplitBf16, 2, 8>;
+                => factor::<SplitBf16, Double, 2, 8>;
             qr_strips_768x32_f32: threads 384, blocks 1, shared Header<T>, room room(2, 4, 12)
-                => factor::<SplitTf32, 2, 4>;
+                => factor::<SplitTf32, Double, 2, 4>;
             qr_strips_1024x32_f32: threads 256, blocks 1, shared Header<T>, room room(2, 8, 8)
-                => factor::<SplitTf32, 2, 8>;
+                => factor::<SplitTf32, Double, 2, 8>;
         }
         f64 {
             qr_strips_512x32_f64_hopper: threads 256, blocks 1, shared Header<T>, room room(2, 4, 8),
-                needs &[Need::WideF64] => factor::<DoubleHopper, 2, 4>;
+                needs &[Need::WideF64] => factor::<DoubleHopper, DoubleHopper, 2, 4>;
             qr_strips_1024x16_f64_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 8, 8),
-                needs &[Need::WideF64] => factor::<DoubleHopper, 1, 8>;
+                needs &[Need::WideF64] => factor::<DoubleHopper, DoubleHopper, 1, 8>;
             qr_strips_512x32_f64: threads 256, blocks 1, shared Header<T>, room room(2, 4, 8)
-                => factor::<Double, 2, 4>;
+                => factor::<Double, Double, 2, 4>;
         }
         c64 {
+            qr_strips_768x16_c64_hopper: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12),
+                needs &[Need::WideF64] => factor::<Complexes<SplitTf32>, DoubleHopper, 1, 4>;
             qr_strips_768x16_c64: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12)
-                => factor::<Complexes<SplitTf32>, 1, 4>;
+                => factor::<Complexes<SplitTf32>, Double, 1, 4>;
         }
         c128 {
             qr_strips_512x16_c128_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 4, 8),
-                needs &[Need::WideF64] => factor::<Complexes<DoubleHopper>, 1, 4>;
+                needs &[Need::WideF64] => factor::<Complexes<DoubleHopper>, DoubleHopper, 1, 4>;
             qr_strips_256x16_c128: threads 256, blocks 1, shared Header<T>, room room(1, 2, 8)
-                => factor::<Complexes<Double>, 1, 2>;
+                => factor::<Complexes<Double>, Double, 1, 2>;
         }
     }
 

@@ -14,10 +14,12 @@
 //! Right-hand sides are further columns, which have no panels to factor. So are those of a C that is multiplied by a
 //! given Q, whose reflectors an earlier launch publishes. Q itself is made of strips of the identity.
 
+mod gram;
 pub mod instances;
 mod panel;
 pub mod reflectors;
 mod strip;
+mod sweep;
 pub mod team;
 mod tile;
 mod update;
@@ -31,9 +33,10 @@ use crate::tile::product::Product;
 use crate::tile::{Batch, Element, Matrix, divide};
 use core::hint::select_unpredictable;
 use reflectors::{Feed, Record};
-use strip::{Departure, Strip};
+use strip::Strip;
 use team::{Layout, Team};
 pub use tile::SIDE;
+use tile::Square;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -57,15 +60,20 @@ pub struct Arguments<T> {
     /// The rows of the matrices, and their panels.
     pub rows: u32,
     pub panels: u32,
+    /// A whole panel with so many rows from its diagonal down tries its Gram matrix.
+    pub least_gram_rows: u32,
     /// Whether the inputs are multiplied by Q, and not by Qᴴ.
     pub is_backward: bool,
     /// The warps of a block.
     pub warps: u32,
 }
 
-/// One block for each strip. A warp holds `BANDS` bands of `PANELS` panels.
+/// One block for each strip. A warp holds `BANDS` bands of `PANELS` panels. `D` multiplies in f64.
 #[doc(alias = "geqrt")]
-pub fn factor<P: Product, const PANELS: usize, const BANDS: usize>(job: Arguments<P::Scalar>) {
+pub fn factor<P: Product, D: Product<Scalar = f64>, const PANELS: usize, const BANDS: usize>(
+    job: Arguments<P::Scalar>,
+) {
+    const { assert!(size_of::<Square<f64>>() <= PANELS * size_of::<Square<P::Scalar>>(), "a warp's part holds G") };
     let mut team = Team::new(Layout { panels: PANELS as u32, bands: BANDS as u32, warps: job.warps }, job.rows);
     let ([to_factor, others], width) = (job.inputs.map(|input| input.first.columns), PANELS as u32 * SIDE);
     let of_inputs = (to_factor + others).div_ceil(width);
@@ -103,21 +111,29 @@ pub fn factor<P: Product, const PANELS: usize, const BANDS: usize>(job: Argument
 
         let (mut departure, steps) = (strip.departure(&team, panel), reflectors.saturating_sub(panel * SIDE).min(SIDE));
         if steps > 0 {
-            job.store(&mut departure, matrix, false, panel);
-            let column = panel::factor(&mut departure.tiles, &mut team, departure.band, panel, steps);
-            let (tau, to_reflector) = (own_of(job.tau, matrix), column.to_reflector());
-            column.store_tau(tau.from(panel * SIDE, 0), &team);
             let is_applied = [(panel + 1) * SIDE < columns, job.q.first.columns > 0];
-            if is_applied[0] | is_applied[1] {
-                feed.store(&departure.tiles, &team, departure.band, panel, to_reflector);
-                if team.warp == 0 {
-                    feed.store_triangles(team.weights(), panel, steps, is_applied);
+            let tries_gram = (steps == SIDE) & (job.rows - panel * SIDE >= job.least_gram_rows);
+            let by_gram =
+                if tries_gram { gram::factor::<_, D>(&team, panel, feed.triangles(panel, is_applied)) } else { None };
+            let column = by_gram.unwrap_or_else(|| {
+                let column = panel::factor::<_, BANDS>(&mut team, panel, steps);
+                if (is_applied[0] | is_applied[1]) & (team.warp == 0) {
+                    feed.triangles(panel, is_applied).store(team.weights(), steps);
                 }
+                column
+            });
+            let (tau, to_reflector) = (own_of(job.tau, matrix), column.to_reflector());
+            if is_applied[0] | is_applied[1] {
+                feed.store(&team, panel, to_reflector);
                 feed.publish(panel);
             }
+            column.store_tau(tau.from(panel * SIDE, 0), &team);
             departure.has_reflectors(steps, if tau.rows > 0 { to_reflector } else { [Element::ZERO; 2] });
         }
-        job.store(&mut departure, matrix, is_of_q, team.bands);
+        let [first, second, q] = [job.results[0], job.results[1], job.q].map(|all| own_of(all, matrix));
+        if !departure.store(&team, [select_unpredictable(is_of_q, q, first), second]) {
+            job.fail(matrix, OVERFLOW);
+        }
     }
 }
 
@@ -144,14 +160,6 @@ impl<T: Element> Arguments<T> {
         };
         if !strip.equilibrate(team, first, shift) {
             self.fail(matrix, NOT_FINITE);
-        }
-    }
-
-    /// Stores a panel's bands above `end`.
-    fn store<const BANDS: usize>(&self, departure: &mut Departure<T, BANDS>, matrix: u32, is_of_q: bool, end: u32) {
-        let [first, second, q] = [self.results[0], self.results[1], self.q].map(|all| own_of(all, matrix));
-        if !departure.store([select_unpredictable(is_of_q, q, first), second], end) {
-            self.fail(matrix, OVERFLOW);
         }
     }
 

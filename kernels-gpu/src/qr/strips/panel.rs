@@ -8,8 +8,9 @@
 //! as x, and becomes v by one scaling at the end.
 
 use super::team::Team;
-use super::tile::{Place, SIDE, Tile};
+use super::tile::{Place, SIDE, Square, Tile};
 use crate::householder::{Reflector, is_faint, magnification};
+use crate::hw::shared::Shared;
 use crate::hw::warp::{sync_warp, warp_any, warp_shuffle_idx, warp_shuffle_xor};
 use crate::tile::{Element, Matrix};
 use core::hint::select_unpredictable as choose;
@@ -19,6 +20,12 @@ use core::hint::select_unpredictable as choose;
 pub struct Column<T> {
     to_reflector: T,
     tau: T,
+}
+
+impl<T> From<[T; 2]> for Column<T> {
+    fn from([to_reflector, tau]: [T; 2]) -> Self {
+        Column { to_reflector, tau }
+    }
 }
 
 impl<T: Element> Column<T> {
@@ -43,42 +50,45 @@ fn of_both<T: Element>(own: T, place: Place) -> [T; 2] {
     [choose(place.t.is_multiple_of(2), own, other), choose(place.t.is_multiple_of(2), other, own)]
 }
 
-/// Takes `steps` steps from the diagonal of `panel`. The first of `tiles` is the band `first`, which is not above that.
+/// Takes `steps` steps from the diagonal of `panel`, which lies in the stages before and after.
 ///
 /// The first warp leaves the strictly lower triangle of VᴴV in the place of the team's weights, with τ on its diagonal.
 #[doc(alias = "geqr2")]
-pub fn factor<T: Element, const BANDS: usize>(
-    tiles: &mut [Tile<T>; BANDS],
-    team: &mut Team<T>,
-    first: u32,
-    panel: u32,
-    steps: u32,
-) -> Column<T> {
-    let (column, has_head) = (Column { to_reflector: T::ZERO, tau: T::ZERO }, first == panel);
-    let slots = team.slots_from(panel).count_ones();
-    let mut state = Panel { tiles, slots, has_head, column };
+pub fn factor<T: Element, const BANDS: usize>(team: &mut Team<T>, panel: u32, steps: u32) -> Column<T> {
+    let (slots, has_head) = (team.slots(panel), team.has_band(panel));
+    let (first, slots, mut tiles) = (team.stages().offset(slots.start), slots.end - slots.start, [Tile::ZERO; BANDS]);
+    let place = Place::here();
+    for slot in 0..BANDS {
+        let stage = first.offset(slot as u32);
+        let element = |half, i| stage.element(place.row(i), place.column(half));
+        tiles[slot] = Tile::from_fn(|half, i| element(half, i).load_or((slot as u32) < slots, T::ZERO));
+    }
+    let mut state = Panel { tiles, first, slots, has_head, column: [T::ZERO; 2].into() };
     state.take_steps::<0>(team, steps.min(SIDE / 2));
     state.take_steps::<1>(team, steps.saturating_sub(SIDE / 2));
-    let column = state.column;
-    sync_warp(); // Other lanes stored the pivot rows, and VᴴV.
-    if has_head {
-        let (place, head) = (Place::here(), tiles[0]);
-        let finished = Tile::read(team.stages(), place);
-        tiles[0] = Tile::from_fn(|half, i| choose(place.row(i) < steps, finished.0[half][i], head.0[half][i]));
+    let (place, first_row) = (Place::here(), if has_head { steps } else { 0 });
+    for slot in 0..BANDS {
+        state.tiles[slot].each(place, |row, column, value| {
+            let is_unfinished = ((slot as u32) < slots) & (slot > 0 || row >= first_row);
+            first.offset(slot as u32).element(row, column).store_if(is_unfinished, value)
+        });
     }
-    column
+    sync_warp(); // Other lanes stored the pivot rows, and VᴴV.
+    state.column
 }
 
-struct Panel<'a, T, const BANDS: usize> {
-    tiles: &'a mut [Tile<T>; BANDS],
+struct Panel<T, const BANDS: usize> {
+    tiles: [Tile<T>; BANDS],
+    /// The stage of the first tile.
+    first: Shared<Square<T>>,
     /// The tiles that are not all zeros.
     slots: u32,
-    /// Whether the first tile is the one on the diagonal. Its finished rows go to the warp's first stage.
+    /// Whether the first tile is the one on the diagonal. Its finished rows go back to its stage.
     has_head: bool,
     column: Column<T>,
 }
 
-impl<T: Element, const BANDS: usize> Panel<'_, T, BANDS> {
+impl<T: Element, const BANDS: usize> Panel<T, BANDS> {
     /// Slots are skipped in groups of so many, within which the shuffles overlap.
     const GROUP: usize = 16 / size_of::<T>();
 
@@ -95,7 +105,7 @@ impl<T: Element, const BANDS: usize> Panel<'_, T, BANDS> {
     /// Takes the first `count` steps of the left or the right `HALF` of the columns.
     fn take_steps<const HALF: usize>(&mut self, team: &mut Team<T>, count: u32) {
         let place @ Place { t, .. } = Place::here();
-        let (own, top, gram) = (place.own_column(), team.stages(), team.weights());
+        let (own, top, gram) = (place.own_column(), self.first, team.weights());
         let (mut x, mut pivot_row) = ([[T::ZERO; 4]; BANDS], [T::ZERO; 2]);
         let (mut index, mut magnified) = (0, false);
         while index < count {

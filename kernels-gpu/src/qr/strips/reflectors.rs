@@ -10,7 +10,7 @@ use crate::handoff::Progress;
 use crate::hw::copy::copy_async;
 use crate::hw::global::Global;
 use crate::hw::shared::Shared;
-use crate::hw::thread::{block_idx_x, compiler_barrier, rolled_by, sync_threads, thread_idx_x};
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
 use crate::tile::fragment::{load_four, store_four};
 use crate::tile::product::Product;
@@ -49,57 +49,24 @@ impl<T: Element> Feed<T> {
         self.records.offset(records_before(panel, self.bands).wrapping_add(2).wrapping_sub(panel).wrapping_add(band))
     }
 
-    /// Stores a warp's bands of V, from `tiles` of unscaled columns whose first is the band `first`.
-    pub fn store<const BANDS: usize>(
-        &self,
-        tiles: &[Tile<T>; BANDS],
-        team: &Team<T>,
-        first: u32,
-        panel: u32,
-        to_reflector: [T; 2],
-    ) {
+    /// Those of −Tᴴ and −T that are `wanted`.
+    pub fn triangles(&self, panel: u32, wanted: [bool; 2]) -> Triangles<T> {
+        Triangles { first: self.triangle(panel, false).at(0).at(0).unconjugated(), wanted }
+    }
+
+    /// Stores a warp's bands of V, from the unscaled columns in its stages.
+    pub fn store(&self, team: &Team<T>, panel: u32, to_reflector: [T; 2]) {
         let place = Place::here();
-        for slot in 0..BANDS {
-            let band = first + slot as u32 * team.warps;
-            if band < team.bands {
-                let v = Tile::from_fn(|half, i| tiles[slot].0[half][i] * to_reflector[half]);
-                self.store_band(&with_unit_triangle(v, place, (slot == 0) & (band == panel)), place, panel, band);
-            }
+        for slot in rolled(team.slots(panel)) {
+            let (x, band) = (Tile::read(team.stages().offset(slot), place), team.band(slot));
+            let v = Tile::from_fn(|half, i| x.0[half][i] * to_reflector[half]);
+            self.store_band(&with_unit_triangle(v, place, band == panel), place, panel, band);
         }
     }
 
     fn store_band(&self, v: &Tile<T>, place: Place, panel: u32, band: u32) {
         let first = self.band(panel, band).at(place.row(0)).at(place.column(0)).unconjugated();
         v.each(Place { g: 0, t: 0 }, |row, column, value| first.offset(row * SIDE + column).store(value));
-    }
-
-    /// Has a warp store those of −Tᴴ and −T that are `wanted`, with zeros beyond the first `steps` reflectors. The column k
-    /// of T is τₖ·(eₖ − T·Vᴴ·vₖ), and `gram` holds the strictly lower triangle of VᴴV, with τ on its diagonal.
-    #[doc(alias = "larft")]
-    pub fn store_triangles(&self, gram: Shared<Square<T>>, panel: u32, steps: u32, wanted: [bool; 2]) {
-        // Each half of the warp has a lane for each row of T, and stores one of the two.
-        let lane = compiler_barrier(lane_id());
-        let (row, is_adjoint) = (lane % SIDE, lane < SIDE);
-        let first = self.triangle(panel, !is_adjoint).at(0).at(0).offset(if is_adjoint { row } else { row * SIDE });
-        let (stride, is_wanted) = if is_adjoint { (SIDE, wanted[0]) } else { (1, wanted[1]) };
-        let mut entries = [T::ZERO; SIDE as usize];
-        for k in 0..SIDE as usize {
-            let (mut sum, mut tau) = (if row == k as u32 { -T::ONE } else { T::ZERO }, T::ZERO);
-            for four in 0..k / 4 + 1 {
-                let values = load_four(gram.element(k as u32, 4 * four as u32));
-                for i in 0..4 {
-                    match 4 * four + i {
-                        earlier if earlier < k => sum = (-entries[earlier]).fma(values[i].conjugate(), sum),
-                        same if same == k => tau = values[i],
-                        _ => (),
-                    }
-                }
-            }
-            entries[k] = if (k as u32) < steps { tau * sum } else { T::ZERO };
-        }
-        for k in 0..SIDE {
-            first.unconjugated().offset(k * stride).store_if(is_wanted, entries[k as usize].conjugate_if(is_adjoint));
-        }
     }
 
     /// Tells other blocks that the records of `panel` are stored. It is a barrier of this block.
@@ -119,6 +86,50 @@ impl<T: Element> Feed<T> {
             self.published = warp_shuffle_idx(progress.wait_for(if must { panel + 1 } else { 0 }), 0);
         }
         (warp == 0) & (self.progress.is_none() | (panel < self.published))
+    }
+}
+
+/// The two records of a panel's T, and whether each is to be stored.
+#[derive(Clone, Copy)]
+pub struct Triangles<T> {
+    first: Global<T>,
+    wanted: [bool; 2],
+}
+
+impl<T: Element> Triangles<T> {
+    /// Has a warp store them, with zeros beyond the first `steps` reflectors. The column k
+    /// of T is τₖ·(eₖ − T·Vᴴ·vₖ), and `gram` holds the strictly lower triangle of VᴴV, with τ on its diagonal.
+    #[doc(alias = "larft")]
+    pub fn store(self, gram: Shared<Square<T>>, steps: u32) {
+        // Each half of the warp has a lane for each row of T, and stores one of the two.
+        let lane = compiler_barrier(lane_id());
+        let (row, is_adjoint) = (lane % SIDE, lane < SIDE);
+        let first = self.first.offset(if is_adjoint { row } else { (SIDE + row) * SIDE });
+        let (stride, is_wanted) = if is_adjoint { (SIDE, self.wanted[0]) } else { (1, self.wanted[1]) };
+        let mut entries = [T::ZERO; SIDE as usize];
+        for k in 0..SIDE as usize {
+            let (mut sum, mut tau) = (if row == k as u32 { -T::ONE } else { T::ZERO }, T::ZERO);
+            for four in 0..k / 4 + 1 {
+                let values = load_four(gram.element(k as u32, 4 * four as u32));
+                for i in 0..4 {
+                    match 4 * four + i {
+                        earlier if earlier < k => sum = (-entries[earlier]).fma(values[i].conjugate(), sum),
+                        same if same == k => tau = values[i],
+                        _ => (),
+                    }
+                }
+            }
+            entries[k] = if (k as u32) < steps { tau * sum } else { T::ZERO };
+        }
+        for k in 0..SIDE {
+            first.offset(k * stride).store_if(is_wanted, entries[k as usize].conjugate_if(is_adjoint));
+        }
+    }
+
+    /// Stores one element, given that of Tᴴ.
+    pub fn store_adjoint_if(self, wanted: bool, row: u32, column: u32, value: T) {
+        self.first.offset(row * SIDE + column).store_if(wanted & self.wanted[0], -value);
+        self.first.offset((SIDE + column) * SIDE + row).store_if(wanted & self.wanted[1], -value.conjugate());
     }
 }
 
@@ -180,6 +191,6 @@ pub fn of_given<P: Product>(job: Arguments<P::Scalar>) {
     if team.warp == 0 {
         gram.element(lane_id() % SIDE, lane_id() % SIDE).store_if(lane_id() < SIDE, tau);
         sync_warp();
-        feed.store_triangles(gram, panel, v.columns, [!job.is_backward, job.is_backward]);
+        feed.triangles(panel, [!job.is_backward, job.is_backward]).store(gram, v.columns);
     }
 }

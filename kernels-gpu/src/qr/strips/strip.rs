@@ -2,7 +2,7 @@
 
 use super::team::Team;
 use super::tile::{Place, SIDE, Tile};
-use crate::hw::thread::compiler_barrier;
+use crate::hw::thread::{compiler_barrier, rolled_by};
 use crate::hw::warp::{warp_any, warp_shuffle_idx};
 use crate::tile::{Crew, Element, Matrix, Scalar};
 use core::hint::select_unpredictable as choose;
@@ -89,51 +89,51 @@ impl<T: Element, const PANELS: usize, const BANDS: usize> Strip<T, PANELS, BANDS
         !warp_any(!is_finite)
     }
 
-    /// Takes out the first panel, which is `panel` of the matrix, and lets the next take its place.
-    pub fn departure(&mut self, team: &Team<T>, panel: u32) -> Departure<T, BANDS> {
-        let unscale = [0, 1].map(|half| warp_shuffle_idx(self.unscale[0], 4 * Place::here().g + half));
-        let (tiles, below) = (self.tiles[0], unscale.map(T::of_real));
+    /// Moves the first panel, which is `panel` of the matrix, to the stages, and lets the next take its place.
+    pub fn departure(&mut self, team: &Team<T>, panel: u32) -> Departure<T> {
+        let (place, stages) = (Place::here(), team.stages());
+        let unscale = [0, 1].map(|half| warp_shuffle_idx(self.unscale[0], 4 * place.g + half));
+        for slot in 0..BANDS {
+            self.tiles[0][slot].write(stages.offset(slot as u32), place);
+        }
         // A panel that stayed would keep its registers.
         for own in 0..PANELS {
             self.tiles[own] = if own + 1 < PANELS { self.tiles[own + 1] } else { [Tile::ZERO; BANDS] };
             self.unscale[own] = self.unscale[(own + 1).min(PANELS - 1)];
         }
-        Departure { tiles, band: team.band(0), warps: team.warps, panel, unscale, below }
+        Departure { panel, unscale, below: unscale.map(T::of_real) }
     }
 }
 
-/// A panel on its way out. Registers cannot be indexed at run time, so the tiles move up as they are stored.
-pub struct Departure<T: Element, const BANDS: usize> {
-    pub tiles: [Tile<T>; BANDS],
-    /// That of the first tile.
-    pub band: u32,
-    warps: u32,
+/// A panel on its way out. It lies in the stages, where loops over its bands can be rolled.
+pub struct Departure<T: Element> {
     panel: u32,
     /// The factors of the lane's two columns, and those for their parts below the diagonal.
     unscale: [T::Real; 2],
     below: [T; 2],
 }
 
-impl<T: Element, const BANDS: usize> Departure<T, BANDS> {
+impl<T: Element> Departure<T> {
     /// Below the diagonal, the first `steps` columns get these `factors`.
     pub fn has_reflectors(&mut self, steps: u32, factors: [T; 2]) {
         self.below = [0, 1].map(|half| choose(Place::here().column(half) < steps, factors[half], self.below[half]));
     }
 
-    /// Stores the bands above `end`, as far as the `results` go, and tells whether they are finite.
-    pub fn store(&mut self, results: [Matrix<T>; 2], end: u32) -> bool {
-        let (place, apart, mut probe) = (Place::here(), self.warps * SIDE, T::ZERO);
-        let mut columns = [0, 1]
-            .map(|half| column_of(results, self.band * SIDE + place.row(0), self.panel * SIDE + place.column(half)));
-        let end = end.min(results[0].rows.max(results[1].rows).div_ceil(SIDE));
-        while self.band < end {
+    /// Stores it as far as the `results` go, and tells whether that is finite.
+    pub fn store(&self, team: &Team<T>, results: [Matrix<T>; 2]) -> bool {
+        let (place, apart, mut probe) = (Place::here(), team.warps * SIDE, T::ZERO);
+        let (top, mut stage) = (team.band(0) * SIDE, team.stages());
+        let mut columns =
+            [0, 1].map(|half| column_of(results, top + place.row(0), self.panel * SIDE + place.column(half)));
+        for top in rolled_by(top..results[0].rows.max(results[1].rows), apart) {
+            let tile = Tile::read(stage, place);
             for half in 0..2 {
                 let (mine, diagonal) = (columns[half], self.panel * SIDE + place.column(half));
                 for i in 0..4 {
-                    let is_below = self.band * SIDE + place.row(i) > diagonal;
+                    let is_below = top + place.row(i) > diagonal;
                     let factor = choose(is_below, self.below[half], T::of_real(self.unscale[half]));
                     // Adding zero keeps R's zeros from being −0.
-                    let value = self.tiles[0].0[half][i].fma(factor, T::ZERO);
+                    let value = tile.0[half][i].fma(factor, T::ZERO);
                     mine.origin
                         .offset(i64::from(row_offset(i)) * mine.row_stride)
                         .store_if(row_offset(i) < mine.rows, value);
@@ -142,10 +142,7 @@ impl<T: Element, const BANDS: usize> Departure<T, BANDS> {
                 let origin = mine.origin.offset(i64::from(apart) * mine.row_stride);
                 columns[half] = Matrix { origin, rows: mine.rows.saturating_sub(apart), ..mine };
             }
-            for slot in 0..BANDS {
-                self.tiles[slot] = if slot + 1 < BANDS { self.tiles[slot + 1] } else { Tile::ZERO };
-            }
-            self.band = compiler_barrier(self.band + self.warps);
+            stage = stage.offset(1);
         }
         !warp_any(!probe.finite())
     }

@@ -7,16 +7,23 @@ use super::tile::{Place, SIDE, Square, Tile};
 use crate::field;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{compiler_barrier, rolled_by, sync_threads};
-use crate::hw::warp::{lane_id, warp_ballot, warp_id};
-use crate::tile::Element;
+use crate::hw::warp::{lane_id, warp_any, warp_ballot, warp_id};
 use crate::tile::fragment::{load_four, load_four_if};
+use crate::tile::{Element, divide};
+use core::ops::Range;
+
+type PivotColumns<T> = [[<T as Element>::Wide; SIDE as usize]; 2];
 
 /// What shared memory starts with. [`Layout`] places the rest.
 #[repr(C, align(16))]
-pub struct Header<T> {
+pub struct Header<T: Element> {
     triangle: Square<T>,
     /// For even and odd exchanges, a row for each column, in which each warp has an element. The others stay zero.
     shares: [Square<T>; 2],
+    /// For even and odd steps of a [sweep](super::sweep), its two pivot columns.
+    pivot_columns: [PivotColumns<T>; 2],
+    /// What it leaves for each [column](super::panel::Column).
+    finished: [[T; 2]; SIDE as usize],
     ticket: u32,
 }
 
@@ -35,12 +42,12 @@ impl Layout {
         self.panels + warp * (self.panels + self.bands)
     }
 
-    pub fn bytes<T>(self) -> u32 {
+    pub fn bytes<T: Element>(self) -> u32 {
         size_of::<Header<T>>() as u32 + self.squares_before(self.warps) * size_of::<Square<T>>() as u32
     }
 }
 
-pub struct Team<T> {
+pub struct Team<T: Element> {
     header: Shared<Header<T>>,
     layout: Layout,
     pub warp: u32,
@@ -69,6 +76,33 @@ impl<T: Element> Team<T> {
     /// A bit for each slot that has rows of the matrix, from the band `first` down.
     pub fn slots_from(&self, first: u32) -> u32 {
         warp_ballot((first <= self.band(lane_id())) & (self.band(lane_id()) < self.bands))
+    }
+
+    /// Those slots.
+    pub fn slots(&self, first: u32) -> Range<u32> {
+        let end = self.slots_from(0).count_ones();
+        end - self.slots_from(first).count_ones()..end
+    }
+
+    /// Whether this warp has `band`.
+    pub fn has_band(&self, band: u32) -> bool {
+        warp_any(self.band(lane_id()) == band)
+    }
+
+    /// The stage of any warp's `band`.
+    pub fn stage_of(&self, band: u32) -> Shared<Square<T>> {
+        let (slot, warp) = divide(band, self.warps);
+        self.part(warp).offset(self.layout.panels + slot)
+    }
+
+    pub fn pivot_columns(&self, parity: u32) -> Shared<PivotColumns<T>> {
+        let header = self.header;
+        field!(header.pivot_columns).at(parity)
+    }
+
+    pub fn finished(&self, column: u32) -> Shared<[T; 2]> {
+        let header = self.header;
+        field!(header.finished).at(column)
     }
 
     pub fn ticket(&self) -> Shared<u32> {
