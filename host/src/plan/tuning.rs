@@ -109,6 +109,7 @@ keys! {
     "multiply.parts" => multiply_parts: usize = at_least(1);
     "strips.size" => strips_size: String = part_of_a_name("qr_strips_");
     "strips.gram" => strips_gram: usize = at_least(16);
+    "strips.cluster" => strips_cluster: usize = at_least(1);
     "strips.warps" => strips_warps: usize = at_least(1);
     "wave.cluster" => wave_cluster: usize = one_of(&[("1", 1), ("2", 2), ("4", 4), ("8", 8)]);
     "wave.split" => wave_split: Accuracy = one_of(&[("bf16", Accuracy::SplitBf16), ("f16", Accuracy::Full)]);

@@ -107,16 +107,26 @@ crate::entry::kernels! {
                 => resident::factor::<Double, 3>;
             cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => resident::factor::<Double, 4>;
+            cholesky_resident_96_f64: threads 192, blocks 2, shared resident::Memory<DoubleHopper, 6>, room Room::new(96, 96),
+                needs &[Need::WideF64] => resident::factor::<DoubleHopper, 6>;
+            cholesky_resident_128_f64: threads 256, blocks 1, shared resident::Memory<DoubleHopper, 8>,
+                room Room::new(128, 128), needs &[Need::WideF64] => resident::factor::<DoubleHopper, 8>;
         }
         c64 {
             cholesky_resident_48_c64: threads 96, blocks 5, shared resident::Memory<Complexes<SplitF16>, 3>,
                 room Room::new(48, 48) => resident::factor::<Complexes<SplitF16>, 3>;
             cholesky_resident_64_c64: threads 128, blocks 3, shared resident::Memory<Complexes<SplitF16>, 4>,
                 room Room::new(64, 64) => resident::factor::<Complexes<SplitF16>, 4>;
+            cholesky_resident_96_c64: threads 192, blocks 2, shared resident::Memory<Complexes<SplitF16>, 6>,
+                room Room::new(96, 96) => resident::factor::<Complexes<SplitF16>, 6>;
         }
         c128 {
             cholesky_resident_32_c128: threads 64, blocks 4, shared resident::Memory<Complexes<Double>, 2>,
                 room Room::new(32, 32) => resident::factor::<Complexes<Double>, 2>;
+            cholesky_resident_48_c128: threads 96, blocks 3, shared resident::Memory<Complexes<DoubleHopper>, 3>,
+                room Room::new(48, 48), needs &[Need::WideF64] => resident::factor::<Complexes<DoubleHopper>, 3>;
+            cholesky_resident_64_c128: threads 128, blocks 2, shared resident::Memory<Complexes<DoubleHopper>, 4>,
+                room Room::new(64, 64), needs &[Need::WideF64] => resident::factor::<Complexes<DoubleHopper>, 4>;
         }
     }
 

@@ -83,7 +83,7 @@ crate::entry::kernels! {
         f32 {
             substitute_many_32_f32: threads 64, blocks 8, shared many_sides::Memory<T, 1>, room Room::new(32, 32)
                 => many_sides::solve::<LiftedTf32, 1, 2>;
-            substitute_many_64_f32: threads 128, blocks 3, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
+            substitute_many_64_f32: threads 128, blocks 2, shared many_sides::Memory<T, 2>, room Room::new(64, 64)
                 => many_sides::solve::<LiftedTf32, 2, 4>;
         }
         f64 {

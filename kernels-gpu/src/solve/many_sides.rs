@@ -16,16 +16,16 @@
 //! ```
 
 use super::Systems;
-use super::triangle_tile::needs_division;
+use super::triangle_tile::{eliminate, needs_division};
 use crate::field;
 use crate::handoff::{Progress, Tickets};
 use crate::hw::copy::{commit_copies, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, rolled, sync_threads, sync_threads_or, thread_idx_x};
+use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, sync_threads, sync_threads_or, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use crate::tile::fetch::Landing;
-use crate::tile::fragment::{Line, lane_place, load_four};
+use crate::tile::fragment::{Line, lane_place, load_four, store_four};
 use crate::tile::product::Product;
 use crate::tile::{Element, Matrix, divide};
 
@@ -57,12 +57,20 @@ pub struct Arguments<T> {
 /// A tile of `32·HALVES` rows and columns, as so many groups of 32 columns.
 type Tile<T, const HALVES: usize> = [[[Line<T>; 32]; HALVES]; HALVES];
 
+/// A band's 16 rows of one side. The padding puts neighbouring sides on different banks.
+#[repr(C)]
+struct Side<T>([T; 16], [u32; 4]);
+
+type Exchange<T> = [Side<T>; 16];
+
 #[repr(C)]
 pub struct Memory<T, const HALVES: usize> {
     /// One is in use while the next arrives.
     tiles: [Tile<T, HALVES>; 2],
     /// The reciprocals of a tile's diagonal, or the diagonal itself if it needs division.
     pivots: [[T; 32]; HALVES],
+    /// One for each warp.
+    exchanges: [[Exchange<T>; 2]; HALVES],
     ticket: u32,
 }
 
@@ -111,28 +119,36 @@ pub fn solve<P: Product, const HALVES: usize, const BANDS: usize>(job: Arguments
             let stored = if is_read { of_diagonal } else { job.systems.given_reciprocal(matrix, row + thread_idx_x()) };
             field!(memory.pivots).cast::<P::Scalar>().offset(thread_idx_x()).store(stored);
         }
-        for across in rolled(top..down + 1) {
+        let mut next_tile = |next_down: u32, next_across: u32| {
             wait_copies::<0>();
             sync_threads(); // This tile has arrived, and every warp has finished with the last.
-            let (next_down, next_across) = if across < down { (down, across + 1) } else { (down + 1, top) };
-            fetch(turn + 1, next_down, next_across);
-            let tile = field!(memory.tiles).at(turn % 2);
             turn += 1;
-            if x.columns == 0 {
-                continue;
+            fetch(turn, next_down, next_across);
+            field!(memory.tiles).at(!turn % 2)
+        };
+        for across in rolled(top..down) {
+            if (finished <= across - top) & (x.columns > 0) {
+                finished = warp_shuffle_idx(progress.wait_for(across - top + 1), 0);
+                sync_warp(); // Lane 0 may have acquired more tiles than the others.
             }
-            if across < down {
-                if finished <= across - top {
-                    finished = warp_shuffle_idx(progress.wait_for(across - top + 1), 0);
-                    sync_warp(); // Lane 0 may have acquired more tiles than the others.
-                }
-                subtract::<P, HALVES, BANDS>(&mut sums, tile, x.from(across * size, 0));
-            } else {
-                finish::<P, HALVES, BANDS>(sums, tile, field!(memory.pivots).cast(), divides, x.from(row, 0));
-                sync_warp(); // Other lanes read what was just stored.
-                if job.relay & (lane_id() == 0) {
-                    progress.publish(1);
-                }
+            // These loads are under way while the block meets.
+            let (mut known, solved) = ([[[[P::Scalar::ZERO; 4]; 2]; 2]; HALVES], x.from(across * size, 0));
+            for half in 0..HALVES {
+                let band = |start| load_band(Matrix { rows: u32::MAX, ..solved }, 32 * half as u32 + start);
+                known[half] = run_starts::<P::Scalar>().map(band);
+            }
+            let tile = next_tile(down, across + 1);
+            if x.columns > 0 {
+                subtract::<P, HALVES, BANDS>(&mut sums, tile, known);
+            }
+        }
+        let tile = next_tile(down + 1, top);
+        if x.columns > 0 {
+            let (pivots, exchange) = (field!(memory.pivots).cast(), field!(memory.exchanges).at(warp / 2).at(warp % 2));
+            finish::<P, HALVES, BANDS>(sums, tile, pivots, divides, exchange, x.from(row, 0));
+            sync_warp(); // Other lanes read what was just stored.
+            if job.relay & (lane_id() == 0) {
+                progress.publish(1);
             }
         }
     }
@@ -141,7 +157,8 @@ pub fn solve<P: Product, const HALVES: usize, const BANDS: usize>(job: Arguments
 /// This lane's four elements from `row` down, of each of its sides.
 #[inline(always)]
 fn load_band<T: Element>(matrix: Matrix<T>, row: u32) -> Band<T> {
-    let g = lane_place().0;
+    // Hoisted out of the loop over the tiles, the addresses would take more registers than the elements.
+    let g = compiler_barrier(lane_place().0);
     [matrix.from(row, g).load_column(), matrix.from(row, g + 8).load_column()]
 }
 
@@ -175,10 +192,10 @@ fn start<T: Element, const BANDS: usize>(
     sums
 }
 
-/// The element of a tile at `(row, column)`, and the next three.
+/// The address of an element of a tile.
 #[inline(always)]
-fn run<T: Element, const HALVES: usize>(tile: Shared<Tile<T, HALVES>>, row: u32, column: u32) -> [T; 4] {
-    load_four(tile.at(column / 32).cast::<Line<T>>().offset(row).at(column % 32))
+fn element<T: Element, const HALVES: usize>(tile: Shared<Tile<T, HALVES>>, row: u32, column: u32) -> Shared<T> {
+    tile.at(column / 32).cast::<Line<T>>().offset(row).at(column % 32)
 }
 
 /// Adds to `band` the product of `left` and the 16 rows of `tile` from `row`. This lane's inner indices start at `columns`.
@@ -192,7 +209,8 @@ fn add_product<P: Product, const HALVES: usize, const STEPS: usize>(
 ) {
     let g = lane_place().0;
     // A lane gets the sums of two neighbouring values of `g`, so these rows give it four in a run.
-    let right = [0, 2].map(|pair| columns.map(|column| P::right(run(tile, row + g / 2 * 4 + g % 2 + pair, column))));
+    let right = [0, 2]
+        .map(|pair| columns.map(|column| P::right(load_four(element(tile, row + g / 2 * 4 + g % 2 + pair, column)))));
     let crossed = |[upper, lower]: Band<P::Scalar>| [0, 2].map(|i| [upper[i], upper[i + 1], lower[i], lower[i + 1]]);
     let mut sums = crossed(*band);
     P::add(&mut sums, left, &right, P::TRUNCATES);
@@ -204,20 +222,21 @@ fn negated<P: Product>([upper, lower]: Band<P::Scalar>) -> P::Left {
     P::left(upper.map(|value| -value), lower.map(|value| -value))
 }
 
-/// Subtracts `tile` times the top of `solved`.
+/// Where a lane's two runs begin, in each 32 inner indices. Runs of 32 bytes keep its reads of the tile on separate banks.
+#[inline(always)]
+fn run_starts<T>() -> [u32; 2] {
+    let t = lane_place().1;
+    if size_of::<T>() == 4 { [8 * t, 8 * t + 4] } else { [4 * t, 4 * t + 16] }
+}
+
+/// Subtracts `tile` times its part of X, of which this lane has the `known` runs.
 #[inline(always)]
 fn subtract<P: Product, const HALVES: usize, const BANDS: usize>(
     sums: &mut [Band<P::Scalar>; BANDS],
     tile: Shared<Tile<P::Scalar, HALVES>>,
-    solved: Matrix<P::Scalar>,
+    known: [[Band<P::Scalar>; 2]; HALVES],
 ) {
-    // Runs of 32 bytes keep the lanes' reads of the tile on separate banks.
-    let t = lane_place().1;
-    let columns = if size_of::<P::Scalar>() == 4 { [8 * t, 8 * t + 4] } else { [4 * t, 4 * t + 16] };
-    let (mut known, solved) = ([[[[P::Scalar::ZERO; 4]; 2]; 2]; HALVES], Matrix { rows: u32::MAX, ..solved });
-    for half in 0..HALVES {
-        known[half] = columns.map(|column| load_band(solved, 32 * half as u32 + column));
-    }
+    let columns = run_starts::<P::Scalar>();
     for half in 0..HALVES {
         let left = known[half].map(negated::<P>);
         for band in 0..BANDS {
@@ -236,18 +255,14 @@ fn finish<P: Product, const HALVES: usize, const BANDS: usize>(
     tile: Shared<Tile<P::Scalar, HALVES>>,
     pivots: Shared<P::Scalar>,
     divides: bool,
+    exchange: Shared<Exchange<P::Scalar>>,
     x: Matrix<P::Scalar>,
 ) {
     let ((g, t), bands) = (lane_place(), x.rows.div_ceil(16).min(BANDS as u32));
     for step in rolled(0..bands) {
         let row = 16 * step + 4 * t;
-        let (own, pivots) = (|i, quarter| run(tile, row + i, 16 * step + 4 * quarter), load_four(pivots.offset(row)));
-        let solved = if divides {
-            core::hint::cold_path();
-            substitute(sums[0], rolled(0..4), own, |value, i| value.divided_by(pivots[i]))
-        } else {
-            substitute(sums[0], 0..4, own, |value, i| value * pivots[i])
-        };
+        let of_band = |i, k| element(tile, 16 * step + i, 16 * step).offset(k);
+        let solved = substitute(sums[0], exchange, of_band, pivots.offset(16 * step), divides);
         x.from(row, g).store_column(solved[0]);
         x.from(row, g + 8).store_column(solved[1]);
         let left = [negated::<P>(solved)];
@@ -260,31 +275,46 @@ fn finish<P: Product, const HALVES: usize, const BANDS: usize>(
     }
 }
 
-/// Solves a band in plain arithmetic. In each quarter, one lane of four solves for its own rows and passes them on.
+/// Solves a band in plain arithmetic, with a lane for each side. The sides get there and back through `exchange`.
 ///
-/// `own(i, quarter)` is a run of this lane's row `i` of the triangle, and `divided` divides by that row's pivot.
+/// `element` gives the addresses of the band's triangle. Its `pivots` are reciprocals, unless it `divides`.
 #[inline(always)]
 fn substitute<T: Element>(
-    mut band: Band<T>,
-    quarters: impl Iterator<Item = u32>,
-    own: impl Fn(u32, u32) -> [T; 4],
-    divided: impl Fn(T, usize) -> T,
+    band: Band<T>,
+    exchange: Shared<Exchange<T>>,
+    element: impl Fn(u32, u32) -> Shared<T>,
+    pivots: Shared<T>,
+    divides: bool,
 ) -> Band<T> {
-    let t = lane_place().1;
-    for quarter in quarters {
-        let rows = [own(0, quarter), own(1, quarter), own(2, quarter), own(3, quarter)];
-        for rest in &mut band {
-            let (mut solved, mut known) = (*rest, *rest);
-            for i in 0..4 {
-                solved[i] = divided((0..i).fold(rest[i], |sum, k| rows[i][k].fma(-solved[k], sum)), i);
-                known[i] = warp_shuffle_idx(-solved[i], lane_id() & !3 | quarter);
+    let (g, t) = lane_place();
+    let of_side = |side: u32, row: u32| exchange.at(side).cast::<T>().offset(row);
+    store_four(of_side(g, 4 * t), band[0]);
+    store_four(of_side(g + 8, 4 * t), band[1]);
+    sync_warp();
+    let own = |row: u32| of_side(lane_id(), row);
+    if divides {
+        core::hint::cold_path();
+        for i in rolled(0..if lane_id() < 16 { 16 } else { 0 }) {
+            let rest = rolled(0..i).fold(own(i).load(), |rest, k| element(i, k).load().fma(-own(k).load(), rest));
+            own(i).store(rest.divided_by(pivots.offset(i).load()));
+        }
+    } else if lane_id() < 16 {
+        let mut side = [T::ZERO; 16];
+        for four in 0..4 {
+            side.as_chunks_mut().0[four] = load_four(own(4 * four as u32));
+        }
+        for four in 0..4 {
+            let (first, reciprocals) = (4 * four, load_four(pivots.offset(4 * four as u32)));
+            for i in first..16 {
+                let mut elements = load_four(element(i as u32, first as u32));
+                if i < first + 4 {
+                    elements[i % 4] = reciprocals[i % 4];
+                }
+                eliminate(&mut side, i, four, elements);
             }
-            for i in 0..4 {
-                let updated = (0..4).fold(rest[i], |sum, k| rows[i][k].fma(known[k], sum));
-                let kept = core::hint::select_unpredictable(t == quarter, solved[i], rest[i]);
-                rest[i] = core::hint::select_unpredictable(t > quarter, updated, kept);
-            }
+            store_four(own(first as u32), side.as_chunks().0[four]);
         }
     }
-    band
+    sync_warp();
+    [load_four(of_side(g, 4 * t)), load_four(of_side(g + 8, 4 * t))]
 }

@@ -53,10 +53,10 @@ pub fn factor_safely<T: Element>(
     retries: Retries<T::Component>,
     status: Operand<i32>,
 ) {
-    match choose(plan, a, false) {
-        Some(on_chip) => {
+    match choose(plan, a, false).zip(Retries::kernel(plan, a)) {
+        Some((on_chip, kernel)) => {
             on_chip.factor(plan, a, l, 0.0, status);
-            retries.on_chip(plan, a, l, status)
+            retries.on_chip(plan, kernel, [a, l], status)
         }
         None => {
             if retries.tries == 0 {

@@ -4,7 +4,7 @@ use crate::plan::{Bindings, Builder, Operand};
 use crate::{Element, Real};
 use kernels_gpu::cholesky::instances;
 use kernels_gpu::cholesky::retry::{Arguments, Jitters};
-use kernels_gpu::entry::Grid;
+use kernels_gpu::entry::{Grid, Kernel};
 
 /// The fields are those of [`Jitters`].
 #[derive(Clone, Copy)]
@@ -20,17 +20,23 @@ impl<T: Real> Retries<T> {
         Jitters { first: self.first, tries: self.tries, used: at.batch(self.used) }
     }
 
-    /// Plans all the tries as one launch, for matrices that were factored on chip.
+    /// The kernel that makes all the tries on chip, if one has room for `a`.
+    pub(super) fn kernel<E: Element<Component = T>>(
+        plan: &Builder,
+        a: Operand<E>,
+    ) -> Option<&'static Kernel<Arguments<E>>> {
+        plan.usable(instances::retry()).find(|kernel| kernel.room.holds(a.rows, a.rows))
+    }
+
+    /// Plans all the tries as one launch of that `kernel`.
     pub(super) fn on_chip<E: Element<Component = T>>(
         self,
         plan: &mut Builder,
-        a: Operand<E>,
-        l: Operand<E>,
+        kernel: &'static Kernel<Arguments<E>>,
+        [a, l]: [Operand<E>; 2],
         status: Operand<i32>,
     ) {
         let [a, l] = Operand::first_plain([a, l]);
-        let kernel = plan.usable(instances::retry()).find(|kernel| kernel.room.holds(a.rows, a.rows));
-        let kernel = kernel.expect("whatever is factored on chip can be retried there");
         plan.launch(kernel, Grid::blocks(a.batch.div_ceil(kernel.room.matrices)), move |at| Arguments {
             a: at.batch(a),
             l: at.batch(l),

@@ -6,6 +6,7 @@ use crate::plan::{Builder, Operand, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::hw::global::Global;
 use kernels_gpu::hw::warp::LANES;
+use kernels_gpu::qr::strips::cluster::MOST_BLOCKS;
 use kernels_gpu::qr::strips::reflectors::{self, Record, records_before};
 use kernels_gpu::qr::strips::team::Layout;
 use kernels_gpu::qr::strips::{self, Arguments, instances};
@@ -15,21 +16,24 @@ const SIDE: usize = strips::SIDE as usize;
 /// Up to this many rows, a tile is mostly padding, and the errors of split products are too few to average out.
 const TINY: usize = 32;
 
-/// The kernel for strips of `rows` rows, and the layout of its blocks, if the device has one.
-fn holder<T: Element>(plan: &Builder, rows: usize) -> Option<(&'static Kernel<Arguments<T>>, Layout)> {
+type Holder<T> = (&'static Kernel<Arguments<T>>, Layout);
+
+/// The kernel in which so many `blocks` share a strip of `rows` rows, and the layout of each, if the device has one.
+fn holder<T: Element>(plan: &Builder, rows: usize, blocks: usize) -> Option<Holder<T>> {
     let size = plan.tuning.strips_size.as_deref().unwrap_or_default();
-    let usable = plan.usable(instances::strips()).filter(|kernel| rows > TINY && kernel.info.name.contains(size));
+    let kernels = if blocks > 1 { instances::shared_strips() } else { instances::strips() };
+    let usable = plan.usable(kernels).filter(|kernel| rows > TINY && kernel.info.name.contains(size));
     let with_layout = |kernel: &'static Kernel<Arguments<T>>| {
         let most_warps = (kernel.info.threads / LANES) as usize;
         let (panels, bands) = (kernel.room.columns / SIDE, kernel.room.rows / SIDE / most_warps);
-        let warps = rows.div_ceil(bands * SIDE).max(plan.tuning.strips_warps.unwrap_or(1).min(most_warps));
-        (kernel, Layout { panels: panels as u32, bands: bands as u32, warps: warps as u32 })
+        let warps = rows.div_ceil(blocks * bands * SIDE).max(plan.tuning.strips_warps.unwrap_or(1).min(most_warps));
+        (kernel, Layout { panels: panels as u32, bands: bands as u32, warps: warps as u32, blocks: blocks as u32 })
     };
-    let fits = |(kernel, layout): &(&Kernel<_>, Layout)| {
-        rows <= kernel.room.rows && layout.bytes::<T>() as usize <= plan.device.shared_bytes
+    let fits = |(kernel, layout): &Holder<T>| {
+        rows <= blocks * kernel.room.rows && layout.bytes::<T>() as usize <= plan.device.shared_bytes
     };
     // A block that has a multiprocessor to itself leaves it idle at every barrier.
-    let is_alone = |(kernel, layout): &(&Kernel<_>, Layout)| 2 * layout.warps * LANES > kernel.info.threads;
+    let is_alone = |(kernel, layout): &Holder<T>| 2 * layout.warps * LANES > kernel.info.threads;
     let mut holders = usable.map(with_layout).filter(fits).peekable();
     let first = *holders.peek()?;
     let is_alike =
@@ -37,9 +41,16 @@ fn holder<T: Element>(plan: &Builder, rows: usize) -> Option<(&'static Kernel<Ar
     holders.find(|it| !is_alone(it) && is_alike(it.0)).or(Some(first))
 }
 
-/// Whether a block can hold a strip of `a`.
+/// The holder for the strips of `a`.
+fn choose<T: Element>(plan: &Builder, a: Operand<T>) -> Option<Holder<T>> {
+    let most = plan.device.largest_cluster.min(MOST_BLOCKS as usize);
+    let least = plan.tuning.strips_cluster.unwrap_or(1).min(most);
+    (least..=most).chain([1]).find_map(|blocks| holder(plan, a.rows, blocks))
+}
+
+/// Whether a team can hold a strip of `a`, and one launch of those is the fastest way.
 pub fn holds<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
-    holder::<T>(plan, a.rows).is_some()
+    choose(plan, a).is_some_and(|(_, layout)| layout.blocks == 1 || plan.tuning.strips_cluster.is_some())
 }
 
 /// One launch. Most fields are those of [`Arguments`].
@@ -94,10 +105,11 @@ impl<T: Element> Strips<T> {
 
     fn launch(self, plan: &mut Builder) {
         let Strips { inputs: [a, b], results, shifts, tau, q, status, given, is_backward } = self;
-        let (kernel, layout) = holder::<T>(plan, a.rows).expect("a block holds the strips");
+        let (kernel, layout) = choose(plan, a).expect("a team holds the strips");
         let (batch, width) = (a.batch, kernel.room.columns);
         let strips = (a.columns + b.columns).div_ceil(width) + q.columns.div_ceil(width);
-        let words = (given.is_none() && strips > 1).then(|| plan.scratch::<u32>([1, 1 + batch, 1]));
+        let words =
+            (given.is_none() && strips > 1).then(|| plan.scratch::<u32>([1, 1 + batch * layout.blocks as usize, 1]));
         plan.scoped(|plan| {
             plan.beside(|plan| plan.zero(status));
             words.into_iter().for_each(|words| plan.zero(words));
@@ -105,7 +117,7 @@ impl<T: Element> Strips<T> {
         let panels = given.map_or(a.rows.min(a.columns), |[_, tau]| tau.rows).div_ceil(SIDE);
         let records = match given {
             Some(given) => of_given(plan, given, is_backward).repeated(batch),
-            None => room_for_records(plan, [batch, a.rows, panels]),
+            None => room_for_records(plan, [batch, a.rows, panels], layout.blocks),
         };
         let least_gram_rows = least_gram_rows::<T>(plan).try_into().unwrap_or(u32::MAX);
         plan.launch(kernel, grid::<T>(batch * strips, layout), move |at| Arguments {
@@ -122,6 +134,7 @@ impl<T: Element> Strips<T> {
             least_gram_rows,
             is_backward,
             warps: layout.warps,
+            blocks: layout.blocks,
         });
     }
 }
@@ -134,18 +147,18 @@ fn least_gram_rows<T: Element>(plan: &Builder) -> usize {
     if is_wanted { plan.tuning.strips_gram.unwrap_or(usual) } else { usize::MAX }
 }
 
-fn grid<T: Element>(blocks: usize, layout: Layout) -> Grid {
-    Grid { block: Some([LANES * layout.warps, layout.bytes::<T>()]), ..Grid::blocks(blocks) }
+fn grid<T: Element>(teams: usize, layout: Layout) -> Grid {
+    Grid { block: Some([LANES * layout.warps, layout.bytes::<T>()]), ..Grid::clusters(teams, layout.blocks as usize) }
 }
 
-fn room_for_records<T>(plan: &mut Builder, [batch, rows, panels]: [usize; 3]) -> Operand<Record<T>> {
-    plan.scratch([batch, 1, records_before(panels as u32, rows.div_ceil(SIDE) as u32) as usize])
+fn room_for_records<T>(plan: &mut Builder, [batch, rows, panels]: [usize; 3], copies: u32) -> Operand<Record<T>> {
+    plan.scratch([batch, 1, records_before(panels as u32, rows.div_ceil(SIDE) as u32, copies) as usize])
 }
 
 /// The records of each distinct matrix of reflectors, in workspace of the current scope.
 fn of_given<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], is_backward: bool) -> Operand<Record<T>> {
     let (batch, panels) = (if h.is_shared() && tau.is_shared() { 1 } else { h.batch }, h.columns.div_ceil(SIDE));
-    let (kernel, records) = (plan.instance(instances::given()), room_for_records(plan, [batch, h.rows, panels]));
+    let (kernel, records) = (plan.instance(instances::given()), room_for_records(plan, [batch, h.rows, panels], 1));
     let warps = (32 * plan.device.multiprocessors).div_ceil((batch * panels).max(1)).min(h.rows.div_ceil(2 * SIDE));
     let warps = (warps as u32).min(kernel.info.threads / LANES);
     plan.launch(kernel, grid::<T>(batch * panels, Layout::of_given(warps)), move |at| reflectors::Arguments {

@@ -25,6 +25,7 @@ pub const TUNINGS: &[&str] = &[
     "qr.method=strips",
     "qr.method=strips,qr.gram=false",
     "qr.method=strips,strips.gram=16",
+    "qr.method=strips,strips.cluster=3,strips.gram=48",
     "qr.method=strips,strips.size=1024x",
     "qr.method=strips,strips.size=512x,strips.warps=5",
     "qr.method=wave,wave.cluster=2",

@@ -306,9 +306,9 @@ crate::entry::kernels! {
                 room room::<Tall128x8>() => least_squares::solve::<T, Tall128x8>;
             chip_lstsq_square48_c64: threads Square48::THREADS, blocks 1, shared Memory<T, Square48>,
                 room room::<Square48>() => least_squares::solve::<T, Square48>;
-            chip_lstsq_light64_c64: threads Light64::THREADS, blocks 1, shared Memory<T, Light64>,
+            chip_lstsq_light64_c64: threads Light64::THREADS, blocks 3, shared Memory<T, Light64>,
                 room room::<Light64>() => least_squares::solve::<T, Light64>;
-            chip_lstsq_narrow128_c64: threads Narrow128::THREADS, blocks 1, shared Memory<T, Narrow128>,
+            chip_lstsq_narrow128_c64: threads Narrow128::THREADS, blocks 3, shared Memory<T, Narrow128>,
                 room room::<Narrow128>() => least_squares::solve::<T, Narrow128>;
         }
         c128 {

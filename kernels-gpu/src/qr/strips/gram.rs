@@ -19,8 +19,8 @@ use super::sweep::{self, Triangle};
 use super::team::Team;
 use super::tile::{Place, SIDE, Square, Tile};
 use crate::hw::shared::Shared;
-use crate::hw::thread::{rolled, rolled_by, sync_threads, sync_threads_or, thread_idx_x};
-use crate::hw::warp::{LANES, sync_warp, warp_any};
+use crate::hw::thread::{rolled, sync_threads, sync_threads_or};
+use crate::hw::warp::{sync_warp, warp_any};
 use crate::tile::Element;
 use crate::tile::fragment::load_four;
 use crate::tile::product::Product;
@@ -28,16 +28,17 @@ use crate::tile::product::Product;
 /// Leaves in the stages what [the steps](super::panel::factor) would, and stores the `triangles`. If a guard refuses the
 /// panel, the stages are as they were. `D` multiplies in f64.
 pub fn factor<T: Element, D: Product<Scalar = f64>>(
-    team: &Team<T>,
+    team: &mut Team<T>,
     panel: u32,
     triangles: Triangles<T>,
 ) -> Option<Column<T>> {
     let gram = sum::<T, D>(team, panel);
-    let holds = team.warp == 0 && sweep::run(team, gram, team.stage_of(panel), triangles);
+    let head = head(team, panel);
+    let holds = team.warp == 0 && sweep::run(team, gram, head, triangles);
     // The vote tells ptxas that the answer is uniform.
     warp_any(sync_threads_or(holds)).then(|| {
         transform::<T, D>(team, panel, gram.cast());
-        team.finished(Place::here().own_column()).load().into()
+        team.pair(Place::here().own_column()).load().into()
     })
 }
 
@@ -48,7 +49,7 @@ fn parts<T: Element>(tile: Tile<T>) -> [Tile<f64>; 2] {
 }
 
 /// G, in the place of the first warp's part.
-fn sum<T: Element, D: Product<Scalar = f64>>(team: &Team<T>, panel: u32) -> Shared<Square<f64>> {
+fn sum<T: Element, D: Product<Scalar = f64>>(team: &mut Team<T>, panel: u32) -> Shared<Square<f64>> {
     let (place, mut sums, is_apart) = (Place::here(), Tile::ZERO, T::TAG.is_double());
     for slot in rolled(team.slots(panel)) {
         let [a, b] = parts(Tile::read(team.stages().offset(slot), place));
@@ -65,17 +66,22 @@ fn sum<T: Element, D: Product<Scalar = f64>>(team: &Team<T>, panel: u32) -> Shar
             add(b, a, -1.0);
         }
     }
-    let part = |warp: u32| team.part(warp).cast::<Square<f64>>();
-    sums.write(part(team.warp), place);
+    sums.write(team.part(team.warp).cast(), place);
     sync_threads();
-    for index in rolled_by(thread_idx_x()..SIDE * SIDE, LANES * team.warps) {
-        let element = |warp: u32| part(warp).element(index / SIDE, index % SIDE);
-        let term = |warp: u32| element(warp).load_or(warp < team.warps, 0.0);
-        let four = |start: u32| (term(start) + term(start + 1)) + (term(start + 2) + term(start + 3));
-        element(0).store(rolled_by(0..team.warps, 4).fold(0.0, |total, start| total + four(start)));
+    team.gather::<f64>(1);
+    sync_threads();
+    team.part(0).cast()
+}
+
+/// The band on the diagonal, in this block's memory. Each block of a cluster makes the same sweep.
+fn head<T: Element>(team: &mut Team<T>, panel: u32) -> Shared<Square<T>> {
+    let ((stage, is_here), copy) = (team.stage_of(panel), team.triangle());
+    if team.cluster.blocks == 1 {
+        return stage;
     }
-    sync_threads();
-    part(0)
+    let term = |index: u32| stage.element(index / SIDE, index % SIDE).load_or(is_here, T::ZERO);
+    team.cluster.combine(SIDE * SIDE, term, |index| copy.element(index / SIDE, index % SIDE), |a, b| a + b);
+    copy
 }
 
 /// Replaces this warp's bands by their product with `x`, and puts R in the one on the diagonal.
@@ -97,7 +103,7 @@ fn transform<T: Element, D: Product<Scalar = f64>>(team: &Team<T>, panel: u32, x
         Tile::from_fn(|half, i| T::Wide::of_parts(first.0[half][i], second.0[half][i]).converted()).write(stage, place);
     }
     if team.has_band(panel) {
-        let head = team.stage_of(panel);
+        let head = team.stage_of(panel).0;
         Tile::read(team.triangle(), place)
             .each(place, |row, column, r| head.element(row, column).store_if(row <= column, r));
     }

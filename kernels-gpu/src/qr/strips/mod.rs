@@ -14,6 +14,7 @@
 //! Right-hand sides are further columns, which have no panels to factor. So are those of a C that is multiplied by a
 //! given Q, whose reflectors an earlier launch publishes. Q itself is made of strips of the identity.
 
+pub mod cluster;
 mod gram;
 pub mod instances;
 mod panel;
@@ -29,7 +30,7 @@ use crate::hw::global::Global;
 use crate::hw::thread::{block_idx_x, compiler_barrier, rolled};
 use crate::poison::{NOT_FINITE, OVERFLOW};
 use crate::scaling::passes::Shifts;
-use crate::tile::product::Product;
+use crate::tile::product::{DoubleHopper, Product};
 use crate::tile::{Batch, Element, Matrix, divide};
 use core::hint::select_unpredictable;
 use reflectors::{Feed, Record};
@@ -55,7 +56,7 @@ pub struct Arguments<T> {
     pub status: Batch<i32>,
     /// The records of each matrix, as one row.
     pub records: Batch<Record<T>>,
-    /// Zeros: the tickets, and then the progress of each matrix. It is null if no block waits for another.
+    /// Zeros: the tickets, and then the progress of each matrix for each block of a team. It is null if no block waits for another.
     pub words: Global<u32>,
     /// The rows of the matrices, and their panels.
     pub rows: u32,
@@ -64,28 +65,44 @@ pub struct Arguments<T> {
     pub least_gram_rows: u32,
     /// Whether the inputs are multiplied by Q, and not by Qᴴ.
     pub is_backward: bool,
-    /// The warps of a block.
+    /// The warps of a block, and the blocks of a cluster.
     pub warps: u32,
+    pub blocks: u32,
 }
 
 /// One block for each strip. A warp holds `BANDS` bands of `PANELS` panels. `D` multiplies in f64.
 #[doc(alias = "geqrt")]
-pub fn factor<P: Product, D: Product<Scalar = f64>, const PANELS: usize, const BANDS: usize>(
+pub fn by_blocks<P: Product, D: Product<Scalar = f64>, const PANELS: usize, const BANDS: usize>(
     job: Arguments<P::Scalar>,
 ) {
+    factor::<P, D, PANELS, BANDS>(job, 1)
+}
+
+/// One cluster for each strip.
+pub fn by_clusters<P: Product, const PANELS: usize, const BANDS: usize>(job: Arguments<P::Scalar>) {
+    // The bound removes the code for a lone block.
+    factor::<P, DoubleHopper, PANELS, BANDS>(job, job.blocks.max(2))
+}
+
+#[inline(always)]
+fn factor<P: Product, D: Product<Scalar = f64>, const PANELS: usize, const BANDS: usize>(
+    job: Arguments<P::Scalar>,
+    blocks: u32,
+) {
     const { assert!(size_of::<Square<f64>>() <= PANELS * size_of::<Square<P::Scalar>>(), "a warp's part holds G") };
-    let mut team = Team::new(Layout { panels: PANELS as u32, bands: BANDS as u32, warps: job.warps }, job.rows);
+    let mut team = Team::new(Layout { panels: PANELS as u32, bands: BANDS as u32, warps: job.warps, blocks }, job.rows);
     let ([to_factor, others], width) = (job.inputs.map(|input| input.first.columns), PANELS as u32 * SIDE);
-    let of_inputs = (to_factor + others).div_ceil(width);
+    let (of_inputs, rank) = ((to_factor + others).div_ceil(width), team.cluster.rank);
     let (index, matrix, progress) = if job.words.address() != 0 {
         // Every matrix has a strip begun before any has its next, so those of a large batch seldom wait.
-        let (index, matrix) = divide(Tickets(job.words).renumber_block(team.ticket()), job.records.count);
-        (index, matrix, Some(Progress(job.words.offset(1 + matrix))))
+        let (index, matrix) = divide(team.take_ticket(Tickets(job.words)), job.records.count);
+        (index, matrix, Some(Progress(job.words.offset(1 + matrix * blocks + rank))))
     } else {
-        let (matrix, index) = divide(block_idx_x(), of_inputs + job.q.first.columns.div_ceil(width));
+        let (matrix, index) = divide(divide(block_idx_x(), blocks).0, of_inputs + job.q.first.columns.div_ceil(width));
         (index, matrix, None)
     };
-    let mut feed = Feed::new(job.records.matrix(matrix).origin, team.bands, progress);
+    let copy = if to_factor > 0 { [rank, blocks] } else { [0, 1] };
+    let mut feed = Feed::new(job.records.matrix(matrix).origin, team.bands, copy, progress);
     let is_of_q = index >= of_inputs;
     let first = (if is_of_q { index - of_inputs } else { index }) * width;
 
@@ -106,15 +123,18 @@ pub fn factor<P: Product, D: Product<Scalar = f64>, const PANELS: usize, const B
             u32::MAX
         }
         .min(job.panels);
-        update::apply::<P, _, _>(&mut strip, &team, &mut feed, applied..needed, is_of_q | job.is_backward);
+        update::apply::<P, _, _>(&mut strip, &mut team, &mut feed, applied..needed, is_of_q | job.is_backward);
         applied = needed;
 
         let (mut departure, steps) = (strip.departure(&team, panel), reflectors.saturating_sub(panel * SIDE).min(SIDE));
         if steps > 0 {
             let is_applied = [(panel + 1) * SIDE < columns, job.q.first.columns > 0];
             let tries_gram = (steps == SIDE) & (job.rows - panel * SIDE >= job.least_gram_rows);
-            let by_gram =
-                if tries_gram { gram::factor::<_, D>(&team, panel, feed.triangles(panel, is_applied)) } else { None };
+            let by_gram = if tries_gram {
+                gram::factor::<_, D>(&mut team, panel, feed.triangles(panel, is_applied))
+            } else {
+                None
+            };
             let column = by_gram.unwrap_or_else(|| {
                 let column = panel::factor::<_, BANDS>(&mut team, panel, steps);
                 if (is_applied[0] | is_applied[1]) & (team.warp == 0) {

@@ -63,7 +63,8 @@ pub fn factor<T: Element, const BANDS: usize>(team: &mut Team<T>, panel: u32, st
         let element = |half, i| stage.element(place.row(i), place.column(half));
         tiles[slot] = Tile::from_fn(|half, i| element(half, i).load_or((slot as u32) < slots, T::ZERO));
     }
-    let mut state = Panel { tiles, first, slots, has_head, column: [T::ZERO; 2].into() };
+    let mut state =
+        Panel { tiles, first, slots, has_head, block_has_head: team.stage_of(panel).1, column: [T::ZERO; 2].into() };
     state.take_steps::<0>(team, steps.min(SIDE / 2));
     state.take_steps::<1>(team, steps.saturating_sub(SIDE / 2));
     let (place, first_row) = (Place::here(), if has_head { steps } else { 0 });
@@ -85,6 +86,7 @@ struct Panel<T, const BANDS: usize> {
     slots: u32,
     /// Whether the first tile is the one on the diagonal. Its finished rows go back to its stage.
     has_head: bool,
+    block_has_head: bool,
     column: Column<T>,
 }
 
@@ -133,7 +135,7 @@ impl<T: Element, const BANDS: usize> Panel<T, BANDS> {
             let ([left, right], is_left) = (dots.map(|[even, odd]| even + odd), t.is_multiple_of(2));
             let dot = choose(is_left, left, right) + warp_shuffle_xor(choose(is_left, right, left), 1);
             let [[dot, in_row], [square, pivot]] =
-                team.exchange(place, dot + warp_shuffle_xor(dot, 2), step, |a, b| a + b);
+                team.exchange(place, dot + warp_shuffle_xor(dot, 2), step, self.block_has_head, |a, b| a + b);
 
             // x + magnification·x rounds to exactly magnification·x. The step is then taken again.
             let again = warp_any(is_faint(square.real_part()) & !magnified);

@@ -1,10 +1,11 @@
 //! The block reflectors I − V·T·Vᴴ of a matrix's panels, in workspace, from where the blocks copy them to shared memory.
 //!
 //! Each panel has two *records* with −Tᴴ and −T, and then one for each band of V from the diagonal down.
-//! Those have V's ones and zeros, and are padded with zeros, so a copy needs no mask and no stride.
+//! Where a cluster factors, each of its blocks has a copy of T, and so waits only for the same block of other clusters.
+//! The bands have V's ones and zeros, and are padded with zeros, so a copy needs no mask and no stride.
 
 use super::team::{Layout, Team};
-use super::tile::{Place, SIDE, Square, Tile};
+use super::tile::{Place, Row, SIDE, Square, Tile};
 use crate::copy::unit_lower;
 use crate::handoff::Progress;
 use crate::hw::copy::copy_async;
@@ -12,22 +13,25 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
-use crate::tile::fragment::{load_four, store_four};
+use crate::tile::fragment::store_four;
 use crate::tile::product::Product;
 use crate::tile::{Batch, Element, Matrix, divide};
 
 pub type Record<T> = [[T; SIDE as usize]; SIDE as usize];
 
-/// The records of the panels before `panel`, in a matrix of so many `bands`. It wraps for the panel before the first, whose
-/// address is made and never used.
-pub fn records_before(panel: u32, bands: u32) -> u32 {
-    panel.wrapping_mul(2 + bands).wrapping_sub(panel.wrapping_mul(panel.wrapping_sub(1)) / 2)
+/// The records of the panels before `panel`, in a matrix of so many `bands` that has so many `copies` of T. It wraps for the
+/// panel before the first, whose address is made and never used.
+pub fn records_before(panel: u32, bands: u32, copies: u32) -> u32 {
+    panel.wrapping_mul(2 * copies + bands).wrapping_sub(panel.wrapping_mul(panel.wrapping_sub(1)) / 2)
 }
 
-/// The reflectors of one matrix.
+/// The reflectors of one matrix, for one block.
 pub struct Feed<T> {
     records: Global<Record<T>>,
     bands: u32,
+    /// The block's copy of T, and their number.
+    copy: u32,
+    copies: u32,
     progress: Option<Progress>,
     /// The panels that the block's first warp knows to be published.
     published: u32,
@@ -35,18 +39,19 @@ pub struct Feed<T> {
 
 impl<T: Element> Feed<T> {
     /// Without `progress`, every panel is there by the time that it is needed.
-    pub fn new(records: Global<Record<T>>, bands: u32, progress: Option<Progress>) -> Self {
-        Feed { records, bands, progress, published: 0 }
+    pub fn new(records: Global<Record<T>>, bands: u32, [copy, copies]: [u32; 2], progress: Option<Progress>) -> Self {
+        Feed { records, bands, copy, copies, progress, published: 0 }
     }
 
     /// −Tᴴ, which applies Qᴴ, or going backwards −T.
     pub fn triangle(&self, panel: u32, is_backward: bool) -> Global<Record<T>> {
-        self.records.offset(records_before(panel, self.bands) + u32::from(is_backward))
+        self.records.offset(records_before(panel, self.bands, self.copies) + 2 * self.copy + u32::from(is_backward))
     }
 
     /// A band of V. Those above the diagonal have no record, but the others can be counted from them.
     pub fn band(&self, panel: u32, band: u32) -> Global<Record<T>> {
-        self.records.offset(records_before(panel, self.bands).wrapping_add(2).wrapping_sub(panel).wrapping_add(band))
+        let first = records_before(panel, self.bands, self.copies).wrapping_add(2 * self.copies);
+        self.records.offset(first.wrapping_sub(panel).wrapping_add(band))
     }
 
     /// Those of −Tᴴ and −T that are `wanted`.
@@ -106,23 +111,16 @@ impl<T: Element> Triangles<T> {
         let (row, is_adjoint) = (lane % SIDE, lane < SIDE);
         let first = self.first.offset(if is_adjoint { row } else { (SIDE + row) * SIDE });
         let (stride, is_wanted) = if is_adjoint { (SIDE, self.wanted[0]) } else { (1, self.wanted[1]) };
-        let mut entries = [T::ZERO; SIDE as usize];
-        for k in 0..SIDE as usize {
-            let (mut sum, mut tau) = (if row == k as u32 { -T::ONE } else { T::ZERO }, T::ZERO);
-            for four in 0..k / 4 + 1 {
-                let values = load_four(gram.element(k as u32, 4 * four as u32));
-                for i in 0..4 {
-                    match 4 * four + i {
-                        earlier if earlier < k => sum = (-entries[earlier]).fma(values[i].conjugate(), sum),
-                        same if same == k => tau = values[i],
-                        _ => (),
-                    }
-                }
+        // These are the lane's sums for the columns from k on, which move down by one so that the loop is rolled.
+        let mut sums: [T; SIDE as usize] = core::array::from_fn(|k| if row == k as u32 { -T::ONE } else { T::ZERO });
+        for k in rolled(0..SIDE) {
+            let entry = if k < steps { gram.element(k, k).load() * sums[0] } else { T::ZERO };
+            first.offset(k * stride).store_if(is_wanted, entry.conjugate_if(is_adjoint));
+            for later in 1..SIDE {
+                let coupling = gram.element(k, k).offset_bytes(later * size_of::<Row<T>>() as u32);
+                sums[later as usize - 1] =
+                    (-entry).fma(coupling.load_or(k + later < steps, T::ZERO).conjugate(), sums[later as usize]);
             }
-            entries[k] = if (k as u32) < steps { tau * sum } else { T::ZERO };
-        }
-        for k in 0..SIDE {
-            first.offset(k * stride).store_if(is_wanted, entries[k as usize].conjugate_if(is_adjoint));
         }
     }
 
@@ -164,7 +162,7 @@ pub struct Arguments<T> {
 impl Layout {
     /// That of [`of_given`], which has no stages.
     pub fn of_given(warps: u32) -> Layout {
-        Layout { panels: 1, bands: 0, warps }
+        Layout { panels: 1, bands: 0, warps, blocks: 1 }
     }
 }
 
@@ -172,8 +170,8 @@ impl Layout {
 pub fn of_given<P: Product>(job: Arguments<P::Scalar>) {
     let (matrix, panel) = divide(block_idx_x(), job.h.first.columns.div_ceil(SIDE));
     let (v, place) = (job.h.matrix(matrix).from(0, panel * SIDE), Place::here());
-    let team = Team::<P::Scalar>::new(Layout::of_given(job.warps), v.rows);
-    let feed = Feed::new(job.records.matrix(matrix).origin, team.bands, None);
+    let mut team = Team::<P::Scalar>::new(Layout::of_given(job.warps), v.rows);
+    let feed = Feed::new(job.records.matrix(matrix).origin, team.bands, [0, 1], None);
     let tau = job.tau.matrix(matrix).load_or_zero(panel * SIDE + lane_id(), 0);
 
     let load = |band: u32| Tile::from_fn(|half, i| v.load_or_zero(band * SIDE + place.row(i), place.column(half)));

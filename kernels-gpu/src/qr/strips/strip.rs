@@ -42,7 +42,7 @@ impl<T: Element, const PANELS: usize, const BANDS: usize> Strip<T, PANELS, BANDS
 
     /// The columns of both `inputs`, side by side, from `first` on. Zeros lie outside them.
     pub fn load(&mut self, team: &Team<T>, inputs: [Matrix<T>; 2], first: u32) {
-        let (place, apart) = (Place::here(), team.warps * SIDE);
+        let (place, apart) = (Place::here(), team.stride() * SIDE);
         for eighth in 0..2 * PANELS {
             let mine = column_of(inputs, team.band(0) * SIDE + place.row(0), first + place.column(eighth));
             let (mut from, mut rows) = (mine.origin, compiler_barrier(mine.rows) as i32);
@@ -74,7 +74,7 @@ impl<T: Element, const PANELS: usize, const BANDS: usize> Strip<T, PANELS, BANDS
             });
             let biased = T::from_f64(if place.t.is_multiple_of(2) { left } else { right }.into());
             let larger = |a: T, b: T| T::of_real(a.real_part().larger(b.real_part()));
-            let exponent = team.exchange(place, biased, 0, larger)[0][0].real_part().to_f64() as i32 - most;
+            let exponent = team.exchange(place, biased, 0, false, larger)[0][0].real_part().to_f64() as i32 - most;
             is_finite &= exponent <= most;
 
             let (scale, column) = (T::Real::power_of_two(-exponent), first + own as u32 * SIDE + place.own_column());
@@ -121,7 +121,7 @@ impl<T: Element> Departure<T> {
 
     /// Stores it as far as the `results` go, and tells whether that is finite.
     pub fn store(&self, team: &Team<T>, results: [Matrix<T>; 2]) -> bool {
-        let (place, apart, mut probe) = (Place::here(), team.warps * SIDE, T::ZERO);
+        let (place, apart, mut probe) = (Place::here(), team.stride() * SIDE, T::ZERO);
         let (top, mut stage) = (team.band(0) * SIDE, team.stages());
         let mut columns =
             [0, 1].map(|half| column_of(results, top + place.row(0), self.panel * SIDE + place.column(half)));

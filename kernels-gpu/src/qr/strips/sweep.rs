@@ -39,7 +39,7 @@ impl<T: Element> Shared<Triangle<T>> {
     }
 }
 
-/// Tells whether the guards hold. X takes the place of `gram`, and the team gets R as its triangle, and its finished columns.
+/// Tells whether the guards hold. X takes the place of `gram`, and the team gets R as its triangle, and each [column](super::panel::Column) as a pair.
 #[doc(alias = "orhr_col")]
 pub fn run<T: Element>(
     team: &Team<T>,
@@ -103,7 +103,7 @@ pub fn run<T: Element>(
         team.triangle().element(step, own).store_if(!of_head, r.converted());
         let x = choose(is_pivot, T::Wide::ONE, crossed);
         gram.cast::<Triangle<T::Wide>>().element(own, step).store_if(!of_head & (own <= step), x);
-        team.finished(step).store_if(lane == 0, [inverse.converted(), tau.converted()]);
+        team.pair(step).store_if(lane == 0, [inverse.converted(), tau.converted()]);
         row_squares = choose(is_finished, crossed.times_real(inverse_beta).add_square_to(row_squares), 0.0);
         (own_inverse, unit, to_unit) = choose(
             is_pivot,

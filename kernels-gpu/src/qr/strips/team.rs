@@ -1,13 +1,16 @@
-//! The warps of the block that holds a strip, their shared memory, and sums over all of them.
+//! The warps that hold a strip, their shared memory, and sums over all of them.
 //!
-//! A launch chooses the number of warps, up to 16. The strip's bands are dealt to them in turn, so that all keep some as
-//! the pivots move down.
+//! A launch chooses the warps of a block, up to 16, and on Hopper the blocks of a cluster. The strip's bands are dealt to the
+//! blocks and then to their warps in turn, so that all keep some as the pivots move down.
 
+use super::cluster::{Barriers, Cluster, MOST_BLOCKS};
 use super::tile::{Place, SIDE, Square, Tile};
 use crate::field;
+use crate::handoff::Tickets;
+use crate::hw::cluster::sync_cluster;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{compiler_barrier, rolled_by, sync_threads};
-use crate::hw::warp::{lane_id, warp_any, warp_ballot, warp_id};
+use crate::hw::thread::{compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};
+use crate::hw::warp::{LANES, lane_id, warp_any, warp_ballot, warp_id, warp_shuffle_idx};
 use crate::tile::fragment::{load_four, load_four_if};
 use crate::tile::{Element, divide};
 use core::ops::Range;
@@ -22,19 +25,21 @@ pub struct Header<T: Element> {
     shares: [Square<T>; 2],
     /// For even and odd steps of a [sweep](super::sweep), its two pivot columns.
     pivot_columns: [PivotColumns<T>; 2],
-    /// What it leaves for each [column](super::panel::Column).
-    finished: [[T; 2]; SIDE as usize],
+    /// Two values for each column: what a sweep leaves, or what a cluster makes of an exchange.
+    pairs: [[T; 2]; SIDE as usize],
+    barriers: Barriers,
     ticket: u32,
 }
 
 /// After the header, shared memory holds a square of weights for each panel. Then each warp has one for its part of each
-/// panel's projections, and a stage for each of its bands.
+/// panel's projections, and a stage for each of its bands. A cluster's inbox comes last.
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub panels: u32,
     /// Those of one warp.
     pub bands: u32,
     pub warps: u32,
+    pub blocks: u32,
 }
 
 impl Layout {
@@ -42,14 +47,21 @@ impl Layout {
         self.panels + warp * (self.panels + self.bands)
     }
 
-    pub fn bytes<T: Element>(self) -> u32 {
+    fn inbox<T: Element>(self) -> u32 {
         size_of::<Header<T>>() as u32 + self.squares_before(self.warps) * size_of::<Square<T>>() as u32
+    }
+
+    pub fn bytes<T: Element>(self) -> u32 {
+        let inbox = (self.panels * SIDE * SIDE + MOST_BLOCKS) * size_of::<T>().max(size_of::<f64>()) as u32;
+        self.inbox::<T>() + if self.blocks > 1 { inbox } else { 0 }
     }
 }
 
 pub struct Team<T: Element> {
     header: Shared<Header<T>>,
     layout: Layout,
+    pub cluster: Cluster,
+    /// This warp's place in its block, and the warps of that.
     pub warp: u32,
     pub warps: u32,
     /// The bands of the matrix.
@@ -65,12 +77,19 @@ impl<T: Element> Team<T> {
             Tile::ZERO.write(field!(header.shares).at(parity), Place::here());
         }
         sync_threads();
-        Team { header, layout, warp, warps, bands: rows.div_ceil(SIDE), parity: 0 }
+        let inbox = header.offset_bytes(layout.inbox::<T>()).cast();
+        let cluster = Cluster::new(layout.blocks, LANES * warps, field!(header.barriers), inbox);
+        Team { header, layout, cluster, warp, warps, bands: rows.div_ceil(SIDE), parity: 0 }
     }
 
     /// The band in this warp's `slot`. It may lie below the matrix.
     pub fn band(&self, slot: u32) -> u32 {
-        slot * self.warps + compiler_barrier(self.warp)
+        (slot * self.warps + compiler_barrier(self.warp)) * self.cluster.blocks + self.cluster.rank
+    }
+
+    /// The distance between a warp's bands.
+    pub fn stride(&self) -> u32 {
+        self.warps * self.cluster.blocks
     }
 
     /// A bit for each slot that has rows of the matrix, from the band `first` down.
@@ -89,10 +108,11 @@ impl<T: Element> Team<T> {
         warp_any(self.band(lane_id()) == band)
     }
 
-    /// The stage of any warp's `band`.
-    pub fn stage_of(&self, band: u32) -> Shared<Square<T>> {
-        let (slot, warp) = divide(band, self.warps);
-        self.part(warp).offset(self.layout.panels + slot)
+    /// The stage of any warp's `band`, and whether it is this block that has it.
+    pub fn stage_of(&self, band: u32) -> (Shared<Square<T>>, bool) {
+        let (turn, rank) = divide(band, self.cluster.blocks);
+        let (slot, warp) = divide(turn, self.warps);
+        (self.part(warp).offset(self.layout.panels + slot), rank == self.cluster.rank)
     }
 
     pub fn pivot_columns(&self, parity: u32) -> Shared<PivotColumns<T>> {
@@ -100,14 +120,21 @@ impl<T: Element> Team<T> {
         field!(header.pivot_columns).at(parity)
     }
 
-    pub fn finished(&self, column: u32) -> Shared<[T; 2]> {
+    pub fn pair(&self, column: u32) -> Shared<[T; 2]> {
         let header = self.header;
-        field!(header.finished).at(column)
+        field!(header.pairs).at(column)
     }
 
-    pub fn ticket(&self) -> Shared<u32> {
-        let header = self.header;
+    /// The team's ticket, in all its threads.
+    pub fn take_ticket(&self, tickets: Tickets) -> u32 {
+        let (header, Cluster { blocks, rank, .. }) = (self.header, &self.cluster);
+        if *blocks == 1 {
+            return tickets.renumber_block(field!(header.ticket));
+        }
         field!(header.ticket)
+            .store_if(thread_idx_x() == 0, if thread_idx_x() + rank == 0 { tickets.take() } else { 0 });
+        sync_cluster();
+        warp_shuffle_idx(field!(header.ticket).load_from(0), 0)
     }
 
     pub fn triangle(&self) -> Shared<Square<T>> {
@@ -142,12 +169,32 @@ impl<T: Element> Team<T> {
 
     /// Combines the warps' values for the 16 columns, of which `value` is that of the lane's own. Zero must be neutral.
     ///
-    /// For its own column and for `other`, each lane gets the total and the [extra](Self::extra). All warps get the same
-    /// bits. It is a barrier of the block.
-    pub fn exchange(&mut self, place: Place, value: T, other: u32, combine: impl Fn(T, T) -> T) -> [[T; 2]; 2] {
+    /// For its own column and for `other`, each lane gets the total and the [extra](Self::extra) of the block that `has_extra`.
+    /// All warps get the same bits. It is a barrier of the block.
+    pub fn exchange(
+        &mut self,
+        place: Place,
+        value: T,
+        other: u32,
+        has_extra: bool,
+        combine: impl Fn(T, T) -> T,
+    ) -> [[T; 2]; 2] {
         let (shares, columns) = (self.shares(), [place.own_column(), other]);
         shares.element(columns[0], self.warp).store_if(place.t < 2, value);
         sync_threads();
+        if self.cluster.blocks > 1 {
+            let (warps, pairs) = (self.warps, self.pair(0));
+            let term = |index: u32| {
+                let share = |warp: u32| shares.element(index / 2, warp).load();
+                match index % 2 {
+                    0 => rolled(1..warps).fold(share(0), |total, warp| combine(total, share(warp))),
+                    _ => shares.element(index / 2, SIDE).load_or(has_extra, T::ZERO),
+                }
+            };
+            self.cluster.combine(2 * SIDE, term, |index| pairs.cast().offset(index), &combine);
+            self.parity ^= 1;
+            return columns.map(|column| [0, 1].map(|i| pairs.offset(column).at(i).load()));
+        }
         let extras = columns.map(|column| self.extra(column).load());
         let four = |start: u32| {
             columns.map(|column| {
@@ -161,12 +208,36 @@ impl<T: Element> Team<T> {
         [[totals[0], extras[0]], [totals[1], extras[1]]]
     }
 
+    /// Leaves in the first warp's part the sum of all the team's, which are `squares` of `E` and which a barrier has followed.
+    /// In a lone block, another barrier must follow.
+    pub fn gather<E: Element>(&mut self, squares: u32) {
+        let (first, warps, count) = (self.part(0), self.warps, squares * SIDE * SIDE);
+        let apart = self.layout.panels + self.layout.bands;
+        let element =
+            |warp: u32, index: u32| first.offset(warp * apart).cast::<Square<E>>().element(index / SIDE, index % SIDE);
+        let of_block = |index: u32| {
+            let term = |warp: u32| element(warp, index).load_or(warp < warps, E::ZERO);
+            let four = |start: u32| (term(start) + term(start + 1)) + (term(start + 2) + term(start + 3));
+            rolled_by(0..warps, 4).fold(E::ZERO, |total, start| total + four(start))
+        };
+        if self.cluster.blocks > 1 {
+            return self.cluster.combine(count, of_block, |index| element(0, index), |a, b| a + b);
+        }
+        for index in rolled_by(thread_idx_x()..count, LANES * warps) {
+            element(0, index).store(of_block(index));
+        }
+    }
+
     /// Adds up the warps' parts of the projections, which a barrier has followed. The warps share the work by eights of
     /// rows. `take` gets each such row that is this lane's, counted through the panels, and its elements from `4·t` on.
-    pub fn add_parts(&self, place: Place, mut take: impl FnMut(u32, [T; 4])) {
-        let (Layout { panels, bands, warps }, parts) = (self.layout, self.part(0));
+    pub fn add_parts(&mut self, place: Place, mut take: impl FnMut(u32, [T; 4])) {
+        let (Layout { panels, bands, blocks, .. }, parts) = (self.layout, self.part(0));
+        if blocks > 1 {
+            self.gather::<T>(panels);
+        }
+        let warps = if blocks > 1 { 1 } else { self.warps };
         let add = |a: [T; 4], b: [T; 4]| [0, 1, 2, 3].map(|i| a[i] + b[i]);
-        for row in rolled_by(self.warp..2 * panels, warps).map(|eighth| 8 * eighth + place.g) {
+        for row in rolled_by(self.warp..2 * panels, self.warps).map(|eighth| 8 * eighth + place.g) {
             let run =
                 |warp: u32| load_four_if(parts.offset(warp * (panels + bands)).element(row, 4 * place.t), warp < warps);
             let four = |start: u32| add(add(run(start), run(start + 1)), add(run(start + 2), run(start + 3)));

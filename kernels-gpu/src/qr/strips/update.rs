@@ -29,7 +29,7 @@ use core::ops::Range;
 #[doc(alias = "larfb")]
 pub fn apply<P: Product, const PANELS: usize, const BANDS: usize>(
     strip: &mut Strip<P::Scalar, PANELS, BANDS>,
-    team: &Team<P::Scalar>,
+    team: &mut Team<P::Scalar>,
     feed: &mut Feed<P::Scalar>,
     panels: Range<u32>,
     is_backward: bool,
@@ -50,7 +50,7 @@ pub fn apply<P: Product, const PANELS: usize, const BANDS: usize>(
             let first = feed.band(panel, team.band(0));
             for slot in 0..BANDS {
                 if has(slots, slot) {
-                    fetch(first.offset(slot as u32 * team.warps), stages.offset(slot as u32), lane);
+                    fetch(first.offset(slot as u32 * team.stride()), stages.offset(slot as u32), lane);
                 }
                 commit_copies();
             }
@@ -94,7 +94,7 @@ pub fn apply<P: Product, const PANELS: usize, const BANDS: usize>(
             }
             sync_warp(); // Every lane has read the stage.
             if has(next_slots, slot) {
-                fetch(first.offset(slot as u32 * team.warps), stage, lane);
+                fetch(first.offset(slot as u32 * team.stride()), stage, lane);
             }
             commit_copies();
         }
