@@ -71,7 +71,8 @@ impl Cluster {
         field!(barriers.terms).wait_remote(phase);
         for first in rolled_by(thread..owned, threads).map(|own| own * blocks) {
             let term = |from: u32| inbox.offset(first + from).load_or(from < blocks, E::ZERO);
-            let four = |from: u32| combine(combine(term(from), term(from + 1)), combine(term(from + 2), term(from + 3)));
+            let four =
+                |from: u32| combine(combine(term(from), term(from + 1)), combine(term(from + 2), term(from + 3)));
             let total = rolled_by(4..blocks, 4).fold(four(0), |total, from| combine(total, four(from)));
             for to in rolled(0..blocks) {
                 place(first + rank).send_to(to, total, field!(barriers.totals));

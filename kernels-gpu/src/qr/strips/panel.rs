@@ -7,6 +7,7 @@
 //! Each pivot row leaves the registers for shared memory before its step, so no sum needs a mask. A finished column stays
 //! as x, and becomes v by one scaling at the end.
 
+use super::reflectors::skewed;
 use super::team::Team;
 use super::tile::{Place, SIDE, Square, Tile};
 use crate::householder::{Reflector, is_faint, magnification};
@@ -52,7 +53,7 @@ fn of_both<T: Element>(own: T, place: Place) -> [T; 2] {
 
 /// Takes `steps` steps from the diagonal of `panel`, which lies in the stages before and after.
 ///
-/// The first warp leaves the strictly lower triangle of VᴴV in the place of the team's weights, with τ on its diagonal.
+/// The first warp leaves the strictly lower triangle of VᴴV, [`skewed`], in the place of the team's weights, with τ on its diagonal.
 #[doc(alias = "geqr2")]
 pub fn factor<T: Element, const BANDS: usize>(team: &mut Team<T>, panel: u32, steps: u32) -> Column<T> {
     let (slots, has_head) = (team.slots(panel), team.has_band(panel));
@@ -148,7 +149,7 @@ impl<T: Element, const BANDS: usize> Panel<T, BANDS> {
             let of_r = choose(own == step, T::of_real(reflector.beta), projection.fma(-tau, in_row));
             top.element(step, own).store_if((t < 2) & self.has_head, choose(own < step, in_row, of_r));
             let of_gram = choose(own == step, reflector.tau, projection * self.column.to_reflector);
-            gram.element(step, own).store_if((t < 2) & (team.warp == 0), of_gram);
+            skewed(gram, step, own).store_if((t < 2) & (team.warp == 0), of_gram);
             self.column =
                 choose(own == step, Column { to_reflector: reflector.scale, tau: reflector.tau }, self.column);
             Self::each_slot(self.slots, |slot| {

@@ -5,7 +5,7 @@
 //! The bands have V's ones and zeros, and are padded with zeros, so a copy needs no mask and no stride.
 
 use super::team::{Layout, Team};
-use super::tile::{Place, Row, SIDE, Square, Tile};
+use super::tile::{Place, SIDE, Square, Tile};
 use crate::copy::unit_lower;
 use crate::handoff::Progress;
 use crate::hw::copy::copy_async;
@@ -13,7 +13,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::Shared;
 use crate::hw::thread::{block_idx_x, compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};
 use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx};
-use crate::tile::fragment::store_four;
+use crate::tile::fragment::load_four;
 use crate::tile::product::Product;
 use crate::tile::{Batch, Element, Matrix, divide};
 
@@ -103,7 +103,7 @@ pub struct Triangles<T> {
 
 impl<T: Element> Triangles<T> {
     /// Has a warp store them, with zeros beyond the first `steps` reflectors. The column k
-    /// of T is τₖ·(eₖ − T·Vᴴ·vₖ), and `gram` holds the strictly lower triangle of VᴴV, with τ on its diagonal.
+    /// of T is τₖ·(eₖ − T·Vᴴ·vₖ), and `gram` holds the strictly lower triangle of VᴴV with τ on its diagonal, [`skewed`].
     #[doc(alias = "larft")]
     pub fn store(self, gram: Shared<Square<T>>, steps: u32) {
         // Each half of the warp has a lane for each row of T, and stores one of the two.
@@ -114,12 +114,11 @@ impl<T: Element> Triangles<T> {
         // These are the lane's sums for the columns from k on, which move down by one so that the loop is rolled.
         let mut sums: [T; SIDE as usize] = core::array::from_fn(|k| if row == k as u32 { -T::ONE } else { T::ZERO });
         for k in rolled(0..SIDE) {
-            let entry = if k < steps { gram.element(k, k).load() * sums[0] } else { T::ZERO };
+            let couplings = [0, 4, 8, 12].map(|first| load_four(gram.element(k, first)));
+            let entry = if k < steps { couplings[0][0] * sums[0] } else { T::ZERO };
             first.offset(k * stride).store_if(is_wanted, entry.conjugate_if(is_adjoint));
-            for later in 1..SIDE {
-                let coupling = gram.element(k, k).offset_bytes(later * size_of::<Row<T>>() as u32);
-                sums[later as usize - 1] =
-                    (-entry).fma(coupling.load_or(k + later < steps, T::ZERO).conjugate(), sums[later as usize]);
+            for later in 1..SIDE as usize {
+                sums[later - 1] = (-entry).fma(couplings[later / 4][later % 4].conjugate(), sums[later]);
             }
         }
     }
@@ -129,6 +128,11 @@ impl<T: Element> Triangles<T> {
         self.first.offset(row * SIDE + column).store_if(wanted & self.wanted[0], -value);
         self.first.offset((SIDE + column) * SIDE + row).store_if(wanted & self.wanted[1], -value.conjugate());
     }
+}
+
+/// The place of an element in a square each of whose rows holds one column of a matrix, from the diagonal down and round.
+pub fn skewed<T>(square: Shared<Square<T>>, row: u32, column: u32) -> Shared<T> {
+    square.element(column, row.wrapping_sub(column) % SIDE)
 }
 
 /// Has the `lane` of a warp start to copy its share of `record`.
@@ -184,10 +188,10 @@ pub fn of_given<P: Product>(job: Arguments<P::Scalar>) {
     gram.write(team.part(team.warp), place);
     sync_threads();
     let gram = team.weights();
-    team.add_parts(place, |row, sums| store_four(gram.element(row, 4 * place.t), sums));
+    team.add_parts(place, |row, sums| (0..4).for_each(|i| skewed(gram, row, 4 * place.t + i).store(sums[i as usize])));
     sync_threads();
     if team.warp == 0 {
-        gram.element(lane_id() % SIDE, lane_id() % SIDE).store_if(lane_id() < SIDE, tau);
+        gram.element(lane_id() % SIDE, 0).store_if(lane_id() < SIDE, tau);
         sync_warp();
         feed.triangles(panel, [!job.is_backward, job.is_backward]).store(gram, v.columns);
     }

@@ -19,7 +19,6 @@ use crate::hw::shared::Shared;
 use crate::hw::thread::{compiler_barrier, rolled};
 use crate::hw::warp::{lane_id, sync_warp, warp_any, warp_shuffle_idx, warp_shuffle_xor};
 use crate::qr::gram::Guards;
-use crate::tile::fragment::{load_four, store_four};
 use crate::tile::{Crew, Element, Scalar};
 use core::array::from_fn;
 use core::hint::select_unpredictable as choose;
@@ -39,7 +38,8 @@ impl<T: Element> Shared<Triangle<T>> {
     }
 }
 
-/// Tells whether the guards hold. X takes the place of `gram`, and the team gets R as its triangle, and each [column](super::panel::Column) as a pair.
+/// Tells whether the guards hold. X takes the place of `gram`, and the team gets R as its triangle, and each
+/// [column](super::panel::Column) as a pair.
 #[doc(alias = "orhr_col")]
 pub fn run<T: Element>(
     team: &Team<T>,
@@ -48,78 +48,169 @@ pub fn run<T: Element>(
     triangles: Triangles<T>,
 ) -> bool {
     const { assert!(size_of::<Triangle<T::Wide>>() <= size_of::<Square<f64>>()) };
-    let lane = compiler_barrier(lane_id());
-    let (own, of_head, zero) = (lane % SIDE, lane >= SIDE, T::Wide::ZERO);
-    let mut column: [T::Wide; LENGTH] = from_fn(|row| {
-        let (sum, difference) = (gram.element(row as u32, own).load(), gram.element(own, row as u32).load());
-        let real = if T::IS_COMPLEX { 0.5 * (sum + difference) } else { sum };
-        choose(of_head, head.element(row as u32, own).load().converted(), T::Wide::of_parts(real, sum - real))
-    });
-    let squares = gram.element(own, own).load();
-    let mut is_sound = Guards::is_in_range::<T>(squares);
-    // Of the lane's own step, 1/β, the unit of its column of Tᴴ, and what turns an element of U into that unit.
-    let (mut own_inverse, mut unit, mut to_unit) = (0.0, zero, zero);
-    // In G's lanes, the squares of a row of X·diag(1/β), beside the diagonal.
-    let mut row_squares = 0.0;
+    let mut lane = Lane::new(team, gram, head);
+    let first = Pivot::new(lane.column[0], lane.of_head, 0);
+    let mut step = lane.share(first);
+    for _ in rolled(0..SIDE) {
+        // The rest of a step is done while the next waits for its root and its reciprocal. The last of those has no meaning.
+        let pivot = Pivot::new(step.front, lane.of_head, step.pivot.number + 1);
+        lane.eliminate(&step);
+        lane.record(&step, gram.cast(), triangles);
+        step = lane.share(pivot);
+    }
+    lane.guards_hold()
+}
 
-    for step in rolled(0..SIDE) {
-        let (is_pivot, is_finished, pivots) = (own == step, own < step, team.pivot_columns(step % 2));
-        let of_half = |is_head: bool| pivots.at(is_head.into());
-        if is_pivot {
-            for four in 0..LENGTH / 4 {
-                store_four(of_half(of_head).at(4 * four as u32), from_fn(|i| column[4 * four + i]));
-            }
-        }
-        sync_warp();
-        let other = warp_shuffle_xor(column[0], SIDE);
-        let (g, p) = choose(of_head, (other, column[0]), (column[0], other));
-        let (pivot_squares, alpha) = (warp_shuffle_idx(g.real_part(), step), warp_shuffle_idx(p, step));
-        // The head's lanes get an element of U, and G's one of X.
-        let crossed = of_half(!of_head).at(own.wrapping_sub(step) % SIDE).load();
+struct Lane<'a, T: Element> {
+    team: &'a Team<T>,
+    /// Which column it has, and of which square.
+    own: u32,
+    of_head: bool,
+    column: [T::Wide; LENGTH],
+    /// The column's squared norm.
+    squares: f64,
+    is_sound: bool,
+    /// Of its own step: 1/β, the unit of its column of Tᴴ, and what turns an element of U into that unit.
+    inverse_beta: f64,
+    unit: T::Wide,
+    to_unit: T::Wide,
+    /// In G's lanes, the squares of a row of X·diag(1/β), beside the diagonal.
+    row_squares: f64,
+}
 
-        is_sound &= Guards::has_tail::<T>(alpha, pivot_squares, false);
-        let Norm { rough, norm, inverse } = Norm::of(pivot_squares);
+/// A step's reflector, and a lane's elements of its pivot rows.
+#[derive(Clone, Copy)]
+struct Pivot<T: Element> {
+    number: u32,
+    beta: f64,
+    inverse_beta: f64,
+    /// The head's pivot less β, and the inverse of that.
+    divisor: T::Wide,
+    inverse: T::Wide,
+    has_tail: bool,
+    of_gram: T::Wide,
+    of_head: T::Wide,
+}
+
+impl<T: Element> Pivot<T> {
+    /// From each lane's first row.
+    fn new(front: T::Wide, is_of_head: bool, number: u32) -> Self {
+        let (squares, alpha) = (warp_shuffle_idx(front.real_part(), number), warp_shuffle_idx(front, SIDE + number));
+        let other = warp_shuffle_xor(front, SIDE);
+        let (of_gram, of_head) = choose(is_of_head, (other, front), (front, other));
+        let Norm { rough, norm, inverse } = Norm::of(squares);
         let [rough, beta, inverse_beta] = [rough, norm, inverse].map(|it| it.with_sign_of(-alpha.real_part()));
         let [rough, divisor] = [rough, beta].map(|beta| alpha - T::Wide::of_real(beta));
         let inverse = match T::IS_COMPLEX {
             true => divisor.conjugate().times_real(reciprocal(divisor.absolute_square(), rough.absolute_square())),
             false => T::Wide::of_real(reciprocal(divisor.real_part(), rough.real_part())),
         };
-        let (r, tau) = (g.times_real(inverse_beta), divisor.times_real(-inverse_beta));
-        let w = choose(is_finished, (to_unit * crossed.conjugate()).fma_real(inverse_beta, p), p - r);
-        let (of_w, of_r) = (w * inverse, r.times_real(inverse_beta));
-        let multiplier = choose(is_pivot | (is_finished & !of_head), zero, choose(of_head, of_w, of_r));
-        for four in 0..LENGTH / 4 {
-            let pivot = load_four(of_half(of_head).at(4 * four as u32));
-            for row in (4 * four).max(1)..4 * (four + 1) {
-                column[row - 1] = pivot[row % 4].fma(-multiplier, column[row]);
+        let has_tail = Guards::has_tail::<T>(alpha, squares, false);
+        Pivot { number, beta, inverse_beta, divisor, inverse, has_tail, of_gram, of_head }
+    }
+}
+
+/// What a step does to a lane's column.
+struct Step<T: Element> {
+    pivot: Pivot<T>,
+    /// Its elements of the step's rows of R and of W. In a finished column, `w` is that of Tᴴ.
+    r: T::Wide,
+    w: T::Wide,
+    /// In the row that has the lane's number, the element of the other square's pivot column: of U, or of X.
+    crossed: T::Wide,
+    /// The multiple of the pivot column that it gains, and its first and last rows afterwards.
+    multiplier: T::Wide,
+    front: T::Wide,
+    back: T::Wide,
+}
+
+impl<'a, T: Element> Lane<'a, T> {
+    fn new(team: &'a Team<T>, gram: Shared<Square<f64>>, head: Shared<Square<T>>) -> Self {
+        let lane = compiler_barrier(lane_id());
+        let (own, of_head, zero) = (lane % SIDE, lane >= SIDE, T::Wide::ZERO);
+        let column = from_fn(|row| {
+            let (sum, difference) = (gram.element(row as u32, own).load(), gram.element(own, row as u32).load());
+            let real = if T::IS_COMPLEX { 0.5 * (sum + difference) } else { sum };
+            choose(of_head, head.element(row as u32, own).load().converted(), T::Wide::of_parts(real, sum - real))
+        });
+        let squares = gram.element(own, own).load();
+        let is_sound = Guards::is_in_range::<T>(squares);
+        Lane {
+            team,
+            own,
+            of_head,
+            column,
+            squares,
+            is_sound,
+            inverse_beta: 0.0,
+            unit: zero,
+            to_unit: zero,
+            row_squares: 0.0,
+        }
+    }
+
+    fn pivot_column(&self, step: u32, of_head: bool) -> Shared<[T::Wide; LENGTH]> {
+        self.team.pivot_columns(step % 2).at(of_head.into())
+    }
+
+    /// Shares the pivot columns, and begins the step.
+    fn share(&self, pivot: Pivot<T>) -> Step<T> {
+        let Lane { own, of_head, .. } = *self;
+        let Pivot { number, inverse_beta, .. } = pivot;
+        if own == number {
+            for row in 1..LENGTH {
+                self.pivot_column(number, of_head).at(row as u32).store(self.column[row]);
             }
         }
-        column[LENGTH - 1] = choose(of_head, -of_w, of_w - of_r);
+        sync_warp();
+        let crossed = self.pivot_column(number, !of_head).at(own.wrapping_sub(number) % SIDE);
+        let crossed = crossed.load_or(own < number, T::Wide::ONE);
+        let w = choose(own < number, self.to_unit * crossed.conjugate(), -pivot.of_gram).fma_real(inverse_beta, pivot.of_head);
+        let r = pivot.of_gram.times_real(inverse_beta);
+        let (of_w, of_r) = (w * pivot.inverse, r.times_real(inverse_beta));
+        let multiplier = -choose(of_head, choose(own == number, T::Wide::ZERO, of_w), of_r);
+        let front = self.pivot_column(number, of_head).at(1).load().fma(multiplier, self.column[1]);
+        Step { pivot, r, w, crossed, multiplier, front, back: choose(of_head, -of_w, of_w - of_r) }
+    }
 
-        let of_t = choose(is_finished, unit * w, choose(is_pivot, tau.conjugate(), zero));
-        triangles.store_adjoint_if(of_head, step, own, of_t.converted());
-        let r = choose(is_pivot, T::Wide::of_real(beta), r);
-        team.triangle().element(step, own).store_if(!of_head, r.converted());
-        let x = choose(is_pivot, T::Wide::ONE, crossed);
-        gram.cast::<Triangle<T::Wide>>().element(own, step).store_if(!of_head & (own <= step), x);
-        team.pair(step).store_if(lane == 0, [inverse.converted(), tau.converted()]);
-        row_squares = choose(is_finished, crossed.times_real(inverse_beta).add_square_to(row_squares), 0.0);
-        (own_inverse, unit, to_unit) = choose(
+    fn eliminate(&mut self, step: &Step<T>) {
+        for row in 2..LENGTH {
+            let pivot = self.pivot_column(step.pivot.number, self.of_head).at(row as u32).load();
+            self.column[row - 1] = pivot.fma(step.multiplier, self.column[row]);
+        }
+        self.column[LENGTH - 1] = step.back;
+    }
+
+    fn record(&mut self, step: &Step<T>, x: Shared<Triangle<T::Wide>>, triangles: Triangles<T>) {
+        let Lane { own, of_head, team, .. } = *self;
+        let Pivot { number, beta, inverse_beta, divisor, inverse, has_tail, .. } = step.pivot;
+        let (is_pivot, is_finished, tau) = (own == number, own < number, divisor.times_real(-inverse_beta));
+        let of_t = choose(is_pivot, tau.conjugate(), choose(is_finished, self.unit * step.w, T::Wide::ZERO));
+        triangles.store_adjoint_if(of_head, number, own, of_t.converted());
+        let r = choose(is_pivot, T::Wide::of_real(beta), step.r);
+        team.triangle().element(number, own).store_if(!of_head, r.converted());
+        x.element(own, number).store_if(!of_head & (own <= number), step.crossed);
+        team.pair(number).store_if(is_pivot & of_head, [inverse.converted(), tau.converted()]);
+
+        self.is_sound &= has_tail;
+        self.row_squares = choose(is_finished, step.crossed.times_real(inverse_beta).add_square_to(self.row_squares), 0.0);
+        (self.inverse_beta, self.unit, self.to_unit) = choose(
             is_pivot,
             (inverse_beta, -tau.conjugate() * inverse, divisor.times_real(-beta)),
-            (own_inverse, unit, to_unit),
+            (self.inverse_beta, self.unit, self.to_unit),
         );
     }
 
-    // For a column of unit norm, this is the diagonal of Z and the inverse of that of R.
-    let diagonal = own_inverse.magnitude() * Norm::of(squares).norm;
-    let total = |share: f64| Crew::WARP.sum(choose(of_head, 0.0, share));
-    let of_diagonal = if T::TAG.is_double() { diagonal - 1.0 } else { diagonal };
-    let of_z = total(of_diagonal.add_square_to(row_squares * squares));
-    let holds = match T::TAG.is_double() {
-        true => Guards::hold_near_identity(total(2.0 - 2.0 * reciprocal(diagonal, diagonal)), of_z),
-        false => of_z <= Guards::MOST_GROWTH,
-    };
-    holds & !warp_any(!is_sound)
+    fn guards_hold(&self) -> bool {
+        // For a column of unit norm, this is the diagonal of Z and the inverse of that of R.
+        let diagonal = self.inverse_beta.magnitude() * Norm::of(self.squares).norm;
+        let total = |share: f64| Crew::WARP.sum(choose(self.of_head, 0.0, share));
+        let of_diagonal = if T::TAG.is_double() { diagonal - 1.0 } else { diagonal };
+        let of_z = total(of_diagonal.add_square_to(self.row_squares * self.squares));
+        let holds = match T::TAG.is_double() {
+            true => Guards::hold_near_identity(total(2.0 - 2.0 * reciprocal(diagonal, diagonal)), of_z),
+            false => of_z <= Guards::MOST_GROWTH,
+        };
+        holds & !warp_any(!self.is_sound)
+    }
 }

@@ -134,7 +134,9 @@ impl<T: Element> Team<T> {
         field!(header.ticket)
             .store_if(thread_idx_x() == 0, if thread_idx_x() + rank == 0 { tickets.take() } else { 0 });
         sync_cluster();
-        warp_shuffle_idx(field!(header.ticket).load_from(0), 0)
+        let ticket = field!(header.ticket).load_from(0);
+        sync_cluster(); // The first block must not end before that load.
+        warp_shuffle_idx(ticket, 0)
     }
 
     pub fn triangle(&self) -> Shared<Square<T>> {
