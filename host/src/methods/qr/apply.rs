@@ -74,7 +74,9 @@ pub fn give_signs<T: Element>(plan: &mut Builder, q: Operand<T>, signs: Option<O
 }
 
 fn suits_strips<T: Element>(plan: &Builder, c: Operand<T>) -> bool {
-    plan.tuning.allows(QrMethod::Strips) && strips::holds(plan, c)
+    // Block reflectors have the shorter chain for a few matrices, and the faster products for many columns.
+    let clusters_pay = c.batch >= 4 && (5..=256).contains(&c.columns);
+    plan.tuning.allows(QrMethod::Strips) && strips::hold::<T>(plan, c.rows, clusters_pay)
 }
 
 /// The kernel that applies the reflectors without tensor cores, if that is the fastest way.

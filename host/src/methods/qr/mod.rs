@@ -57,7 +57,8 @@ pub fn choose<T: Element>(plan: &Builder, a: Operand<T>, goal: Goal) -> QrMethod
     if allows(QrMethod::Chip) && fits_on_chip && !wastes_chip {
         return QrMethod::Chip;
     }
-    let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::holds(plan, a);
+    let sides = if let Goal::Solution { sides } = goal { sides } else { 0 };
+    let takes_strips = allows(QrMethod::Strips) && !is_wide && strips::suit(plan, a, sides);
     if takes_strips && a.rows <= most_rows_before_wave(plan, a, goal) {
         return QrMethod::Strips;
     }

@@ -18,15 +18,15 @@ const TINY: usize = 32;
 
 type Holder<T> = (&'static Kernel<Arguments<T>>, Layout);
 
-/// The kernel in which so many `blocks` share a strip of `rows` rows, and the layout of each, if the device has one.
-fn holder<T: Element>(plan: &Builder, rows: usize, blocks: usize) -> Option<Holder<T>> {
+/// The kernel in which so many `blocks`, with so many `warps` or more, share a strip of `rows` rows, and the layout of each.
+fn holder<T: Element>(plan: &Builder, rows: usize, [blocks, warps]: [usize; 2]) -> Option<Holder<T>> {
     let size = plan.tuning.strips_size.as_deref().unwrap_or_default();
     let kernels = if blocks > 1 { instances::shared_strips() } else { instances::strips() };
     let usable = plan.usable(kernels).filter(|kernel| rows > TINY && kernel.info.name.contains(size));
     let with_layout = |kernel: &'static Kernel<Arguments<T>>| {
         let most_warps = (kernel.info.threads / LANES) as usize;
         let (panels, bands) = (kernel.room.columns / SIDE, kernel.room.rows / SIDE / most_warps);
-        let warps = rows.div_ceil(blocks * bands * SIDE).max(plan.tuning.strips_warps.unwrap_or(1).min(most_warps));
+        let warps = rows.div_ceil(blocks * bands * SIDE).max(plan.tuning.strips_warps.unwrap_or(warps).min(most_warps));
         (kernel, Layout { panels: panels as u32, bands: bands as u32, warps: warps as u32, blocks: blocks as u32 })
     };
     let fits = |(kernel, layout): &Holder<T>| {
@@ -41,16 +41,31 @@ fn holder<T: Element>(plan: &Builder, rows: usize, blocks: usize) -> Option<Hold
     holders.find(|it| !is_alone(it) && is_alike(it.0)).or(Some(first))
 }
 
-/// The holder for the strips of `a`.
-fn choose<T: Element>(plan: &Builder, a: Operand<T>) -> Option<Holder<T>> {
+/// The holder for strips of `rows` rows, which have so many `columns` in all.
+fn choose<T: Element>(plan: &Builder, rows: usize, columns: usize) -> Option<Holder<T>> {
+    /// With fewer rows for each block, a larger cluster gains nothing.
+    const FEWEST_ROWS: usize = 96;
     let most = plan.device.largest_cluster.min(MOST_BLOCKS as usize);
     let least = plan.tuning.strips_cluster.unwrap_or(1).min(most);
-    (least..=most).chain([1]).find_map(|blocks| holder(plan, a.rows, blocks))
+    let smallest @ (kernel, layout) = (least..=most).chain([1]).find_map(|blocks| holder(plan, rows, [blocks, 1]))?;
+    // A cluster takes whatever the other strips leave idle. Only half of them are under way, on average.
+    let spare = 2 * plan.device.multiprocessors / columns.div_ceil(kernel.room.columns).max(1);
+    let blocks = 1 << spare.min(rows / FEWEST_ROWS).clamp(1, most).ilog2();
+    let spreads = layout.blocks > 1 && blocks >= layout.blocks as usize && plan.tuning.strips_cluster.is_none();
+    if spreads { holder(plan, rows, [blocks, usize::MAX]).or(Some(smallest)) } else { Some(smallest) }
 }
 
-/// Whether a team can hold a strip of `a`, and one launch of those is the fastest way.
-pub fn holds<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
-    choose(plan, a).is_some_and(|(_, layout)| layout.blocks == 1 || plan.tuning.strips_cluster.is_some())
+/// Whether a block holds a strip of so many `rows`, or else a cluster does and `pays`.
+pub fn hold<T: Element>(plan: &Builder, rows: usize, pays: bool) -> bool {
+    let is_wanted = pays || plan.tuning.strips_cluster.is_some();
+    choose::<T>(plan, rows, usize::MAX).is_some_and(|(_, layout)| layout.blocks == 1 || is_wanted)
+}
+
+/// Whether strips should factor `a`, beside so many `sides`.
+pub fn suit<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
+    // Clusters have the shorter chain, and the blocked method the faster products, which count in a large matrix.
+    let columns = a.columns + sides;
+    hold::<T>(plan, a.rows, columns <= 512 || a.batch * a.rows * columns <= 10_000_000)
 }
 
 /// One launch. Most fields are those of [`Arguments`].
@@ -105,7 +120,8 @@ impl<T: Element> Strips<T> {
 
     fn launch(self, plan: &mut Builder) {
         let Strips { inputs: [a, b], results, shifts, tau, q, status, given, is_backward } = self;
-        let (kernel, layout) = choose(plan, a).expect("a team holds the strips");
+        let (kernel, layout) =
+            choose(plan, a.rows, a.batch * (a.columns + b.columns + q.columns)).expect("a team holds them");
         let (batch, width) = (a.batch, kernel.room.columns);
         let strips = (a.columns + b.columns).div_ceil(width) + q.columns.div_ceil(width);
         let words =

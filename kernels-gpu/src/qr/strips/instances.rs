@@ -32,9 +32,7 @@ crate::entry::kernels! {
                 => by_blocks::<Double, Double, 2, 4>;
         }
         c64 {
-            qr_strips_768x16_c64_hopper: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12),
-                needs &[Need::WideF64] => by_blocks::<Complexes<SplitTf32>, DoubleHopper, 1, 4>;
-            qr_strips_768x16_six_c64: threads 256, blocks 1, shared Header<T>, room room(1, 6, 8),
+            qr_strips_768x16_c64_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 6, 8),
                 needs &[Need::WideF64] => by_blocks::<Complexes<SplitTf32>, DoubleHopper, 1, 6>;
             qr_strips_768x16_c64: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12)
                 => by_blocks::<Complexes<SplitTf32>, Double, 1, 4>;

@@ -157,15 +157,14 @@ impl<'a, T: Element> Lane<'a, T> {
     fn share(&self, pivot: Pivot<T>) -> Step<T> {
         let Lane { own, of_head, .. } = *self;
         let Pivot { number, inverse_beta, .. } = pivot;
-        if own == number {
-            for row in 1..LENGTH {
-                self.pivot_column(number, of_head).at(row as u32).store(self.column[row]);
-            }
+        for row in 1..LENGTH {
+            self.pivot_column(number, of_head).at(row as u32).store_if(own == number, self.column[row]);
         }
         sync_warp();
         let crossed = self.pivot_column(number, !of_head).at(own.wrapping_sub(number) % SIDE);
         let crossed = crossed.load_or(own < number, T::Wide::ONE);
-        let w = choose(own < number, self.to_unit * crossed.conjugate(), -pivot.of_gram).fma_real(inverse_beta, pivot.of_head);
+        let w = choose(own < number, self.to_unit * crossed.conjugate(), -pivot.of_gram)
+            .fma_real(inverse_beta, pivot.of_head);
         let r = pivot.of_gram.times_real(inverse_beta);
         let (of_w, of_r) = (w * pivot.inverse, r.times_real(inverse_beta));
         let multiplier = -choose(of_head, choose(own == number, T::Wide::ZERO, of_w), of_r);
@@ -193,7 +192,8 @@ impl<'a, T: Element> Lane<'a, T> {
         team.pair(number).store_if(is_pivot & of_head, [inverse.converted(), tau.converted()]);
 
         self.is_sound &= has_tail;
-        self.row_squares = choose(is_finished, step.crossed.times_real(inverse_beta).add_square_to(self.row_squares), 0.0);
+        self.row_squares =
+            choose(is_finished, step.crossed.times_real(inverse_beta).add_square_to(self.row_squares), 0.0);
         (self.inverse_beta, self.unit, self.to_unit) = choose(
             is_pivot,
             (inverse_beta, -tau.conjugate() * inverse, divisor.times_real(-beta)),

@@ -53,7 +53,7 @@ pub fn factor_in_place<T: Element>(plan: &mut Builder, h: Operand<T>, tau: Opera
             Some(most) => rest.rows <= most,
             None => plan.tuning.qr_method.is_none() && count - start > if has_wave { WIDEST / 2 } else { WIDEST / 8 },
         };
-        *start > 0 && is_short && if has_wave { wave::holds(plan, rest) } else { strips::holds(plan, rest) }
+        *start > 0 && is_short && if has_wave { wave::holds(plan, rest) } else { strips::suit(plan, rest, 0) }
     };
     let end = (0..count).step_by(width).find(suits_launch).unwrap_or(count);
     plan.scoped(|plan| factor_blocks(plan, h, tau.block(0..end, 0..1), width));
