@@ -132,6 +132,7 @@ keys! {
         ("wavefront", CholeskyMethod::Wavefront)
     ]);
     "cholesky.group" => cholesky_group: u32 = at_least(1);
+    "cholesky.wide" => cholesky_wide: bool = truth();
     "cholesky.crowded" => cholesky_crowded: bool = truth();
     "cholesky.matrices" => cholesky_matrices: usize = at_least(1);
     "cholesky.rough" => cholesky_rough: bool = truth();

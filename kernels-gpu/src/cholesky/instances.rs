@@ -143,8 +143,8 @@ crate::entry::kernels! {
                 => wavefront::with_warpgroups::<Bf16, true, 8>;
             cholesky_wavefront_f32_hopper: threads 320, blocks 1, shared wavefront::Memory<SplitF16, 8, 8>,
                 needs &[Need::BulkCopies, Need::Wgmma] => wavefront::with_warpgroups::<F16, true, 8>;
-            cholesky_wavefront_f32: threads 192, blocks 2, shared wavefront::Memory<SplitF16, 4, 4>
-                => wavefront::with_warps::<SplitF16, true, 4, 4, false>;
+            cholesky_wavefront_f32: threads 192, blocks 2, shared wavefront::Memory<SplitF16, 4, 6>
+                => wavefront::with_warps::<SplitF16, true, 4, 6, false>;
         }
         f64 {
             cholesky_wavefront_f64_hopper: threads 192, blocks 2, shared wavefront::Memory<DoubleHopper, 4, 3>,
@@ -212,6 +212,16 @@ crate::entry::kernels! {
         }
         c128 {
             cholesky_determinant_c128: threads determinant::THREADS, blocks 1, shared () => determinant::log_determinant;
+        }
+    }
+
+    /// Those with larger tiles, and so with fewer waits on the chain. Each has a multiprocessor to itself. The other
+    /// elements gain nothing by them.
+    pub fn wide_wavefront -> wavefront::Arguments<T> {
+        c128 {
+            cholesky_wavefront_wide_c128: threads 192, blocks 1, shared wavefront::Memory<Complexes<DoubleHopper>, 4, 3>,
+                needs &[Need::BulkCopies, Need::WideF64]
+                => wavefront::with_warps::<Complexes<DoubleHopper>, true, 4, 3, true>;
         }
     }
 

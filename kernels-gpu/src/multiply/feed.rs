@@ -111,10 +111,12 @@ impl<T: Element, const STEPS: usize> Feed<T, STEPS> {
         masks
     }
 
-    /// Starts to copy the thread's lines of these `numbers`, of the next step, `to` a stage.
+    /// Starts to copy the thread's lines of these `numbers`, of the next step, `to` a stage. Unless it `is_late`,
+    /// their addresses may be made ahead.
     #[inline(always)]
-    pub fn fetch(&self, to: Shared<Line<T, STEPS>>, masks: Masks<STEPS>, numbers: Range<u32>) {
-        let mut from = self.source.offset(i64::from(8 * numbers.start) * self.matrix.row_stride);
+    pub fn fetch(&self, to: Shared<Line<T, STEPS>>, masks: Masks<STEPS>, numbers: Range<u32>, is_late: bool) {
+        let first = if is_late { compiler_barrier(8 * numbers.start) } else { 8 * numbers.start };
+        let mut from = self.source.offset(i64::from(first) * self.matrix.row_stride);
         for number in numbers {
             for step in 0..STEPS {
                 let to = to.offset_bytes(self.place).offset(8 * number).cast::<T>().offset(16 * step as u32);

@@ -24,6 +24,7 @@ use crate::hw::warp::{warp_any, warp_id};
 use crate::tile::Element;
 use crate::tile::fragment::Sums;
 use crate::tile::product::Product;
+use core::array::{from_fn, from_mut};
 
 pub const THREADS: u32 = 128;
 /// The columns of a block's tile. Its rows are 32 times the kernel's `BANDS`.
@@ -98,9 +99,10 @@ pub fn multiply_stored<P: Product, A: Element, B: Element, C: Element, const BAN
         }
         sync_threads(); // The current step has arrived, and every warp has finished with the stage of the last one.
         let fetch = |band: u32| {
-            let each = TILE_COLUMNS / 8 / BANDS as u32;
-            of_a.fetch(rows(filled), masks[0], 4 * band..4 * (band + 1));
-            of_b.fetch(columns(filled), masks[1], each * band..each * (band + 1));
+            // The large tile of f64 has no registers for all the addresses of a step.
+            let (each, is_late) = (TILE_COLUMNS / 8 / BANDS as u32, BANDS > 2 && A::TAG.is_double());
+            of_a.fetch(rows(filled), masks[0], 4 * band..4 * (band + 1), is_late);
+            of_b.fetch(columns(filled), masks[1], each * band..each * (band + 1), is_late);
         };
         if warp_any(is_busy & (next >= AHEAD)) {
             let is_conjugated = job.b.batch.first.origin.is_conjugated();
@@ -134,10 +136,13 @@ fn add_lines<P: Product, A: Element, B: Element, const BANDS: usize, const STEPS
 ) {
     // In double precision only the small tiles have the registers for it, and they take the long sums of a panel.
     let apart = P::TRUNCATES || (A::TAG.is_double() && BANDS <= 2);
+    let column = |j: usize, step: usize| {
+        P::right(columns.fragment(8 * j as u32, step).map(|it| it.conjugate_if(conjugates_columns).converted()))
+    };
+    // A lone band takes each eight columns when it needs them, which spares their registers.
     let mut right = [[P::right([P::Scalar::ZERO; 4]); STEPS]; 4];
-    for i in 0..4 * STEPS {
-        let values = columns.fragment(8 * (i / STEPS) as u32, i % STEPS);
-        right[i / STEPS][i % STEPS] = P::right(values.map(|it| it.conjugate_if(conjugates_columns).converted()));
+    for i in 0..if BANDS > 1 { 4 * STEPS } else { 2 * STEPS } {
+        right[i / STEPS][i % STEPS] = column(i / STEPS, i % STEPS);
     }
     for band in 0..BANDS {
         let mut left = [P::left([P::Scalar::ZERO; 4], [P::Scalar::ZERO; 4]); STEPS];
@@ -146,6 +151,11 @@ fn add_lines<P: Product, A: Element, B: Element, const BANDS: usize, const STEPS
             left[step] = P::left(upper, lower);
         }
         meanwhile(band as u32);
-        P::add(&mut sums.0[band], &left, &right, apart);
+        for j in 0..4 {
+            if BANDS == 1 && j >= 2 {
+                right[j] = from_fn(|step| column(j, step));
+            }
+            P::add(from_mut(&mut sums.0[band][j]), &left, &[right[j]], apart);
+        }
     }
 }

@@ -47,7 +47,9 @@ fn factor_plainly<T: Element>(
     retries: Option<Retries<T::Component>>,
 ) {
     let exact = plan.usable(instances::wavefront::<T>()).find(|kernel| kernel.accuracy == Accuracy::Full);
-    let kernel = exact.expect("every type has a portable wavefront of full accuracy");
+    let is_wide = plan.tuning.cholesky_wide.unwrap_or(2 * a.batch <= plan.device.multiprocessors);
+    let wide = plan.usable(instances::wide_wavefront()).find(|_| is_wide);
+    let kernel = wide.or(exact).expect("every type has a portable wavefront of full accuracy");
     let (prepare, conclude) = (plan.instance(instances::prepare()), plan.instance(instances::conclude()));
     let bands = kernel.info.threads / LANES - HELPER_WARPS;
     let tiling = Tiling::new(a.rows as u32, bands);

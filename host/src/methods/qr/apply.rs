@@ -3,6 +3,7 @@
 use super::blocked::Factored;
 use super::strips::{self, Strips};
 use crate::Element;
+use crate::element::Tag;
 use crate::plan::{Builder, MatrixCopy, Measure, Operand, Part, QrMethod, Rescale, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::qr::apply::{Arguments, by_blocks, by_threads};
@@ -28,7 +29,7 @@ pub fn apply_q<T: Element>(
     }
     // A strip that is mostly padding loses to one that the batch's columns fill between them.
     let is_shared = h.is_shared() && tau.is_shared();
-    if suits_strips(plan, c) && !(is_shared && c.columns <= FEW_COLUMNS) {
+    if suits_strips(plan, h, c) && !(is_shared && c.columns <= FEW_COLUMNS) {
         return Strips::applying([h, tau, c, out], transposed).plan(plan);
     }
     plan.scoped(|plan| {
@@ -47,7 +48,7 @@ pub fn in_window<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], c: O
         (None, Some(kernel)) => return plainly(plan, kernel, [h, tau, c, c], transposed, Operand::absent()),
         (None, None) => ([h, tau], c),
     };
-    match suits_strips(plan, c) {
+    match suits_strips(plan, h, c) {
         true => Strips::applying([h, tau, c, c], transposed).plan(plan),
         false => Factored { h, tau }.apply(plan, c, transposed),
     }
@@ -60,7 +61,7 @@ pub fn form_q<T: Element>(plan: &mut Builder, [h, tau]: [Operand<T>; 2], q: Oper
     if let Some(kernel) = plain_kernel(plan, h, q) {
         MatrixCopy { signs, ..MatrixCopy::new(Part::Identity, h, q) }.plan(plan);
         plainly(plan, kernel, [h, tau, q, q], false, Operand::absent())
-    } else if suits_strips(plan, q) {
+    } else if suits_strips(plan, h, q) {
         Strips::forming([h, tau, q]).plan(plan);
         give_signs(plan, q, signs)
     } else {
@@ -73,10 +74,11 @@ pub fn give_signs<T: Element>(plan: &mut Builder, q: Operand<T>, signs: Option<O
     MatrixCopy { signs, ..MatrixCopy::new(Part::All, q.transposed(), q.transposed()) }.plan(plan)
 }
 
-fn suits_strips<T: Element>(plan: &Builder, c: Operand<T>) -> bool {
-    // Block reflectors have the shorter chain for a few matrices, and the faster products for many columns.
-    let clusters_pay = c.batch >= 4 && (5..=256).contains(&c.columns);
-    plan.tuning.allows(QrMethod::Strips) && strips::hold::<T>(plan, c.rows, clusters_pay)
+fn suits_strips<T: Element>(plan: &Builder, h: Operand<T>, c: Operand<T>) -> bool {
+    // Block reflectors have the shorter chain for a lone matrix, and the faster products for many columns.
+    let is_batch = c.batch >= if T::TAG == Tag::F64 { 8 } else { 2 };
+    let clusters_pay = is_batch && h.columns >= 32 && (5..=512).contains(&c.columns);
+    plan.tuning.allows(QrMethod::Strips) && strips::hold::<T>(plan, c.rows, if clusters_pay { u32::MAX } else { 1 })
 }
 
 /// The kernel that applies the reflectors without tensor cores, if that is the fastest way.

@@ -2,6 +2,7 @@
 
 use super::with_accuracy_for;
 use crate::Element;
+use crate::element::Tag;
 use crate::plan::{Builder, Operand, Shifts};
 use kernels_gpu::entry::{Grid, Kernel};
 use kernels_gpu::hw::global::Global;
@@ -41,31 +42,44 @@ fn holder<T: Element>(plan: &Builder, rows: usize, [blocks, warps]: [usize; 2]) 
     holders.find(|it| !is_alone(it) && is_alike(it.0)).or(Some(first))
 }
 
-/// The holder for strips of `rows` rows, which have so many `columns` in all.
+/// The holder for strips of `rows` rows, of which so many `columns` in all are under way together.
 fn choose<T: Element>(plan: &Builder, rows: usize, columns: usize) -> Option<Holder<T>> {
     /// With fewer rows for each block, a larger cluster gains nothing.
     const FEWEST_ROWS: usize = 96;
     let most = plan.device.largest_cluster.min(MOST_BLOCKS as usize);
     let least = plan.tuning.strips_cluster.unwrap_or(1).min(most);
     let smallest @ (kernel, layout) = (least..=most).chain([1]).find_map(|blocks| holder(plan, rows, [blocks, 1]))?;
-    // A cluster takes whatever the other strips leave idle. Only half of them are under way, on average.
-    let spare = 2 * plan.device.multiprocessors / columns.div_ceil(kernel.room.columns).max(1);
-    let blocks = 1 << spare.min(rows / FEWEST_ROWS).clamp(1, most).ilog2();
-    let spreads = layout.blocks > 1 && blocks >= layout.blocks as usize && plan.tuning.strips_cluster.is_none();
+    let strips = columns.div_ceil(kernel.room.columns).max(1);
+    if layout.blocks == 1 {
+        // While the GPU has room, no warp takes more than four bands.
+        let warps = if strips <= 2 * plan.device.multiprocessors { rows.div_ceil(4 * SIDE) } else { 1 };
+        return holder(plan, rows, [1, warps]).or(Some(smallest));
+    }
+    // A cluster takes what the others leave idle. Large ones cannot use every multiprocessor.
+    let usable = plan.device.multiprocessors - if strips < 32 { plan.device.multiprocessors / 10 } else { 0 };
+    let blocks = 1 << (usable / strips).min(rows / FEWEST_ROWS).clamp(1, most).ilog2();
+    let spreads = blocks >= layout.blocks as usize && plan.tuning.strips_cluster.is_none();
     if spreads { holder(plan, rows, [blocks, usize::MAX]).or(Some(smallest)) } else { Some(smallest) }
 }
 
-/// Whether a block holds a strip of so many `rows`, or else a cluster does and `pays`.
-pub fn hold<T: Element>(plan: &Builder, rows: usize, pays: bool) -> bool {
-    let is_wanted = pays || plan.tuning.strips_cluster.is_some();
-    choose::<T>(plan, rows, usize::MAX).is_some_and(|(_, layout)| layout.blocks == 1 || is_wanted)
+/// Whether strips of so many `rows` fit in a block, or in a cluster of `most_blocks`.
+pub fn hold<T: Element>(plan: &Builder, rows: usize, most_blocks: u32) -> bool {
+    let fits = |(_, layout): Holder<T>| layout.blocks <= most_blocks || plan.tuning.strips_cluster.is_some();
+    choose(plan, rows, usize::MAX).is_some_and(fits)
 }
 
-/// Whether strips should factor `a`, beside so many `sides`.
+/// Whether strips can factor `a` beside so many `sides`, and sooner than the blocked method.
 pub fn suit<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
-    // Clusters have the shorter chain, and the blocked method the faster products, which count in a large matrix.
-    let columns = a.columns + sides;
-    hold::<T>(plan, a.rows, columns <= 512 || a.batch * a.rows * columns <= 10_000_000)
+    // Clusters have the shorter chain, and the blocked method the faster products, which count in a large matrix. In f32
+    // it has the wave, and whole Gram matrices.
+    let most_blocks = match a.columns + sides {
+        _ if T::TAG == Tag::F32 => 1,
+        ..=512 => MOST_BLOCKS,
+        columns if a.batch * a.rows * columns > 10_000_000 => 1,
+        _ if T::TAG == Tag::C128 => 12,
+        _ => 8,
+    };
+    hold::<T>(plan, a.rows, most_blocks)
 }
 
 /// One launch. Most fields are those of [`Arguments`].
@@ -120,8 +134,9 @@ impl<T: Element> Strips<T> {
 
     fn launch(self, plan: &mut Builder) {
         let Strips { inputs: [a, b], results, shifts, tau, q, status, given, is_backward } = self;
-        let (kernel, layout) =
-            choose(plan, a.rows, a.batch * (a.columns + b.columns + q.columns)).expect("a team holds them");
+        // While a matrix is factored, half of its strips are finished on average.
+        let under_way = a.batch * (a.columns + b.columns + q.columns) / if given.is_some() { 1 } else { 2 };
+        let (kernel, layout) = choose(plan, a.rows, under_way).expect("a team holds the strips");
         let (batch, width) = (a.batch, kernel.room.columns);
         let strips = (a.columns + b.columns).div_ceil(width) + q.columns.div_ceil(width);
         let words =

@@ -31,7 +31,7 @@ pub fn is_wanted(plan: &Builder, pays: bool) -> bool {
 pub fn suits_factors<T: Element>(plan: &Builder, a: Operand<T>) -> bool {
     let is_blocked = choose(plan, a, Goal::Factors { q_columns: 0 }) == QrMethod::Blocked;
     // Unless it is one launch, the root takes as long as a matrix of some thousands of rows.
-    let ratio = if strips::hold::<T>(plan, 2 * a.columns, a.columns <= 512) { 8 } else { 32 };
+    let ratio = if strips::hold::<T>(plan, 2 * a.columns, 3) { 8 } else { 32 };
     let is_tall = match T::TAG {
         Tag::F32 => a.rows >= 4 * a.columns,
         Tag::F64 | Tag::C64 | Tag::C128 => a.rows >= ratio * a.columns && a.batch * a.rows >= 1 << 14,

@@ -39,6 +39,7 @@ pub const TUNINGS: &[&str] = &[
     "cholesky.method=resident",
     "cholesky.method=wavefront",
     "cholesky.group=2,cholesky.matrices=2",
+    "cholesky.wide=false",
     "cholesky.rough=true",
     "cholesky.rough=true,arch=80",
     "multiply.method=warpgroups,qr.method=blocked,qr.block=64,qr.ahead=true,apply.plain=false",

@@ -37,7 +37,7 @@ impl<T: Element> Shifted<T> {
 
     /// Starts to copy the first `blocks` blocks. It reads nothing else.
     pub fn fetch<const BLOCKS: usize>(&self, staging: Shared<Staging<T, BLOCKS>>, blocks: u32) {
-        const { assert!(SIDE * BLOCKS as u32 <= LANES * Self::VECTOR) };
+        const { assert!(!matches!(T::TAG, Tag::F32) || SIDE * BLOCKS as u32 <= LANES * Self::VECTOR) };
         let (lane, rows, columns) =
             (compiler_barrier(lane_id()), self.0.rows.min(SIDE), self.0.columns.min(SIDE * blocks));
         let (place, stride) = (lane * Self::VECTOR, self.0.row_stride);

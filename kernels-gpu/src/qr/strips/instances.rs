@@ -45,8 +45,12 @@ crate::entry::kernels! {
         }
     }
 
-    /// Those whose strips are shared by clusters. The room is that of one block. In f32 the wave is faster.
+    /// Those whose strips are shared by clusters. The room is that of one block.
     pub fn shared_strips -> Arguments<T> {
+        f32 {
+            qr_strips_cluster_f32: threads 256, blocks 1, shared Header<T>, room room(2, 6, 8), needs CLUSTERS
+                => by_clusters::<SplitTf32, 2, 6>;
+        }
         f64 {
             qr_strips_cluster_f64: threads 256, blocks 1, shared Header<T>, room room(2, 4, 8), needs CLUSTERS
                 => by_clusters::<DoubleHopper, 2, 4>;

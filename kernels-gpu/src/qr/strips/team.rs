@@ -5,6 +5,7 @@
 
 use super::cluster::{Barriers, Cluster, MOST_BLOCKS};
 use super::tile::{Place, SIDE, Square, Tile};
+use crate::element::{Tag, c128};
 use crate::field;
 use crate::handoff::Tickets;
 use crate::hw::cluster::sync_cluster;
@@ -213,10 +214,21 @@ impl<T: Element> Team<T> {
     /// Leaves in the first warp's part the sum of all the team's, which are `squares` of `E` and which a barrier has followed.
     /// In a lone block, another barrier must follow.
     pub fn gather<E: Element>(&mut self, squares: u32) {
-        let (first, warps, count) = (self.part(0), self.warps, squares * SIDE * SIDE);
-        let apart = self.layout.panels + self.layout.bands;
-        let element =
-            |warp: u32, index: u32| first.offset(warp * apart).cast::<Square<E>>().element(index / SIDE, index % SIDE);
+        match E::TAG {
+            // Pairs of them add as complex numbers do, and take half the instructions.
+            Tag::F64 => self.gather_as::<E, c128>(squares),
+            Tag::F32 | Tag::C64 | Tag::C128 => self.gather_as::<E, E>(squares),
+        }
+    }
+
+    fn gather_as<Stored, E: Element>(&mut self, squares: u32) {
+        let (first, warps, apart) = (self.part(0), self.warps, self.layout.panels + self.layout.bands);
+        let in_row = SIDE * size_of::<Stored>() as u32 / size_of::<E>() as u32;
+        let count = squares * SIDE * in_row;
+        let element = |warp: u32, index: u32| {
+            let row = first.offset(warp * apart).cast::<Square<Stored>>().element(index / in_row, 0);
+            row.cast::<E>().offset(index % in_row)
+        };
         let of_block = |index: u32| {
             let term = |warp: u32| element(warp, index).load_or(warp < warps, E::ZERO);
             let four = |start: u32| (term(start) + term(start + 1)) + (term(start + 2) + term(start + 3));
