@@ -250,7 +250,8 @@ fn the_workspace_exceeds_the_input_by_at_most_64_mib() {
 /// Rows that are 10⁹ times as heavy as the others would leave them seven digits.
 #[test]
 fn heavy_rows_cost_a_fit_no_digits_wherever_they_lie() {
-    for (rows, columns, tuning) in [(700, 9, ""), (1100, 40, ""), (150, 135, "qr.method=blocked")] {
+    let cases = [(700, 9, ""), (1100, 40, ""), (1100, 40, "cluster=1"), (150, 135, "qr.method=blocked")];
+    for (rows, columns, tuning) in cases {
         let (mut a, x) = (tests::noise(rows, columns), tests::noise(columns, 1));
         for (row, weight) in [(5, 1e4), (rows / 2, 1e9), (rows - 1, 1e9)] {
             a.row_mut(row).mapv_inplace(|value| value * weight);

@@ -4,8 +4,8 @@ use ndarray::{Array2, Axis, s, stack};
 use tests::{assert_close, emulator, nearly_dependent, noise};
 use trifactor::{Device, Options, QrMode};
 
-/// Each kernel for f64, and more warps than the rows need.
-const TUNINGS: [&str; 4] = ["", "strips.size=1024x", "arch=80,shared=101376", "strips.warps=5"];
+/// Each kernel for f64, and more warps and blocks than the rows need.
+const TUNINGS: [&str; 5] = ["", "strips.size=1024x", "arch=80,shared=101376", "strips.warps=5", "strips.cluster=3"];
 
 fn by_strips(tuning: &str) -> Options {
     emulator(&format!("qr.method=strips,expect=qr_strips,{tuning}"))
@@ -28,6 +28,37 @@ fn h_and_tau_are_those_of_the_unblocked_method() {
             assert_close(found.tau.view().insert_axis(Axis(0)), expected.tau.view().insert_axis(Axis(0)), 1e-14);
         }
     }
+}
+
+/// The same bits as without Gram matrices show that every panel was refused.
+#[test]
+fn a_panel_goes_through_its_gram_matrix_only_if_the_guards_hold() {
+    let mut heavy_pivot = noise(330, 16);
+    heavy_pivot[[0, 0]] = 1e4;
+    let refused = [nearly_dependent(330, 16, 1e-3), noise(330, 16) + 1.0, heavy_pivot, noise(150, 16)];
+    // Columns are scaled before their Gram matrix is formed.
+    let accepted = [noise(330, 32), noise(330, 16) * 1e-130];
+    let cases = (accepted.iter().map(|a| (a, true))).chain(refused.iter().map(|a| (a, false)));
+    for (a, is_accepted) in cases {
+        let expected = cpu().geqrf(a).unwrap();
+        for team in ["strips.cluster=1", "strips.cluster=3", "arch=80"] {
+            let [found, by_steps] =
+                ["", ",qr.gram=false"].map(|gram| by_strips(&format!("{team}{gram}")).geqrf(a).unwrap());
+            assert_eq!(found.h != by_steps.h, is_accepted, "{:?} with {team}", a.dim());
+            assert_close(found.h.view(), expected.h.view(), 1e-13);
+            assert_close(found.tau.view().insert_axis(Axis(0)), expected.tau.view().insert_axis(Axis(0)), 1e-13);
+        }
+    }
+}
+
+#[test]
+fn a_cluster_holds_more_rows_than_a_block() {
+    let (a, b) = (noise(1100, 70), noise(1100, 3));
+    let options = emulator("qr.method=strips,expect=qr_strips_cluster");
+    let found = options.qr(&a).unwrap();
+    assert_close(found.q.dot(&found.r).view(), a.view(), 3e-15);
+    assert_close(found.q.t().dot(&found.q).view(), Array2::eye(70).view(), 3e-15);
+    assert_close(options.lstsq(&a, &b).unwrap().x.view(), cpu().lstsq(&a, &b).unwrap().x.view(), 2e-14);
 }
 
 #[test]

@@ -176,8 +176,12 @@ fn a_limit_on_memory_gives_exit_code_2_and_true_figures() {
 
     // Products take buffers that no estimate counts, and these limits fall among them.
     folder.save("square.npy", ndarray::Array2::eye(500).into_dyn());
+    let starts = |megabytes: &usize| {
+        folder.shell(&format!("ulimit -v {megabytes}000; $PROGRAM --version")).output().unwrap().status.success()
+    };
+    let least = (40..200).step_by(7).find(starts).unwrap();
     for line in ["qr square.npy --q q.npy", "solve square.npy square.npy --out x.npy", "--n 300"] {
         let line = format!("$PROGRAM {line} --device cpu");
-        assert!((40..).step_by(7).take(20).chain([64_000]).any(|megabytes| fits(&folder, "-v", megabytes, &line)));
+        assert!((least..).step_by(7).take(20).chain([64_000]).any(|megabytes| fits(&folder, "-v", megabytes, &line)));
     }
 }

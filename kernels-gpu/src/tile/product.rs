@@ -40,8 +40,8 @@ pub trait Product: 'static {
     /// If `apart`, the products are summed from zero, and rounded to nearest into `sums` once. Equal terms, or small ones
     /// after a large one, would otherwise all round one way.
     ///
-    /// The tiles take each term in turn, since an instruction waits four times as long for the sums of the last as the tensor
-    /// cores need for it. Where registers are scarce, ptxas does not find that order by itself.
+    /// The tiles take each term in turn, so that an instruction seldom needs the sums of the one just before it, for which
+    /// it would have to wait.
     #[inline(always)]
     fn add<const TILES: usize, const STEPS: usize>(
         sums: &mut [[Self::Scalar; 4]; TILES],

@@ -1,7 +1,7 @@
 //! Reduces a least-squares problem to a triangle, and chooses how.
 
 use super::blocked;
-use super::strips::Strips;
+use super::strips::{self, Strips};
 use super::wave::{self, Extra};
 use super::{Goal, apply, choose, geqrf, on_chip, refine, room_for_factors};
 use crate::Element;
@@ -88,7 +88,8 @@ impl<T: Element> Problem<T> {
         if a.is_shared() || is_small {
             return self.reduced(self.apart(plan));
         }
-        if method == QrMethod::Strips {
+        // Beside the work of a cluster, a copy in which to lift the heavy rows costs little.
+        if method == QrMethod::Strips && (a.rows == a.columns || strips::hold::<T>(plan, a.rows, 1)) {
             return self.reduced(self.by_strips(plan));
         }
         // The wave reads whole vectors, so a strip that began within one would touch what its neighbour writes.
@@ -130,7 +131,13 @@ impl<T: Element> Problem<T> {
                 reduced = plan.scratch([a.batch, both.columns, both.columns]);
                 blocked::panel::explicit(plan, both, both.nothing(), reduced, false, status);
             }
-            QrMethod::Chip | QrMethod::Wide | QrMethod::Strips | QrMethod::Blocked => {
+            QrMethod::Strips => {
+                scale(plan, Operand::absent());
+                lift_heavy_rows(plan, both, n);
+                let r = h.block(0..n, 0..n);
+                Strips { inputs: [h, sides], results: [r, sides], ..Strips::factoring(h, r, status) }.plan(plan);
+            }
+            QrMethod::Chip | QrMethod::Wide | QrMethod::Blocked => {
                 plan.zero(status);
                 scale(plan, status);
                 lift_heavy_rows(plan, both, n);

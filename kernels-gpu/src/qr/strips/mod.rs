@@ -1,7 +1,7 @@
 //! Householder QR, and products with its Q, in one launch for any element on any GPU.
 //!
-//! A block holds a *strip* of one or two panels, each of 16 whole columns, in its registers. It applies
-//! the reflectors of every panel to its left, as soon as each is published. Then it factors its own panels, and
+//! A block, or a [cluster] of them, holds a *strip* of one or two panels, each of 16 whole columns, in registers. It
+//! applies the reflectors of every panel to its left, as soon as each is published. Then it factors its own panels, and
 //! publishes their [V and T](reflectors). So a matrix is read and written once, and only reflectors travel.
 //!
 //! ```text
