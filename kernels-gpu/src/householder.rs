@@ -16,7 +16,8 @@
 //! | f64 | below 2⁻⁴⁰⁹ | below 2³²¹ | 2⁻³⁴⁴ |
 
 use crate::hw::math::rough_reciprocal_f64;
-use crate::tile::{Element, Scalar};
+use crate::scaling::times_power;
+use crate::tile::{Element, Scalar, normal_root};
 
 /// Whether a tail with this sum of squares must be magnified. Otherwise squares that underflowed cannot matter.
 pub fn is_faint<T: Scalar>(squares: T) -> bool {
@@ -53,22 +54,20 @@ impl<T: Element> Reflector<T> {
         Reflector { beta, tau: T::of_real(tau), scale: T::of_real(scale) }
     }
 
+    /// The column is first brought near 1, so that no square of α leaves the range. The root and the quotients are
+    /// rounded properly: the real reflector's estimates would leave a column with a short tail an error of over 8ε.
     fn of_complex(alpha: T, squares: T::Real, growth: i32) -> Self {
-        let (zero, one, power) = (T::Real::ZERO, T::Real::ONE, T::Real::power_of_two);
-        // Beside an α whose square would overflow if it grew, the tail is negligible.
-        let alone = (growth > 0) & (alpha.magnitude() > power(T::Real::MAX_EXPONENT / 2 - 8 - growth));
-        let (head, tail) = if alone { (alpha, zero) } else { (alpha.times_real(power(growth)), squares) };
-        let (size, imaginary) = (head.real_part().magnitude(), head.imaginary_part());
-        let Norm { rough, norm, inverse } = Norm::of(head.add_square_to(tail));
-
-        let sign = one.with_sign_of(head.real_part());
-        let [rough, pivot] = [rough, norm].map(|norm| T::of_parts(size + norm, -imaginary * sign));
-        let scale = pivot.times_real(reciprocal(pivot.absolute_square(), rough.absolute_square()) * sign);
+        let (zero, grown) = (T::Real::ZERO, times_power(alpha, growth));
+        let exponent = grown.magnitude().exponent().max(squares.exponent() / 2);
+        let (head, tail) = (times_power(grown, -exponent), times_power(times_power(squares, -exponent), -exponent));
+        let beta = -normal_root(head.add_square_to(tail)).with_sign_of(head.real_part());
+        let pivot = head - T::of_real(beta);
+        let scale = times_power(pivot.conjugate().over_real(pivot.absolute_square()), -exponent);
         let is_identity = (squares == zero) & (alpha.imaginary_part() == zero);
         Reflector {
-            beta: if is_identity { alpha.real_part() } else { -norm * sign * if alone { one } else { power(-growth) } },
-            tau: if is_identity { T::ZERO } else { T::of_parts(size.fma(inverse, one), imaginary * sign * inverse) },
-            scale: if squares == zero { T::ZERO } else { scale.times_real(if alone { power(-growth) } else { one }) },
+            beta: if is_identity { alpha.real_part() } else { times_power(times_power(beta, exponent), -growth) },
+            tau: if is_identity { T::ZERO } else { pivot.over_real(-beta) },
+            scale: if squares == zero { T::ZERO } else { scale },
         }
     }
 }
