@@ -15,6 +15,9 @@ use std::{fmt, ptr};
 /// Enough for blocks to overtake each other, and few enough that a kernel which needs all at once deadlocks.
 const RESIDENT_CLUSTERS: usize = 3;
 
+/// Linux lets a process map about 32,000 stacks, and several launches may run at once. So large clusters run fewer at a time.
+const RESIDENT_THREADS: usize = 6144;
+
 /// The most times that a warp goes on before another has a turn.
 const LONGEST_TURN: u32 = 48;
 
@@ -54,6 +57,7 @@ pub struct Launch<'a> {
 pub unsafe fn emulate(launch: &Launch) -> Result<(), Fault> {
     let outcome = catch_unwind(AssertUnwindSafe(|| run(launch)));
     RUNNING.set(ptr::null_mut());
+    SPARE_STACKS.with_borrow_mut(|stacks| stacks.truncate(RESIDENT_THREADS / 2));
     outcome
         .unwrap_or_else(|payload| match payload.downcast::<Fault>() {
             Ok(fault) => Err(*fault),
@@ -69,9 +73,11 @@ fn run(launch: &Launch) -> Result<(), Fault> {
     random.shuffle(&mut unstarted);
     let mut unstarted = unstarted.into_iter();
     let (mut resident, history) = (Vec::<Resident>::new(), Rc::default());
+    let threads = (launch.grid.threads(launch.kernel) * launch.grid.cluster) as usize;
+    let most_resident = (RESIDENT_THREADS / threads).clamp(1, RESIDENT_CLUSTERS);
     loop {
         resident.retain(|cluster| cluster.threads.iter().any(Option::is_some));
-        let room = RESIDENT_CLUSTERS - resident.len();
+        let room = most_resident - resident.len();
         resident
             .extend(unstarted.by_ref().take(room).map(|first_block| Resident::start(launch, first_block, &history)));
         if resident.is_empty() {
