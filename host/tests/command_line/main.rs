@@ -205,14 +205,17 @@ fn generated_matrices_are_factored_verified_and_timed() {
 
 #[test]
 fn a_benchmark_prints_a_line_for_each_job_and_plots_them() {
-    let peer = r#"{"solver": "R&D", "batch": 2, "n": 9, "family": "dense", "us": 1500}"#;
+    let peer = r#"{"solver": "R&D", "batch": 2, "n": 9, "family": "dense", "us": 1500}
+        {"suite": "cholesky", "solver": "R&D", "batch": 1, "n": 5, "family": "dense", "us": 700}
+        {"suite": "qr", "solver": "stranger", "batch": 2, "n": 9, "family": "dense", "us": 9000}"#;
     let folder = Folder::with(&[("peer.jsonl", peer)]);
     let printed = folder.run("bench cholesky --shape 2x9x9 --shape 1x5x5 --json --plot a.svg --beside peer.jsonl", 0);
     let rows: Vec<Value> = printed.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(rows.iter().map(|row| &row["n"]).collect::<Vec<_>>(), [9, 5]);
     assert!(rows.iter().all(|row| row["ratios"][0].as_f64().unwrap() < 1.0));
     let plot = fs::read_to_string(folder.0.path().join("a.svg")).unwrap();
-    assert!(plot.contains(">2 × 9<") && plot.contains(">R&amp;D<") && plot.matches("<circle").count() == 2 + 3);
+    assert!(plot.contains(">2 × 9<") && plot.contains(">R&amp;D<") && plot.matches("<circle").count() == 2 + 4);
+    assert!(!plot.contains("stranger"));
 
     let job = &folder.run("bench everyday --job 8 --shape 3x8x2 --json", 0).json()["job"];
     assert_eq!(job, &json!(["lstsq", "float32", 3, 8, 2, 1, "per-voxel fits"]));

@@ -90,7 +90,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Result<Outcome> {
         return super::switches::run(options);
     };
     let cases = arguments.chosen(cases, options.dtype)?;
-    let peers = arguments.beside.iter().map(|path| read_points(path)).collect::<Result<Vec<_>>>()?;
+    let peers = arguments.beside.iter().map(|path| read_points(path, arguments.suite)).collect::<Result<Vec<_>>>()?;
     if let Some(path) = &arguments.plot {
         ensure!(path.extension().is_some_and(|it| it.eq_ignore_ascii_case("svg")), "--plot writes a .svg file");
         Outputs::default().stage_text(path, "")?; // Finds a folder that cannot be written before the long run.
@@ -212,11 +212,15 @@ fn point(row: &Value) -> Option<Point> {
     Some(Point { job, solver: row["solver"].as_str()?.to_owned(), microseconds: row["us"].as_f64()? })
 }
 
-fn read_points(path: &Path) -> Result<Vec<Point>> {
+/// The lines of a file, without those that name another suite, whose jobs may have the same shapes.
+fn read_points(path: &Path, suite: Suite) -> Result<Vec<Point>> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let read = |(index, line): (usize, &str)| {
-        let point = serde_json::from_str(line).ok().as_ref().and_then(point);
-        point.with_context(|| format!("{}, line {}: expected a line like those of --json", path.display(), index + 1))
-    };
-    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(read).collect()
+    let mut points = Vec::new();
+    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        let misfit = || format!("{}, line {}: expected a line like those of --json", path.display(), index + 1);
+        let row: Value = serde_json::from_str(line).ok().with_context(misfit)?;
+        let point = point(&row).with_context(misfit)?;
+        points.extend(row["suite"].as_str().is_none_or(|name| name == suite_name(suite)).then_some(point));
+    }
+    Ok(points)
 }
