@@ -197,7 +197,8 @@ fn every_way_to_apply_q_keeps_columns_of_any_scale() {
     for (tuning, rows) in [
         ("expect=qr_apply_short", 13),
         ("expect=qr_apply_few_64", 61),
-        ("expect=qr_apply_few_512", 300),
+        ("expect=qr_apply_few_128", 350),
+        ("apply.blocks=3,expect=qr_apply_cluster", 500),
         ("apply.plain=false,expect=qr_strips", 61),
         ("qr.method=blocked,apply.plain=false,expect=multiply", 61),
         ("qr.method=blocked,apply.plain=false,multiply.method=warpgroups,expect=multiply_warpgroups", 330),

@@ -84,6 +84,7 @@ keys! {
     "f64" => fast_f64: bool = one_of(&[("fast", true), ("slow", false)]);
     "memory" => memory_bytes: usize = at_least(0);
     "graph" => graph: bool = truth();
+    "overlap" => overlap: bool = truth();
     "seed" => seed: u64 = at_least(0);
     "expect" => expected_kernel: String = part_of_a_name("");
 
@@ -100,6 +101,7 @@ keys! {
     "qr.ahead" => qr_ahead: bool = truth();
     "qr.wave" => qr_wave_rows: usize = at_least(0);
     "apply.plain" => apply_plain: bool = truth();
+    "apply.blocks" => apply_blocks: usize = at_least(1);
     "qr.chunk" => qr_chunk_rows: usize = at_least(1);
     "multiply.method" => multiply_method: ProductMethod = one_of(&[
         ("threads", ProductMethod::Threads), ("thin", ProductMethod::Thin), ("real", ProductMethod::Real),

@@ -8,6 +8,7 @@ use super::block::inverse_root;
 use super::failure::Failure;
 use super::substitution::{Factor, solve};
 use super::{Arguments, lift_for};
+use crate::element::Tag;
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
@@ -21,19 +22,25 @@ use core::ops::Range;
 
 pub const THREADS: u32 = 64;
 
+/// The members of a crew. Their last rows may lie beyond the `order`.
+const fn members(order: usize, slots: usize) -> usize {
+    order.div_ceil(slots).next_power_of_two()
+}
+
 /// The matrices of a block.
 pub const fn matrices(order: usize, slots: usize) -> usize {
-    THREADS as usize / (order / slots)
+    THREADS as usize / members(order, slots)
 }
 
 /// The elements of a matrix's [`Triangle`], in whole vectors.
-const fn pitch(order: usize) -> usize {
-    (2 * order + order * (order + 1) / 2).next_multiple_of(4)
+const fn pitch(order: usize, slots: usize) -> usize {
+    let rows = members(order, slots) * slots;
+    (2 * rows + rows * (rows + 1) / 2).next_multiple_of(4)
 }
 
 /// The elements of a block's shared memory.
 pub const fn elements(order: usize, slots: usize) -> usize {
-    matrices(order, slots) * pitch(order)
+    matrices(order, slots) * pitch(order, slots)
 }
 
 /// A matrix's part of shared memory: a column for even steps, one for odd steps, and then the triangle, row by row.
@@ -42,8 +49,8 @@ struct Triangle<T, const ORDER: usize, const SLOTS: usize>(Shared<T>);
 
 impl<T: Element, const ORDER: usize, const SLOTS: usize> Factor for Triangle<T, ORDER, SLOTS> {
     type Element = T;
-    const ROOM: u32 = ORDER as u32;
-    const CREW: Crew = Crew { size: (ORDER / SLOTS) as u32, stride: 1 };
+    const ROOM: u32 = Self::CREW.size * SLOTS as u32;
+    const CREW: Crew = Crew { size: members(ORDER, SLOTS) as u32, stride: 1 };
 
     #[inline(always)]
     fn place(self, row: u32, column: u32) -> Shared<T> {
@@ -54,7 +61,7 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Factor for Triangle<T, 
 pub fn factor<T: Element, const ORDER: usize, const SLOTS: usize>(arguments: Arguments<T>) {
     let crew = Triangle::<T, ORDER, SLOTS>::CREW;
     let number = thread_idx_x() / crew.size;
-    let triangle = Triangle::<T, ORDER, SLOTS>(dynamic_shared_mem::<T>().offset(number * pitch(ORDER) as u32));
+    let triangle = Triangle::<T, ORDER, SLOTS>(dynamic_shared_mem::<T>().offset(number * pitch(ORDER, SLOTS) as u32));
     // A crew that has no matrix still takes part in its warp's steps. It touches no global memory.
     let index = block_idx_x() * matrices(ORDER, SLOTS) as u32 + number;
     let exists = index < arguments.a.count;
@@ -106,7 +113,7 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
 
     #[inline(always)]
     fn column(self, step: usize) -> Shared<T> {
-        self.0.offset((step % 2 * ORDER) as u32)
+        self.0.offset(step as u32 % 2 * Self::ROOM)
     }
 
     /// Visits this member's share of some `lines` of the square: its rows, or its columns if the elements of `matrix` lie
@@ -201,7 +208,7 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
         // A slot's rows all reach as far as its last one. The elements beyond their diagonals are those of later rows.
         let (mut held, rows) = ([[T::ZERO; ORDER]; SLOTS], Self::rows());
         for slot in 0..SLOTS {
-            for column in 0..ORDER / SLOTS * (slot + 1) {
+            for column in 0..ORDER.min(members(ORDER, SLOTS) * (slot + 1)) {
                 held[slot][column] = self.place(rows[slot], 0).offset(column as u32).load();
             }
         }
@@ -224,7 +231,7 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
     /// Finishes the column `step`, and takes it from the later ones.
     #[inline(always)]
     fn step(self, held: &mut [[T; ORDER]; SLOTS], step: usize) {
-        let (size, rows, column) = (ORDER / SLOTS, Self::rows(), self.column(step));
+        let (size, rows, column) = (members(ORDER, SLOTS), Self::rows(), self.column(step));
         let first = step / size;
         let scale = inverse_root(Self::CREW.broadcast(held[first][step].real_part(), step as u32));
         for slot in first..SLOTS {
@@ -236,7 +243,7 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
         }
         sync_warp(); // The column has arrived, and every member has finished with the last one.
         for four in (step + 1) / 4..ORDER / 4 {
-            let run = load_four(column.offset(4 * four as u32));
+            let run = run_at(column.offset(4 * four as u32));
             for slot in 4 * four / size..SLOTS {
                 for i in 0..4 {
                     if 4 * four + i > step {
@@ -247,4 +254,14 @@ impl<T: Element, const ORDER: usize, const SLOTS: usize> Triangle<T, ORDER, SLOT
             }
         }
     }
+}
+
+/// [`load_four`], in as few statements as it can be: the steps are unrolled, and the driver must compile them.
+#[inline(always)]
+fn run_at<T: Element>(first: Shared<T>) -> [T; 4] {
+    if const { !matches!(T::TAG, Tag::F64) } {
+        return load_four(first);
+    }
+    let [[a, b], [c, d]] = [0, 2].map(|i| first.offset(i).cast().load_doubles());
+    [a, b, c, d].map(T::from_f64)
 }

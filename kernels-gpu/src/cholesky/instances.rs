@@ -65,6 +65,8 @@ crate::entry::kernels! {
                 room squares(crews::matrices(24, 3), 24) => crews::factor::<T, 24, 3>;
             cholesky_crews_32_f64: threads crews::THREADS, blocks 6, shared [T; crews::elements(32, 2)],
                 room squares(crews::matrices(32, 2), 32) => crews::factor::<T, 32, 2>;
+            cholesky_crews_40_f64: threads crews::THREADS, blocks 4, shared [T; crews::elements(40, 3)],
+                room squares(crews::matrices(40, 3), 40) => crews::factor::<T, 40, 3>;
         }
         c64 {
             cholesky_crews_8_c64: threads crews::THREADS, blocks 16, shared [T; crews::elements(8, 1)],
@@ -95,10 +97,16 @@ crate::entry::kernels! {
                 room Room::new(48, 48) => resident::factor::<SplitF16, 3>;
             cholesky_resident_64_f32: threads 128, blocks 8, shared resident::Memory<SplitF16, 4>,
                 room Room::new(64, 64) => resident::factor::<SplitF16, 4>;
+            cholesky_resident_80_f32: threads 160, blocks 5, shared resident::Memory<SplitF16, 5>,
+                room Room::new(80, 80) => resident::factor::<SplitF16, 5>;
             cholesky_resident_96_f32: threads 192, blocks 4, shared resident::Memory<SplitF16, 6>,
                 room Room::new(96, 96) => resident::factor::<SplitF16, 6>;
+            cholesky_resident_112_f32: threads 224, blocks 3, shared resident::Memory<SplitF16, 7>,
+                room Room::new(112, 112) => resident::factor::<SplitF16, 7>;
             cholesky_resident_128_f32: threads 256, blocks 2, shared resident::Memory<SplitF16, 8>,
                 room Room::new(128, 128) => resident::factor::<SplitF16, 8>;
+            cholesky_resident_144_f32: threads 288, blocks 2, shared resident::Memory<SplitF16, 9>,
+                room Room::new(144, 144) => resident::factor::<SplitF16, 9>;
             cholesky_resident_160_f32: threads 320, blocks 1, shared resident::Memory<SplitF16, 10>,
                 room Room::new(160, 160) => resident::factor::<SplitF16, 10>;
         }
@@ -107,8 +115,12 @@ crate::entry::kernels! {
                 => resident::factor::<Double, 3>;
             cholesky_resident_64_f64: threads 128, blocks 3, shared resident::Memory<Double, 4>, room Room::new(64, 64)
                 => resident::factor::<Double, 4>;
+            cholesky_resident_80_f64: threads 160, blocks 3, shared resident::Memory<DoubleHopper, 5>,
+                room Room::new(80, 80), needs &[Need::WideF64] => resident::factor::<DoubleHopper, 5>;
             cholesky_resident_96_f64: threads 192, blocks 2, shared resident::Memory<DoubleHopper, 6>, room Room::new(96, 96),
                 needs &[Need::WideF64] => resident::factor::<DoubleHopper, 6>;
+            cholesky_resident_112_f64: threads 224, blocks 2, shared resident::Memory<DoubleHopper, 7>,
+                room Room::new(112, 112), needs &[Need::WideF64] => resident::factor::<DoubleHopper, 7>;
             cholesky_resident_128_f64: threads 256, blocks 1, shared resident::Memory<DoubleHopper, 8>,
                 room Room::new(128, 128), needs &[Need::WideF64] => resident::factor::<DoubleHopper, 8>;
         }
@@ -117,6 +129,8 @@ crate::entry::kernels! {
                 room Room::new(48, 48) => resident::factor::<Complexes<SplitF16>, 3>;
             cholesky_resident_64_c64: threads 128, blocks 3, shared resident::Memory<Complexes<SplitF16>, 4>,
                 room Room::new(64, 64) => resident::factor::<Complexes<SplitF16>, 4>;
+            cholesky_resident_80_c64: threads 160, blocks 2, shared resident::Memory<Complexes<SplitF16>, 5>,
+                room Room::new(80, 80) => resident::factor::<Complexes<SplitF16>, 5>;
             cholesky_resident_96_c64: threads 192, blocks 2, shared resident::Memory<Complexes<SplitF16>, 6>,
                 room Room::new(96, 96) => resident::factor::<Complexes<SplitF16>, 6>;
         }

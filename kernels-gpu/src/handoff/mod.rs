@@ -24,7 +24,10 @@
 //! a microsecond, but orders nothing else.
 //!
 //! All three must be zero when the launch starts. The emulator reports any exchange that lacks a link of the chain.
+//!
+//! The blocks of a [cluster] start together, so they alone may all wait for each other.
 
+pub mod cluster;
 mod mailbox;
 mod progress;
 mod tickets;

@@ -130,4 +130,11 @@ impl Shared<f64> {
     pub fn load_double(self) -> f64 {
         twin::load_shared_double(self.address)
     }
+
+    /// The same for the two values of a vector. Joining their words would take eight more statements of PTX.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load_doubles(self) -> [f64; 2] {
+        twin::load_shared_doubles(self.address)
+    }
 }

@@ -10,6 +10,8 @@ crate::entry::kernels! {
         f32 {
             substitute_tiny_4_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_12_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(12, 12)
+                => tiny::solve::<T, 12>;
             substitute_tiny_16_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
             substitute_tiny_24_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(24, 24) => tiny::solve::<T, 24>;
             substitute_tiny_32_f32: threads tiny::THREADS, blocks 1, shared (), room Room::new(32, 32) => tiny::solve::<T, 32>;
@@ -17,12 +19,16 @@ crate::entry::kernels! {
         f64 {
             substitute_tiny_4_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_12_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(12, 12)
+                => tiny::solve::<T, 12>;
             substitute_tiny_16_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16) => tiny::solve::<T, 16>;
             substitute_tiny_24_f64: threads tiny::THREADS, blocks 1, shared (), room Room::new(24, 24) => tiny::solve::<T, 24>;
         }
         c64 {
             substitute_tiny_4_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(4, 4) => tiny::solve::<T, 4>;
             substitute_tiny_8_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(8, 8) => tiny::solve::<T, 8>;
+            substitute_tiny_12_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(12, 12)
+                => tiny::solve::<T, 12>;
             substitute_tiny_16_c64: threads tiny::THREADS, blocks 1, shared (), room Room::new(16, 16)
                 => tiny::solve::<T, 16>;
         }
@@ -34,31 +40,37 @@ crate::entry::kernels! {
         }
     }
 
-    /// The kernels that hold a whole triangle. The room has the sides that a warp takes at a time, fewest first.
+    /// The kernels that hold a whole triangle. The room has the sides that a warp takes at a time. The taller one is first, and then those of fewer sides.
     pub fn resident -> resident::Arguments<T> {
         f32 {
-            substitute_resident_1_f32: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
-                => resident::solve::<T, 1>;
-            substitute_resident_4_f32: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
-                => resident::solve::<T, 4>;
+            substitute_resident_128_f32: threads 256, blocks 2, shared (), room Room::new(128, 1)
+                => resident::solve::<T, 4, 1>;
+            substitute_resident_1_f32: threads 256, blocks 2, shared (), room Room::new(64, 1)
+                => resident::solve::<T, 2, 1>;
+            substitute_resident_4_f32: threads 256, blocks 2, shared (), room Room::new(64, 4)
+                => resident::solve::<T, 2, 4>;
         }
         f64 {
-            substitute_resident_1_f64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
-                => resident::solve::<T, 1>;
-            substitute_resident_4_f64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
-                => resident::solve::<T, 4>;
+            substitute_resident_128_f64: threads 256, blocks 2, shared (), room Room::new(128, 1)
+                => resident::solve::<T, 4, 1>;
+            substitute_resident_1_f64: threads 256, blocks 2, shared (), room Room::new(64, 1)
+                => resident::solve::<T, 2, 1>;
+            substitute_resident_4_f64: threads 256, blocks 2, shared (), room Room::new(64, 4)
+                => resident::solve::<T, 2, 4>;
         }
         c64 {
-            substitute_resident_1_c64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
-                => resident::solve::<T, 1>;
-            substitute_resident_4_c64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
-                => resident::solve::<T, 4>;
+            substitute_resident_128_c64: threads 256, blocks 2, shared (), room Room::new(128, 1)
+                => resident::solve::<T, 4, 1>;
+            substitute_resident_1_c64: threads 256, blocks 2, shared (), room Room::new(64, 1)
+                => resident::solve::<T, 2, 1>;
+            substitute_resident_4_c64: threads 256, blocks 2, shared (), room Room::new(64, 4)
+                => resident::solve::<T, 2, 4>;
         }
         c128 {
-            substitute_resident_1_c128: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
-                => resident::solve::<T, 1>;
-            substitute_resident_4_c128: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
-                => resident::solve::<T, 4>;
+            substitute_resident_1_c128: threads 256, blocks 2, shared (), room Room::new(64, 1)
+                => resident::solve::<T, 2, 1>;
+            substitute_resident_4_c128: threads 256, blocks 2, shared (), room Room::new(64, 4)
+                => resident::solve::<T, 2, 4>;
         }
     }
 

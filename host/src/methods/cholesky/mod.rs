@@ -23,8 +23,8 @@ use kernels_gpu::hw::warp::LANES;
 
 /// The kernel that holds matrices with as many rows as `a`, or `None` if they are for the wavefront.
 fn choose<T: Element>(plan: &Builder, a: Operand<T>, is_solving: bool) -> Option<OnChip<T>> {
-    // Beyond 32 rows, a crew beats a block only at solving, in a batch that fills the GPU.
-    let suits_crews = a.rows <= 32 || (is_solving && a.batch >= 8 * plan.device.multiprocessors);
+    // Beyond 32 rows, a crew beats a block only in a batch that fills the GPU, and beyond 40 only at solving.
+    let suits_crews = a.rows <= 32 || ((is_solving || a.rows <= 40) && a.batch >= 8 * plan.device.multiprocessors);
     let usual = if suits_crews { CholeskyMethod::Tiny } else { CholeskyMethod::Resident };
     [
         (CholeskyMethod::Tiny, instances::tiny()),

@@ -18,7 +18,7 @@ impl<T: Element> OnChip<T> {
     /// The kernel that factors and solves for the columns of `b` in one launch, if that is the fastest way.
     pub fn choose_for_solving(plan: &Builder, b: Operand<T>) -> Option<Self> {
         // A thread or a crew uses a part of each sector of B at a time, so B must stay in the caches.
-        let is_cached = b.columns <= 2 || b.shape().iter().product::<usize>() <= 1 << 20;
+        let is_cached = b.columns <= 4 || b.shape().iter().product::<usize>() <= 1 << 20;
         super::choose(plan, b, true).filter(|it| b.columns <= MOST_SIDES && (it.kernel.room.matrices == 1 || is_cached))
     }
 

@@ -6,7 +6,7 @@ use crate::plan::{Bindings, Builder, Operand};
 use kernels_gpu::entry::Grid;
 use kernels_gpu::multiply::thin::{self, instances, long, tall};
 
-/// The most columns of either factor of a [`Tall`] product.
+/// A [`Tall`] product of any element takes factors of so many columns.
 pub const WIDEST: usize = 64;
 
 /// A part of a [`Long`] product with fewer rows takes no less time.
@@ -138,6 +138,11 @@ impl<T: Element> Tall<T> {
     /// It leaves alone each matrix whose word in `skipped` is not zero.
     pub fn new(c: Operand<T>, a: Operand<T>, b: Operand<T::Double>, outline: Outline, skipped: Operand<i32>) -> Self {
         Tall { a: Columns::of(a), b: Small::Wide(b), outline, c, factor: 1.0, adds: false, skipped }
+    }
+
+    /// Whether a kernel takes factors of so many `columns`.
+    pub fn holds(columns: usize) -> bool {
+        instances::tall::<T>().iter().any(|kernel| kernel.room.columns >= columns)
     }
 
     /// `product` in this form, if it has one.

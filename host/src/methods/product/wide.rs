@@ -1,6 +1,6 @@
 //! Plans the two products that take a tall matrix of any element through double precision, as it lies.
 
-use super::thin::{self, Columns, Long, Tall};
+use super::thin::{Columns, Long, Tall};
 use super::{Cut, Multiply, Outline, Written};
 use crate::Element;
 use crate::plan::{Builder, Operand};
@@ -43,7 +43,8 @@ fn as_product<T: Element>(c: Operand<T::Double>, left: Operand<T>, right: Operan
 
 /// `c ← a·b`, rounded once. `b` has this `outline`, and `c` is apart from `a`.
 pub fn times_wide<T: Element>(plan: &mut Builder, [c, a]: [Operand<T>; 2], b: Operand<T::Double>, outline: Outline) {
-    if b.rows.max(b.columns) <= thin::WIDEST && b.rows.min(b.columns) <= 32 {
+    // The tiles of the warps are faster, unless they are mostly padding or a triangle's zeros.
+    if Tall::<T>::holds(b.rows.max(b.columns)) && (b.rows.min(b.columns) <= 32 || outline != Outline::FULL) {
         return Tall::new(c, a, b, outline, Operand::absent()).plan(plan);
     }
     let [a, b, c] = Operand::first_plain([a.cast(), b, c.cast()]);

@@ -5,6 +5,7 @@ mod blocked;
 mod gram;
 pub mod on_chip;
 pub mod pivoted;
+mod plain;
 mod reduce;
 mod refine;
 mod strips;

@@ -92,7 +92,7 @@ impl<T: Element> Problem<T> {
         if method == QrMethod::Strips && (a.rows == a.columns || strips::hold::<T>(plan, a.rows, 1)) {
             return self.reduced(self.by_strips(plan));
         }
-        // The wave reads whole vectors, so a strip that began within one would touch what its neighbour writes.
+        // The wave is soonest done with strips that begin at a whole vector.
         let (n, first_side) = (a.columns, a.columns.next_multiple_of(if method == QrMethod::Wave { 4 } else { 1 }));
         let both = plan.aligned_scratch([a.batch, a.rows, first_side + b.columns]);
         let (h, sides, tau) = (both.block(0..a.rows, 0..n), both.from(0, first_side), plan.scratch([a.batch, n, 1]));

@@ -1,11 +1,10 @@
 //! A wide matrix is the QR of its first square, and then one product of Qᴴ with the other columns.
 
-use super::{apply, form_q, geqrf};
+use super::plain::Plain;
+use super::{form_q, geqrf};
 use crate::Element;
 use crate::methods::product::Multiply;
 use crate::plan::{Builder, Measure, Operand, Rescale, Shifts};
-use kernels_gpu::entry::Kernel;
-use kernels_gpu::qr::apply::{Arguments, by_threads};
 use kernels_gpu::scaling::Window;
 
 /// From so many times as many columns as rows, forming Q costs less than the further passes of block reflectors.
@@ -17,9 +16,9 @@ pub fn is_very_wide<T>(a: Operand<T>) -> bool {
 
 /// The kernel that takes each column of a wide `a` through the reflectors as they are, if a thread can hold one. Beyond
 /// 16 rows that is slower than a product with Q.
-pub fn column_holder<T: Element>(plan: &Builder, a: Operand<T>) -> Option<&'static Kernel<Arguments<T>>> {
+pub fn column_holder<T: Element>(plan: &Builder, a: Operand<T>) -> Option<Plain<T>> {
     let suits = a.columns > a.rows && (a.rows <= 16 || !is_very_wide(a)) && plan.tuning.apply_plain != Some(false);
-    plan.usable(by_threads()).find(|kernel| suits && kernel.room.rows >= a.rows)
+    Plain::by_threads(plan, a.rows).filter(|_| suits)
 }
 
 /// The first square of `matrix`.
@@ -30,8 +29,8 @@ pub fn square<T: Element>(matrix: Operand<T>) -> Operand<T> {
 /// Fills `h` and `tau`, and sets `status`.
 pub fn factor<T: Element>(plan: &mut Builder, [a, h, tau]: [Operand<T>; 3], status: Operand<i32>) {
     geqrf(plan, square(a), square(h), tau, status);
-    if let Some(kernel) = column_holder(plan, a) {
-        return apply::plainly(plan, kernel, [square(h), tau, a.from(0, a.rows), h.from(0, a.rows)], true, status);
+    if let Some(plain) = column_holder(plan, a) {
+        return plain.plan(plan, [square(h), tau, a.from(0, a.rows), h.from(0, a.rows)], true, status);
     }
     plan.scoped(|plan| {
         let q = plan.aligned_scratch(square(h).shape());

@@ -47,6 +47,7 @@ fn pays<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     match method {
         // The wave multiplies faster, which counts once a batch of large matrices fills the GPU.
         QrMethod::Wave if short > 384 && batch * short > 4096 => false,
+        QrMethod::Wave if is_quick && short <= 64 => long >= 4 * short,
         QrMethod::Wave | QrMethod::Strips if is_quick => long >= 5 * short,
         _ if is_bound_by_chain => 4 * long >= 5 * short,
         _ => long >= 2 * short,

@@ -85,6 +85,11 @@ pub fn load_shared_double(address: u32) -> f64 {
     crate::hw::from_words(load_shared(address, 8))
 }
 
+#[track_caller]
+pub fn load_shared_doubles(address: u32) -> [f64; 2] {
+    crate::hw::from_words(load_shared(address, 16))
+}
+
 #[inline(never)]
 #[track_caller]
 pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {

@@ -59,6 +59,15 @@ pub fn load_shared_double(address: u32) -> f64 {
 }
 
 #[inline(always)]
+pub fn load_shared_doubles(address: u32) -> [f64; 2] {
+    let (a, b);
+    unsafe {
+        asm!("ld.shared.v2.f64 {{{}, {}}}, [{}];", out(reg64) a, out(reg64) b, in(reg32) address, options(nostack))
+    };
+    [a, b]
+}
+
+#[inline(always)]
 pub fn store_shared(address: u32, bytes: usize, words: [u32; 4]) {
     access!(bytes, in words, "st.shared", "[{at}], ", ";", at = in(reg32) address, options(nostack));
 }

@@ -53,8 +53,12 @@ crate::entry::kernels! {
                 => tall::multiply::<T, 4, 4>;
             multiply_tall_32_f32: threads THREADS, blocks 3, shared tall::Memory<T, 8>, room Room::new(128, 32)
                 => tall::multiply::<T, 8, 4>;
+            multiply_tall_48_f32: threads THREADS, blocks 5, shared tall::Memory<T, 12>, room Room::new(64, 48)
+                => tall::multiply::<T, 12, 2>;
             multiply_tall_64_f32: threads THREADS, blocks 4, shared tall::Memory<T, 16>, room Room::new(64, 64)
                 => tall::multiply::<T, 16, 2>;
+            multiply_tall_96_f32: threads THREADS, blocks 3, shared tall::Memory<T, 24>, room Room::new(64, 96)
+                => tall::multiply::<T, 24, 2>;
         }
         f64 {
             multiply_tall_8_f64: threads THREADS, blocks 3, shared tall::Memory<T, 2>, room Room::new(256, 8)
@@ -63,8 +67,12 @@ crate::entry::kernels! {
                 => tall::multiply::<T, 4, 4>;
             multiply_tall_32_f64: threads THREADS, blocks 3, shared tall::Memory<T, 8>, room Room::new(128, 32)
                 => tall::multiply::<T, 8, 4>;
+            multiply_tall_48_f64: threads THREADS, blocks 5, shared tall::Memory<T, 12>, room Room::new(64, 48)
+                => tall::multiply::<T, 12, 2>;
             multiply_tall_64_f64: threads THREADS, blocks 4, shared tall::Memory<T, 16>, room Room::new(64, 64)
                 => tall::multiply::<T, 16, 2>;
+            multiply_tall_96_f64: threads THREADS, blocks 3, shared tall::Memory<T, 24>, room Room::new(64, 96)
+                => tall::multiply::<T, 24, 2>;
         }
         c64 {
             multiply_tall_8_c64: threads THREADS, blocks 4, shared tall::Memory<T, 2>, room Room::new(128, 8)

@@ -1,46 +1,56 @@
-//! A block holds two columns of C in its registers, with `ROWS` rows for each thread, and applies four reflectors at a time.
+//! A team holds two columns of C in its registers, with `ROWS` rows for each thread, and applies four reflectors at a time.
 //!
 //! One reduction gives their products with C and with each other. The weight of each then follows from those of the
 //! ones before it: wₖ = −τₖ·(vₖᴴc + Σ vₖᴴvⱼ·wⱼ). Each warp fetches its own rows of H, eight columns ahead.
 
 use super::Arguments;
-use crate::field;
+use super::team::{Header, Team};
 use crate::hw::copy::{commit_copies, copy_async, wait_copies};
 use crate::hw::shared::{Shared, dynamic_shared_mem};
-use crate::hw::thread::{block_idx_x, rolled, sync_threads};
-use crate::hw::warp::{LANES, lane_id, sync_warp, warp_id, warp_shuffle_idx, warp_shuffle_xor};
+use crate::hw::thread::rolled;
+use crate::hw::warp::{LANES, lane_id, sync_warp, warp_shuffle_idx, warp_shuffle_xor};
 use crate::scaling::{Window, exponent, times_power};
 use crate::tile::fragment::load_four;
-use crate::tile::{Element, Matrix, Scalar, block, divide};
+use crate::tile::{Crew, Element, Matrix, Scalar, divide};
 
 /// The reflectors of a stage.
 const FETCHED: u32 = 8;
 
 /// The padding puts the vectors of neighbouring rows in different banks.
 #[repr(C)]
-pub struct Row<T>([T; FETCHED as usize], [u32; 4]);
+struct Row<T>([T; FETCHED as usize], [u32; 4]);
 
 type WarpStage<T, const ROWS: usize> = [[Row<T>; LANES as usize]; ROWS];
 
-#[repr(C)]
-pub struct Memory<T, const WARPS: usize, const ROWS: usize> {
-    stages: [[WarpStage<T, ROWS>; 2]; WARPS],
-    /// Each warp's share of the products, for even and for odd reductions.
-    sums: [[[T; 16]; WARPS]; 2],
-    exponents: [[i32; 2]; WARPS],
+/// The shared memory of a block with room for so many `rows`: the header, and then each warp's one or two stages.
+pub fn bytes<T: Element>(rows: usize, reflectors: usize) -> usize {
+    size_of::<Header<T>>() + rows * size_of::<Row<T>>() * if reflectors > FETCHED as usize { 2 } else { 1 }
 }
 
+/// One block for each pair of columns.
 #[doc(alias = "orm2r")]
-pub fn apply<T: Element, const WARPS: usize, const ROWS: usize>(job: Arguments<T>) {
-    let memory = dynamic_shared_mem::<Memory<T, WARPS, ROWS>>();
-    let ((matrix, pair), warp) = (divide(block_idx_x(), job.c.first.columns.div_ceil(2)), warp_id());
-    let (tau, top) = (job.tau.matrix(matrix), warp * LANES * ROWS as u32);
+pub fn apply<T: Element, const ROWS: usize>(job: Arguments<T>) {
+    apply_by::<T, ROWS>(job, Team::new(job.warps, 1))
+}
+
+/// One cluster for each pair of columns.
+pub fn apply_by_clusters<T: Element, const ROWS: usize>(job: Arguments<T>) {
+    // The bound removes the code for a lone block.
+    apply_by::<T, ROWS>(job, Team::new(job.warps, job.blocks.max(2)))
+}
+
+#[inline(always)]
+fn apply_by<T: Element, const ROWS: usize>(job: Arguments<T>, mut team: Team<T>) {
+    let (matrix, pair) = divide(team.index(), job.c.first.columns.div_ceil(2));
+    let (tau, top) = (job.tau.matrix(matrix), team.place() * LANES * ROWS as u32);
     let (h, stages) = (Matrix { columns: tau.rows, ..job.h.matrix(matrix) }, tau.rows.div_ceil(FETCHED));
+    let first_stage = dynamic_shared_mem::<Header<T>>().offset(1).cast::<WarpStage<T, ROWS>>().offset(team.warp);
+    let stage = |turn: u32| first_stage.offset(turn % 2 * job.warps);
     // Q takes the reflectors last first.
     let ordered = |turn: u32, count: u32| if job.transposed != 0 { turn } else { count - 1 - turn };
     let start_stage = |turn: u32| {
         if turn < stages {
-            fetch::<T, ROWS>(field!(memory.stages).at(warp).at(turn % 2), h, top, FETCHED * ordered(turn, stages));
+            fetch::<T, ROWS>(stage(turn), h, top, FETCHED * ordered(turn, stages));
         }
         commit_copies();
     };
@@ -52,15 +62,19 @@ pub fn apply<T: Element, const WARPS: usize, const ROWS: usize>(job: Arguments<T
         c[i / 2][i % 2] = job.c.matrix(matrix).load_or_zero(row(i / 2), 2 * pair + i as u32 % 2);
         largest[i % 2] = largest[i % 2].larger(c[i / 2][i % 2].magnitude());
     }
-    let larger = |[a, b]: [i32; 2], [c, d]: [i32; 2]| [a.max(c), b.max(d)];
-    let exponents = block::reduce(field!(memory.exponents), largest.map(|size| exponent(size, 0)), larger);
-    let shifts = exponents.map(|exponent| Window::moderate::<T>().shift(exponent));
+    // Even lanes go on with the first column, and odd ones with the second.
+    let (own, other) = if lane_id().is_multiple_of(2) { (largest[0], largest[1]) } else { (largest[1], largest[0]) };
+    let larger = |size: T::Real, partner| size.larger(warp_shuffle_xor(size, partner));
+    let size = Crew { size: LANES / 2, stride: 2 }.reduce(own.larger(warp_shuffle_xor(other, 1)), larger);
+    let size = team.total(T::of_real(size), |a, b| T::of_real(a.real_part().larger(b.real_part())));
+    let shifts =
+        [0, 1].map(|lane| warp_shuffle_idx(Window::moderate::<T>().shift(exponent(size.real_part(), 0)), lane));
     for i in 0..2 * ROWS {
         c[i / 2][i % 2] = times_power(c[i / 2][i % 2], shifts[i % 2]);
     }
 
     for turn in rolled(0..stages) {
-        let (stage, left) = (field!(memory.stages).at(warp).at(turn % 2), FETCHED * ordered(turn, stages));
+        let left = FETCHED * ordered(turn, stages);
         let scales = tau.load_or_zero(left + lane_id() % FETCHED, 0).conjugate_if(job.transposed != 0);
         sync_warp(); // Every lane has finished with the other stage.
         start_stage(turn + 1);
@@ -70,7 +84,7 @@ pub fn apply<T: Element, const WARPS: usize, const ROWS: usize>(job: Arguments<T
             let first = 4 * ordered(half, 2);
             let (mut v, mut tau) = ([[T::ZERO; 4]; ROWS], [T::ZERO; 4]);
             for r in 0..ROWS {
-                let stored = load_four(stage.at(r as u32).at(lane_id()).cast::<T>().offset(first));
+                let stored = load_four(stage(turn).at(r as u32).at(lane_id()).cast::<T>().offset(first));
                 for k in 0..4 {
                     let stored = core::hint::select_unpredictable(job.transposed != 0, stored[k], stored[3 - k]);
                     v[r][k] = if row(r) == left + first + ordered(k as u32, 4) { T::ONE } else { stored };
@@ -79,7 +93,7 @@ pub fn apply<T: Element, const WARPS: usize, const ROWS: usize>(job: Arguments<T
             for k in 0..4 {
                 tau[k] = warp_shuffle_idx(scales, first + ordered(k as u32, 4));
             }
-            reflect::<T, WARPS, ROWS>(&mut c, v, tau, field!(memory.sums).at(half), warp);
+            reflect::<T, ROWS>(&mut c, v, tau, &mut team);
         }
     }
     for i in 0..2 * ROWS {
@@ -109,13 +123,7 @@ const fn coupling(j: usize, k: usize) -> usize {
 
 /// Applies four reflectors in turn, of which `v` holds this thread's rows.
 #[inline(always)]
-fn reflect<T: Element, const WARPS: usize, const ROWS: usize>(
-    c: &mut [[T; 2]; ROWS],
-    v: [[T; 4]; ROWS],
-    tau: [T; 4],
-    shares: Shared<[[T; 16]; WARPS]>,
-    warp: u32,
-) {
+fn reflect<T: Element, const ROWS: usize>(c: &mut [[T; 2]; ROWS], v: [[T; 4]; ROWS], tau: [T; 4], team: &mut Team<T>) {
     let mut sums = [T::ZERO; 16];
     for r in 0..ROWS {
         for k in 0..4 {
@@ -136,12 +144,7 @@ fn reflect<T: Element, const WARPS: usize, const ROWS: usize>(
             sums[i] = kept + warp_shuffle_xor(passed, half as u32);
         }
     }
-    let mut total = sums[0] + warp_shuffle_xor(sums[0], 16);
-    if WARPS > 1 {
-        shares.at(warp).at(lane_id() % 16).store_if(lane_id() < 16, total);
-        sync_threads();
-        total = (0..WARPS as u32).fold(T::ZERO, |total, warp| total + shares.at(warp).at(lane_id() % 16).load());
-    }
+    let total = team.total(sums[0] + warp_shuffle_xor(sums[0], 16), |a, b| a + b);
     let mut weights = [[T::ZERO; 2]; 4];
     for k in 0..4 {
         let mut products = [0, 1].map(|side| warp_shuffle_idx(total, 2 * k as u32 + side));

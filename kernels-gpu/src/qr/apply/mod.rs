@@ -5,9 +5,13 @@
 
 pub mod by_blocks;
 pub mod by_threads;
+mod team;
 
-use crate::entry::Room;
+use crate::entry::{Need, Room};
 use crate::tile::Batch;
+use team::Header;
+
+const CLUSTERS: &[Need] = &[Need::Cluster(2), Need::BulkCopies];
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -23,6 +27,9 @@ pub struct Arguments<T> {
     pub status: Batch<i32>,
     /// Not zero for Qᴴ.
     pub transposed: u32,
+    /// For [`mod@by_blocks`], the warps of a block and the blocks of a cluster.
+    pub warps: u32,
+    pub blocks: u32,
 }
 
 crate::entry::kernels! {
@@ -37,6 +44,8 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 16>;
             qr_apply_short_32_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(32, by_threads::THREADS)
                 => by_threads::apply::<T, 32>;
+            qr_apply_short_48_f32: threads by_threads::THREADS, blocks 1, shared (), room Room::new(48, by_threads::THREADS)
+                => by_threads::apply::<T, 48>;
         }
         f64 {
             qr_apply_short_4_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
@@ -47,6 +56,8 @@ crate::entry::kernels! {
                 => by_threads::apply::<T, 16>;
             qr_apply_short_32_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(32, by_threads::THREADS)
                 => by_threads::apply::<T, 32>;
+            qr_apply_short_48_f64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(48, by_threads::THREADS)
+                => by_threads::apply::<T, 48>;
         }
         c64 {
             qr_apply_short_4_c64: threads by_threads::THREADS, blocks 1, shared (), room Room::new(4, by_threads::THREADS)
@@ -68,51 +79,51 @@ crate::entry::kernels! {
         }
     }
 
-    /// The kernels with a block for each pair of columns, shortest first.
+    /// The kernels with a block for each pair of columns, shortest first. The room is that of one warp.
     pub fn by_blocks -> Arguments<T> {
         f32 {
-            qr_apply_few_64_f32: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
-                => by_blocks::apply::<T, 1, 2>;
-            qr_apply_few_128_f32: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
-                => by_blocks::apply::<T, 1, 4>;
-            qr_apply_few_256_f32: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
-                => by_blocks::apply::<T, 2, 4>;
-            qr_apply_few_512_f32: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
-                => by_blocks::apply::<T, 4, 4>;
-            qr_apply_few_1024_f32: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
-                => by_blocks::apply::<T, 8, 4>;
+            qr_apply_few_64_f32: threads 512, blocks 2, shared Header<T>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 2>;
+            qr_apply_few_128_f32: threads 512, blocks 1, shared Header<T>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 4>;
         }
         f64 {
-            qr_apply_few_64_f64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
-                => by_blocks::apply::<T, 1, 2>;
-            qr_apply_few_128_f64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
-                => by_blocks::apply::<T, 1, 4>;
-            qr_apply_few_256_f64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
-                => by_blocks::apply::<T, 2, 4>;
-            qr_apply_few_512_f64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
-                => by_blocks::apply::<T, 4, 4>;
-            qr_apply_few_1024_f64: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
-                => by_blocks::apply::<T, 8, 4>;
+            qr_apply_few_64_f64: threads 384, blocks 2, shared Header<T>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 2>;
+            qr_apply_few_128_f64: threads 384, blocks 1, shared Header<T>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 4>;
         }
         c64 {
-            qr_apply_few_64_c64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
-                => by_blocks::apply::<T, 1, 2>;
-            qr_apply_few_128_c64: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 4>, room Room::new(128, 2)
-                => by_blocks::apply::<T, 1, 4>;
-            qr_apply_few_256_c64: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
-                => by_blocks::apply::<T, 2, 4>;
-            qr_apply_few_512_c64: threads 128, blocks 1, shared by_blocks::Memory<T, 4, 4>, room Room::new(512, 2)
-                => by_blocks::apply::<T, 4, 4>;
-            qr_apply_few_1024_c64: threads 256, blocks 1, shared by_blocks::Memory<T, 8, 4>, room Room::new(1024, 2)
-                => by_blocks::apply::<T, 8, 4>;
+            qr_apply_few_64_c64: threads 384, blocks 2, shared Header<T>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 2>;
+            qr_apply_few_128_c64: threads 384, blocks 1, shared Header<T>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 4>;
         }
         c128 {
-            qr_apply_few_64_c128: threads 32, blocks 1, shared by_blocks::Memory<T, 1, 2>, room Room::new(64, 2)
-                => by_blocks::apply::<T, 1, 2>;
-            qr_apply_few_128_c128: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 2>, room Room::new(128, 2)
-                => by_blocks::apply::<T, 2, 2>;
-            qr_apply_few_256_c128: threads 64, blocks 1, shared by_blocks::Memory<T, 2, 4>, room Room::new(256, 2)
-                => by_blocks::apply::<T, 2, 4>;
+            qr_apply_few_64_c128: threads 384, blocks 1, shared Header<T>, room Room::new(64, 2)
+                => by_blocks::apply::<T, 2>;
+            qr_apply_few_128_c128: threads 256, blocks 1, shared Header<T>, room Room::new(128, 2)
+                => by_blocks::apply::<T, 4>;
+        }
+    }
+
+    /// Those with a cluster for each pair.
+    pub fn by_clusters -> Arguments<T> {
+        f32 {
+            qr_apply_cluster_f32: threads 512, blocks 1, shared Header<T>, room Room::new(128, 2), needs CLUSTERS
+                => by_blocks::apply_by_clusters::<T, 4>;
+        }
+        f64 {
+            qr_apply_cluster_f64: threads 384, blocks 1, shared Header<T>, room Room::new(128, 2), needs CLUSTERS
+                => by_blocks::apply_by_clusters::<T, 4>;
+        }
+        c64 {
+            qr_apply_cluster_c64: threads 384, blocks 1, shared Header<T>, room Room::new(128, 2), needs CLUSTERS
+                => by_blocks::apply_by_clusters::<T, 4>;
+        }
+        c128 {
+            qr_apply_cluster_c128: threads 256, blocks 1, shared Header<T>, room Room::new(128, 2), needs CLUSTERS
+                => by_blocks::apply_by_clusters::<T, 4>;
         }
     }
 }

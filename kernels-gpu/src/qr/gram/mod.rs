@@ -14,7 +14,7 @@
 //! The result is exact for a G with rounding errors, which the [guards](Guards) keep from growing.
 //! docs/methods/gram-panels.md has the argument.
 //!
-//! A block takes a matrix. Its 16 × 16 threads hold every 16th row and column of each square. In each step, those that
+//! A block takes a matrix. Its 8 × 8 or 16 × 16 threads hold every 8th or 16th row and column of each square. In each step, those that
 //! hold the pivot's rows and column share them. After one barrier, every thread makes the multipliers that it needs.
 
 mod guards;
@@ -26,7 +26,7 @@ use crate::tile::{Batch, Element};
 use crate::verdict::Verdict;
 
 pub use guards::Guards;
-pub use sweep::{Memory, THREADS, sweep};
+pub use sweep::{Memory, sweep};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -51,36 +51,40 @@ crate::entry::kernels! {
     /// The instances of [`sweep`], narrowest first.
     pub fn instances -> Arguments<T> {
         f32 {
-            qr_gram_16_f32: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
-                => sweep::<T, 16, 1>;
-            qr_gram_32_f32: threads THREADS, blocks 3, shared Memory<T, 32>, room Room::new(32, 32)
-                => sweep::<T, 32, 2>;
-            qr_gram_64_f32: threads THREADS, blocks 2, shared Memory<T, 64>, room Room::new(64, 64)
-                => sweep::<T, 64, 4>;
+            qr_gram_16_f32: threads 64, blocks 12, shared Memory<T, 16, 2>, room Room::new(16, 16)
+                => sweep::<T, 16, 2, 2>;
+            qr_gram_32_f32: threads 256, blocks 3, shared Memory<T, 32, 8>, room Room::new(32, 32)
+                => sweep::<T, 32, 2, 8>;
+            qr_gram_48_f32: threads 256, blocks 3, shared Memory<T, 48, 8>, room Room::new(48, 48)
+                => sweep::<T, 48, 3, 8>;
+            qr_gram_64_f32: threads 256, blocks 2, shared Memory<T, 64, 8>, room Room::new(64, 64)
+                => sweep::<T, 64, 4, 8>;
         }
         f64 {
-            qr_gram_16_f64: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
-                => sweep::<T, 16, 1>;
-            qr_gram_32_f64: threads THREADS, blocks 3, shared Memory<T, 32>, room Room::new(32, 32)
-                => sweep::<T, 32, 2>;
-            qr_gram_64_f64: threads THREADS, blocks 2, shared Memory<T, 64>, room Room::new(64, 64)
-                => sweep::<T, 64, 4>;
+            qr_gram_16_f64: threads 64, blocks 12, shared Memory<T, 16, 2>, room Room::new(16, 16)
+                => sweep::<T, 16, 2, 2>;
+            qr_gram_32_f64: threads 256, blocks 3, shared Memory<T, 32, 8>, room Room::new(32, 32)
+                => sweep::<T, 32, 2, 8>;
+            qr_gram_48_f64: threads 256, blocks 3, shared Memory<T, 48, 8>, room Room::new(48, 48)
+                => sweep::<T, 48, 3, 8>;
+            qr_gram_64_f64: threads 256, blocks 2, shared Memory<T, 64, 8>, room Room::new(64, 64)
+                => sweep::<T, 64, 4, 8>;
         }
         c64 {
-            qr_gram_16_c64: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
-                => sweep::<T, 16, 1>;
-            qr_gram_32_c64: threads THREADS, blocks 2, shared Memory<T, 32>, room Room::new(32, 32)
-                => sweep::<T, 32, 2>;
-            qr_gram_64_c64: threads THREADS, blocks 1, shared Memory<T, 64>, room Room::new(64, 64)
-                => sweep::<T, 64, 4>;
+            qr_gram_16_c64: threads 64, blocks 8, shared Memory<T, 16, 2>, room Room::new(16, 16)
+                => sweep::<T, 16, 2, 2>;
+            qr_gram_32_c64: threads 256, blocks 2, shared Memory<T, 32, 8>, room Room::new(32, 32)
+                => sweep::<T, 32, 2, 8>;
+            qr_gram_64_c64: threads 256, blocks 1, shared Memory<T, 64, 8>, room Room::new(64, 64)
+                => sweep::<T, 64, 4, 8>;
         }
         c128 {
-            qr_gram_16_c128: threads THREADS, blocks 4, shared Memory<T, 16>, room Room::new(16, 16)
-                => sweep::<T, 16, 1>;
-            qr_gram_32_c128: threads THREADS, blocks 2, shared Memory<T, 32>, room Room::new(32, 32)
-                => sweep::<T, 32, 2>;
-            qr_gram_64_c128: threads THREADS, blocks 1, shared Memory<T, 64>, room Room::new(64, 64)
-                => sweep::<T, 64, 4>;
+            qr_gram_16_c128: threads 64, blocks 8, shared Memory<T, 16, 2>, room Room::new(16, 16)
+                => sweep::<T, 16, 2, 2>;
+            qr_gram_32_c128: threads 256, blocks 2, shared Memory<T, 32, 8>, room Room::new(32, 32)
+                => sweep::<T, 32, 2, 8>;
+            qr_gram_64_c128: threads 256, blocks 1, shared Memory<T, 64, 8>, room Room::new(64, 64)
+                => sweep::<T, 64, 4, 8>;
         }
     }
 }

@@ -8,13 +8,8 @@ use crate::hw::thread::{block_idx_x, rolled, sync_threads, thread_idx_x};
 use crate::hw::warp::LANES;
 use crate::tile::{Element, Matrix, Scalar, block};
 
-/// The threads along each side of the block. A *tile* is as many rows and columns, of which each thread holds one element.
-const SPAN: u32 = 16;
-pub const THREADS: u32 = SPAN * SPAN;
-const WARPS: usize = (THREADS / LANES) as usize;
-
 #[repr(C)]
-pub struct Memory<T: Element, const WIDTH: usize> {
+pub struct Memory<T: Element, const WIDTH: usize, const WARPS: usize> {
     /// Each step's row of G, which is its row of R times β.
     rows: [[T::Wide; WIDTH]; WIDTH],
     /// For even and for odd steps, the head's pivot row and its column.
@@ -29,7 +24,7 @@ pub struct Memory<T: Element, const WIDTH: usize> {
 }
 
 /// A thread's elements. Of the two Hermitian squares, only the tiles on and above the diagonal are used.
-struct Squares<T: Element, const WIDTH: usize, const TILES: usize> {
+struct Squares<T: Element, const WIDTH: usize, const TILES: usize, const WARPS: usize> {
     gram: [[T::Wide; TILES]; TILES],
     /// The head, and X in the place of its finished rows.
     head: [[T::Wide; TILES]; TILES],
@@ -37,15 +32,7 @@ struct Squares<T: Element, const WIDTH: usize, const TILES: usize> {
     growth: [[T::Wide; TILES]; TILES],
     is_sound: bool,
     has_sides: bool,
-    memory: Shared<Memory<T, WIDTH>>,
-}
-
-fn row(tile: usize) -> u32 {
-    SPAN * tile as u32 + thread_idx_x() / SPAN
-}
-
-fn column(tile: usize) -> u32 {
-    SPAN * tile as u32 + thread_idx_x() % SPAN
+    memory: Shared<Memory<T, WIDTH, WARPS>>,
 }
 
 /// Visits each tile, as its place down and across.
@@ -58,15 +45,17 @@ fn each<const TILES: usize>(mut visit: impl FnMut(usize, usize)) {
     }
 }
 
-/// One block for each panel, of at most `WIDTH` = 16·`TILES` columns.
+/// One block for each panel, of at most `WIDTH` columns, which are `TILES` tiles.
 #[doc(alias = "orhr_col")]
-pub fn sweep<T: Element, const WIDTH: usize, const TILES: usize>(job: Arguments<T>) {
+pub fn sweep<T: Element, const WIDTH: usize, const TILES: usize, const WARPS: usize>(job: Arguments<T>) {
+    const { assert!((WIDTH / TILES).pow(2) == WARPS * LANES as usize) };
+    let span = (WIDTH / TILES) as u32;
     let (matrix, steps, wants_r) = (block_idx_x(), job.head.first.rows, job.tau.first.rows == 0);
-    let mut squares = Squares::<T, WIDTH, TILES>::load(job.gram.matrix(matrix), job.head.matrix(matrix));
+    let mut squares = Squares::<T, WIDTH, TILES, WARPS>::load(job.gram.matrix(matrix), job.head.matrix(matrix));
     let coupling = squares.distance_from_identity(&squares.gram, steps, 1);
     // Registers cannot be indexed at run time, so the loop is rolled only within a tile.
     for tile in 0..TILES {
-        for j in rolled(SPAN * tile as u32..steps.min(SPAN * (tile as u32 + 1))) {
+        for j in rolled(span * tile as u32..steps.min(span * (tile as u32 + 1))) {
             squares.share(tile, j);
             sync_threads();
             squares.step(tile, j, wants_r);
@@ -85,14 +74,25 @@ pub fn sweep<T: Element, const WIDTH: usize, const TILES: usize>(job: Arguments<
     }
 }
 
-impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES> {
+impl<T: Element, const WIDTH: usize, const TILES: usize, const WARPS: usize> Squares<T, WIDTH, TILES, WARPS> {
+    /// The threads along each side of the block. A *tile* is as many rows and columns, of which each thread holds one element.
+    const SPAN: u32 = (WIDTH / TILES) as u32;
+
+    fn row(tile: usize) -> u32 {
+        Self::SPAN * tile as u32 + thread_idx_x() / Self::SPAN
+    }
+
+    fn column(tile: usize) -> u32 {
+        Self::SPAN * tile as u32 + thread_idx_x() % Self::SPAN
+    }
+
     #[inline(always)]
     fn load(gram: Matrix<T::Wide>, head: Matrix<T>) -> Self {
-        let (zeros, memory) = ([[T::Wide::ZERO; TILES]; TILES], dynamic_shared_mem::<Memory<T, WIDTH>>());
+        let (zeros, memory) = ([[T::Wide::ZERO; TILES]; TILES], dynamic_shared_mem::<Memory<T, WIDTH, WARPS>>());
         let has_sides = head.columns > head.rows;
         let mut this = Squares { gram: zeros, head: zeros, growth: zeros, is_sound: true, has_sides, memory };
         each::<TILES>(|down, across| {
-            let (i, k) = (row(down), column(across));
+            let (i, k) = (Self::row(down), Self::column(across));
             this.head[down][across] = head.load_or_zero(i, k).converted();
             if down <= across {
                 this.gram[down][across] = gram.load_or_zero(i.max(k), i.min(k)).conjugate_if(i < k);
@@ -114,7 +114,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         let (memory, mut sum) = (self.memory, 0.0);
         let factor = |index| field!(memory.norms).at(index).at(inverted).load();
         each::<TILES>(|down, across| {
-            let (i, k) = (row(down), column(across));
+            let (i, k) = (Self::row(down), Self::column(across));
             if down <= across {
                 let identity = if i == k { T::Wide::ONE } else { T::Wide::ZERO };
                 let term = (square[down][across].times_real(factor(i) * factor(k)) - identity).absolute_square();
@@ -132,8 +132,8 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         }
         let memory = self.memory;
         let term = |tile: usize| {
-            let norm = field!(memory.norms).at(row(tile)).at(0).load();
-            let is_own = (row(tile) == column(tile)) & (row(tile) < steps);
+            let norm = field!(memory.norms).at(Self::row(tile)).at(0).load();
+            let is_own = (Self::row(tile) == Self::column(tile)) & (Self::row(tile) < steps);
             if is_own { self.growth[tile][tile].real_part() * norm * norm } else { 0.0 }
         };
         (0..TILES).fold(0.0, |sum, tile| sum + term(tile))
@@ -142,10 +142,10 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
     /// Stores the rows and the column `j`, which lie in `tile`. A row of the identity takes the place of the pivot row.
     #[inline(always)]
     fn share(&mut self, tile: usize, j: u32) {
-        let (memory, has_row) = (self.memory, row(tile) == j);
+        let (memory, has_row) = (self.memory, Self::row(tile) == j);
         let pivots = field!(memory.pivots).at(j % 2);
         for across in 0..TILES {
-            let k = column(across);
+            let k = Self::column(across);
             if across >= tile {
                 field!(memory.rows).at(j).at(k).store_if(has_row, self.gram[tile][across]);
                 pivots.at(0).at(k).store_if(has_row, self.head[tile][across]);
@@ -156,7 +156,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
             }
         }
         for down in 0..TILES {
-            pivots.at(1).at(row(down)).store_if(column(tile) == j, self.head[down][tile]);
+            pivots.at(1).at(Self::row(down)).store_if(Self::column(tile) == j, self.head[down][tile]);
         }
     }
 
@@ -182,7 +182,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         let is_later = |other: usize, index: u32| other > tile || (other == tile && index > j);
         let (mut of_rows, mut of_columns) = ([[zero; 2]; TILES], [[zero; 3]; TILES]);
         for other in 0..TILES {
-            let (i, k) = (row(other), column(other));
+            let (i, k) = (Self::row(other), Self::column(other));
             of_rows[other][0] = pivots.at(1).at(i).load();
             if other >= tile {
                 let later = |index, value| if is_later(other, index) { value } else { zero };
@@ -200,7 +200,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         }
         each::<TILES>(|down, across| {
             let ([own, g], [of_gram, of_head, z]) = (of_rows[down], of_columns[across]);
-            let is_below = is_later(down, row(down));
+            let is_below = is_later(down, Self::row(down));
             if across >= tile {
                 let multiplier = if wants_r && !is_below { of_gram } else { of_head };
                 self.head[down][across] = (-own).fma(multiplier, self.head[down][across]);
@@ -221,7 +221,7 @@ impl<T: Element, const WIDTH: usize, const TILES: usize> Squares<T, WIDTH, TILES
         let inverse_beta = |j: u32| field!(memory.betas).at(j.min(steps - 1)).at(1).load();
         let sign = |j: u32| if job.positive { 1.0.with_sign_of(inverse_beta(j)) } else { 1.0 };
         each::<TILES>(|down, across| {
-            let (i, k, own) = (row(down), column(across), self.head[down][across]);
+            let (i, k, own) = (Self::row(down), Self::column(across), self.head[down][across]);
             let inverse_pivot = field!(memory.divisors).at(k.min(steps - 1)).at(1).load();
             let scale = if wants_r { T::Wide::of_real(inverse_beta(k) * sign(k)) } else { inverse_pivot };
             let scaled = if k < steps { own * scale } else { own };

@@ -23,9 +23,9 @@ use core::ops::Range;
 /// A thread's part of one column, as runs of four rows.
 type Part<T> = [[T; 4]; MOST_RUNS];
 
-/// The columns of `a` that have anything to clear.
-fn steps<T: Element>(a: Matrix<T>) -> u32 {
-    a.columns.min(a.rows - u32::from(!T::IS_COMPLEX))
+/// The columns of the room in which `a` has anything to clear.
+fn steps<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>) -> Range<u32> {
+    team.margin..team.margin + a.columns.min(a.rows - u32::from(!T::IS_COMPLEX))
 }
 
 /// Factors the team's matrix, which has the shape of `a`. The team may then read the columns' scales at once, and the
@@ -35,7 +35,7 @@ pub fn factor<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
     let mut tile = Tile::load_scaled(team);
     for phase in 0..Phase::count::<S>() {
         let phase = Phase::new::<S>(phase);
-        for j in phase.columns(steps(a)) {
+        for j in phase.columns(steps(team, a)) {
             if team.warp_holds(j) {
                 tile.make_reflector(phase, j);
             }
@@ -44,7 +44,7 @@ pub fn factor<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>) {
         }
     }
     team.sync(); // R replaces the zeros above reflectors that other threads may still be reading.
-    tile.store_r(steps(a));
+    tile.store_r(steps(team, a).end);
 }
 
 /// The first columns of the Q of the team's factored matrix. If `positive`, each takes the sign of R's diagonal.
@@ -54,7 +54,7 @@ pub fn form_q<T: Element, S: Shape>(team: Team<T, S>, a: Matrix<T>, positive: bo
     // Taken last first, a reflector changes only the columns from its own on.
     for phase in (0..Phase::count::<S>()).rev() {
         let phase = Phase::new::<S>(phase);
-        for j in phase.columns(steps(a)).rev() {
+        for j in phase.columns(steps(team, a)).rev() {
             tile.reflect(phase, j, tile.below(tile.load_reflector(phase, j), phase, j), false);
         }
     }
@@ -86,8 +86,8 @@ impl Phase {
         Phase { start, end: start + Self::length::<S>(), slot, first_run }
     }
 
-    fn columns(self, steps: u32) -> Range<u32> {
-        self.start..self.end.min(steps)
+    fn columns(self, steps: Range<u32>) -> Range<u32> {
+        self.start.max(steps.start)..self.end.min(steps.end)
     }
 }
 
@@ -167,7 +167,7 @@ impl<T: Element, S: Shape> Tile<T, S> {
         }
     }
 
-    /// Writes what lies above the diagonal, and the diagonal after the last of the `steps`.
+    /// Writes what lies above the diagonal, and the diagonal of the column `steps`, which follows the last step.
     fn store_r(&self, steps: u32) {
         for slot in 0..S::WIDTH {
             let end = self.team.column(slot) + u32::from(self.team.column(slot) == steps);

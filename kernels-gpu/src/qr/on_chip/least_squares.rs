@@ -9,6 +9,7 @@
 //! refused for their rank, and a block that has none leaves at once.
 
 use super::householder;
+use super::inset::Inset;
 use super::many_sides;
 use super::refinement::refine;
 use super::row_scaling;
@@ -22,7 +23,7 @@ use crate::hw::warp::{warp_any, warp_shuffle_xor};
 use crate::poison::{NOT_FINITE, OVERFLOW, after_second_attempt};
 use crate::scaling::{Window, shifted};
 use crate::solve::condition::{Column, Estimate};
-use crate::tile::{Batch, Element, Matrix, Scalar};
+use crate::tile::{Batch, Element, Scalar};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -43,25 +44,25 @@ pub struct Arguments<T: Element> {
 #[doc(alias = "gels")]
 pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     let Arguments { a, b, x, residuals, rcond, wide, second_attempt, .. } = job;
-    let team = Team::<T, S>::new();
+    let team = Team::<T, S>::new(S::margin(a.first.rows, a.first.columns));
     let first_status = || team.own(job.status).origin.load_if(second_attempt & team.is_in(job.status));
     if second_attempt && !sync_threads_or(first_status() > 0) {
         return;
     }
-    SharedMatrices::<T, S>::new().load(a);
+    SharedMatrices::<T, S>::new().load(a, team.margin);
     if second_attempt {
-        row_scaling::scale(team, team.own(a));
+        row_scaling::scale(team, team.inset(team.own(a)));
     }
     householder::factor(team, a.first);
     team.sync();
-    let factors = Factors::new(team.shared, a.first.columns);
+    let factors = Factors::new(team, a.first.columns);
     // A team whose first attempt stands goes through the second with its block, and stores nothing.
     let refused = first_status();
     let stores = team.is_in(job.status) & (!second_attempt | (refused > 0));
     let stored_rows = if stores { u32::MAX } else { 0 };
     let is_square = a.first.rows == a.first.columns;
-    let (a, b) = (team.own(a), team.own(b));
-    let (x, residuals) = (team.own(x).top(stored_rows), team.own(residuals).top(stored_rows));
+    let [a, b, x] = [team.own(a), team.own(b), team.own(x).top(stored_rows)].map(|matrix| team.inset(matrix));
+    let (residuals, sides) = (team.own(residuals).top(stored_rows), b.matrix.columns);
     let (warps, leads) = (S::TEAM / S::SPAN, Vector::<T, S>::CREW.member() == 0);
 
     // This branch stays well away from the barrier below. Next to it, LLVM copies the barrier into both arms, and the
@@ -73,10 +74,10 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     let rows = second_attempt.then(|| row_scaling::of_rows::<T, S>(a));
     let (mut side, mut finite, mut fits) = (team.warp, team.has_finite_columns(), true);
     if job.by_crews {
-        let [is_finite, all_fit] = many_sides::solve(team, factors.columns, [job.b, job.x], job.residuals);
-        (side, finite, fits) = (b.columns, finite & is_finite, all_fit);
+        let [is_finite, all_fit] = many_sides::solve(team, factors.end, [job.b, job.x], job.residuals);
+        (side, finite, fits) = (sides, finite & is_finite, all_fit);
     }
-    while side < b.columns {
+    while side < sides {
         let b = Vector::<T, S>::load(b, side);
         finite &= b.is_finite();
         let (solution, residual) =
@@ -95,7 +96,7 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
     if judges {
         team.own(job.status).origin.store_if(leads & stores, verdict);
         if verdict != 0 {
-            for side in 0..b.columns {
+            for side in 0..sides {
                 Vector::<T, S>::from_fn(|_, _| T::NAN).store(x, side);
                 residuals.at(side, 0).store_if(leads & residuals.contains(side, 0), T::Real::NAN);
             }
@@ -106,14 +107,14 @@ pub fn solve<T: Element, S: Shape>(job: Arguments<T>) {
 /// The x that minimises ‖a·x − b‖, and that norm. `rows` are the shifts that the factored matrix's rows were given.
 fn best_fit<T: Element, S: Shape>(
     factors: Factors<T, S>,
-    a: Matrix<T>,
+    a: Inset<T>,
     is_square: bool,
     rows: Option<RowShifts>,
     b: Vector<T, S>,
 ) -> (Vector<T, S>, T::Real) {
     let (b, shift) = rows.map_or_else(|| b.scaled_into(Window::moderate::<T>()), |rows| b.top_scaled_by(rows));
     let rotated = factors.q_transposed_times(b);
-    let rest = Vector::from_fn(|slot, row| if row < factors.columns { T::ZERO } else { rotated.slots[slot] });
+    let rest = Vector::from_fn(|slot, row| if row < factors.end { T::ZERO } else { rotated.slots[slot] });
     let x = factors.solve(rotated);
     // Refinement reads A again, and is meant for those who chose f64 because they want every digit.
     let x = if T::TAG.is_double() { refine(factors, a, rows, b, x, (!is_square).then_some(rest)) } else { x };
@@ -121,7 +122,7 @@ fn best_fit<T: Element, S: Shape>(
     let unscaled =
         |slot: usize, j| shifted(x.slots[slot], columns[slot] - shift - factors.shared.head(j).scale.exponent());
     let (rest, rest_shift) = rest.scaled_into(Window::UNIT);
-    (Vector::top(factors.columns, unscaled), shifted(rest.dot(rest).real_part().square_root(), -rest_shift - shift))
+    (Vector::top(factors.end, unscaled), shifted(rest.dot(rest).real_part().square_root(), -rest_shift - shift))
 }
 
 /// The shortest x for which aᵀ·x = b.
@@ -146,17 +147,17 @@ fn has_clearly_full_rank<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T:
     let mut squared = T::Real::ONE;
     for slot in 0..Vector::<T, S>::TOP_SLOTS {
         let (column, diagonal) = (Vector::<T, S>::index(slot), factors.diagonal.slots[slot]);
-        let (rows, mut above) = (if column < factors.columns { column } else { 0 }, T::Real::ZERO);
-        for top in rolled_by(0..rows, 4) {
+        let (rows, mut above) = (if column < factors.end { column } else { 0 }, T::Real::ZERO);
+        for top in rolled_by(factors.margin & !3..rows, 4) {
             let run = factors.shared.run(top, column);
             above = (0..4).fold(above, |sum, i| if top + (i as u32) < rows { run[i].add_square_to(sum) } else { sum });
         }
         let share = diagonal * diagonal * diagonal.fma(diagonal, above).quick_reciprocal();
-        squared *= if column < factors.columns { share } else { T::Real::ONE };
+        squared *= if column < factors.end { share } else { T::Real::ONE };
     }
     let squared = Vector::<T, S>::CREW.reduce(squared, |product, partner| product * warp_shuffle_xor(product, partner));
     // The 11 is 4e: a factor of 2 in the condition is to spare.
-    let least = T::Real::from_f64(11.0 * f64::from(factors.columns)) * rcond * rcond;
+    let least = T::Real::from_f64(11.0 * f64::from(factors.end - factors.margin)) * rcond * rcond;
     squared > least.larger(T::Real::power_of_two(-T::Real::MAX_EXPONENT / 2))
 }
 
@@ -164,7 +165,7 @@ fn rank_status<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T::Real) -> 
     let mut estimate = Estimate::new(rcond);
     let mut squares = Vector::<T::Real, S>::from_fn(|_, _| T::Real::ZERO);
     let [mut small, mut large] = [Vector::<T, S>::from_fn(|_, _| T::ZERO); 2];
-    for j in 0..factors.columns {
+    for j in factors.columns() {
         let (row, column) =
             (factors.row(j), Column { squares: squares.beside(j), small: small.beside(j), large: large.beside(j) });
         let turn = estimate.admit(Vector::<T, S>::CREW, j, column, factors.diagonal.beside(j));
@@ -175,5 +176,5 @@ fn rank_status<T: Element, S: Shape>(factors: Factors<T, S>, rcond: T::Real) -> 
             (squares.slots[slot], small.slots[slot], large.slots[slot]) = (column.squares, column.small, column.large);
         }
     }
-    estimate.status
+    (estimate.status - factors.margin as i32).max(0)
 }

@@ -4,20 +4,21 @@
 //! the team has crews, with shorter sums across lanes. Teams that share a warp pool their crews, which then read and write
 //! whole rows of one matrix after another.
 
+use super::inset::Inset;
 use super::shape::{MOST_RUNS, Shape};
 use super::team::Team;
 use crate::hw::thread::{compiler_barrier, rolled, rolled_by};
 use crate::hw::warp::sync_warp;
 use crate::scaling::{Window, exponent, shifted, times_power};
-use crate::tile::{Batch, Crew, Element, Matrix, Scalar, divide};
+use crate::tile::{Batch, Crew, Element, Scalar, divide};
 use core::hint::select_unpredictable as choose;
 use core::ops::Range;
 
-/// Solves for every column of `b` with the factored matrices of `columns` columns. It tells whether this thread finds its
+/// Solves for every column of `b` with the factored matrices, which end before the column `end`. It tells whether this thread finds its
 /// team's `b` finite, and whether it finds the results so.
 pub fn solve<T: Element, S: Shape>(
     team: Team<T, S>,
-    columns: u32,
+    end: u32,
     [b, x]: [Batch<T>; 2],
     residuals: Batch<T::Real>,
 ) -> [bool; 2] {
@@ -29,14 +30,14 @@ pub fn solve<T: Element, S: Shape>(
         let (shared, matrix) = team.neighbour(place % neighbours);
         let rows = if (place < neighbours) & (matrix < b.count) { u32::MAX } else { 0 };
         let (leads, mut finite) = (Side::<T, S>::CREW.member() == 0, true);
-        let mut side = Side::load(Team { shared, ..team }, columns, b.matrix(matrix).top(rows).from(0, index));
+        let mut side = Side::load(Team { shared, ..team }, end, team.inset(b.matrix(matrix).top(rows)), index);
         side.each(|_, element| finite &= element.magnitude().finite());
         let shift = Window::moderate::<T>().shift(side.largest_exponent(0));
         side.each(|_, element| *element = times_power(*element, shift));
         side.reflect();
         let (residual, residuals) = (side.residual(-shift), residuals.matrix(matrix).top(rows));
         residuals.at(index, 0).store_if(leads & residuals.contains(index, 0), residual);
-        let (x, mut fits) = (x.matrix(matrix).top(rows), residual.finite());
+        let (x, mut fits) = (team.inset(x.matrix(matrix).top(rows)), residual.finite());
         side.substitute(|j, unknown| {
             let unknown = shifted(unknown, -shift - shared.scale(j).exponent());
             fits &= unknown.finite();
@@ -51,7 +52,7 @@ pub fn solve<T: Element, S: Shape>(
 /// A thread's runs of one side.
 struct Side<T, S> {
     team: Team<T, S>,
-    columns: u32,
+    end: u32,
     /// The first row of the thread's first run.
     top: u32,
     runs: [[T; 4]; MOST_RUNS],
@@ -62,11 +63,11 @@ impl<T: Element, S: Shape> Side<T, S> {
     /// The runs that can hold a pivot.
     const TOP_RUNS: usize = S::COLUMNS.div_ceil(S::ROUND) as usize;
 
-    fn load(team: Team<T, S>, columns: u32, b: Matrix<T>) -> Self {
+    fn load(team: Team<T, S>, end: u32, b: Inset<T>, index: u32) -> Self {
         // Hoisted out of the loop over the sides, the rows' addresses would take more registers than their elements.
-        let mut side = Side { team, columns, top: compiler_barrier(team.row(0)), runs: [[T::ZERO; 4]; MOST_RUNS] };
+        let mut side = Side { team, end, top: compiler_barrier(team.row(0)), runs: [[T::ZERO; 4]; MOST_RUNS] };
         for run in 0..S::RUNS {
-            side.runs[run] = b.from(side.row(run), 0).load_column();
+            side.runs[run] = b.run(side.row(run), index);
         }
         side
     }
@@ -93,7 +94,7 @@ impl<T: Element, S: Shape> Side<T, S> {
 
     /// The columns whose pivots lie in `run`.
     fn pivots(&self, run: usize) -> Range<u32> {
-        run as u32 * S::ROUND..self.columns.min((run as u32 + 1) * S::ROUND)
+        self.team.margin.max(run as u32 * S::ROUND)..self.end.min((run as u32 + 1) * S::ROUND)
     }
 
     /// A run of the column `j` in shared memory, with zeros in the rows that are not `wanted`.
@@ -126,10 +127,10 @@ impl<T: Element, S: Shape> Side<T, S> {
 
     /// The norm of what lies below the pivots, shifted.
     fn residual(&mut self, shift: i32) -> T::Real {
-        let (columns, mut squares) = (self.columns, T::Real::ZERO);
-        let size = self.largest_exponent(columns).max(1 - T::Real::MAX_EXPONENT);
+        let (end, mut squares) = (self.end, T::Real::ZERO);
+        let size = self.largest_exponent(end).max(1 - T::Real::MAX_EXPONENT);
         self.each(|row, element| {
-            squares = choose(row >= columns, times_power(*element, -size).add_square_to(squares), squares)
+            squares = choose(row >= end, times_power(*element, -size).add_square_to(squares), squares)
         });
         times_power(times_power(Self::CREW.sum(squares).square_root(), size), shift)
     }

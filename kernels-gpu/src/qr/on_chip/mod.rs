@@ -5,6 +5,7 @@
 //! becomes a reflector. From there the team writes H and tau, or R and Q, or solves a least-squares problem.
 
 mod householder;
+mod inset;
 pub mod instances;
 pub mod least_squares;
 mod many_sides;
@@ -38,30 +39,31 @@ pub struct Arguments<T> {
 }
 
 pub fn factor<T: Element, S: Shape>(Arguments { a, triangle, orthogonal, status, explicit, positive }: Arguments<T>) {
-    let (matrices, team) = (SharedMatrices::<T, S>::new(), Team::<T, S>::new());
-    matrices.load(a);
+    let margin = S::margin(a.first.rows, a.first.columns.max(orthogonal.first.columns));
+    let (matrices, team) = (SharedMatrices::<T, S>::new(), Team::<T, S>::new(margin));
+    matrices.load(a, margin);
     householder::factor(team, a.first);
     // No element of R exceeds its column's 1-norm, which is less than 12·ROWS times the column's scale.
     let is_safe =
         team.sync_all(team.has_scales_below(T::Real::power_of_two(T::Real::MAX_EXPONENT - 4 - S::ROWS.ilog2() as i32)));
-    let verdict = if warp_any(!is_safe) { judge(team, a.first.rows) } else { 0 };
+    let verdict = if warp_any(!is_safe) { judge(team, margin + a.first.rows) } else { 0 };
     team.own(status).origin.store_if(team.thread() == 0 && team.is_in(status), verdict);
     let q = (explicit && orthogonal.first.columns > 0).then(|| householder::form_q(team, a.first, positive));
     if !explicit {
-        let tau = team.own(orthogonal);
+        let tau = team.inset(team.own(orthogonal));
         team.for_each_column(|j| tau.store_inside(j, 0, team.shared.head(j).tau()));
     }
     team.sync(); // Other threads may still be reading the reflectors.
-    unscale(team, triangle.first.rows, explicit, positive);
-    matrices.store(triangle);
+    unscale(team, margin + triangle.first.rows, explicit, positive);
+    matrices.store(triangle, margin);
     if let Some(q) = q {
         sync_threads(); // The whole block copies each matrix out.
         q.store();
-        matrices.store(orthogonal);
+        matrices.store(orthogonal, margin);
     }
 }
 
-/// The status of a factored matrix of `rows` rows. On a failure it sets every column's scale to NaN, which spreads to
+/// The status of a factored matrix in the first `rows` rows of the room. On a failure it sets every column's scale to NaN, which spreads to
 /// all results.
 fn judge<T: Element, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
     core::hint::cold_path();
@@ -85,7 +87,7 @@ fn judge<T: Element, S: Shape>(team: Team<T, S>, rows: u32) -> i32 {
     }
 }
 
-/// Turns the first `rows` rows of a factored matrix into R if `explicit`, or else into LAPACK's H.
+/// Turns a factored matrix in the first `rows` rows of the room into R if `explicit`, or else into LAPACK's H.
 fn unscale<T: Element, S: Shape>(team: Team<T, S>, rows: u32, explicit: bool, positive: bool) {
     let (mut heads, mut below) = ([team.shared.head(team.column(0)); MOST_WIDTH], [T::ZERO; MOST_WIDTH]);
     for slot in 0..S::WIDTH {

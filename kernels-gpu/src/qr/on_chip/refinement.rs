@@ -4,16 +4,17 @@
 //! g = −Aᵀ·r, gives the correction R⁻¹·(top of Qᵀ·f − R⁻ᵀ·g). Unlike a correction from b − A·x alone, it also removes
 //! the error that grows with the square of the condition number when r is large.
 
+use super::inset::Inset;
 use super::shape::Shape;
 use super::vector::{Factors, MOST_SLOTS, RowShifts, Vector};
 use crate::hw::warp::warp_shuffle_xor;
-use crate::tile::{Element, Matrix, Scalar};
+use crate::tile::{Element, Scalar};
 
 /// A better `x`. `a` is the matrix that was factored, before its columns were scaled, and its `rows` if they were.
 /// `rest` is Qᴴ·r, which a square system does not have.
 pub fn refine<T: Element, S: Shape>(
     factors: Factors<T, S>,
-    a: Matrix<T>,
+    a: Inset<T>,
     rows: Option<RowShifts>,
     b: Vector<T, S>,
     x: Vector<T, S>,
@@ -23,8 +24,8 @@ pub fn refine<T: Element, S: Shape>(
     let r = rest.map_or(g, |rest| factors.q_times(rest));
     let mut f: [Wide<T>; MOST_SLOTS] = core::array::from_fn(|slot| Wide::new(b.slots[slot]).plus(-r.slots[slot]));
     let mut next = Vector::<T, S>::load(a, 0);
-    for j in 0..factors.columns {
-        let column = core::mem::replace(&mut next, Vector::load(a, j + 1));
+    for j in factors.columns() {
+        let column = core::mem::replace(&mut next, Vector::load(a, j + 1 - a.margin));
         let column = rows.map_or(column, |rows| column.top_scaled_by(rows).0);
         let minus_column = column.times(-T::Real::power_of_two(-factors.shared.head(j).scale.exponent()));
         let x_j = x.get(j);

@@ -5,7 +5,7 @@ use crate::hw::warp::LANES;
 
 /// The most that any [`Shape`] asks for. What a shape leaves unused of an array of this length takes no registers.
 pub const MOST_RUNS: usize = 8;
-pub const MOST_WIDTH: usize = 4;
+pub const MOST_WIDTH: usize = 6;
 
 /// Room for a matrix of up to `ROWS × COLUMNS`, in the registers of `CREW × GROUPS` threads.
 ///
@@ -31,6 +31,14 @@ pub trait Shape: Copy {
     const RUNS: usize = (Self::ROWS / Self::ROUND) as usize;
     /// A thread's columns.
     const WIDTH: usize = (Self::COLUMNS / Self::GROUPS) as usize;
+
+    /// The rows and columns of zeros that precede a matrix of this size in the room.
+    ///
+    /// The steps drop columns and rows from the top left as they go. A matrix that lies as far to the bottom right as it can
+    /// therefore costs about what its own size does, and not what the room's does. The narrowest rooms wait for memory.
+    fn margin(rows: u32, columns: u32) -> u32 {
+        if Self::COLUMNS > 4 { (Self::ROWS - rows).min(Self::COLUMNS - columns) } else { 0 }
+    }
 
     /// Whether any thread has an element on or above the diagonal in that run and slot. It is known when compiling.
     fn reaches_triangle(run: usize, slot: usize) -> bool {
@@ -67,12 +75,14 @@ shapes! {
     Square16: 16 x 16, crew 1, groups 8, threads 64;
     Square24: 24 x 24, crew 2, groups 8, threads 32;
     Square32: 32 x 32, crew 2, groups 16, threads 32;
-    Square48: 48 x 48, crew 4, groups 16, threads 64;
+    Square48: 48 x 48, crew 4, groups 8, threads 32;
     Square64: 64 x 64, crew 4, groups 16, threads 64;
     Square96: 96 x 96, crew 4, groups 32, threads 128;
     Square128: 128 x 128, crew 8, groups 32, threads 256;
+    Tall4x2: 4 x 2, crew 1, groups 1, threads 128;
     Tall16x4: 16 x 4, crew 1, groups 2, threads 64;
     Tall16x8: 16 x 8, crew 1, groups 4, threads 64;
+    Tall24x8: 24 x 8, crew 2, groups 4, threads 64;
     Tall32x8: 32 x 8, crew 2, groups 4, threads 64;
     Tall32x16: 32 x 16, crew 2, groups 8, threads 64;
     Tall48x24: 48 x 24, crew 2, groups 8, threads 32;
@@ -80,21 +90,30 @@ shapes! {
     Tall64x8: 64 x 8, crew 4, groups 4, threads 64;
     Tall64x16: 64 x 16, crew 4, groups 4, threads 32;
     Tall64x32: 64 x 32, crew 4, groups 8, threads 32;
+    Tall96x8: 96 x 8, crew 4, groups 4, threads 32;
+    Tall96x32: 96 x 32, crew 8, groups 8, threads 64;
     Tall128x8: 128 x 8, crew 8, groups 4, threads 32;
     Tall128x16: 128 x 16, crew 8, groups 4, threads 32;
     Tall128x32: 128 x 32, crew 8, groups 8, threads 64;
     Tall128x64: 128 x 64, crew 8, groups 16, threads 128;
+    Tall192x32: 192 x 32, crew 16, groups 8, threads 128;
     Tall192x96: 192 x 96, crew 8, groups 32, threads 256;
     Tall256x8: 256 x 8, crew 16, groups 2, threads 32;
     Tall256x16: 256 x 16, crew 16, groups 4, threads 64;
     Tall256x32: 256 x 32, crew 16, groups 8, threads 128;
+    Tall256x48: 256 x 48, crew 16, groups 8, threads 128;
     Tall256x64: 256 x 64, crew 16, groups 16, threads 256;
 
     // Complex elements take more registers and instructions, so these give each thread fewer.
     Light8: 8 x 8, crew 1, groups 4, threads 64;
     Light16: 16 x 16, crew 2, groups 8, threads 64;
     Light32: 32 x 32, crew 4, groups 16, threads 64;
+    Light48: 48 x 48, crew 4, groups 16, threads 64;
     Light64: 64 x 64, crew 8, groups 32, threads 256;
+    Light96: 96 x 96, crew 8, groups 32, threads 256;
+    Light128: 128 x 128, crew 8, groups 64, threads 512;
+    Half128: 128 x 64, crew 8, groups 32, threads 256;
+    Narrow256: 256 x 32, crew 16, groups 16, threads 256;
     Narrow64: 64 x 16, crew 8, groups 8, threads 64;
     Narrow128: 128 x 32, crew 16, groups 16, threads 256;
 }

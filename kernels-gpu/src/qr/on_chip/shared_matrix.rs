@@ -14,7 +14,7 @@ use crate::hw::global::Global;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{block_idx_x, sync_threads, thread_idx_x};
 use crate::tile::fragment::{load_four, store_four};
-use crate::tile::{Batch, Element, Scalar};
+use crate::tile::{Batch, Element, Matrix, Scalar};
 use core::marker::PhantomData;
 
 /// The heads put neighbouring columns in different banks, and the padding does the same for neighbouring matrices.
@@ -171,7 +171,15 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
     /// The size of one matrix.
     const BYTES: u32 = size_of::<S::Memory<T>>() as u32 / S::TEAMS;
     const PATCH_ROWS: u32 = 4;
-    const PATCH_COLUMNS: u32 = if S::COLUMNS.is_multiple_of(8) { 8 } else { 4 };
+    const PATCH_COLUMNS: u32 = 1 << (S::COLUMNS | 8).trailing_zeros();
+    /// The most of the block's patches that go evenly into the columns.
+    const ABREAST: u32 = {
+        let mut count = S::THREADS / (Self::PATCH_ROWS * Self::PATCH_COLUMNS);
+        while !S::COLUMNS.is_multiple_of(count * Self::PATCH_COLUMNS) {
+            count -= 1;
+        }
+        count
+    };
     /// How many patches down a column are in flight together.
     const DEPTH: u32 = if S::ROWS < 32 {
         S::ROWS / 4
@@ -189,13 +197,15 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
         SharedMatrix { start: dynamic_shared_mem::<T>().offset_bytes(team * Self::BYTES), shape: PhantomData }
     }
 
-    /// Fills the matrices from `batch`, which is not conjugated, with zeros around each matrix, and waits for the block.
-    pub fn load(self, batch: Batch<T>) {
-        self.for_each_line(batch, |to, mut from, rows, present| {
+    /// Fills the rooms from `batch`, which is not conjugated, with zeros around each matrix, and waits for the block.
+    pub fn load(self, batch: Batch<T>, margin: u32) {
+        let Matrix { row_stride, column_stride, .. } = batch.first;
+        self.for_each_line(batch, margin, |to, from, Line { row, rows, present }| {
+            let mut from = from.offset(-i64::from(margin) * (row_stride + column_stride));
             for patch in 0..S::ROWS / Self::PATCH_ROWS {
-                let row = patch * Self::PATCH_ROWS;
-                copy_async(to.offset(row), from, present & ((row as i32) < rows));
-                from = from.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
+                let down = patch * Self::PATCH_ROWS;
+                copy_async(to.offset(down), from, present & (row.wrapping_add(down) < rows));
+                from = from.offset(row_stride * i64::from(Self::PATCH_ROWS));
             }
         });
         commit_copies();
@@ -203,18 +213,21 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
         sync_threads();
     }
 
-    /// Waits for the block, and copies the top left of each matrix to `batch`.
-    pub fn store(self, batch: Batch<T>) {
+    /// Waits for the block, and copies what follows the `margin` of each room to `batch`.
+    pub fn store(self, batch: Batch<T>, margin: u32) {
         let height = Self::DEPTH * Self::PATCH_ROWS;
         sync_threads();
-        self.for_each_line(batch, |mut from, mut to, mut rows, present| {
+        self.for_each_line(batch, 0, |from, mut to, Line { row, rows, present }| {
+            let (mut from, mut rows) =
+                (from.offset(margin * (SharedMatrix::<T, S>::PITCH + 1)), rows as i32 - row as i32);
             loop {
+                let is_inside = |patch: u32| present & (((patch * Self::PATCH_ROWS) as i32) < rows);
                 let mut elements = [T::ZERO; 8];
                 for patch in 0..Self::DEPTH {
-                    elements[patch as usize] = from.offset(patch * Self::PATCH_ROWS).load();
+                    elements[patch as usize] = from.offset(patch * Self::PATCH_ROWS).load_or(is_inside(patch), T::ZERO);
                 }
                 for patch in 0..Self::DEPTH {
-                    to.store_if(present & (((patch * Self::PATCH_ROWS) as i32) < rows), elements[patch as usize]);
+                    to.store_if(is_inside(patch), elements[patch as usize]);
                     to = to.offset(batch.first.row_stride * i64::from(Self::PATCH_ROWS));
                 }
                 (from, rows) = (from.offset(height), rows - height as i32);
@@ -225,33 +238,41 @@ impl<T: Element, S: Shape> SharedMatrices<T, S> {
         });
     }
 
-    /// Visits each column of which this thread copies every fourth element. `visit` gets the first such element in
-    /// shared memory and in `batch`, the number of the matrix's rows from there down, which is 0 or less outside it, and
-    /// whether the batch has that matrix.
-    fn for_each_line(self, batch: Batch<T>, visit: impl Fn(Shared<T>, Global<T>, i32, bool)) {
+    /// Visits each column of a room of which this thread copies every fourth element. `visit` gets the first such element, the
+    /// one with the same indices in `batch`, and what a matrix with this `margin` has there.
+    fn for_each_line(self, batch: Batch<T>, margin: u32, visit: impl Fn(Shared<T>, Global<T>, Line)) {
         let (thread, patch_size) = (thread_idx_x() % S::THREADS, Self::PATCH_ROWS * Self::PATCH_COLUMNS);
-        // The block's patches lie side by side, and those that are left over go to further matrices.
-        let abreast = (S::THREADS / patch_size).min(S::COLUMNS / Self::PATCH_COLUMNS);
-        let abreast = if S::COLUMNS.is_multiple_of(abreast * Self::PATCH_COLUMNS) { abreast } else { abreast / 2 };
-        let (width, teams) = (abreast * Self::PATCH_COLUMNS, S::THREADS / patch_size / abreast);
+        // The block's patches lie side by side, and those that are left over go to further matrices, if there are any.
+        let (patches, abreast) = (S::THREADS / patch_size, Self::ABREAST);
+        let (width, teams) = (abreast * Self::PATCH_COLUMNS, (patches / abreast).min(S::TEAMS));
         let (team, row) = (thread / patch_size / abreast, thread % patch_size / Self::PATCH_COLUMNS);
-        // A narrow matrix may not have a patch for every warp.
-        if teams > S::TEAMS && team >= S::TEAMS {
+        if patches > teams * abreast && team >= teams {
             return;
         }
         let first_column = thread / patch_size % abreast * Self::PATCH_COLUMNS + thread % Self::PATCH_COLUMNS;
         let index = block_idx_x() * S::TEAMS + team;
         let (shared, mut top) = (self.of(team).at(row, first_column), batch.matrix(index).at(row, first_column));
         for across in 0..S::COLUMNS / width {
-            let inside = first_column + across * width < batch.first.columns;
-            let (rows, mut global) = (if inside { batch.first.rows as i32 - row as i32 } else { 0 }, top);
+            let inside = (first_column + across * width).wrapping_sub(margin) < batch.first.columns;
+            let (rows, mut global) = (if inside { batch.first.rows } else { 0 }, top);
             for turn in 0..S::TEAMS.div_ceil(teams) {
                 let present = S::TEAMS == 1 || ((turn * teams) as i32) < batch.count as i32 - index as i32;
                 let shared = shared.offset(across * width * SharedMatrix::<T, S>::PITCH);
-                visit(shared.offset_bytes(turn * teams * Self::BYTES), global, rows, present);
+                let line = Line { row: row.wrapping_sub(margin), rows, present };
+                visit(shared.offset_bytes(turn * teams * Self::BYTES), global, line);
                 global = global.offset(batch.stride * i64::from(teams));
             }
             top = top.offset(batch.first.column_stride * i64::from(width));
         }
     }
+}
+
+/// What a matrix has of a thread's elements in one column of its room.
+struct Line {
+    /// The row of the first. It wraps around above the matrix.
+    row: u32,
+    /// Those of the matrix, or 0 outside its columns.
+    rows: u32,
+    /// Whether the batch has that matrix.
+    present: bool,
 }

@@ -1,5 +1,6 @@
 //! A thread's place among those that share its matrix.
 
+use super::inset::Inset;
 use super::shape::Shape;
 use super::shared_matrix::{SharedMatrices, SharedMatrix};
 use crate::hw::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
@@ -12,6 +13,8 @@ pub struct Team<T, S> {
     pub shared: SharedMatrix<T, S>,
     /// This warp's place in the team.
     pub warp: u32,
+    /// The matrix's [margin](Shape::margin). Rows and columns are counted from the corner of the room.
+    pub margin: u32,
 }
 
 impl<T: Element, S: Shape> Team<T, S> {
@@ -22,10 +25,11 @@ impl<T: Element, S: Shape> Team<T, S> {
     /// The teams that share a warp, or 1.
     pub const NEIGHBOURS: u32 = LANES / S::SPAN;
 
-    pub fn new() -> Self {
+    pub fn new(margin: u32) -> Self {
         Team {
             shared: SharedMatrices::new().of(thread_idx_x() / S::TEAM % S::TEAMS),
             warp: if S::TEAM > LANES { warp_id() } else { 0 },
+            margin,
         }
     }
 
@@ -97,6 +101,10 @@ impl<T: Element, S: Shape> Team<T, S> {
     /// The team's matrix of `batch`. A spare team's has no rows.
     pub fn own<U: Copy>(self, batch: Batch<U>) -> Matrix<U> {
         Matrix { rows: if self.is_in(batch) { batch.first.rows } else { 0 }, ..batch.matrix(self.index()) }
+    }
+
+    pub fn inset<U>(self, matrix: Matrix<U>) -> Inset<U> {
+        Inset { matrix, margin: self.margin }
     }
 
     /// This team's place among its neighbours.

@@ -2,11 +2,14 @@
 //!
 //! Here R is the triangle in shared memory, whose columns are still scaled.
 
+use super::inset::Inset;
 use super::shape::Shape;
 use super::shared_matrix::SharedMatrix;
+use super::team::Team;
 use crate::scaling::{EXPONENT_OF_ZERO, Window, exponent, shifted};
-use crate::tile::{Crew, Element, Matrix, Scalar};
+use crate::tile::{Crew, Element, Scalar};
 use core::marker::PhantomData;
+use core::ops::Range;
 
 /// The most elements of a vector that any [`Shape`] gives to one lane.
 pub const MOST_SLOTS: usize = 8;
@@ -47,11 +50,11 @@ impl<T: Element, S: Shape> Vector<T, S> {
         Self::from_fn(|slot, i| if slot < Self::TOP_SLOTS && i < count { element(slot, i) } else { T::ZERO })
     }
 
-    pub fn load(matrix: Matrix<T>, column: u32) -> Self {
+    pub fn load(matrix: Inset<T>, column: u32) -> Self {
         Self::from_fn(|_, row| matrix.load_or_zero(row, column))
     }
 
-    pub fn store(self, matrix: Matrix<T>, column: u32) {
+    pub fn store(self, matrix: Inset<T>, column: u32) {
         for slot in 0..Self::SLOTS {
             matrix.store_inside(Self::index(slot), column, self.slots[slot]);
         }
@@ -108,36 +111,49 @@ impl<T: Element, S: Shape> Vector<T, S> {
 #[derive(Clone, Copy)]
 pub struct Factors<T: Element, S> {
     pub shared: SharedMatrix<T, S>,
-    pub columns: u32,
+    /// The column of the room in which it starts, and the one after its last.
+    pub margin: u32,
+    pub end: u32,
+    /// It is 1 in the margin.
     pub diagonal: Vector<T::Real, S>,
     inverse_diagonal: Vector<T::Real, S>,
 }
 
 impl<T: Element, S: Shape> Factors<T, S> {
-    pub fn new(shared: SharedMatrix<T, S>, columns: u32) -> Self {
-        let diagonal = Vector::top(columns, |_, j| shared.head(j).diagonal);
-        let inverse_diagonal = Vector::top(columns, |slot, _| T::Real::ONE / diagonal.slots[slot]);
-        Factors { shared, columns, diagonal, inverse_diagonal }
+    pub fn new(Team { shared, margin, .. }: Team<T, S>, columns: u32) -> Self {
+        let end = margin + columns;
+        let diagonal = Vector::top(end, |_, j| if j < margin { T::Real::ONE } else { shared.head(j).diagonal });
+        let inverse_diagonal = Vector::top(end, |slot, _| T::Real::ONE / diagonal.slots[slot]);
+        Factors { shared, margin, end, diagonal, inverse_diagonal }
+    }
+
+    pub fn columns(self) -> Range<u32> {
+        self.margin..self.end
+    }
+
+    /// The pairs of the room's columns that have any of them.
+    fn pairs(self) -> Range<u32> {
+        self.margin / 2..self.end.div_ceil(2)
     }
 
     /// `Q·y`.
     pub fn q_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns.div_ceil(2)).rev().fold(y, |y, pair| self.reflect([2 * pair + 1, 2 * pair], y, false))
+        self.pairs().rev().fold(y, |y, pair| self.reflect([2 * pair + 1, 2 * pair], y, false))
     }
 
     /// `Qᴴ·y`.
     pub fn q_transposed_times(self, y: Vector<T, S>) -> Vector<T, S> {
-        (0..self.columns.div_ceil(2)).fold(y, |y, pair| self.reflect([2 * pair, 2 * pair + 1], y, true))
+        self.pairs().fold(y, |y, pair| self.reflect([2 * pair, 2 * pair + 1], y, true))
     }
 
     /// `R⁻¹·y`, from the top of `y`.
     pub fn solve(self, y: Vector<T, S>) -> Vector<T, S> {
-        self.substitute(y, (0..self.columns).rev(), |j| self.line(|i| (i < j, i, j)))
+        self.substitute(y, self.columns().rev(), |j| self.line(|i| (i < j, i, j)))
     }
 
     /// `R⁻ᴴ·y`, from the top of `y`.
     pub fn solve_transposed(self, y: Vector<T, S>) -> Vector<T, S> {
-        self.substitute(y, 0..self.columns, |j| Vector {
+        self.substitute(y, self.columns(), |j| Vector {
             slots: self.row(j).slots.map(T::conjugate),
             shape: PhantomData,
         })
@@ -145,7 +161,7 @@ impl<T: Element, S: Shape> Factors<T, S> {
 
     /// The row `j` of R, to the right of the diagonal.
     pub fn row(self, j: u32) -> Vector<T, S> {
-        self.line(|i| ((i > j) & (i < self.columns), j, i))
+        self.line(|i| ((i > j) & (i < self.end), j, i))
     }
 
     /// For each index, `place` tells whether an element of R is wanted there, and its row and column.
@@ -167,7 +183,7 @@ impl<T: Element, S: Shape> Factors<T, S> {
             let solved = Vector::<T, S>::CREW.broadcast(y.beside(j).times_real(self.inverse_diagonal.beside(j)), j);
             y = Vector::top(u32::MAX, |slot, _| (-line.slots[slot]).fma(solved, y.slots[slot]));
         }
-        Vector::top(self.columns, |slot, _| y.slots[slot].times_real(self.inverse_diagonal.slots[slot]))
+        Vector::top(self.end, |slot, _| y.slots[slot].times_real(self.inverse_diagonal.slots[slot]))
     }
 
     /// Applies two reflectors, or their adjoints, in turn. Their sums cross the warp together, which halves the chain
@@ -180,7 +196,7 @@ impl<T: Element, S: Shape> Factors<T, S> {
         Vector::from_fn(|slot, _| v.slots[slot].fma(of_v, u.slots[slot].fma(of_u, y.slots[slot])))
     }
 
-    /// The vector of the reflector `j`, which is zero past the matrix's last column.
+    /// The vector of the reflector `j`, which is zero outside the matrix's columns.
     fn reflector(self, j: u32) -> Vector<T, S> {
         Vector::from_fn(|slot, row| {
             let below = slot >= Vector::<T, S>::TOP_SLOTS || row >= j;

@@ -1,6 +1,6 @@
 //! Householder QR, and products with its Q, in one launch for any element on any GPU.
 //!
-//! A block, or a [cluster] of them, holds a *strip* of one or two panels, each of 16 whole columns, in registers. It
+//! A block, or a [cluster](crate::handoff::cluster) of them, holds a *strip* of one or two panels, each of 16 whole columns, in registers. It
 //! applies the reflectors of every panel to its left, as soon as each is published. Then it factors its own panels, and
 //! publishes their [V and T](reflectors). So a matrix is read and written once, and only reflectors travel.
 //!
@@ -14,7 +14,6 @@
 //! Right-hand sides are further columns, which have no panels to factor. So are those of a C that is multiplied by a
 //! given Q, whose reflectors an earlier launch publishes. Q itself is made of strips of the identity.
 
-pub mod cluster;
 mod gram;
 pub mod instances;
 mod panel;

@@ -3,11 +3,11 @@
 //! A launch chooses the warps of a block, up to 16, and on Hopper the blocks of a cluster. The strip's bands are dealt to the
 //! blocks and then to their warps in turn, so that all keep some as the pivots move down.
 
-use super::cluster::{Barriers, Cluster, MOST_BLOCKS};
 use super::tile::{Place, SIDE, Square, Tile};
 use crate::element::{Tag, c128};
 use crate::field;
 use crate::handoff::Tickets;
+use crate::handoff::cluster::{Barriers, Cluster, MOST_BLOCKS};
 use crate::hw::cluster::sync_cluster;
 use crate::hw::shared::{Shared, dynamic_shared_mem};
 use crate::hw::thread::{compiler_barrier, rolled, rolled_by, sync_threads, thread_idx_x};

@@ -85,11 +85,12 @@ impl Arrival {
         self.matrix.from(0, self.first).misalignment(row)
     }
 
-    /// Copies one vector of `row` of each chunk. It reads nothing outside the matrix.
+    /// Copies one vector of `row` of each chunk. It reads nothing outside the strip, where another block may be writing.
     fn fetch_vector<const BLOCKS: u32>(&self, place: Place<BLOCKS>, row: u32, vector: u32) {
         let mine = self.matrix.from(place.chunk(0) * WIDTH + row, 0);
         let column = (self.first + 4 * vector).wrapping_sub(self.shift(row));
-        let inside = [0, 1, 2, 3].map(|i| column.wrapping_add(i) < mine.columns);
+        let width = mine.columns.saturating_sub(self.first).min(WIDTH);
+        let inside = [0, 1, 2, 3].map(|i| column.wrapping_add(i).wrapping_sub(self.first) < width);
         let chunks = if inside[0] | inside[1] | inside[2] | inside[3] { mine.rows.div_ceil(BLOCKS * WIDTH) } else { 0 };
         let to = |local: u32| self.rows.offset(local * WIDTH + row).at(4 * vector);
         let (mut from, stride) = (mine.origin.offset(column as i32), mine.row_stride * i64::from(BLOCKS * WIDTH));

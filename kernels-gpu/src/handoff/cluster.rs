@@ -1,4 +1,4 @@
-//! Sums over the blocks that share a strip, on a GPU that has clusters.
+//! Sums over the blocks of a cluster, on a GPU that has clusters.
 //!
 //! The elements of a sum are dealt to the blocks in turn. Each block sends its terms to their owners, and an owner adds them
 //! in a fixed order and sends the total to all. No block can overwrite an inbox that is still in use, since it first needs
