@@ -17,6 +17,7 @@ pub const TUNINGS: &[&str] = &[
     "qr.whole=true",
     "qr.whole=true,arch=80",
     "qr.method=wide",
+    "apply.blocks=3",
     "multiply.method=real,qr.method=blocked,qr.block=64,apply.plain=false",
     "qr.method=blocked,qr.piece=70",
     "qr.method=tsqr,qr.piece=70",
@@ -79,8 +80,13 @@ pub struct Path {
     pub last: Option<Problem>,
 }
 
-/// The paths of `task`, along every ray and under every tuning, up to problems of `most_cost`.
-pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usize) -> Vec<Path> {
+/// The paths of `task`, along every ray and under every tuning, up to problems of the `most_cost` for that tuning.
+pub fn of(
+    task: Task,
+    arithmetic: Arithmetic,
+    subject: &Subject,
+    most_cost: impl Fn(&str) -> usize + Sync,
+) -> Vec<Path> {
     let rays = SQUARE_RAYS.iter().chain(OBLONG_RAYS.iter().filter(|_| task.is_rectangular()));
     let pairs = Vec::from_iter(rays.flat_map(|ray| TUNINGS.iter().map(move |&tuning| (ray, tuning))));
     let of_pair = |(ray, tuning): (&Ray, _)| {
@@ -88,7 +94,7 @@ pub fn of(task: Task, arithmetic: Arithmetic, subject: &Subject, most_cost: usiz
             let [batch, rows, columns, sides] = ray(size);
             Problem { sides, tuning, ..Problem::new(task, arithmetic, [batch, rows, columns]) }
         };
-        along(at, subject, most_cost)
+        along(at, subject, most_cost(tuning))
     };
     pairs.into_par_iter().flat_map_iter(of_pair).collect()
 }

@@ -45,7 +45,7 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
     cases.extend(ways(subject.device, budget.problem));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
-    for path in all_paths(subject, |_| budget.problem) {
+    for path in all_paths(subject, |_, _| budget.problem) {
         let task = path.first.task;
         let is_first = path.kernels.iter().filter(|&&kernel| launched.insert((task, kernel))).count() > 0;
         if is_first {
@@ -71,8 +71,12 @@ pub fn cases(subject: &Subject) -> Vec<Case> {
 pub fn for_each_kernel(subject: &Subject) -> Vec<Case> {
     const SMALL: usize = 1 << 24;
     let small = |path: Path| (if path.typical.cost() < SMALL { path.typical } else { path.first }, path.kernels);
-    // Only the factorisations have kernels that need a large matrix. Planning the other tasks so far would take minutes.
-    let most_cost = |task| if [Task::GEQRF, Task::CHOLESKY].contains(&task) { 1 << 38 } else { 1 << 27 };
+    // Only the factorisations have kernels that need a large matrix, and their default plans reach those. Planning
+    // everything so far would take minutes.
+    let most_cost = |task, tuning: &str| match tuning {
+        "" if [Task::GEQRF, Task::CHOLESKY].contains(&task) => 1 << 38,
+        _ => 1 << 27,
+    };
     let mut problems: Vec<_> = all_paths(subject, most_cost).into_iter().map(small).collect();
     // The very smallest would leave out most of a kernel's loops, so those nearest to a few tiles come first.
     // A sanitizer cannot track the barriers of a large batch, and takes long over each launch.
@@ -95,13 +99,13 @@ fn accurate(problem: Problem) -> Case {
 }
 
 /// The paths of every main task in every arithmetic: the most accurate arithmetic first, and then the cheapest.
-fn all_paths(subject: &Subject, most_cost: impl Fn(Task) -> usize + Sync) -> Vec<Path> {
+fn all_paths(subject: &Subject, most_cost: impl Fn(Task, &str) -> usize + Sync) -> Vec<Path> {
     // The cpu has no kernels, and is given the sizes at which a GPU's change.
     let is_cpu = subject.device == Device::cpu();
     let planner = Subject { device: if is_cpu { Device::emulator() } else { subject.device }, ..subject.clone() };
     let arithmetics = if is_cpu { &Arithmetic::EXACT[..] } else { &Arithmetic::ALL };
     let of_arithmetic = |&arithmetic| {
-        let of_task = |&task| paths::of(task, arithmetic, &planner, most_cost(task));
+        let of_task = |&task| paths::of(task, arithmetic, &planner, |tuning| most_cost(task, tuning));
         let mut paths: Vec<_> = Task::main().par_iter().flat_map_iter(of_task).collect();
         paths.sort_by_key(|path| (!path.first.tuning.is_empty(), path.typical.shape[0] < 2, path.typical.cost()));
         paths
