@@ -119,7 +119,7 @@ impl From<String> for Details {
 
 recorded! {
     fn cuInit() {}
-    fn cuDriverGetVersion(version: *mut i32) { *version = 12_010 }
+    fn cuDriverGetVersion(version: *mut i32) { *version = 12_030 }
     fn cuDeviceGetCount(count: *mut i32) { *count = 2 }
     fn cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
     fn cuDeviceGetName(name: *mut [u8; 5]) { *name = *b"Mock\0" }
@@ -137,11 +137,14 @@ recorded! {
     fn cuMemcpyHtoDAsync_v2(address: usize, _: usize, bytes: usize) { format!("{address:#x} {bytes}") }
     fn cuMemcpyDtoHAsync_v2() {}
 
-    fn cuModuleLoadDataEx(module: *mut usize, _: usize, count: u32, keys: *const [u32; 2], log: *const [usize; 2]) {
+    fn cuModuleLoadDataEx(module: *mut usize, text: *const c_char, count: u32, keys: *const [u32; 2], log: *const [usize; 2]) {
         *module = 1;
         if count == 2 && *keys == [5, 6] && (*log)[1] >= 12 {
             *((*log)[0] as *mut [u8; 12]) = *b"line 7: bad\0";
         }
+        let lines = CStr::from_ptr(text).to_str().unwrap().lines().map(str::trim);
+        let (head, body) = (lines.clone().find(|line| line.starts_with(".target")), lines.skip_while(|&line| line != "{"));
+        format!("{} {}", head.unwrap(), body.take(2).collect::<String>())
     }
     fn cuModuleGetFunction(function: *mut *const c_char, _: usize, name: *const c_char) {
         *function = CStr::from_ptr(name).to_owned().into_raw()
@@ -168,6 +171,10 @@ recorded! {
         *node = NODES.replace(NODES.get() + 1) + 1;
         let after: Vec<_> = (0..count).map(|index| *after.add(index) - 1).collect();
         format!("{}\nafter {after:?}", launch((*it).function, (*it).dimensions, (*it).parameters))
+    }
+    fn cuGraphAddDependencies_v2(_: usize, from: &usize, to: &usize, edge: &[u8; 8], count: usize) {
+        assert_eq!((*edge, count), ([1, 0, 1, 0, 0, 0, 0, 0], 1), "one programmatic edge, from that port");
+        format!("{} {}", from - 1, to - 1)
     }
     fn cuGraphConditionalHandleCreate(handle: *mut u64) { *handle = 77 }
     fn cuGraphAddNode(node: *mut usize, _: usize, after: *const usize, count: usize, it: *mut [u64; 32]) {

@@ -71,13 +71,17 @@ impl Journal {
 fn gpu(ordinal: usize) -> Options {
     let device = Device::cuda(ordinal).unwrap();
     assert_eq!(device.name(), "Mock");
-    Options::new().device(device)
+    Options::new().device(device).tuning("overlap=false".parse().unwrap())
 }
 
 /// A new plan whose kernels run in clusters, and a way to run it on the same buffers each time.
 fn clustered_qr() -> impl Fn() {
+    clustered_qr_under(gpu(0))
+}
+
+fn clustered_qr_under(options: Options) -> impl Fn() {
     let (layout, device) = (Layout::row_major([1, 1000, 1000]), Device::cuda(0).unwrap());
-    let plan = gpu(0).plan::<f32>(Operation::Qr, &[layout]).unwrap();
+    let plan = options.plan::<f32>(Operation::Qr, &[layout]).unwrap();
     let [a, q, r] = [(); 3].map(|()| DeviceBuffer::<f32>::new(device, 1_000_000).unwrap());
     let status = DeviceBuffer::<i32>::new(device, 1).unwrap();
     let workspace = DeviceBuffer::<u8>::new(device, plan.workspace_bytes()).unwrap();
@@ -100,6 +104,22 @@ fn a_graph_holds_the_plain_launches_and_is_built_without_a_capture() {
     let calls = ["cuStreamBeginCapture_v2", "cuLaunchKernelEx", "cuGraphCreate", "cuGraphDestroy", "cuGraphLaunch"];
     assert_eq!(calls.map(|call| second.count(call)), [0, 0, 1, 1, 1]);
     assert_eq!(calls.map(|call| third.count(call)), [0, 0, 0, 0, 1]);
+}
+
+#[test]
+fn a_launch_overlaps_the_one_before_and_every_kernel_first_waits_for_that() {
+    let driver = Driver::get();
+    let run = clustered_qr_under(gpu(0).tuning(Default::default()));
+    let [plain, graph] = [(); 2].map(|()| driver.journal(&run));
+    let overlapping = plain.lines(&["attribute"]).into_iter().filter(|&it| it == "6 = [1, 0, 0]");
+    assert_eq!(overlapping.count(), plain.count("cuLaunchKernelEx"));
+    assert!(plain.launches().contains(&"4 = [2, 1, 1]"), "{plain:?}");
+    assert_eq!(graph.lines(&["cuGraphAddDependencies_v2"])[..2], ["0 1", "1 2"]);
+    assert_eq!(graph.lines(&["after"])[..3], ["[]"; 3]);
+
+    // No other test loads this kernel, which ships for sm_80.
+    let loading = driver.journal(|| drop(gpu(0).cholesky(&Array2::<f64>::eye(3))));
+    assert_eq!(loading.lines(&["cuModuleLoadDataEx"]), [".target sm_90 {griddepcontrol.wait;"]);
 }
 
 /// The calls of two runs of a new plan for f64 least squares with 200 unknowns and so many `rows`.

@@ -18,7 +18,7 @@ impl Program {
     /// Compiles the kernels if `device` is a GPU. On any other device they are emulated.
     pub fn new(device: Device, launches: Launches, tuning: &Tuning) -> Result<Self> {
         Ok(Program(match device.gpu() {
-            Some(gpu) => Runner::Cuda(cuda::Loaded::new(gpu, launches, tuning.graph.unwrap_or(true))?),
+            Some(gpu) => Runner::Cuda(cuda::Loaded::new(gpu, launches, tuning)?),
             None => Runner::Emulator { launches, seed: tuning.seed.unwrap_or(0) },
         }))
     }

@@ -80,6 +80,14 @@ impl LaunchAttribute {
         LaunchAttribute { id: CLUSTER_DIMENSION, padding: 0, value }
     }
 
+    /// Lets the blocks start while the kernel before them in the stream still runs.
+    pub fn overlapping() -> Self {
+        const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+        let mut value = [0; 16];
+        value[0] = 1;
+        LaunchAttribute { id: PROGRAMMATIC_STREAM_SERIALIZATION, padding: 0, value }
+    }
+
     /// The priority just above the default.
     pub fn urgent() -> Self {
         const PRIORITY: u32 = 8;
@@ -149,6 +157,8 @@ pub const JIT_ERROR_LOG: u32 = 5;
 pub const JIT_ERROR_LOG_BYTES: u32 = 6;
 pub const STREAM_NON_BLOCKING: u32 = 1;
 pub const GRAPH_USES_NODE_PRIORITY: u64 = 8;
+/// The `CUgraphEdgeData` that does between two kernel nodes what [`LaunchAttribute::overlapping`] does in a stream.
+pub const OVERLAPPING_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CAPTURE_STATUS_NONE: u32 = 0;
 
@@ -251,6 +261,7 @@ forward! {
     fn cuGraphAddKernelNode_v2(
         node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
     );
+    fn cuGraphAddDependencies_v2(graph: Handle, from: &Handle, to: &Handle, edge: &[u8; 8], count: usize);
     fn cuGraphConditionalHandleCreate(handle: *mut u64, graph: Handle, context: Handle, value: u32, flags: u32);
     fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, kind: *mut ConditionalNode);
     fn cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: *const [u32; 16]);

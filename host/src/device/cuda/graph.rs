@@ -21,16 +21,26 @@ pub struct Launch {
     pub is_urgent: bool,
 }
 
+/// A node, and whether a launch that follows it may [overlap](super::overlap) it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Node {
+    handle: Handle,
+    is_overlapped: bool,
+}
+
 /// A graph, or the body of one of its conditional nodes, while it is in the making.
 #[derive(Clone, Copy)]
-pub struct Body(Handle);
+pub struct Body {
+    graph: Handle,
+    overlaps: bool,
+}
 
 impl Body {
     /// Adds a launch, which waits for the nodes `after`, and returns its node.
     ///
     /// # Safety
     /// The function and the parameters are the kernel's, the graph is alive, and the nodes are of this body.
-    pub unsafe fn add(self, launch: Launch, after: &[Handle]) -> Result<Handle> {
+    pub unsafe fn add(self, launch: Launch, after: &[Node]) -> Result<Node> {
         let Launch { kernel, function: Function(function), grid, parameters, is_urgent } = launch;
         let launch = KernelNode {
             function,
@@ -40,16 +50,25 @@ impl Body {
             parameters,
             unused: [null_mut(); 3],
         };
+        let (overlapped, after) = match after {
+            [Node { handle, is_overlapped: true }] => (Some(handle), Vec::new()),
+            _ => (None, after.iter().map(|node| node.handle).collect()),
+        };
         let (mut node, first) = (null_mut(), if after.is_empty() { null() } else { after.as_ptr() });
         // SAFETY: the caller's promise. The driver copies the parameters and the attribute before it returns.
         unsafe {
-            driver::cuGraphAddKernelNode_v2(&mut node, self.0, first, after.len(), &launch).check("build a graph")?;
+            driver::cuGraphAddKernelNode_v2(&mut node, self.graph, first, after.len(), &launch)
+                .check("build a graph")?;
+            if let Some(earlier) = overlapped {
+                driver::cuGraphAddDependencies_v2(self.graph, earlier, &node, &driver::OVERLAPPING_EDGE, 1)
+                    .check("build a graph")?;
+            }
             let cluster = (grid.cluster > 1).then(|| LaunchAttribute::cluster(grid.cluster));
             for attribute in cluster.into_iter().chain(is_urgent.then(LaunchAttribute::urgent)) {
                 driver::cuGraphKernelNodeSetAttribute(node, attribute.id, &attribute.value).check("build a graph")?;
             }
         }
-        Ok(node)
+        Ok(Node { handle: node, is_overlapped: self.overlaps })
     }
 }
 
@@ -64,16 +83,23 @@ impl Nodes {
         Ok(Nodes(graph))
     }
 
-    pub fn body(&self) -> Body {
-        Body(self.0)
+    /// Its outermost nodes, whose launches [overlap](super::overlap) or do not.
+    pub fn body(&self, overlaps: bool) -> Body {
+        Body { graph: self.0, overlaps }
     }
 
-    /// Adds a node that waits for those `after`, and then runs its body unless the word `flag` is zero. It returns the
-    /// node and the empty body. A driver before CUDA 12.3 refuses.
+    /// Adds to the `outer` body a node that waits for those `after`, and then runs its body unless the word `flag` is
+    /// zero. It returns the node and the empty body. A driver before CUDA 12.3 refuses.
     ///
     /// # Safety
     /// The nodes are of this graph.
-    pub unsafe fn add_conditional(&self, gpu: &Gpu, flag: Global<u32>, after: &[Handle]) -> Result<(Handle, Body)> {
+    pub unsafe fn add_conditional(
+        &self,
+        gpu: &Gpu,
+        outer: Body,
+        flag: Global<u32>,
+        after: &[Node],
+    ) -> Result<(Node, Body)> {
         let (context, mut handle, mut node) = (gpu.context()?, 0, null_mut());
         // SAFETY: the driver writes one handle.
         unsafe { driver::cuGraphConditionalHandleCreate(&mut handle, self.0, context, 0, 0) }.check("build a graph")?;
@@ -86,9 +112,9 @@ impl Nodes {
         let mut conditional = ConditionalNode::new(handle, context);
         // SAFETY: the caller's promise, and the launch is the kernel's own. On success the driver has listed one body.
         unsafe {
-            let decided = self.body().add(launch, after)?;
+            let decided = outer.add(launch, after)?.handle;
             driver::cuGraphAddNode(&mut node, self.0, &decided, 1, &mut conditional).check("build a graph")?;
-            Ok((node, Body(*conditional.bodies)))
+            Ok((Node { handle: node, is_overlapped: false }, Body { graph: *conditional.bodies, ..outer }))
         }
     }
 

@@ -1,7 +1,7 @@
 //! Has the driver compile each kernel's PTX when a plan first needs it.
 
-use super::Gpu;
 use super::driver::{self, Code, Handle, LaunchConfig};
+use super::{Gpu, overlap};
 use crate::{Error, Result};
 use cust::module::Module;
 use kernels_gpu::entry::{KernelInfo, Need};
@@ -48,11 +48,15 @@ impl Gpu {
         Ok(cache)
     }
 
+    fn text_of(&self, kernel: &KernelInfo) -> Result<String> {
+        crate::ptx::text(kernel.name).map(|text| if self.overlaps { overlap::with_prologue(&text) } else { text })
+    }
+
     /// Leaves the kernel's machine code in the driver's cache on disk.
     ///
     /// The driver compiles modules one at a time, but libraries on as many threads as ask.
     fn precompile(&self, kernel: &KernelInfo) -> Result<()> {
-        let text = crate::ptx::text(kernel.name)? + "\0";
+        let text = self.text_of(kernel)? + "\0";
         let _context = self.enter()?;
         let (mut library, none) = (null_mut(), null_mut());
         // SAFETY: the text ends in a zero and outlives the library, which nothing else sees.
@@ -64,7 +68,7 @@ impl Gpu {
     }
 
     fn compile(&self, kernel: &KernelInfo) -> Result<Function> {
-        let text = crate::ptx::text(kernel.name)?;
+        let text = self.text_of(kernel)?;
         let action = format!("load the kernel {}", kernel.name);
         let _context = self.enter()?;
         let module = Module::from_ptx(&text, &[]).map_err(|_| refusal(Code::given_to_cust(), &action, &text))?;

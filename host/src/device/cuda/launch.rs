@@ -4,13 +4,13 @@
 //! One by one they keep the plan's order, which is also right.
 
 use super::driver::{self, Code, Handle, LaunchAttribute, LaunchConfig};
-use super::graph::{Body, Launch, Nodes};
+use super::graph::{Body, Launch, Node, Nodes};
 use super::kernels::Function;
 use super::runs::Runs;
 use super::stream::{Event, is_capturing};
 use super::{Gpu, Graph};
 use crate::Result;
-use crate::plan::{Bindings, Launches, Step, Stretch};
+use crate::plan::{Bindings, Launches, Step, Stretch, Tuning};
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -32,12 +32,14 @@ pub struct Loaded {
     functions: Vec<Function>,
     /// The address of the plan's tables.
     tables: u64,
+    /// Whether its launches [overlap](super::overlap).
+    overlaps: bool,
     /// `None` if the plan is never replayed as a graph.
     runs: Option<Arc<Runs>>,
 }
 
 impl Loaded {
-    pub fn new(gpu: &'static Gpu, launches: Launches, allow_graphs: bool) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, launches: Launches, tuning: &Tuning) -> Result<Self> {
         let kernels = launches.steps.iter().map(|step| step.kernel);
         let functions: Vec<_> =
             gpu.load(kernels.clone()).map(|cache| kernels.map(|kernel| cache[kernel.name]).collect())?;
@@ -45,8 +47,9 @@ impl Loaded {
             gpu.allow_all_shared_memory(function)?;
         }
         let tables = gpu.keep(&launches.tables)?;
-        let runs = (allow_graphs && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Arc::default);
-        Ok(Loaded { gpu, launches, functions, tables, runs })
+        let overlaps = gpu.overlaps && tuning.overlap != Some(false);
+        let runs = (tuning.graph != Some(false) && launches.steps.len() >= FEWEST_STEPS_IN_A_GRAPH).then(Arc::default);
+        Ok(Loaded { gpu, launches, functions, tables, overlaps, runs })
     }
 
     /// # Safety
@@ -81,9 +84,9 @@ impl Loaded {
     /// The same, in which each of these `stretches` is a conditional node.
     fn graph_with(&self, stretches: &[&Stretch], at: &Bindings) -> Result<Graph> {
         let (graph, steps, mut nodes) = (Nodes::new()?, &self.launches.steps, Vec::new());
-        let has_background = steps.iter().any(|step| step.is_background);
+        let (outer, has_background) = (graph.body(self.overlaps), steps.iter().any(|step| step.is_background));
         // `nodes` has the node of each step before `range`. A body's steps wait only for each other.
-        let add = |body: Body, range: Range<usize>, from: usize, nodes: &mut Vec<Handle>| {
+        let add = |body: Body, range: Range<usize>, from: usize, nodes: &mut Vec<Node>| {
             for (step, &function) in steps[range.clone()].iter().zip(&self.functions[range]) {
                 let after = nodes_of(step.after.iter().filter(|&&earlier| earlier >= from), nodes);
                 let (kernel, grid, is_urgent) = (step.kernel, step.grid, has_background && !step.is_background);
@@ -95,15 +98,15 @@ impl Loaded {
             Result::Ok(())
         };
         for Stretch { steps: range, flag } in stretches {
-            add(graph.body(), nodes.len()..range.start, 0, &mut nodes)?;
+            add(outer, nodes.len()..range.start, 0, &mut nodes)?;
             let awaited = steps[range.clone()].iter().flat_map(|step| &step.after);
             let after = nodes_of(awaited.filter(|&&earlier| earlier < range.start), &nodes);
             // SAFETY: the nodes are the graph's.
-            let (node, body) = unsafe { graph.add_conditional(self.gpu, at.pointer(*flag), &after) }?;
+            let (node, body) = unsafe { graph.add_conditional(self.gpu, outer, at.pointer(*flag), &after) }?;
             add(body, range.clone(), range.start, &mut nodes)?;
             nodes[range.clone()].fill(node);
         }
-        add(graph.body(), nodes.len()..steps.len(), 0, &mut nodes)?;
+        add(outer, nodes.len()..steps.len(), 0, &mut nodes)?;
         graph.instantiate(self.gpu, has_background)
     }
 
@@ -130,14 +133,15 @@ impl Loaded {
     /// As for [`run`](Self::run), and the GPU's context is current.
     unsafe fn launch(&self, index: usize, at: &Bindings, stream: Handle) -> Result<()> {
         let (step, Function(function)) = (&self.launches.steps[index], self.functions[index]);
-        let cluster = LaunchAttribute::cluster(step.grid.cluster);
+        let attributes = [LaunchAttribute::overlapping(), LaunchAttribute::cluster(step.grid.cluster)];
+        let attributes = &attributes[usize::from(!self.overlaps)..1 + usize::from(step.grid.cluster > 1)];
         let config = LaunchConfig {
             grid: [step.grid.blocks, 1, 1],
             block: [step.grid.threads(step.kernel), 1, 1],
             shared_bytes: step.grid.shared_bytes(step.kernel),
             stream,
-            attributes: &cluster,
-            attribute_count: u32::from(step.grid.cluster > 1),
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
         };
         // SAFETY: the parameters are the kernel's, and the driver copies them before it returns.
         match with_parameters(step, at, |all| unsafe { driver::cuLaunchKernelEx(&config, function, all, null_mut()) }) {
@@ -148,7 +152,7 @@ impl Loaded {
 }
 
 /// The nodes of `steps`, each once.
-fn nodes_of<'a>(steps: impl Iterator<Item = &'a usize>, nodes: &[Handle]) -> Vec<Handle> {
+fn nodes_of<'a>(steps: impl Iterator<Item = &'a usize>, nodes: &[Node]) -> Vec<Node> {
     let mut found = Vec::from_iter(steps.map(|&step| nodes[step]));
     found.sort_unstable();
     found.dedup();

@@ -5,6 +5,7 @@ mod graph;
 mod kernels;
 mod launch;
 mod memory;
+mod overlap;
 mod runs;
 mod stream;
 
@@ -31,6 +32,8 @@ pub struct Gpu {
     device: i32,
     /// All but the largest cluster.
     known: Capabilities,
+    /// Whether its launches can [`overlap`].
+    overlaps: bool,
     /// Asked when the first plan is made, since the question needs a context.
     largest_cluster: Mutex<Option<usize>>,
     /// Retained on first use, since a context takes hundreds of megabytes of the GPU's memory.
@@ -46,8 +49,8 @@ impl Gpu {
     /// The machine's GPUs, of which there is at least one.
     pub fn all() -> Result<impl ExactSizeIterator<Item = Result<&'static Gpu>>> {
         static GPUS: LazyLock<Found<Vec<Found<Gpu>>>> = LazyLock::new(|| {
-            let count = start_driver().map_err(|error| error.to_string())?;
-            Ok((0..count).map(|ordinal| Gpu::examine(ordinal).map_err(|error| error.to_string())).collect())
+            let (version, count) = start_driver().map_err(|error| error.to_string())?;
+            Ok((0..count).map(|ordinal| Gpu::examine(ordinal, version).map_err(|error| error.to_string())).collect())
         });
         fn usable<T>(found: &Found<T>) -> Result<&T> {
             found.as_ref().map_err(|reason| Error::Unavailable(reason.clone()))
@@ -55,7 +58,7 @@ impl Gpu {
         Ok(usable(&GPUS)?.iter().map(usable))
     }
 
-    fn examine(ordinal: usize) -> Result<Gpu> {
+    fn examine(ordinal: usize, driver_version: i32) -> Result<Gpu> {
         let (mut device, mut name) = (0, [0; 256]);
         // SAFETY: the driver writes one integer, and a string no longer than it is told.
         unsafe {
@@ -91,6 +94,7 @@ impl Gpu {
             name,
             device,
             known,
+            overlaps: overlap::is_offered(major, driver_version),
             largest_cluster,
             context: OnceLock::new(),
             kernels: Default::default(),
@@ -186,8 +190,8 @@ impl Drop for Entered {
     }
 }
 
-/// Initialises the driver and counts the GPUs.
-fn start_driver() -> Result<usize> {
+/// Initialises the driver, and gives its version and the number of GPUs.
+fn start_driver() -> Result<(i32, usize)> {
     if driver::LIBRARY.is_none() {
         return Err(Error::Unavailable(format!("no NVIDIA driver: {} cannot be loaded", driver::LIBRARY_NAME)));
     }
@@ -210,5 +214,5 @@ fn start_driver() -> Result<usize> {
     if count == 0 {
         return Err(Error::Unavailable("the NVIDIA driver sees no GPU".into()));
     }
-    Ok(count as usize)
+    Ok((version, count as usize))
 }
