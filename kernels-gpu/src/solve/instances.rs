@@ -40,37 +40,31 @@ crate::entry::kernels! {
         }
     }
 
-    /// The kernels that hold a whole triangle. The room has the sides that a warp takes at a time. The taller one is first, and then those of fewer sides.
+    /// The kernels that hold a whole triangle. The room has the sides that a warp takes at a time, fewest first.
     pub fn resident -> resident::Arguments<T> {
         f32 {
-            substitute_resident_128_f32: threads 256, blocks 2, shared (), room Room::new(128, 1)
-                => resident::solve::<T, 4, 1>;
-            substitute_resident_1_f32: threads 256, blocks 2, shared (), room Room::new(64, 1)
-                => resident::solve::<T, 2, 1>;
-            substitute_resident_4_f32: threads 256, blocks 2, shared (), room Room::new(64, 4)
-                => resident::solve::<T, 2, 4>;
+            substitute_resident_1_f32: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
+                => resident::solve::<T, 1>;
+            substitute_resident_4_f32: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
+                => resident::solve::<T, 4>;
         }
         f64 {
-            substitute_resident_128_f64: threads 256, blocks 2, shared (), room Room::new(128, 1)
-                => resident::solve::<T, 4, 1>;
-            substitute_resident_1_f64: threads 256, blocks 2, shared (), room Room::new(64, 1)
-                => resident::solve::<T, 2, 1>;
-            substitute_resident_4_f64: threads 256, blocks 2, shared (), room Room::new(64, 4)
-                => resident::solve::<T, 2, 4>;
+            substitute_resident_1_f64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
+                => resident::solve::<T, 1>;
+            substitute_resident_4_f64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
+                => resident::solve::<T, 4>;
         }
         c64 {
-            substitute_resident_128_c64: threads 256, blocks 2, shared (), room Room::new(128, 1)
-                => resident::solve::<T, 4, 1>;
-            substitute_resident_1_c64: threads 256, blocks 2, shared (), room Room::new(64, 1)
-                => resident::solve::<T, 2, 1>;
-            substitute_resident_4_c64: threads 256, blocks 2, shared (), room Room::new(64, 4)
-                => resident::solve::<T, 2, 4>;
+            substitute_resident_1_c64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
+                => resident::solve::<T, 1>;
+            substitute_resident_4_c64: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
+                => resident::solve::<T, 4>;
         }
         c128 {
-            substitute_resident_1_c128: threads 256, blocks 2, shared (), room Room::new(64, 1)
-                => resident::solve::<T, 2, 1>;
-            substitute_resident_4_c128: threads 256, blocks 2, shared (), room Room::new(64, 4)
-                => resident::solve::<T, 2, 4>;
+            substitute_resident_1_c128: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 1)
+                => resident::solve::<T, 1>;
+            substitute_resident_4_c128: threads 256, blocks 2, shared (), room Room::new(resident::ROWS, 4)
+                => resident::solve::<T, 4>;
         }
     }
 

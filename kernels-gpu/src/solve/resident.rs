@@ -12,6 +12,11 @@ use crate::hw::warp::{LANES, lane_id, warp_any, warp_id, warp_shuffle_idx};
 use crate::tile::{Element, Matrix};
 use core::hint::select_unpredictable as choose;
 
+/// The most rows of a triangle. A larger one is sooner done by [`few_sides`](super::few_sides), which overlaps its loads.
+pub const ROWS: u32 = 64;
+
+const SEGMENTS: usize = (ROWS / LANES) as usize;
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Arguments<T> {
@@ -30,12 +35,12 @@ fn element<T>(row: u32, column: u32) -> Shared<T> {
     dynamic_shared_mem::<T>().offset(elements(row) + column)
 }
 
-/// One block for each triangle, of at most 32·`SEGMENTS` rows. A warp takes `SIDES` at a time.
+/// One block for each triangle. A warp takes `SIDES` at a time.
 #[doc(alias = "trsm")]
-pub fn solve<T: Element, const SEGMENTS: usize, const SIDES: usize>(job: Arguments<T>) {
+pub fn solve<T: Element, const SIDES: usize>(job: Arguments<T>) {
     let (Systems { l, b, x, unit_diagonal, .. }, matrix, warp) = (job.systems, block_idx_x(), warp_id());
     let (l, b, x) = (l.matrix(matrix), b.matrix(matrix), x.matrix(matrix));
-    fetch::<T, SEGMENTS>(l, warp, job.warps);
+    fetch(l, warp, job.warps);
     let load = |first: u32| {
         let mut rest = [[T::ZERO; SIDES]; SEGMENTS];
         for side in 0..SIDES {
@@ -82,7 +87,7 @@ fn row(segment: usize) -> u32 {
 }
 
 /// Starts this warp's share of the copies, with the lanes along whichever axis of `l` is closer in memory.
-fn fetch<T: Element, const SEGMENTS: usize>(l: Matrix<T>, warp: u32, warps: u32) {
+fn fetch<T: Element>(l: Matrix<T>, warp: u32, warps: u32) {
     let is_by_rows = l.column_stride.abs() <= l.row_stride.abs();
     let lines = if is_by_rows { l } else { l.transposed() };
     for segment in 0..SEGMENTS {
@@ -100,14 +105,14 @@ fn fetch<T: Element, const SEGMENTS: usize>(l: Matrix<T>, warp: u32, warps: u32)
     commit_copies();
 }
 
-struct Triangle<T, const SEGMENTS: usize> {
+struct Triangle<T> {
     rows: u32,
     /// The reciprocals of the diagonal in this lane's rows, or the diagonal itself if it `divides`.
     pivots: [T; SEGMENTS],
     divides: bool,
 }
 
-impl<T: Element, const SEGMENTS: usize> Triangle<T, SEGMENTS> {
+impl<T: Element> Triangle<T> {
     /// Solves with the triangle, or with its `ADJOINT`.
     fn substitute<const SIDES: usize, const ADJOINT: bool>(&self, rest: &mut [[T; SIDES]; SEGMENTS]) {
         for turn in 0..SEGMENTS {

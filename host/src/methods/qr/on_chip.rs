@@ -11,6 +11,10 @@ use kernels_gpu::qr::on_chip::{Arguments, instances, least_squares};
 /// Up to so many sides, a solution in double precision is refined. That takes six times the work for each.
 const REFINED_SIDES: usize = 4;
 
+/// A room of half a multiprocessor's registers has that to itself, and leaves it idle at every barrier. Its chain is shorter
+/// than that of the strips, which are faster once the batch needs a second round.
+const LONE_ROOM_BYTES: usize = 128 << 10;
+
 /// A team takes its right-hand sides a few at a time. More than this are better left to kernels that take them all together.
 fn most_sides<T: Element>(plan: &Builder, a: Operand<T>, grid: Grid) -> usize {
     let is_crowded = |count: usize, each: usize| count >= each * plan.device.multiprocessors;
@@ -26,7 +30,7 @@ fn most_sides<T: Element>(plan: &Builder, a: Operand<T>, grid: Grid) -> usize {
 
 /// Whether a kernel can factor `a`, and form this many columns of its Q.
 pub fn factors<T: Element>(plan: &Builder, a: Operand<T>, q_columns: usize) -> bool {
-    cheapest(plan, instances::factor::<T>(), [a.batch, a.rows, a.columns.max(q_columns)]).is_some()
+    cheapest::<T, _>(plan, instances::factor::<T>(), [a.batch, a.rows, a.columns.max(q_columns)]).is_some()
 }
 
 /// Writes H and τ, or R and Q if `explicit`, if a kernel [`factors`] the matrices. Q may have no columns.
@@ -39,7 +43,7 @@ pub fn factor<T: Element>(
 ) {
     let [a, triangle, orthogonal] = Operand::first_plain([a, triangle, orthogonal]);
     let room = [a.batch, a.rows, a.columns.max(orthogonal.columns)];
-    let (kernel, grid) = cheapest(plan, instances::factor(), room).expect("a kernel holds the job");
+    let (kernel, grid) = cheapest::<T, _>(plan, instances::factor(), room).expect("a kernel holds the job");
     plan.launch(kernel, grid, move |at| Arguments {
         a: at.batch(a),
         triangle: at.batch(triangle),
@@ -53,7 +57,8 @@ pub fn factor<T: Element>(
 /// Whether least squares with `a` and this many right-hand sides is a job for these kernels. A wide `a` is transposed.
 pub fn solves<T: Element>(plan: &Builder, a: Operand<T>, sides: usize) -> bool {
     let room = [a.batch, a.rows.max(a.columns), a.rows.min(a.columns)];
-    cheapest(plan, instances::least_squares::<T>(), room).is_some_and(|(_, grid)| sides <= most_sides(plan, a, grid))
+    cheapest::<T, _>(plan, instances::least_squares::<T>(), room)
+        .is_some_and(|(_, grid)| sides <= most_sides(plan, a, grid))
 }
 
 /// Plans [`Operation::Lstsq`](crate::Operation::Lstsq), if a kernel [`solves`] it.
@@ -66,7 +71,7 @@ pub fn lstsq<T: Element>(
 ) {
     let wide = a.rows < a.columns;
     let [a, b, x] = Operand::first_plain([if wide { a.adjoint() } else { a }, b, x]);
-    let (kernel, grid) = cheapest(plan, instances::least_squares(), a.shape()).expect("a kernel holds the job");
+    let (kernel, grid) = cheapest::<T, _>(plan, instances::least_squares(), a.shape()).expect("a kernel holds the job");
     // Only a warp's way refines. Otherwise the crews are sooner done, unless each warp has no more than two sides.
     let warps = (kernel.info.threads as usize / kernel.room.matrices).div_ceil(32);
     let is_few = b.columns <= if T::TAG.is_double() { REFINED_SIDES } else { 2 * warps };
@@ -87,12 +92,14 @@ pub fn lstsq<T: Element>(
 }
 
 /// The first usable one of `instances` that has room for the matrices, and its grid.
-fn cheapest<A>(
+fn cheapest<T, A>(
     plan: &Builder,
     instances: &'static [Kernel<A>],
     [batch, rows, columns]: [usize; 3],
 ) -> Option<(&'static Kernel<A>, Grid)> {
     let size = plan.tuning.chip_size.as_deref().unwrap_or_default();
     let kernel = plan.usable(instances).find(|it| it.room.holds(rows, columns) && it.info.name.contains(size))?;
-    Some((kernel, Grid::blocks(batch.div_ceil(kernel.room.matrices))))
+    let is_alone = kernel.room.rows * kernel.room.columns * size_of::<T>() >= LONE_ROOM_BYTES;
+    (!is_alone || batch <= plan.device.multiprocessors)
+        .then(|| (kernel, Grid::blocks(batch.div_ceil(kernel.room.matrices))))
 }

@@ -61,7 +61,7 @@ impl<T: Element> Substitution<T> {
         if let (true, Some(b), Some(x)) = (self.joins() && !self.shifts.exist(), self.b.joined(), self.x.joined()) {
             return Substitution { a: self.a.distinct(), b, x, ..self }.plan(plan);
         }
-        match self.choose(plan, false) {
+        match self.choose(plan) {
             TriangularMethod::Tiny => self.by_threads(plan, false),
             TriangularMethod::Resident => self.by_blocks(plan, false),
             TriangularMethod::Few => self.by_warps(plan),
@@ -71,7 +71,7 @@ impl<T: Element> Substitution<T> {
 
     /// Plans this substitution with a lower triangle, and then one with its adjoint.
     pub fn plan_both_ways(self, plan: &mut Builder) {
-        match self.choose(plan, true) {
+        match self.choose(plan) {
             TriangularMethod::Tiny => self.by_threads(plan, true),
             TriangularMethod::Resident if !self.joins() => self.by_blocks(plan, true),
             _ => {
@@ -88,7 +88,7 @@ impl<T: Element> Substitution<T> {
         self.a.is_shared() && is_large && sides < strip && self.x.batch * sides >= strip
     }
 
-    fn choose(self, plan: &Builder, both_ways: bool) -> TriangularMethod {
+    fn choose(self, plan: &Builder) -> TriangularMethod {
         if self.sides != Sides::General {
             return TriangularMethod::Many;
         }
@@ -97,12 +97,10 @@ impl<T: Element> Substitution<T> {
         // A pass over the triangle for each side may take less time than the tiles' longer chain.
         let bytes = self.x.shape().iter().product::<usize>() * size_of::<T>();
         let is_bound_by_chain = bytes <= plan.device.multiprocessors * CHAIN_BYTES;
-        // Beyond 64 rows the warps are sooner done, as they overlap their loads, unless they would read the triangle twice.
-        let pays_to_hold = is_held && (self.x.rows <= 64 || (both_ways && self.x.columns <= FEW_SIDES));
         let forced = tuning.triangular_method.filter(|&method| is_held || method != TriangularMethod::Resident);
         forced.unwrap_or(match self.x.columns {
             _ if self.tiny_kernel(plan).is_some() => TriangularMethod::Tiny,
-            ..=RESIDENT_SIDES if pays_to_hold && !has_tiles && tuning.triangular_relay.is_none() => {
+            ..=RESIDENT_SIDES if is_held && !has_tiles && tuning.triangular_relay.is_none() => {
                 TriangularMethod::Resident
             }
             ..=FEW_SIDES => TriangularMethod::Few,
@@ -133,9 +131,7 @@ impl<T: Element> Substitution<T> {
 
     fn by_blocks(self, plan: &mut Builder, both_ways: bool) {
         let kernel = self.resident_kernel(plan).expect("a block holds the triangle");
-        // Warps that have no side still share the copying of a large triangle.
-        let copying = if self.x.rows > 64 { 4 } else { 1 };
-        let warps = (self.x.columns.div_ceil(kernel.room.columns) as u32).clamp(copying, kernel.info.threads / LANES);
+        let warps = (self.x.columns.div_ceil(kernel.room.columns) as u32).clamp(1, kernel.info.threads / LANES);
         let bytes = resident::elements(self.x.rows as u32) * size_of::<T>() as u32;
         let grid = Grid { block: Some([warps * LANES, bytes]), ..Grid::blocks(self.x.batch) };
         plan.launch(kernel, grid, move |at| resident::Arguments { systems: self.systems(at), both_ways, warps });

@@ -105,13 +105,19 @@ by_shapes! {
             chip_qr_tall64x8_c64: Tall64x8, blocks 1;
             chip_qr_square24_c64: Square24, blocks 1;
             chip_qr_light32_c64: Light32, blocks 1;
-            chip_qr_narrow64_c64: Narrow64, blocks 1;
+            chip_qr_light64x16_c64: Light64x16, blocks 1;
             chip_qr_tall128x8_c64: Tall128x8, blocks 1;
+            chip_qr_light64x32_c64: Light64x32, blocks 8;
+            chip_qr_light128x16_c64: Light128x16, blocks 8;
             chip_qr_light48_c64: Light48, blocks 1;
+            chip_qr_light64x64_c64: Light64x64, blocks 4;
             chip_qr_light64_c64: Light64, blocks 3;
+            chip_qr_light128x32_c64: Light128x32, blocks 4;
+            chip_qr_light256x16_c64: Light256x16, blocks 4;
             chip_qr_narrow128_c64: Narrow128, blocks 3;
-            chip_qr_narrow256_c64: Narrow256, blocks 2;
-            chip_qr_half128_c64: Half128, blocks 2;
+            chip_qr_light96x48_c64: Light96x48, blocks 4;
+            chip_qr_light256x32_c64: Light256x32, blocks 2;
+            chip_qr_light128x64_c64: Light128x64, blocks 2;
             chip_qr_light96_c64: Light96, blocks 2;
             chip_qr_light128_c64: Light128, blocks 1;
         }
@@ -128,12 +134,16 @@ by_shapes! {
             chip_qr_tall64x8_c128: Tall64x8, blocks 1;
             chip_qr_square24_c128: Square24, blocks 1;
             chip_qr_light32_c128: Light32, blocks 1;
-            chip_qr_narrow64_c128: Narrow64, blocks 1;
+            chip_qr_light64x16_c128: Light64x16, blocks 1;
             chip_qr_tall128x8_c128: Tall128x8, blocks 1;
+            chip_qr_light64x32_c128: Light64x32, blocks 4;
+            chip_qr_light128x16_c128: Light128x16, blocks 4;
             chip_qr_light48_c128: Light48, blocks 1;
+            chip_qr_light64x64_c128: Light64x64, blocks 2;
             chip_qr_light64_c128: Light64, blocks 2;
+            chip_qr_light128x32_c128: Light128x32, blocks 2;
             chip_qr_narrow128_c128: Narrow128, blocks 2;
-            chip_qr_half128_c128: Half128, blocks 1;
+            chip_qr_light128x64_c128: Light128x64, blocks 1;
             chip_qr_light96_c128: Light96, blocks 1;
         }
     }
@@ -210,13 +220,19 @@ by_shapes! {
             chip_lstsq_tall64x8_c64: Tall64x8, blocks 1;
             chip_lstsq_square24_c64: Square24, blocks 1;
             chip_lstsq_light32_c64: Light32, blocks 1;
-            chip_lstsq_narrow64_c64: Narrow64, blocks 1;
+            chip_lstsq_light64x16_c64: Light64x16, blocks 1;
             chip_lstsq_tall128x8_c64: Tall128x8, blocks 1;
+            chip_lstsq_light64x32_c64: Light64x32, blocks 8;
+            chip_lstsq_light128x16_c64: Light128x16, blocks 8;
             chip_lstsq_light48_c64: Light48, blocks 1;
+            chip_lstsq_light64x64_c64: Light64x64, blocks 4;
             chip_lstsq_light64_c64: Light64, blocks 3;
+            chip_lstsq_light128x32_c64: Light128x32, blocks 4;
+            chip_lstsq_light256x16_c64: Light256x16, blocks 4;
             chip_lstsq_narrow128_c64: Narrow128, blocks 3;
-            chip_lstsq_narrow256_c64: Narrow256, blocks 2;
-            chip_lstsq_half128_c64: Half128, blocks 2;
+            chip_lstsq_light96x48_c64: Light96x48, blocks 4;
+            chip_lstsq_light256x32_c64: Light256x32, blocks 2;
+            chip_lstsq_light128x64_c64: Light128x64, blocks 2;
             chip_lstsq_light96_c64: Light96, blocks 2;
             chip_lstsq_light128_c64: Light128, blocks 1;
         }
@@ -228,9 +244,13 @@ by_shapes! {
             chip_lstsq_tall64x8_c128: Tall64x8, blocks 1;
             chip_lstsq_square24_c128: Square24, blocks 1;
             chip_lstsq_light32_c128: Light32, blocks 1;
-            chip_lstsq_narrow64_c128: Narrow64, blocks 1;
+            chip_lstsq_light64x16_c128: Light64x16, blocks 1;
+            chip_lstsq_light64x32_c128: Light64x32, blocks 4;
             chip_lstsq_light48_c128: Light48, blocks 1;
             chip_lstsq_light64_c128: Light64, blocks 2;
+            chip_lstsq_narrow128_c128: Narrow128, blocks 2;
+            chip_lstsq_light128x64_c128: Light128x64, blocks 1;
+            chip_lstsq_light96_c128: Light96, blocks 1;
         }
     }
 }

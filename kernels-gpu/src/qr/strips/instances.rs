@@ -36,18 +36,12 @@ crate::entry::kernels! {
                 needs &[Need::WideF64] => by_blocks::<Complexes<SplitTf32>, DoubleHopper, 1, 6>;
             qr_strips_768x16_c64: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12)
                 => by_blocks::<Complexes<SplitTf32>, Double, 1, 4>;
-            qr_strips_va_c64: threads 384, blocks 1, shared Header<T>, room room(1, 4, 12),
-                needs &[Need::WideF64] => by_blocks::<Complexes<SplitTf32>, DoubleHopper, 1, 4>;
-            qr_strips_vb_c64: threads 512, blocks 1, shared Header<T>, room room(1, 2, 16),
-                needs &[Need::WideF64] => by_blocks::<Complexes<SplitTf32>, DoubleHopper, 1, 2>;
         }
         c128 {
             qr_strips_512x16_c128_hopper: threads 256, blocks 1, shared Header<T>, room room(1, 4, 8),
                 needs &[Need::WideF64] => by_blocks::<Complexes<DoubleHopper>, DoubleHopper, 1, 4>;
             qr_strips_256x16_c128: threads 256, blocks 1, shared Header<T>, room room(1, 2, 8)
                 => by_blocks::<Complexes<Double>, Double, 1, 2>;
-            qr_strips_va_c128: threads 384, blocks 1, shared Header<T>, room room(1, 2, 12),
-                needs &[Need::WideF64] => by_blocks::<Complexes<DoubleHopper>, DoubleHopper, 1, 2>;
         }
     }
 
