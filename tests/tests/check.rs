@@ -39,7 +39,7 @@ fn some_case_launches_each_kernel() {
 #[test]
 fn known_answers_and_empty_shapes_are_right() {
     for subject in [Device::emulator(), Device::cpu()].map(subject) {
-        let mut cases = check::cases(&subject);
+        let mut cases = check::listed(subject.device);
         cases.retain(|case| !matches!(case, Case::Of(problem, _) if problem.sides > 0 && !problem.shape.contains(&0)));
         assert_pass(&cases, &subject);
     }

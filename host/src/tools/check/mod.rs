@@ -22,7 +22,7 @@ pub use memory::Placement;
 pub use paths::TUNINGS;
 pub use problem::{Arithmetic, Problem, Subject};
 pub use property::solve;
-pub use suite::{cases, for_each_kernel};
+pub use suite::{cases, for_each_kernel, listed};
 
 use crate::unstable::Tag;
 use crate::{Complex, Element};

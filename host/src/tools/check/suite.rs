@@ -33,16 +33,21 @@ impl Budget {
     }
 }
 
-/// The whole suite, at the sizes that `subject`'s device can afford.
-pub fn cases(subject: &Subject) -> Vec<Case> {
-    let budget = Budget::of(subject.device);
-    let mut cases = fixed(subject.device);
+/// The cases whose sizes owe nothing to the planners.
+pub fn listed(device: Device) -> Vec<Case> {
+    let (budget, mut cases) = (Budget::of(device), fixed(device));
     for arithmetic in Arithmetic::EXACT {
         let problems = lapack(arithmetic).into_iter().chain(tiles(arithmetic)).chain(crowds(arithmetic));
         cases.extend(problems.filter(|problem| problem.cost() <= budget.problem).map(accurate));
         cases.extend(uneven(arithmetic, budget.problem).into_iter().chain(shared(arithmetic)).chain(views(arithmetic)));
     }
-    cases.extend(ways(subject.device, budget.problem));
+    cases.extend(ways(device, budget.problem));
+    cases
+}
+
+/// The whole suite, at the sizes that `subject`'s device can afford.
+pub fn cases(subject: &Subject) -> Vec<Case> {
+    let (budget, mut cases) = (Budget::of(subject.device), listed(subject.device));
     // The first path of a task to launch a kernel is given every property. Other default paths are tried at their ends.
     let (mut launched, mut tried) = (HashSet::new(), HashSet::new());
     for path in all_paths(subject, |_, _| budget.problem) {
