@@ -111,10 +111,8 @@ by_shapes! {
             chip_qr_light128x16_c64: Light128x16, blocks 8;
             chip_qr_light48_c64: Light48, blocks 1;
             chip_qr_light64x64_c64: Light64x64, blocks 4;
-            chip_qr_light64_c64: Light64, blocks 3;
             chip_qr_light128x32_c64: Light128x32, blocks 4;
             chip_qr_light256x16_c64: Light256x16, blocks 4;
-            chip_qr_narrow128_c64: Narrow128, blocks 3;
             chip_qr_light96x48_c64: Light96x48, blocks 4;
             chip_qr_light256x32_c64: Light256x32, blocks 2;
             chip_qr_light128x64_c64: Light128x64, blocks 2;
@@ -140,9 +138,7 @@ by_shapes! {
             chip_qr_light128x16_c128: Light128x16, blocks 4;
             chip_qr_light48_c128: Light48, blocks 1;
             chip_qr_light64x64_c128: Light64x64, blocks 2;
-            chip_qr_light64_c128: Light64, blocks 2;
             chip_qr_light128x32_c128: Light128x32, blocks 2;
-            chip_qr_narrow128_c128: Narrow128, blocks 2;
             chip_qr_light128x64_c128: Light128x64, blocks 1;
             chip_qr_light96_c128: Light96, blocks 1;
         }
@@ -226,10 +222,8 @@ by_shapes! {
             chip_lstsq_light128x16_c64: Light128x16, blocks 8;
             chip_lstsq_light48_c64: Light48, blocks 1;
             chip_lstsq_light64x64_c64: Light64x64, blocks 4;
-            chip_lstsq_light64_c64: Light64, blocks 3;
             chip_lstsq_light128x32_c64: Light128x32, blocks 4;
             chip_lstsq_light256x16_c64: Light256x16, blocks 4;
-            chip_lstsq_narrow128_c64: Narrow128, blocks 3;
             chip_lstsq_light96x48_c64: Light96x48, blocks 4;
             chip_lstsq_light256x32_c64: Light256x32, blocks 2;
             chip_lstsq_light128x64_c64: Light128x64, blocks 2;
@@ -248,8 +242,6 @@ by_shapes! {
             chip_lstsq_light64x32_c128: Light64x32, blocks 4;
             chip_lstsq_light48_c128: Light48, blocks 1;
             chip_lstsq_light64_c128: Light64, blocks 2;
-            chip_lstsq_narrow128_c128: Narrow128, blocks 2;
-            chip_lstsq_light128x64_c128: Light128x64, blocks 1;
             chip_lstsq_light96_c128: Light96, blocks 1;
         }
     }

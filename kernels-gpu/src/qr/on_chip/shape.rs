@@ -110,16 +110,15 @@ shapes! {
     Light32: 32 x 32, crew 4, groups 16, threads 64;
     Light48: 48 x 48, crew 4, groups 16, threads 64;
     Light64: 64 x 64, crew 8, groups 32, threads 256;
+    Light64x64: 64 x 64, crew 4, groups 32, threads 128;
     Light96: 96 x 96, crew 8, groups 32, threads 256;
     Light128: 128 x 128, crew 8, groups 64, threads 512;
-    Light128x64: 128 x 64, crew 8, groups 32, threads 256;
-    Light256x32: 256 x 32, crew 16, groups 16, threads 256;
     Light64x16: 64 x 16, crew 8, groups 8, threads 64;
     Light64x32: 64 x 32, crew 4, groups 16, threads 64;
-    Light64x64: 64 x 64, crew 4, groups 32, threads 128;
     Light96x48: 96 x 48, crew 8, groups 16, threads 128;
     Light128x16: 128 x 16, crew 8, groups 8, threads 64;
     Light128x32: 128 x 32, crew 8, groups 16, threads 128;
+    Light128x64: 128 x 64, crew 8, groups 32, threads 256;
     Light256x16: 256 x 16, crew 16, groups 8, threads 128;
-    Narrow128: 128 x 32, crew 16, groups 16, threads 256;
+    Light256x32: 256 x 32, crew 16, groups 16, threads 256;
 }
